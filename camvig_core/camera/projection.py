@@ -1,0 +1,42 @@
+"""Pinhole geometry in picture fractions: (0, 0) is the top left corner, (1, 1) the bottom right.
+
+Axes are OpenCV's. Nearness is inverse z-depth, so the sky is 0 and needs no special case.
+"""
+
+import torch
+from torch import Tensor
+
+
+def focal_lengths(fov: Tensor, aspect: float) -> Tensor:
+    """(..., 2) fx over width and fy over height, from horizontal degrees and width over height."""
+    fx = 0.5 / torch.tan(torch.deg2rad(fov) / 2)
+    return torch.stack([fx, fx * aspect], -1)
+
+
+def pixel_centres(height: int, width: int, device: torch.device | None = None) -> Tensor:
+    """(height, width, 2) x and y of every pixel's centre."""
+    x = (torch.arange(width, device=device) + 0.5) / width
+    y = (torch.arange(height, device=device) + 0.5) / height
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
+
+
+def rays_through(points: Tensor, focal: Tensor) -> Tensor:
+    """(..., 3) directions, with z = 1, through (..., 2) points of the picture."""
+    slopes = (points - 0.5) / focal
+    return torch.cat([slopes, torch.ones_like(slopes[..., :1])], -1)
+
+
+def camera_flow(nearness: Tensor, world_from_camera: Tensor, focal: Tensor) -> Tensor:
+    """(..., frames, H, W, 2) displacement of the first frame's pixels in a static scene.
+
+    `nearness` is (..., H, W); the poses are (..., frames, 4, 4), relative to the first; `focal` is
+    (..., frames, 2). Points that end up behind a camera are sent far outside its picture.
+    """
+    start = pixel_centres(nearness.shape[-2], nearness.shape[-1], nearness.device)
+    focal = focal[..., None, None, :]
+    position = world_from_camera[..., None, None, :3, 3]
+    offsets = (
+        rays_through(start, focal[..., :1, :, :, :]) - position * nearness[..., None, :, :, None]
+    )
+    seen = offsets @ world_from_camera[..., None, :3, :3]
+    return seen[..., :2] / seen[..., 2:].clamp(min=1e-2) * focal + 0.5 - start
