@@ -1,11 +1,107 @@
 """A camera's poses and lens over time."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from ..errors import CamViGError
+from . import poses as geometry
+from .limits import MAX_FOV, MIN_FOV, check_choice, check_fov, check_frames, check_range
+from .moves import AHEAD, EASINGS, Point, trace
 
-@dataclass(frozen=True)
+DEFAULT_FOV = 55.0
+DEFAULT_FRAMES = 49
+FITTED_TRAVEL = 0.15
+
+
+@dataclass(frozen=True, eq=False)
 class CameraPath:
+    """Rigid poses in OpenCV's axes. Whatever world they come in, they are stored relative to the
+    first, which is the photo's own camera."""
+
     poses: Tensor
+    """(frames, 4, 4) float32, camera-to-world."""
     fov: Tensor
+    """(frames,) float32, horizontal degrees."""
+    file_units: bool = False
+    """Whether distances are still a file's own, not yet in units of the photo's median depth."""
+
+    def __post_init__(self) -> None:
+        poses, fov = (
+            torch.as_tensor(part).detach().cpu().double().numpy() for part in (self.poses, self.fov)
+        )
+        if poses.shape[1:] not in ((3, 4), (4, 4)) or fov.shape not in ((), poses.shape[:1]):
+            raise CamViGError(
+                f"A path needs [N, 4, 4] poses and N lenses, not {poses.shape} and {fov.shape}."
+            )
+        check_frames(len(poses))
+        poses = geometry.relative_to_first(geometry.made_rigid(poses))
+        fov = np.broadcast_to(fov, len(poses)).astype(np.float32)
+        geometry.refuse_frames(
+            ~((fov >= MIN_FOV) & (fov <= MAX_FOV)),
+            f"has a field of view outside {MIN_FOV:g} to {MAX_FOV:g} degrees",
+        )
+        object.__setattr__(self, "poses", torch.from_numpy(poses).float())
+        object.__setattr__(self, "fov", torch.from_numpy(fov))
+
+    def __len__(self) -> int:
+        return len(self.poses)
+
+    @classmethod
+    def from_arrays(cls, poses: ArrayLike, fov: ArrayLike, file_units: bool = False) -> CameraPath:
+        """From (frames, 4, 4) camera-to-world poses in any world, and one lens or one a frame."""
+        tensors = (torch.from_numpy(np.array(part, float)) for part in (poses, fov))
+        return cls(next(tensors), next(tensors), file_units)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """Copies of `poses` and `fov` in float64."""
+        return self.poses.double().numpy(), self.fov.double().numpy()
+
+    @classmethod
+    def move(
+        cls,
+        name: str,
+        amount: float | None = None,
+        frames: int = DEFAULT_FRAMES,
+        fov: float = DEFAULT_FOV,
+        easing: str = "linear",
+        pivot: Point = AHEAD,
+    ) -> CameraPath:
+        """One of `moves.MOVES`; without an amount, the one that suits it.
+
+        Orbits and the dolly zoom hold `pivot` still in the picture.
+        """
+        check_frames(frames)
+        check_fov(fov)
+        check_choice("easing", easing, EASINGS)
+        poses, zoom = trace(name, amount, EASINGS[easing](np.linspace(0, 1, frames)), pivot)
+        return cls.from_arrays(poses, geometry.fov_of(geometry.focal_of(fov) * zoom))
+
+    def resampled(self, frames: int) -> CameraPath:
+        """The same move, from the same first pose to the same last, in another number of frames."""
+        check_frames(frames)
+        if frames == len(self):
+            return self
+        at = np.linspace(0, len(self) - 1, frames)
+        return self.from_arrays(*geometry.sampled_at(*self.arrays(), at), self.file_units)
+
+    def fitted(self, strength: float = 1.0) -> CameraPath:
+        """The path in units of the photo's median depth, with its travel times `strength`.
+
+        A file's unit means nothing for another picture. If its cameras keep facing one point, that
+        point goes to the median depth; otherwise the farthest camera goes to `FITTED_TRAVEL`.
+        """
+        check_range("The strength", strength, 0, 100)
+        if not self.file_units and strength == 1:
+            return self
+        poses, fov = self.arrays()
+        reach = np.linalg.norm(poses[:, :3, 3], axis=1).max()
+        if self.file_units and reach > 0:
+            poses[:, :3, 3] /= geometry.subject_distance(poses) or reach / FITTED_TRAVEL
+        poses[:, :3, 3] *= strength
+        return self.from_arrays(poses, fov)

@@ -1,0 +1,103 @@
+"""Arithmetic on runs of camera-to-world poses, (frames, 4, 4) float64, and on their lenses."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from ..errors import CamViGError
+
+# Matrices printed with three decimals are off by up to 0.002; real shear is far larger.
+RIGID_TOLERANCE = 0.01
+LARGEST_NUMBER = 1e15
+
+
+def assemble(rotations: ArrayLike, positions: ArrayLike) -> np.ndarray:
+    """Poses from (..., 3, 3) rotations and (..., 3) positions, which broadcast."""
+    batch = np.broadcast_shapes(np.shape(rotations)[:-2], np.shape(positions)[:-1])
+    poses = np.zeros((*batch, 4, 4))
+    poses[..., :3, :3], poses[..., :3, 3], poses[..., 3, 3] = rotations, positions, 1
+    return poses
+
+
+def inverted(poses: np.ndarray) -> np.ndarray:
+    """The inverses of rigid poses."""
+    back = poses[..., :3, :3].swapaxes(-1, -2)
+    return assemble(back, -(back @ poses[..., :3, 3:])[..., 0])
+
+
+def refuse_frames(wrong: np.ndarray, why: str) -> None:
+    if wrong.any():
+        raise CamViGError(f"The camera at frame {wrong.argmax()} (counting from 0) {why}.")
+
+
+def made_rigid(matrices: np.ndarray) -> np.ndarray:
+    """Poses from (frames, 3 or 4, 4) matrices, less any uniform scale and rounding.
+
+    A mirrored world is kept: some tools write one, and its relative poses are still right.
+    """
+    sane = (np.abs(matrices) < LARGEST_NUMBER).all((1, 2))
+    refuse_frames(~sane, "has a number that is NaN, infinite or absurdly large")
+    left, stretch, right = np.linalg.svd(matrices[:, :3, :3])
+    refuse_frames(stretch[:, 2] < 1e-9, "is not a rigid pose: its rotation is zero or flat")
+    uneven = stretch[:, 2] < (1 - RIGID_TOLERANCE) * stretch[:, 0]
+    refuse_frames(uneven, "is not a rigid pose: it is sheared or unevenly scaled")
+    if matrices.shape[1] == 4:
+        projective = (np.abs(matrices[:, 3, :3]) > RIGID_TOLERANCE).any(1)
+        refuse_frames(projective, "is not a rigid pose: its last row is not 0 0 0 1 (transposed?)")
+    return assemble(left @ right, matrices[:, :3, 3])
+
+
+def relative_to_first(world_from_camera: np.ndarray) -> np.ndarray:
+    """Rigid poses in the first camera's frame."""
+    back = world_from_camera[0, :3, :3].T
+    offsets = world_from_camera[:, :3, 3] - world_from_camera[0, :3, 3]
+    poses = assemble(back @ world_from_camera[:, :3, :3], offsets @ back.T)
+    refuse_frames(np.linalg.det(poses[:, :3, :3]) < 0, "is a mirror image of the first camera")
+    poses[0] = np.eye(4)
+    return poses
+
+
+def focal_of(fov: ArrayLike) -> np.ndarray:
+    """Focal length over the side of the picture that spans `fov` degrees."""
+    return 0.5 / np.tan(np.radians(fov) / 2)
+
+
+def fov_of(focal: ArrayLike) -> np.ndarray:
+    """Degrees spanned by a side of the picture, from focal length over that side."""
+    return np.degrees(2 * np.arctan2(0.5, focal))
+
+
+def turn_degrees(poses: np.ndarray) -> np.ndarray:
+    """(frames,) angle of each pose's rotation."""
+    return np.degrees(Rotation.from_matrix(poses[:, :3, :3]).magnitude())
+
+
+def sampled_at(
+    poses: np.ndarray, fov: np.ndarray, frames: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Poses and lenses at fractional frame numbers."""
+    before = frames.astype(int)
+    after = np.minimum(before + 1, len(poses) - 1)
+    share = frames - before
+    start, end = poses[before], poses[after]
+    step = Rotation.from_matrix(start[:, :3, :3].swapaxes(1, 2) @ end[:, :3, :3]).as_rotvec()
+    rotations = start[:, :3, :3] @ Rotation.from_rotvec(step * share[:, None]).as_matrix()
+    positions = start[:, :3, 3] + (end - start)[:, :3, 3] * share[:, None]
+    focal = focal_of(fov[before]) ** (1 - share) * focal_of(fov[after]) ** share
+    return assemble(rotations, positions), fov_of(focal)
+
+
+def subject_distance(poses: np.ndarray) -> float | None:
+    """How far ahead of the first camera lies the point that all keep facing, if there is one."""
+    positions, forward = poses[:, :3, 3], poses[:, :3, 2]
+    if forward[:, 2].min() > np.cos(np.radians(2)):
+        return None
+    across = np.eye(3) - forward[:, :, None] * forward[:, None, :]
+    point = np.linalg.lstsq(across.sum(0), (across @ positions[..., None]).sum(0), rcond=None)[0]
+    offsets = point[:, 0] - positions
+    ahead = (offsets * forward).sum(1)
+    if ahead.min() <= 0.4 * abs(ahead[0]):
+        return None
+    stray = np.linalg.norm(offsets - ahead[:, None] * forward, axis=1) / ahead
+    swing = np.linalg.norm(forward - forward.mean(0), axis=1)
+    return float(ahead[0]) if stray.mean() < 0.35 * swing.mean() else None
