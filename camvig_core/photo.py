@@ -1,0 +1,140 @@
+"""Photos and depth maps as people have them, turned into upright float tensors."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from torch import Tensor
+
+from .errors import CamViGError
+
+MAX_PHOTO_PIXELS = 150_000_000
+DEFAULT_LONG_SIDE = 1280
+_LIMIT = f"the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels"
+_DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
+
+
+def read_photo(file: str | Path) -> Tensor:
+    """(H, W, 3) sRGB in 0..1."""
+    with _reading("photo", file):
+        return to_tensor(Image.open(file))
+
+
+def to_tensor(photo: Image.Image | Tensor) -> Tensor:
+    """(H, W, 3) float32 in 0..1, upright, with any transparency laid over white.
+
+    A tensor is (H, W) or (H, W, 1 to 4), and either uint8 or floats in 0..1.
+    """
+    if isinstance(photo, Image.Image):
+        _check_size(*photo.size)
+        photo = _srgb_pixels(ImageOps.exif_transpose(photo))
+    elif not isinstance(photo, Tensor):
+        raise CamViGError(f"A photo is a PIL image or a tensor, not {type(photo).__name__}.")
+    if photo.ndim == 2:
+        photo = photo[..., None]
+    if photo.ndim != 3 or not 1 <= photo.shape[2] <= 4:
+        raise CamViGError(f"A photo's shape is (height, width, 3), not {tuple(photo.shape)}.")
+    _check_size(photo.shape[1], photo.shape[0])
+    pixels = photo.float().div_(255) if photo.dtype == torch.uint8 else _unit_range(photo.float())
+    if pixels.shape[2] in (2, 4):
+        pixels = 1 - (1 - pixels[..., :-1]) * pixels[..., -1:]
+    return pixels.expand(-1, -1, 3).contiguous()
+
+
+def to_bytes(pixels: Tensor) -> np.ndarray:
+    """The uint8 array of a picture that is uint8 already, or floats in 0..1."""
+    if pixels.dtype != torch.uint8:
+        pixels = (pixels.clamp(0, 1) * 255).round().byte()
+    return pixels.cpu().contiguous().numpy()
+
+
+def default_size(width: int, height: int) -> tuple[int, int]:
+    """The photo's shape with even sides, which every player takes, and none over 1280."""
+    scale = min(1.0, DEFAULT_LONG_SIDE / max(width, height))
+    return max(2, round(width * scale) // 2 * 2), max(2, round(height * scale) // 2 * 2)
+
+
+def read_depth(file: str | Path) -> Tensor:
+    """(h, w) values as stored in a greyscale picture of any bit depth, or in a .npy array."""
+    with _reading("depth map", file):
+        if Path(file).suffix.lower() == ".npy":
+            values = np.load(file, mmap_mode="r", allow_pickle=False).squeeze()
+        else:
+            image = Image.open(file)
+            _check_size(*image.size)
+            upright = ImageOps.exif_transpose(image)
+            values = np.asarray(upright if image.mode in _DEEP_MODES else upright.convert("RGB"))
+        return to_depth(torch.from_numpy(np.array(values, dtype=np.float32)))
+
+
+def to_depth(values: Tensor) -> Tensor:
+    """(h, w) from (h, w) or a grey (h, w, channels) picture."""
+    if values.ndim == 3 and values.shape[2] <= 4:
+        colours = values[..., :3]
+        # A false-colour map's brightness is not its depth. The margin is for JPEG noise.
+        if (colours.amax(2) - colours.amin(2)).mean() > 0.05 * colours.max():
+            raise CamViGError("The depth map is in colour; give the greyscale version.")
+        values = colours.mean(2)
+    if values.ndim != 2:
+        raise CamViGError(f"A depth map's shape is (height, width), not {tuple(values.shape)}.")
+    return values
+
+
+@contextmanager
+def _reading(kind: str, file: str | Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Pillow's, on big photos and odd EXIF
+            yield
+    except CamViGError:
+        raise
+    except UnidentifiedImageError:
+        raise CamViGError(f"The {kind} {file} is not a PNG, JPEG, WebP or TIFF picture.") from None
+    except Image.DecompressionBombError:
+        raise CamViGError(f"The {kind} {file} is over {_LIMIT}; scale it down.") from None
+    except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's, for a damaged file
+        reason = getattr(error, "strerror", None) or error
+        raise CamViGError(f"Cannot read the {kind} {file}: {reason}.") from None
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height == 0:
+        raise CamViGError(f"A picture of {width}x{height} has no pixels.")
+    if width * height > MAX_PHOTO_PIXELS:
+        raise CamViGError(f"A picture of {width}x{height} is over {_LIMIT}; scale it down.")
+
+
+def _unit_range(pixels: Tensor) -> Tensor:
+    low, high = torch.aminmax(pixels)
+    # Upscalers overshoot a little; 0..255 or -1..1 is another convention.
+    if not -0.5 <= low <= high <= 2:
+        raise CamViGError(f"A photo's values lie in 0..1, not {low:g}..{high:g}.")
+    return pixels if low >= 0 and high <= 1 else pixels.clamp(0, 1)
+
+
+def _srgb_pixels(image: Image.Image) -> Tensor:
+    """(H, W) floats for deep greys, which Pillow would clip; else (H, W, 3 or 4) uint8."""
+    if image.mode in _DEEP_MODES:
+        grey = torch.from_numpy(np.array(image, dtype=np.float32))
+        return grey if image.mode == "F" else grey / 65535
+    transparent = "transparency" in image.info or image.mode in ("RGBA", "RGBa", "LA", "PA")
+    mode = "RGBA" if transparent else "RGB"
+    if image.mode == "LAB":
+        return _converted(image, ImageCms.createProfile("LAB"), mode)
+    if image.mode in (mode, "CMYK") and (profile := image.info.get("icc_profile")):
+        # Viewers show a photo whose profile is broken as if it had none, and so do we.
+        with suppress(ImageCms.PyCMSError):
+            return _converted(image, io.BytesIO(profile), mode)
+    return torch.from_numpy(np.array(image.convert(mode)))
+
+
+def _converted(image: Image.Image, profile: Any, mode: str) -> Tensor:
+    srgb = ImageCms.createProfile("sRGB")
+    transform = ImageCms.buildTransform(profile, srgb, image.mode, mode)
+    return torch.from_numpy(np.array(ImageCms.applyTransform(image, transform)))

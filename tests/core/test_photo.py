@@ -1,0 +1,142 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageCms
+
+from camvig_core import CamViGError
+from camvig_core.photo import default_size, read_depth, read_photo, to_tensor
+
+ORANGE = (204, 102, 51)
+
+
+def saved(image, file, **options):
+    image.save(file, **options)
+    return file
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"),
+    [("RGB", "a.jpg"), ("RGBA", "a.webp"), ("CMYK", "a.jpg"), ("P", "a.gif"), ("RGB", "a.tif")],
+)
+def test_colour_modes_give_the_same_colour(tmp_path, mode, name):
+    photo = read_photo(saved(Image.new("RGB", (7, 5), ORANGE).convert(mode), tmp_path / name))
+    assert photo.shape == (5, 7, 3)
+    assert torch.allclose(photo, torch.tensor(ORANGE) / 255, atol=0.02)
+
+
+def test_lab_is_converted():
+    profiles = ImageCms.createProfile("sRGB"), ImageCms.createProfile("LAB")
+    lab = ImageCms.profileToProfile(Image.new("RGB", (2, 2), ORANGE), *profiles, outputMode="LAB")
+    assert torch.allclose(to_tensor(lab), torch.tensor(ORANGE) / 255, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("value", "name"),
+    [(np.uint8(102), "a.png"), (np.uint16(26214), "a.png"), (np.float32(0.4), "a.tif")],
+)
+def test_greys_of_any_bit_depth(tmp_path, value, name):
+    photo = read_photo(saved(Image.fromarray(np.full((1, 1), value)), tmp_path / name))
+    assert torch.allclose(photo, torch.full((1, 1, 3), 0.4))
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_transparency_lies_over_white(tmp_path, mode):
+    image = Image.new("RGBA", (2, 1), (0, 0, 0, 255))
+    image.putpixel((1, 0), (0, 0, 0, 0))
+    photo = read_photo(saved(image.convert(mode), tmp_path / "a.png"))
+    assert photo.tolist() == [[[0, 0, 0], [1, 1, 1]]]
+
+
+def test_exif_turns_the_photo_upright(tmp_path):
+    image = Image.new("L", (16, 8))
+    image.paste(255, (0, 0, 8, 8))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    file = saved(image, tmp_path / "a.jpg", exif=exif)
+    for photo in read_photo(file), to_tensor(Image.open(file)), read_depth(file) / 255:
+        assert photo.shape[:2] == (16, 8)
+        assert photo[:8].min() > 0.9 and photo[8:].max() < 0.1
+
+
+def test_colour_profile_is_applied_and_a_broken_one_ignored(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+    for profile, colour in (swapped, ORANGE[::-1]), (b"junk", ORANGE):
+        file = saved(Image.new("RGB", (1, 1), ORANGE), tmp_path / "a.png", icc_profile=profile)
+        assert torch.allclose(read_photo(file), torch.tensor(colour) / 255, atol=0.02)
+
+
+@pytest.mark.parametrize("side", [13_000, 60_000])
+def test_oversized_photo_is_refused_from_its_header(tmp_path, side):
+    file = saved(Image.new("L", (1, 1)), tmp_path / "a.png")
+    data = file.read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
+    file.write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+    with pytest.raises(CamViGError, match="150 megapixels"):
+        read_photo(file)
+
+
+def test_unreadable_files_name_the_cause(tmp_path):
+    whole = saved(Image.effect_noise((64, 64), 50), tmp_path / "whole.jpg").read_bytes()
+    (tmp_path / "cut.jpg").write_bytes(whole[:900])
+    (tmp_path / "text.jpg").write_text("hello")
+    for name, cause in ("gone.jpg", "No such"), ("cut.jpg", "truncated"), ("text.jpg", "not a PNG"):
+        with pytest.raises(CamViGError, match=f"{name}.*{cause}"):
+            read_photo(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "photo",
+    [
+        torch.zeros(3, 8, 8),
+        torch.zeros(1, 8, 8, 3),
+        torch.zeros(0, 8, 3),
+        torch.full((8, 8, 3), 255.0),
+        torch.full((8, 8, 3), torch.nan),
+        "photo.jpg",
+    ],
+)
+def test_other_conventions_are_refused(photo):
+    with pytest.raises(CamViGError):
+        to_tensor(photo)
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [
+        ((1280, 720), (1280, 720)),
+        ((8688, 5792), (1280, 852)),
+        ((641, 361), (640, 360)),
+        ((1, 1), (2, 2)),
+        ((30_000, 10), (1280, 2)),
+    ],
+)
+def test_default_size(size, expected):
+    assert default_size(*size) == expected
+
+
+@given(st.integers(1, 20_000), st.integers(1, 20_000))
+def test_default_size_is_even_and_keeps_the_shape(width, height):
+    w, h = default_size(width, height)
+    assert w % 2 == h % 2 == 0 and max(w, h) <= 1280
+    assert abs(w * height - h * width) <= 2 * (width + height)
+
+
+def test_depth_keeps_its_stored_values(tmp_path):
+    values = np.array([[0, 300, 65535], [1, 2, 3]], np.uint16)
+    np.save(tmp_path / "d.npy", values[None])
+    for file in tmp_path / "d.npy", saved(Image.fromarray(values), tmp_path / "d.png"):
+        assert read_depth(file).tolist() == values.tolist()
+
+
+def test_false_colour_and_pickled_depth_are_refused(tmp_path):
+    with pytest.raises(CamViGError, match="in colour"):
+        read_depth(saved(Image.new("RGB", (4, 4), ORANGE), tmp_path / "d.png"))
+    np.save(tmp_path / "d.npy", np.array([{}]))
+    with pytest.raises(CamViGError, match="Cannot read the depth map"):
+        read_depth(tmp_path / "d.npy")
