@@ -10,6 +10,10 @@ Batch = dict[str, Tensor]
 class Task(nn.Module, ABC):
     """Holds the modules being trained. Parameters that do not require gradients stay frozen."""
 
+    divisible = True
+    """False if `forward` itself updates weights from the batch, as EMA codebooks do. Every process
+    then trains on the whole batch."""
+
     @abstractmethod
     def batch(self, examples: range) -> Batch:
         """A pure function of the example numbers, so that resumed and split runs see the same."""

@@ -1,0 +1,34 @@
+"""The small versioned JSON files in which a run keeps its books."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from camvig_core.errors import CamViGError
+
+VERSION = 1
+
+
+def read_record(file: Path) -> dict[str, Any] | None:
+    if not file.exists():
+        return None
+    try:
+        record = json.loads(file.read_text(encoding="utf-8-sig"))
+        version = int(record.pop("version"))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise CamViGError(f"{file} is damaged, or was not written by camvig-train") from error
+    if version > VERSION:
+        raise CamViGError(f"{file} has version {version}, newer than {VERSION}: update CamViG")
+    return record
+
+
+def write_record(file: Path, record: dict[str, Any]) -> None:
+    """All or nothing, whenever the process is killed."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_suffix(".draft")
+    with draft.open("w", encoding="utf-8") as stream:
+        json.dump({"version": VERSION, **record}, stream, indent=1)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(file)
