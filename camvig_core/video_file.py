@@ -1,0 +1,174 @@
+"""Videos on disk, a frame at a time: mp4, webp, gif, or a folder of PNGs."""
+
+import re
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+import torch
+from PIL import Image, ImageSequence
+from torch import Tensor
+
+from .atomic import replacing
+from .errors import CamViGError
+from .photo import read_photo, to_bytes, to_tensor
+
+DEFAULT_FPS = 24.0
+MAX_FPS = 240
+MAX_GIF_FPS = 50  # players slow down frames shorter than two hundredths of a second
+MAX_SIDE = 16_383  # WebP's limit, and one under x264's
+MAX_READ_FRAMES = 10_000
+
+_ENCODERS = {".mp4": "libx264", ".webp": "libwebp_anim", ".gif": "gif"}
+_PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp")
+_OUR_FRAME = re.compile(r"frame_\d{5,}\.png")
+
+
+def check_output(file: str | Path, size: tuple[int, int], fps: float = DEFAULT_FPS) -> None:
+    """Refuse what `write_video` would, so that a caller can ask before making any frames."""
+    file = Path(file)
+    suffix = file.suffix.lower()
+    if suffix and suffix not in _ENCODERS:
+        raise CamViGError(f"Cannot write {file}: name an .mp4, .webp or .gif file, or a folder.")
+    fastest = MAX_GIF_FPS if suffix == ".gif" else MAX_FPS
+    if not 0.1 <= fps <= fastest:
+        raise CamViGError(f"The frame rate of {file} must be from 0.1 to {fastest}, not {fps:g}.")
+    if max(size) > MAX_SIDE:
+        raise CamViGError(f"A video's sides are at most {MAX_SIDE} pixels, not {max(size)}.")
+    if file.exists() and file.is_dir() == bool(suffix):
+        raise CamViGError(f"Cannot write {file}: a {'folder' if suffix else 'file'} has that name.")
+    # The folder is replaced whole, so it must hold nothing but an earlier run's frames.
+    if file.is_dir() and not all(_OUR_FRAME.fullmatch(entry.name) for entry in file.iterdir()):
+        raise CamViGError(f"The folder {file} holds other files; name a new or empty one.")
+
+
+def write_video(
+    file: str | Path, frames: Iterable[Tensor], fps: float = DEFAULT_FPS, crf: int = 18
+) -> None:
+    """Stream (H, W, 3) frames, uint8 or 0..1, to `file`; a name with no extension is a folder.
+
+    Nothing appears at `file` unless every frame was written. `crf` is for mp4.
+    """
+    try:
+        with replacing(file) as draft:
+            pictures = map(to_bytes, frames)
+            first = next(pictures, None)
+            if first is None:
+                raise CamViGError("A video needs at least one frame.")
+            size = first.shape[1], first.shape[0]
+            check_output(file, size, fps)
+            pictures = chain([first], pictures)
+            if suffix := Path(file).suffix.lower():
+                _encode(draft, suffix, pictures, size, fps, crf)
+            else:
+                draft.mkdir()
+                for index, picture in enumerate(pictures):
+                    Image.fromarray(picture).save(draft / f"frame_{index:05}.png", compress_level=1)
+    except (OSError, av.FFmpegError) as error:
+        raise CamViGError(f"Cannot write {file}: {error.strerror or error}.") from None
+
+
+def read_video(file: str | Path, long_side: int | None = None) -> Tensor:
+    """(T, H, W, 3) upright frames in 0..1 of a video or a folder of numbered pictures.
+
+    Frames are shrunk to `long_side` as they are read, so a long video fits in memory.
+    """
+    frames: list[Tensor] = []
+    try:
+        for frame in _decode(Path(file)):
+            if len(frames) == MAX_READ_FRAMES:
+                raise CamViGError(f"{file} has over {MAX_READ_FRAMES} frames; cut it shorter.")
+            frames.append(_shrunk(frame, long_side))
+            if frames[-1].shape != frames[0].shape:
+                raise CamViGError(f"Frame {len(frames) - 1} of {file} has another size.")
+    except (OSError, av.FFmpegError) as error:
+        raise CamViGError(f"Cannot read the video {file}: {error.strerror or error}.") from None
+    if not frames:
+        raise CamViGError(f"{file} holds no video frames.")
+    return torch.stack(frames)
+
+
+def _encode(
+    file: Path,
+    suffix: str,
+    pictures: Iterable[np.ndarray],
+    size: tuple[int, int],
+    fps: float,
+    crf: int,
+) -> None:
+    muxing = {"movflags": "+faststart"} if suffix == ".mp4" else {"loop": "0"}
+    with av.open(str(file), "w", format=suffix[1:], container_options=muxing) as container:
+        stream = container.add_stream(_ENCODERS[suffix], Fraction(fps).limit_denominator(1001))
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height = size
+        if suffix == ".mp4":
+            frames = _for_h264(stream, pictures, crf)
+        elif suffix == ".gif":
+            frames = _for_gif(stream, pictures)
+        else:
+            stream.pix_fmt, stream.options = "bgra", {"quality": "85"}
+            frames = (av.VideoFrame.from_ndarray(picture, "rgb24") for picture in pictures)
+        for frame in chain(frames, [None]):
+            container.mux(stream.encode(frame))
+
+
+def _for_h264(
+    stream: av.VideoStream, pictures: Iterable[np.ndarray], crf: int
+) -> Iterator[av.VideoFrame]:
+    # Halved chroma plays everywhere, but needs even sides.
+    layout = "yuv444p" if stream.width % 2 or stream.height % 2 else "yuv420p"
+    stream.pix_fmt, stream.options = layout, {"crf": str(crf), "preset": "veryfast"}
+    codec = stream.codec_context
+    codec.thread_type = "AUTO"
+    # Untagged, players guess the matrix from the size. This says BT.709, studio range, sRGB curve.
+    codec.colorspace, codec.color_primaries, codec.color_range, codec.color_trc = 1, 1, 1, 13
+    return (
+        av.VideoFrame.from_ndarray(picture, "rgb24").reformat(
+            format=layout, dst_colorspace="ITU709", dst_color_range="MPEG"
+        )
+        for picture in pictures
+    )
+
+
+def _for_gif(stream: av.VideoStream, pictures: Iterable[np.ndarray]) -> Iterator[av.VideoFrame]:
+    stream.pix_fmt = "pal8"
+    palette = None
+    for picture in pictures:
+        image = Image.fromarray(picture)
+        # The first frame's colours serve throughout: a palette for each frame would flicker.
+        palette = palette or image.quantize(255)
+        argb = np.full((256, 4), 255, np.uint8)
+        colours = np.reshape(palette.getpalette() or [], (-1, 3))
+        argb[: len(colours), 1:] = colours
+        indices = np.asarray(image.quantize(palette=palette))
+        yield av.VideoFrame.from_ndarray((indices, argb), "pal8")
+
+
+def _decode(file: Path) -> Iterator[Tensor]:
+    if file.is_dir():
+        pictures = [entry for entry in file.glob("[!.]*") if entry.suffix.lower() in _PICTURES]
+        yield from map(read_photo, sorted(pictures, key=_numbers_in_order))
+    elif file.suffix.lower() == ".webp":  # FFmpeg writes animated WebP but cannot read it
+        with Image.open(file) as image:
+            yield from map(to_tensor, ImageSequence.Iterator(image))
+    else:
+        # An open file, because FFmpeg takes a name with a colon for a protocol.
+        with file.open("rb") as handle, av.open(handle, "r") as container:
+            for frame in container.decode(video=0) if container.streams.video else ():
+                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                yield to_tensor(torch.from_numpy(upright.copy()))
+
+
+def _numbers_in_order(file: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), file.name.lower())
+
+
+def _shrunk(frame: Tensor, long_side: int | None) -> Tensor:
+    if long_side is None or max(frame.shape[:2]) <= long_side:
+        return frame
+    size = [max(1, round(side * long_side / max(frame.shape[:2]))) for side in frame.shape[:2]]
+    small = torch.nn.functional.interpolate(frame.movedim(2, 0)[None], size, mode="area")
+    return small[0].movedim(0, 2)
