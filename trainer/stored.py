@@ -1,10 +1,10 @@
 """The small versioned JSON files in which a run keeps its books."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
+from camvig_core.atomic import replacing
 from camvig_core.errors import CamViGError
 
 VERSION = 1
@@ -24,11 +24,5 @@ def read_record(file: Path) -> dict[str, Any] | None:
 
 
 def write_record(file: Path, record: dict[str, Any]) -> None:
-    """All or nothing, whenever the process is killed."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_suffix(".draft")
-    with draft.open("w", encoding="utf-8") as stream:
-        json.dump({"version": VERSION, **record}, stream, indent=1)
-        stream.flush()
-        os.fsync(stream.fileno())
-    draft.replace(file)
+    with replacing(file) as draft:
+        draft.write_text(json.dumps({"version": VERSION, **record}, indent=1), encoding="utf-8")

@@ -1,0 +1,59 @@
+"""Filling frozen dataclasses from a recipe's tables, with every key and type checked."""
+
+import dataclasses
+import difflib
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from camvig_core.errors import CamViGError
+
+T = TypeVar("T")
+
+
+def keys_of(settings: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(settings)]
+
+
+def refuse_unknown(given: Collection[str], known: Collection[str], what: str = "key") -> None:
+    for name in given:
+        if name not in known:
+            near = difflib.get_close_matches(name.lower(), list(known), 1)
+            hint = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(known)}"
+            raise CamViGError(f"unknown {what} {name!r}; {hint}")
+
+
+def typed(key: str, value: Any, kind: Any) -> Any:
+    """`value` as a `kind`. By way of JSON, a list may be a tuple, but "3" is never a number."""
+    try:
+        return TypeAdapter(kind).validate_json(json.dumps(value, allow_nan=False), strict=True)
+    except ValidationError as error:
+        raise CamViGError(f"{key} = {value!r}: {error.errors()[0]['msg'].lower()}") from None
+    except (TypeError, ValueError):
+        raise CamViGError(f"{key} cannot be {value}") from None
+
+
+def updated(defaults: T, table: Mapping[str, Any]) -> T:
+    """A copy of a dataclass with the table's values. Nested tables update nested dataclasses."""
+    refuse_unknown(table, keys_of(defaults))
+    kinds = get_type_hints(type(defaults))
+    changes = {}
+    for key, value in table.items():
+        if dataclasses.is_dataclass(inner := getattr(defaults, key)):
+            with inside(key):
+                changes[key] = updated(inner, typed(key, value, dict))
+        else:
+            changes[key] = typed(key, value, kinds[key])
+    return dataclasses.replace(defaults, **changes)  # type: ignore[type-var]
+
+
+@contextmanager
+def inside(place: object) -> Iterator[None]:
+    """Say where in the recipe a refusal arose."""
+    try:
+        yield
+    except CamViGError as error:
+        raise CamViGError(f"{place}: {error}") from None
