@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+# The release that the tests run on. Name another build with, say, TORCH="torch --index-url ...".
+TORCH ?= torch==2.13.0
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.installed
+	$(BIN)/camvig generate examples/coffee.jpg --move orbit_right --easing ease_in_out -o demo.mp4
+
+test: $(VENV)/.installed-test
+	$(BIN)/pytest -ra
+
+# The nodes import the core as a sibling inside the pack, whose folder may have any name,
+# so mypy is shown the checkout under one that is an identifier.
+lint: $(VENV)/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$$PWD" "$$links/pack" && \
+		MYPYPATH="$$links" $(BIN)/mypy -p pack.camvig_nodes
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install $(TORCH)
+	$(BIN)/pip install -e .
+	touch $@
+
+$(VENV)/.installed-test: $(VENV)/.installed
+	$(BIN)/pip install -e ".[train,test]"
+	touch $@
