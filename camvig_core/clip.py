@@ -13,6 +13,11 @@ GRID = SIZE // CELL
 CELLS = GRID * GRID
 CODE_BITS = 18
 
+# How far the camera goes within one training clip.
+MOST_TRAVEL = 0.35
+MOST_TURN_DEGREES = 20.0
+MOST_ZOOM = 1.5
+
 
 @dataclass(frozen=True)
 class NativeClip:

@@ -1,0 +1,119 @@
+"""Photographing a scene along a random move, with the exact motion of every pixel."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from camvig_core.camera.projection import camera_flow
+from camvig_core.clip import FRAMES, SIZE, SPAN
+
+from ..scenes.base import Scene, Start, View
+from .paths import Moves, random_move
+from .shards import KEY_SIZE, PHOTO_SIZE, Clip
+
+SKY_NEARNESS = 0.08
+DEEPEST_RELIEF = 2.8
+"""Most that the nearest things may move, over the median."""
+
+
+def render_clip(
+    scene: Scene,
+    rng: np.random.Generator,
+    *,
+    whole: bool = False,
+    moves: Moves = "any",
+    photo_size: int = PHOTO_SIZE,
+) -> Clip | None:
+    """None if the scene rejects the draw.
+
+    `whole` renders all 17 frames, which the paper's tokenizer needs, and not just the key frames.
+    The photo is rendered at `photo_size`, then resized.
+    """
+    return render_move(
+        scene, scene.start(rng), *random_move(rng, moves), whole=whole, photo_size=photo_size
+    )
+
+
+def render_move(
+    scene: Scene,
+    start: Start,
+    poses: np.ndarray,
+    zoom: np.ndarray,
+    *,
+    whole: bool = False,
+    photo_size: int = PHOTO_SIZE,
+) -> Clip | None:
+    """`poses` are (17, 4, 4), relative to the start and in units of its median depth."""
+    if not scene.allows(np.stack([start.world_from_camera] * 2)):
+        return None
+    first = scene.render(start.world_from_camera, start.focal, KEY_SIZE)
+    inverse = 1 / first.depth.clip(1e-6)
+    if not inverse.any():
+        return None
+    lift = _lift(inverse)
+    unit = 1 / np.median(inverse + lift)
+    travelled = poses.copy()
+    travelled[:, :3, 3] *= unit
+    cameras, focal = start.world_from_camera @ travelled, zoom[:, None] * start.focal
+    if not scene.allows(cameras):
+        return None
+
+    shown, size = (range(FRAMES), SIZE) if whole else (range(0, FRAMES, SPAN), KEY_SIZE)
+    views = (
+        first
+        if size == KEY_SIZE and not i
+        else scene.render(cameras[i], focal[i], size, i / (FRAMES - 1))
+        for i in shown
+    )
+    photo = scene.render(start.world_from_camera, start.focal, photo_size)
+    nearness = (_resized(1 / photo.depth.clip(1e-6)) + lift) * unit
+    # Lifted nearness no longer matches the rendered motion, so such a clip is uncontrolled video.
+    controlled = first.velocity is None and not lift
+    return Clip(
+        photo=_bytes(_resized(photo.rgb)),
+        frames=torch.stack([_bytes(view.rgb) for view in views]),
+        flow=_flow(first, start, _floats(travelled[::SPAN]), _floats(focal[::SPAN])),
+        nearness=_floats(nearness).clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF),
+        poses=_floats(poses) if controlled else None,
+        focal=_floats(focal) if controlled else None,
+    )
+
+
+def _lift(inverse_depth: np.ndarray) -> float:
+    """What to add to inverse depth so that a move in units of the median is not violent up close.
+
+    A foreground before a distant view would otherwise race out of the picture. Adding a constant
+    keeps planes flat.
+    """
+    middle, near = np.quantile(inverse_depth, [0.5, 0.98])
+    near = max(near, 1e-3 * inverse_depth.max())
+    return float(max(0, (near - DEEPEST_RELIEF * middle) / (DEEPEST_RELIEF - 1)))
+
+
+def _flow(first: View, start: Start, poses: Tensor, focal: Tensor) -> Tensor:
+    nearness = _floats(1 / first.depth.clip(1e-6))
+    flow = camera_flow(nearness, poses, focal)
+    if first.velocity is None:
+        return flow.clamp(-4, 4)
+    # To a thing that moves, the camera seems to move the other way.
+    velocities = first.velocity @ start.world_from_camera[:3, :3]
+    for velocity in np.unique(velocities[velocities.any(2)], axis=0):
+        relative = poses.clone()
+        relative[:, :3, 3] -= torch.linspace(0, 1, len(poses))[:, None] * _floats(velocity)
+        moving = torch.from_numpy((velocities == velocity).all(2, keepdims=True))
+        flow = torch.where(moving, camera_flow(nearness, relative, focal), flow)
+    return flow.clamp(-4, 4)
+
+
+def _resized(image: np.ndarray) -> np.ndarray:
+    method = cv2.INTER_AREA if len(image) > PHOTO_SIZE else cv2.INTER_LINEAR
+    return cv2.resize(image, (PHOTO_SIZE, PHOTO_SIZE), interpolation=method)
+
+
+def _floats(array: np.ndarray) -> Tensor:
+    return torch.tensor(array, dtype=torch.float32)
+
+
+def _bytes(rgb: np.ndarray) -> Tensor:
+    return (_floats(rgb).clamp(0, 1) * 255).round().byte()

@@ -1,0 +1,166 @@
+"""Random things to put in a scene, each standing on the origin."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from . import textures
+from .library import Library
+from .mesh import UNTEXTURED, Mesh, box, joined, lathe, panel, relief, sheet, unit
+
+WHITE = (1.0, 1.0, 1.0)
+
+
+def turned(yaw: float, pitch: float = 0.0, roll: float = 0.0) -> np.ndarray:
+    return Rotation.from_euler("YXZ", [yaw, pitch, roll], degrees=True).as_matrix()
+
+
+@dataclass(frozen=True)
+class Props:
+    library: Library
+    rng: np.random.Generator
+
+    def between(self, low: float, high: float) -> float:
+        """Log-uniform."""
+        return float(np.exp(self.rng.uniform(np.log(low), np.log(high))))
+
+    def swatch(self, kinds: str) -> int:
+        """An atlas number, from one of the space-separated kinds. Repeat a kind to favour it."""
+        swatches = self.library.swatches
+        return int(
+            self.rng.choice(swatches[self.rng.choice([k for k in kinds.split() if k in swatches])])
+        )
+
+    def covered(self, mesh: Mesh, kinds: str, repeats: float = 1.0) -> Mesh:
+        if self.rng.random() < 0.2:
+            return mesh.painted(UNTEXTURED, textures.colour(self.rng, 0.35))
+        return mesh.painted(self.swatch(kinds), WHITE, repeats * self.between(0.5, 2))
+
+    def model(self, kinds: str, longest: float | None = None) -> Mesh:
+        """A library model, partly repainted, at its real size or with that `longest` side."""
+        rng, kind = self.rng, self.rng.choice(kinds.split())
+        models = self.library.models.get(kind)
+        if not models:
+            return self.shape(longest or self.between(0.3, 1.5))
+        mesh = models[rng.integers(len(models))]
+        if kind not in ("plant", "tree"):
+            colour, texture = mesh.colour.copy(), mesh.texture.copy()
+            for part in np.flatnonzero((texture == UNTEXTURED) & (rng.random(len(texture)) < 0.5))[
+                :8
+            ]:
+                colour[part] = textures.colour(rng)
+                if rng.random() < 0.5:
+                    colour[part], texture[part] = (
+                        1,
+                        self.swatch("grain grain found pattern printed"),
+                    )
+            mesh = replace(mesh, colour=colour, texture=texture)
+        return mesh if longest is None else mesh.placed((0, 0, 0), scale=longest / mesh.size.max())
+
+    def shape(self, longest: float) -> Mesh:
+        """A carton, a turned vessel, a cone, a lump, a stick or a pile of books."""
+        rng, steps = self.rng, np.linspace(0, 1, 12)
+        match rng.integers(8):
+            case 0 | 1:
+                mesh = box(*rng.uniform(0.15, 1, 3))
+            case 2:
+                profile = np.interp(steps, np.linspace(0, 1, 4), rng.uniform(0.1, 0.45, 4))
+                mesh = lathe(np.append(profile, profile[-1] * 0.9), np.append(steps, 0.9))
+            case 3:
+                foot, top = rng.uniform(0.15, 0.5), rng.choice([0.01, 1, 1.4])
+                mesh = lathe(foot * np.array([1, top, top, 0]), np.array([0, 0.99, 1, 1]))
+            case 4 | 5:
+                mesh = self.lump()
+            case 6:
+                stick = lathe(np.full(2, rng.uniform(0.01, 0.04)), np.array([0, 1.0]), 6)
+                leans = rng.uniform(-1, 1, (rng.integers(1, 6), 3)) * (180, 30, 30)
+                mesh, longest = (
+                    joined([stick.placed((0, 0, 0), turned(*a)) for a in leans]),
+                    1.5 * longest,
+                )
+            case _:
+                books = [
+                    self.covered(box(rng.uniform(0.7, 1), 0.14, 0.7), "printed") for _ in range(6)
+                ]
+                pile = [
+                    b.placed((0, 0.14 * i, 0), turned(rng.normal(0, 12)))
+                    for i, b in enumerate(books)
+                ]
+                return joined(pile[: rng.integers(2, 7)]).placed((0, 0, 0), scale=longest)
+        mesh = self.covered(mesh, "printed printed grain pattern found")
+        return mesh.placed((0, 0, 0), scale=longest / mesh.size.max())
+
+    def lump(self) -> Mesh:
+        """Fruit, stones and cushions, about a metre across."""
+        u, v = np.meshgrid(np.linspace(0, 1, 21), np.linspace(0.001, 0.999, 14))
+        ring = np.sin(np.pi * v)
+        ball = np.dstack(
+            [ring * np.cos(2 * np.pi * u), -np.cos(np.pi * v), ring * np.sin(2 * np.pi * u)]
+        )
+        bumps = np.sin(ball @ self.rng.normal(0, 2.5, (3, 6))).sum(2, keepdims=True)
+        points = ball * (1 + self.rng.uniform(0, 0.12) * bumps) * self.rng.uniform(0.3, 0.5, 3)
+        points[..., 1] -= points[..., 1].min()
+        return sheet(points, np.dstack([2 * u, v]))
+
+    def foliage(self, leaves: int, leaf: float) -> Mesh:
+        """Clumps of leaves or petals on stems, about a metre tall."""
+        rng, clumps = self.rng, int(self.rng.integers(3, 12))
+        centres = rng.normal(0, 0.17, (clumps, 3)) + np.array([0, 0.62, 0])
+        at = centres[rng.integers(clumps, size=leaves)] + rng.normal(0, 0.075, (leaves, 3))
+        along = unit(rng.normal(size=(leaves, 3))) * leaf
+        side = unit(np.cross(along, rng.normal(size=(leaves, 3)))) * leaf * rng.uniform(0.2, 0.6)
+        corners = np.stack(
+            [at - along, at + side, at + along, at - along, at - side, at + along], 1
+        )
+        normals = np.repeat(unit(np.cross(along, side)), 6, 0)
+        green = np.array([0.3, 0.48, 0.16]) * rng.uniform(0.7, 1.4, 3)
+        colours = green * rng.uniform(0.6, 1.3, (5, 1))
+        colours[: rng.choice([0, 0, 1, 4])] = textures.colour(rng, 0.8)
+        crown = Mesh(
+            corners.reshape(-1, 3, 3).astype(np.float32),
+            normals.reshape(-1, 3, 3).astype(np.float32),
+            np.zeros((2 * leaves, 3, 2), np.float32),
+            np.repeat(rng.integers(5, size=leaves), 2),
+            colours.astype(np.float32),
+            np.full(5, UNTEXTURED),
+        )
+        trunk = lathe(np.array([0.025, 0.015]), np.array([0, 0.5]), 6)
+        boughs = [panel((0, 0.35, 0), (0.012, 0, 0.012), c - (0, 0.35, 0)) for c in centres]
+        return joined([crown, joined([trunk, *boughs]).painted(UNTEXTURED, (0.3, 0.24, 0.17))])
+
+    def tree(self, height: float) -> Mesh:
+        if self.rng.random() < 0.4:
+            return self.model("tree", height)
+        return self.foliage(1500, self.rng.uniform(0.02, 0.04)).placed((0, 0, 0), scale=height)
+
+    def picture(self, width: float, height: float) -> Mesh:
+        """Facing +z."""
+        face = panel((-width / 2, 0, 0.012), (width, 0, 0), (0, height, 0), whole=True)
+        border = self.rng.uniform(0, 0.08) * width
+        frame = self.covered(box(width + border, height + border, 0.02), "grain")
+        art = face.painted(self.swatch("printed printed found pattern"), WHITE)
+        return joined([art, frame.placed((0, -border / 2, 0))])
+
+    def cloth(self, extent: float) -> Mesh:
+        """Lying flat, with folds."""
+        folds = textures.noise(self.rng, 48, 2.6, self.rng.choice([1, 5])) * self.rng.uniform(
+            0.003, 0.02
+        )
+        return self.covered(
+            relief(folds * extent, extent), "pattern grain printed found", 2 / extent
+        )
+
+    def shelves(self) -> Mesh:
+        rng, width, rows = self.rng, self.rng.uniform(0.7, 1.8), self.rng.integers(2, 7)
+        boards = [box(width, 0.025, 0.3).placed((0, 0.34 * row, 0)) for row in range(rows + 1)]
+        boards += [
+            box(0.025, 0.34 * rows, 0.3).placed((side * width / 2, 0, 0)) for side in (-1, 1)
+        ]
+        books = [
+            box(*rng.uniform((0.03, 0.15, 0.15), (0.12, 0.3, 0.25))).placed((x, 0.34 * row, 0))
+            for row in range(rows)
+            for x in rng.uniform(-0.45, 0.45, rng.integers(2, 9)) * width
+        ]
+        books = [book.painted(UNTEXTURED, textures.colour(rng)) for book in books]
+        return joined([self.covered(joined(boards), "grain found"), *books])
