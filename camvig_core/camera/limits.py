@@ -10,7 +10,8 @@ MAX_TRAVEL = 100.0
 MAX_DEGREES = 3600.0
 MAX_ZOOM = 20.0
 MIN_FOV, MAX_FOV = 0.5, 170.0
-MAX_FILE_BYTES = 128 << 20
+MAX_FILE_BYTES = 64 << 20
+MAX_SIDE = 65_536
 
 
 def check_range(what: str, value: float, low: float, high: float) -> None:
@@ -30,3 +31,12 @@ def check_frames(frames: int) -> None:
 def check_choice(what: str, name: str, choices: Collection[str]) -> None:
     if name not in choices:
         raise CamViGError(f"Unknown {what} {name!r:.40}. Choose from: {', '.join(choices)}.")
+
+
+def check_aspect(aspect: float) -> None:
+    check_range("The aspect, width over height,", aspect, 1 / MAX_SIDE, MAX_SIDE)
+
+
+def check_size(size: tuple[float, float]) -> None:
+    for side in size:
+        check_range("A picture's width and height", side, 1, MAX_SIDE)

@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from ..atomic import replacing
 from ..errors import CamViGError
+from . import formats
 from . import poses as geometry
-from .limits import MAX_FOV, MIN_FOV, check_choice, check_fov, check_frames, check_range
+from .limits import (
+    MAX_FOV,
+    MIN_FOV,
+    check_aspect,
+    check_choice,
+    check_fov,
+    check_frames,
+    check_range,
+    check_size,
+)
 from .moves import AHEAD, EASINGS, Point, trace
 
 DEFAULT_FOV = 55.0
@@ -81,6 +93,62 @@ class CameraPath:
         check_choice("easing", easing, EASINGS)
         poses, zoom = trace(name, amount, EASINGS[easing](np.linspace(0, 1, frames)), pivot)
         return cls.from_arrays(poses, geometry.fov_of(geometry.focal_of(fov) * zoom))
+
+    @classmethod
+    def load(
+        cls,
+        source: str | Path,
+        *,
+        fov: float = DEFAULT_FOV,
+        aspect: float | None = None,
+        rotation_order: str = "ZXY",
+        camera: str | int | None = None,
+    ) -> CameraPath:
+        """Any camera file of docs/paths.md, or a capture's folder, in the file's own units.
+
+        `fov` serves files that have no lens. `aspect` is the photo's width over height, for the
+        formats whose lens depends on it (.chan and CameraCtrl). `rotation_order` is for .chan, and
+        `camera` picks one of ReCamMaster's.
+        """
+        check_fov(fov)
+        if aspect is not None:
+            check_aspect(aspect)
+        with formats.blaming(source):
+            track = formats.read_track(source, rotation_order, camera, aspect)
+            lens = fov if track.fov is None else track.fov
+            return cls.from_arrays(track.world_from_camera, lens, track.file_units)
+
+    def save(
+        self,
+        file: str | Path,
+        format: str | None = None,
+        *,
+        size: tuple[int, int] = (1280, 720),
+        fps: float = 24.0,
+        rotation_order: str = "ZXY",
+    ) -> None:
+        """Write one of `formats.SAVE_FORMATS`; by default the first that has the file's ending.
+
+        `size` is the picture's width and height, which other tools need to get the same lens.
+        """
+        check_size(size)
+        check_range("The frame rate", fps, 0.01, 1000)
+        format = format or formats.format_for(file)
+        check_choice("format", format, formats.SAVE_FORMATS)
+        poses, fov = self.arrays()
+        if format == "cameractrl":
+            text = formats.cameractrl.dump(poses, fov, size[0] / size[1])
+        elif format == "nerfstudio":
+            text = formats.nerfstudio.dump(poses, fov, size, fps)
+        elif format == "chan":
+            text = formats.chan.dump(poses, fov, rotation_order, size[0] / size[1])
+        else:
+            text = formats.native.dump(poses, fov, self.file_units)
+        try:
+            with replacing(file) as draft:
+                draft.write_bytes(text.encode())
+        except OSError as error:
+            raise CamViGError(f"Cannot write {Path(file).name}: {error.strerror}.") from error
 
     def resampled(self, frames: int) -> CameraPath:
         """The same move, from the same first pose to the same last, in another number of frames."""

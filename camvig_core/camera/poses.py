@@ -30,13 +30,17 @@ def refuse_frames(wrong: np.ndarray, why: str) -> None:
         raise CamViGError(f"The camera at frame {wrong.argmax()} (counting from 0) {why}.")
 
 
+def refuse_wild_numbers(by_frame: np.ndarray) -> None:
+    sane = (np.abs(by_frame) < LARGEST_NUMBER).reshape(len(by_frame), -1).all(1)
+    refuse_frames(~sane, "has a number that is NaN, infinite or absurdly large")
+
+
 def made_rigid(matrices: np.ndarray) -> np.ndarray:
     """Poses from (frames, 3 or 4, 4) matrices, less any uniform scale and rounding.
 
     A mirrored world is kept: some tools write one, and its relative poses are still right.
     """
-    sane = (np.abs(matrices) < LARGEST_NUMBER).all((1, 2))
-    refuse_frames(~sane, "has a number that is NaN, infinite or absurdly large")
+    refuse_wild_numbers(matrices)
     left, stretch, right = np.linalg.svd(matrices[:, :3, :3])
     refuse_frames(stretch[:, 2] < 1e-9, "is not a rigid pose: its rotation is zero or flat")
     uneven = stretch[:, 2] < (1 - RIGID_TOLERANCE) * stretch[:, 0]
@@ -65,6 +69,12 @@ def focal_of(fov: ArrayLike) -> np.ndarray:
 def fov_of(focal: ArrayLike) -> np.ndarray:
     """Degrees spanned by a side of the picture, from focal length over that side."""
     return np.degrees(2 * np.arctan2(0.5, focal))
+
+
+def fov_across(fov: ArrayLike, ratio: float) -> np.ndarray:
+    """The field of view along a side `ratio` times as long as the one that spans `fov`."""
+    half = np.radians(np.clip(fov, 0, 180)) / 2
+    return np.degrees(2 * np.arctan(np.tan(half) * ratio))
 
 
 def turn_degrees(poses: np.ndarray) -> np.ndarray:

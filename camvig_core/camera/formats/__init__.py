@@ -1,0 +1,158 @@
+"""Camera files of other tools: one module a format, and here the choice between them."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from ...errors import CamViGError
+from ..poses import fov_of
+from . import cameractrl, chan, colmap, llff, native, nerfstudio, recammaster, transforms
+from .records import WIDESCREEN, Lens, PosedView, Track
+from .text import read_json, read_table
+
+__all__ = ["SAVE_FORMATS", "SUFFIXES", "Lens", "PosedView", "Track", "read_track", "read_views"]
+
+SUFFIXES = (".json", ".txt", ".csv", ".tsv", ".chan", ".npy", ".bin")
+"""Endings of the files that may hold a path."""
+SAVE_FORMATS = {"camvig": ".json", "cameractrl": ".txt", "nerfstudio": ".json", "chan": ".chan"}
+
+_IN_A_FOLDER = ("transforms.json", "transforms_train.json")
+_COLMAP_FOLDERS = (".", "0", "sparse/0", "sparse", "colmap/sparse/0")
+_IN_A_FOLDER_LAST = ("poses_bounds.npy", "camera_path.json", "camera_extrinsics.json")
+_COLMAP_STEMS = ("cameras", "images", "points3D")
+# What a document of the wrong shape raises somewhere within a reader.
+_MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    IndexError,
+    RecursionError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+    ValueError,
+)
+
+
+def read_views(source: str | Path) -> list[PosedView]:
+    """The posed photos of a transforms.json, COLMAP or LLFF capture, given its folder or file."""
+    with blaming(source):
+        content = _read(Path(source), find_images=True)
+        if isinstance(content, Track):
+            raise CamViGError("It is a camera path, which names no photos.")
+        return content
+
+
+def read_track(
+    source: str | Path, rotation_order: str, camera: str | int | None, aspect: float | None
+) -> Track:
+    """The cameras of any format. This opens no picture that the file names."""
+    content = _read(Path(source), False, rotation_order, camera, aspect)
+    if isinstance(content, Track):
+        return content
+    poses = np.stack([view.world_from_camera for view in content])
+    lenses = [view.lens for view in content if view.lens]
+    if others := {lens.model for lens in lenses} - {"pinhole"}:
+        message = f"{Path(source).name} has a {min(others)} lens. Only its poses are used."
+        warnings.warn(message, stacklevel=3)
+    if others or len(lenses) < len(content):
+        return Track(poses)
+    return Track(poses, fov_of([lens.fx / lens.width for lens in lenses]))
+
+
+def format_for(file: str | Path) -> str:
+    for name, suffix in SAVE_FORMATS.items():
+        if Path(file).suffix.lower() == suffix:
+            return name
+    raise CamViGError(f"Cannot tell the format of {Path(file).name}. Use .json, .txt or .chan.")
+
+
+@contextmanager
+def blaming(source: str | Path) -> Iterator[None]:
+    """Turn whatever goes wrong in reading into one line that names the file."""
+    try:
+        with np.errstate(all="ignore"):  # NaN and infinity are refused later, by frame
+            yield
+        return
+    except CamViGError as error:
+        why = str(error)
+    except OSError as error:
+        why = f"{error.strerror or error}."
+    except KeyError as error:
+        why = f"It lacks the key {error}."
+    except _MALFORMED as error:
+        why = f"It is not laid out as its format requires ({error!s:.100})."
+    name = Path(source).name or source
+    raise CamViGError(" ".join(f"Cannot read {name}: {why}".split())[:400])
+
+
+def _read(
+    source: Path,
+    find_images: bool,
+    rotation_order: str = "ZXY",
+    camera: str | int | None = None,
+    aspect: float | None = None,
+) -> Track | list[PosedView]:
+    if source.is_dir():
+        source = _file_in(source)
+    if not source.is_file():
+        raise CamViGError("There is no such file or folder.")
+    suffix = source.suffix.lower()
+    if suffix in (".bin", ".txt") and source.stem in _COLMAP_STEMS:
+        # cameras.txt is also a natural name for a CameraCtrl file.
+        alone = source.name == "cameras.txt" and not colmap.model_files(source.parent)
+        if not alone:
+            return colmap.read(source.parent, find_images)
+    if suffix == ".npy":
+        return llff.read(source, find_images)
+    with source.open("rb") as stream:
+        opening = stream.read(256).lstrip(b"\xef\xbb\xbf \t\r\n")
+    if suffix == ".json" or opening.startswith((b"{", b"[[")):
+        return _parse_json(read_json(source), source.parent if find_images else None, camera)
+    header, rows = read_table(source)
+    if rows.shape[1] == cameractrl.COLUMNS:
+        return cameractrl.parse(rows, aspect, header)
+    # Other trajectory files have eight columns too, so a .chan is known by its name.
+    if rows.shape[1] in chan.COLUMNS and ".chan" in source.name.lower():
+        return chan.parse(rows, rotation_order, aspect or WIDESCREEN)
+    raise CamViGError(
+        f"Its rows have {rows.shape[1]} numbers. A CameraCtrl camera has 19, and one in a file "
+        "named .chan has 7 or 8."
+    )
+
+
+def _file_in(folder: Path) -> Path:
+    models = filter(None, (colmap.model_files(folder / name) for name in _COLMAP_FOLDERS))
+    candidates = [
+        *(folder / name for name in _IN_A_FOLDER),
+        *(images for _, images in models),
+        *(folder / name for name in _IN_A_FOLDER_LAST),
+    ]
+    for file in filter(Path.is_file, candidates):
+        return file
+    raise CamViGError("The folder has no transforms.json, COLMAP model or poses_bounds.npy.")
+
+
+def _parse_json(
+    document: Any, folder: Path | None, camera: str | int | None
+) -> Track | list[PosedView]:
+    if isinstance(document, list) and document:
+        if isinstance(document[0], dict):
+            return transforms.parse(document, folder)
+        return cameractrl.parse_motionctrl(document)
+    if isinstance(document, dict):
+        if document.get("format") == native.NAME:
+            return native.parse(document)
+        if "camera_path" in document:
+            return nerfstudio.parse(document)
+        if "frames" in document:
+            return transforms.parse(document, folder)
+        if recammaster.frame_keys(document):
+            return recammaster.parse(document, camera)
+    raise CamViGError(
+        "It is not a CamViG, nerfstudio, transforms.json, MotionCtrl or ReCamMaster camera file."
+    )

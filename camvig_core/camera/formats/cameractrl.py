@@ -1,0 +1,61 @@
+"""RealEstate10K and CameraCtrl rows, and MotionCtrl's bare matrices: world-to-camera, OpenCV axes.
+
+A row is time, fx, fy, cx, cy (fractions of the source picture), two spares and a 3x4 matrix.
+Their loaders take the source to be 1280x720 and crop its middle to the output's shape.
+"""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from ..poses import focal_of, fov_of, inverted, made_rigid, refuse_frames
+from .records import WIDESCREEN, Track
+from .text import format_rows, stack_matrices
+
+COLUMNS = 19
+SOURCE_SIZE = (1280, 720)
+
+
+def parse(rows: np.ndarray, aspect: float | None, header: str = "") -> Track:
+    """With an `aspect`, the lens is that of the source's middle, cropped to that shape."""
+    fx, fy = rows[:, 1], rows[:, 2]
+    refuse_frames(~((fx > 0) & (fy > 0)), "has a focal length that is not above zero")
+    refuse_frames(fx > 100, "has a focal length in pixels, not as a fraction of the width")
+    if aspect is None and (ours := re.match(r"CamViG path for aspect ([0-9.e+-]+)", header)):
+        aspect = float(ours[1])
+    if aspect is not None:
+        fx = np.maximum(fx, fy / aspect)
+    return Track(_camera_poses(rows[:, 7:].reshape(-1, 3, 4)), fov_of(fx))
+
+
+def parse_motionctrl(document: list[Any]) -> Track:
+    return Track(_camera_poses(stack_matrices(document)))
+
+
+def to_rows(poses: np.ndarray, fov: np.ndarray, aspect: float) -> np.ndarray:
+    """(frames, 19) rows for the 1280x720 source whose middle, cropped to `aspect`, has `fov`."""
+    rows = np.zeros((len(poses), COLUMNS))
+    rows[:, 0] = np.arange(len(poses))
+    rows[:, 1] = focal_of(fov) * min(1, aspect / WIDESCREEN)
+    rows[:, 2] = rows[:, 1] * WIDESCREEN
+    rows[:, 3:7] = 0.5, 0.5, *SOURCE_SIZE
+    rows[:, 7:] = inverted(poses)[:, :3].reshape(-1, 12)
+    return rows
+
+
+def dump(poses: np.ndarray, fov: np.ndarray, aspect: float) -> str:
+    # Their loaders drop the first line, split on single spaces and trip over a blank last line.
+    return f"CamViG path for aspect {aspect:.9g}\n{format_rows(to_rows(poses, fov, aspect), ' ')}"
+
+
+def _camera_poses(camera_from_world: np.ndarray) -> np.ndarray:
+    made_rigid(camera_from_world)  # refuses what has no inverse
+    poses = np.tile(np.eye(4), (len(camera_from_world), 1, 1))
+    poses[:, :3] = camera_from_world[:, :3]
+    poses = np.linalg.inv(poses)
+    # Rounded digits make a camera that only turns seem to wander, and fitting would magnify that.
+    positions = poses[:, :3, 3]
+    if np.ptp(positions, axis=0).max() < 1e-5 * np.abs(positions).max():
+        positions[:] = positions[0]
+    return poses

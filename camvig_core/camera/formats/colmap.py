@@ -1,0 +1,154 @@
+"""COLMAP models, text and binary: world-to-camera quaternions, OpenCV axes.
+
+Both kinds are streamed, because the feature points that we skip can run to gigabytes.
+"""
+
+import os
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ...errors import CamViGError
+from ..limits import MAX_FRAMES, check_frames
+from ..poses import assemble, inverted, refuse_frames, refuse_wild_numbers
+from .records import Lens, PosedView, find_image, image_folder, natural_order
+from .text import LONGEST_ROW, is_number, parse_numbers, read_lines
+
+# The parameters of each model whose lens OpenCV shares, and the others' counts, by binary id.
+_PARAMETERS = {
+    "SIMPLE_PINHOLE": "f cx cy",
+    "PINHOLE": "fx fy cx cy",
+    "SIMPLE_RADIAL": "f cx cy k1",
+    "RADIAL": "f cx cy k1 k2",
+    "OPENCV": "fx fy cx cy k1 k2 p1 p2",
+    "OPENCV_FISHEYE": "fx fy cx cy k1 k2 k3 k4",
+    "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 k4 k5 k6",
+    "SIMPLE_RADIAL_FISHEYE": "f cx cy k1",
+    "RADIAL_FISHEYE": "f cx cy k1 k2",
+}
+_MODEL_NAMES = dict(zip((0, 1, 2, 3, 4, 5, 6, 8, 9), _PARAMETERS, strict=True))
+_PARAMETER_COUNTS = (3, 4, 4, 5, 8, 8, 12, 5, 4, 5, 12, 16, 4, 5, 3, 4, 6, 2)
+_SEPARATORS = re.compile(r"[,;\s]+")
+
+
+class _Image(NamedTuple):
+    name: str
+    camera: float
+    pose: Sequence[float]
+    """qw qx qy qz tx ty tz."""
+
+
+def model_files(folder: Path) -> tuple[Path, Path] | None:
+    """The folder's cameras and images files, if it has them. Binary wins, as in COLMAP."""
+    for suffix in ("bin", "txt"):
+        cameras, images = folder / f"cameras.{suffix}", folder / f"images.{suffix}"
+        if cameras.is_file() and images.is_file():
+            return cameras, images
+    return None
+
+
+def read(folder: Path, find_images: bool) -> list[PosedView]:
+    files = model_files(folder)
+    if files is None:
+        raise CamViGError("A COLMAP model needs both its cameras and its images file.")
+    binary = files[0].suffix == ".bin"
+    cameras = (_binary_cameras if binary else _text_cameras)(files[0])
+    lenses = dict(islice(cameras, MAX_FRAMES))
+    images = list(islice((_binary_images if binary else _text_images)(files[1]), MAX_FRAMES + 1))
+    check_frames(len(images))
+    images.sort(key=lambda image: natural_order(image.name))
+    refuse_frames(np.array([image.camera not in lenses for image in images]), "has no listed lens")
+
+    stored = np.array([image.pose for image in images])
+    refuse_wild_numbers(stored)
+    not_unit = np.abs(np.linalg.norm(stored[:, :4], axis=1) - 1) > 0.1
+    refuse_frames(not_unit, "is not a rigid pose: its quaternion's length is not 1")
+    rotations = Rotation.from_quat(stored[:, [1, 2, 3, 0]]).as_matrix()
+    poses = inverted(assemble(rotations, stored[:, 4:]))
+
+    roots = [folder, *folder.resolve().parents][:4] if find_images else []
+    pictures = next(filter(None, map(image_folder, roots)), None)
+    return [
+        PosedView(name, pose, lenses[camera], find_image(pictures, name) if pictures else None)
+        for (name, camera, _), pose in zip(images, poses, strict=True)
+    ]
+
+
+def _lens(model: str, width: float, height: float, parameters: Sequence[float]) -> Lens:
+    if model not in _PARAMETERS:
+        return Lens(width, height, width, width, width / 2, height / 2, model=model)
+    names = _PARAMETERS[model].split()
+    if len(parameters) != len(names):
+        raise CamViGError(f"A {model} camera has {len(names)} parameters, not {len(parameters)}.")
+    value = dict(zip(names, parameters, strict=True))
+    fx, fy = (value["f"],) * 2 if "f" in value else (value["fx"], value["fy"])
+    distortion = tuple(parameters[names.index("cy") + 1 :])
+    distortion += (0.0,) * (4 - len(distortion))
+    kind = "fisheye" if "FISHEYE" in model else "pinhole"
+    return Lens(width, height, fx, fy, value["cx"], value["cy"], distortion, kind)
+
+
+def _text_cameras(file: Path) -> Iterator[tuple[float, Lens]]:
+    for number, line in read_lines(file):
+        fields = _SEPARATORS.split(line[:LONGEST_ROW].strip(",;"))
+        if len(fields) < 5:
+            raise CamViGError(f"Line {number} of {file.name} is too short for a camera.")
+        camera, width, height, *parameters = parse_numbers([fields[0], *fields[2:]], number)
+        yield camera, _lens(fields[1].upper(), width, height, parameters)
+
+
+def _text_images(file: Path) -> Iterator[_Image]:
+    points_may_follow = False
+    for number, line in read_lines(file):
+        fields = _SEPARATORS.split(line.strip(",;"), maxsplit=9)
+        # An image's second line may be empty, and editors drop those, so lines are told apart by
+        # shape: points come as x, y and a whole id, and never end in a file name.
+        last = _SEPARATORS.split(fields[-1][-64:])[-1]
+        triples = len(fields) % 3 == 0 or (len(fields) == 10 and last != fields[-1])
+        if points_may_follow and triples and is_number(last) and "." not in fields[2] + last:
+            points_may_follow = False
+            continue
+        if len(fields) < 10:
+            raise CamViGError(f"Line {number} of {file.name} is too short for an image.")
+        _, *pose, camera = parse_numbers(fields[:9], number)
+        yield _Image(fields[9].strip('"')[:LONGEST_ROW], camera, pose)
+        points_may_follow = True
+
+
+def _unpack(stream: BinaryIO, layout: str) -> tuple[Any, ...]:
+    data = stream.read(size := struct.calcsize(f"<{layout}"))
+    if len(data) < size:
+        raise CamViGError(f"{Path(stream.name).name} is cut short, or is not COLMAP's.")
+    return struct.unpack(f"<{layout}", data)
+
+
+def _binary_cameras(file: Path) -> Iterator[tuple[float, Lens]]:
+    with file.open("rb") as stream:
+        for _ in range(_unpack(stream, "Q")[0]):
+            camera, model, width, height = _unpack(stream, "IIQQ")
+            if model >= len(_PARAMETER_COUNTS):
+                raise CamViGError(f"{file.name} has an unknown camera model, number {model}.")
+            parameters = _unpack(stream, f"{_PARAMETER_COUNTS[model]}d")
+            name = _MODEL_NAMES.get(model, f"COLMAP model {model}")
+            yield camera, _lens(name, width, height, parameters)
+
+
+def _binary_images(file: Path) -> Iterator[_Image]:
+    length = file.stat().st_size
+    with file.open("rb") as stream:
+        for _ in range(_unpack(stream, "Q")[0]):
+            *pose, camera = _unpack(stream, "I7dI")[1:]
+            start = stream.tell()
+            name, end, _rest = stream.read(LONGEST_ROW).partition(b"\0")
+            stream.seek(start + len(name) + 1)
+            point_bytes = 24 * _unpack(stream, "Q")[0]
+            if not end or stream.tell() + point_bytes > length:
+                raise CamViGError(f"{file.name} is cut short, or is not COLMAP's.")
+            stream.seek(point_bytes, os.SEEK_CUR)
+            yield _Image(name.decode(errors="replace"), camera, pose)
