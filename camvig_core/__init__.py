@@ -2,5 +2,6 @@
 
 from .camera.path import CameraPath
 from .errors import CamViGError
+from .finish import DepthMap, Finish
 
-__all__ = ["CamViGError", "CameraPath"]
+__all__ = ["CamViGError", "CameraPath", "DepthMap", "Finish"]

@@ -1,0 +1,129 @@
+"""Frames of the photo's own pixels, seen from the path's exact poses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from ..camera.path import CameraPath
+from .anchors import Generate, paint_anchor, shoot_takes
+from .canvas import Canvas
+from .edges import snap
+from .own_depth import nearness_from
+from .raster import centres, quantise, resize, sample, scaled, shape_of, shrunk
+from .rays import cameras_of
+from .render import Grid, compose
+from .route import keep_clear, plan, strain
+from .settings import Finish, check_frame_size
+from .view import Border, View
+
+NEARNESS_SIDE = 512
+MAX_SOLVED_NEARNESS = 8.0
+
+
+@dataclass(frozen=True)
+class Frame:
+    pixels: Tensor
+    """(H, W, 3) uint8, on the photo's device."""
+    revealed: Tensor
+    """(H, W) float32, 1 where the photo had no pixels."""
+
+
+class Finisher:
+    """Refuses, and calls `generate`, when it is made. Frames are drawn as they are asked for."""
+
+    def __init__(
+        self,
+        photo: Tensor,
+        path: CameraPath,
+        nearness: Tensor,
+        generate: Generate,
+        settings: Finish = Finish(),  # noqa: B008 (frozen)
+    ) -> None:
+        """`photo` is (H, W, 3) in 0..1, `path` is in photo units, and `nearness` is (h, w), solved
+        from generated motion, with median 1."""
+        height, width = shape_of(photo)
+        self.size = settings.size or (width, height)
+        check_frame_size(self.size)
+        self._photo = photo = photo.detach()
+        self._cameras = cameras_of(path, width / height)
+        legs = plan(path, width / height)
+
+        solved = nearness.detach().to(photo).nan_to_num(1.0).clamp(0, MAX_SOLVED_NEARNESS)
+        working = shrunk((height, width), NEARNESS_SIDE)
+        if settings.depth is None:
+            self._solved = snap(solved, resize(photo, working))
+        else:
+            self._solved = nearness_from(settings.depth, solved, working)
+        self._nearness = keep_clear(self._solved, self._cameras[0], path.poses, strict=True)
+        self._takes = shoot_takes(
+            photo, self._nearness, solved, legs, generate, settings.scene_motion
+        )
+
+        focal = torch.tensor([camera.focal[0] for camera in self._cameras])
+        strains = torch.stack([strain(leg.camera, path.poses, focal) for leg in legs])
+        self._homes: list[int] = strains.clamp(min=1.02).argmin(0).tolist()
+
+        self._scale = max(self.size[0] / width, self.size[1] / height)
+        self._window = self.size[0] / width / self._scale, self.size[1] / height / self._scale
+        self._zoom = 1.0
+        if settings.crop:
+            border, zoom = Border(self._cameras[0], self._nearness), 1.0
+            for index in reversed(range(len(self))):
+                zoom = border.zoom_to_fit(self._view(index), zoom)
+            self._zoom = zoom
+
+    def __len__(self) -> int:
+        return len(self._cameras)
+
+    @cached_property
+    def depth(self) -> Tensor:
+        """(H, W) nearness of frame 0, from 0 at the farthest point to 1 at the nearest."""
+        low, high = torch.aminmax(self._solved)
+        relative = (self._solved - low) / (high - low).clamp(min=1e-3)
+        points = self._view(0).rays(centres(self.size[::-1], relative.device), self._cameras[0]).far
+        return sample(relative, points).clamp_(0, 1)
+
+    def __iter__(self) -> Iterator[Frame]:
+        grid = Grid.over(self.size[::-1], self._photo.device)
+        for index, home in enumerate(self._homes):
+            view = self._view(index)
+            if self._is_the_photo(view):
+                yield Frame(quantise(self._photo), torch.zeros_like(self._photo[..., 0]))
+            else:
+                drawing = compose(self._canvases, self._canvases[home], view, grid)
+                yield Frame(quantise(drawing.pixels), drawing.revealed)
+
+    @cached_property
+    def _canvases(self) -> list[Canvas]:
+        size = scaled(shape_of(self._photo), min(1, self._scale * self._zoom))
+        photo, canvases = resize(self._photo, size), list[Canvas]()
+        for number, take in enumerate(self._takes):
+            views = [self._view(index) for index, home in enumerate(self._homes) if home == number]
+            joined = len(self._takes) > 1
+            views += take.views if joined else []
+            canvases.append(
+                paint_anchor(photo, self._nearness, take, views, canvases, joined=joined)
+            )
+        return canvases
+
+    def _view(self, index: int) -> View:
+        time, warps = index / max(1, len(self) - 1), []
+        for take in self._takes:
+            progress = (time - take.leg.start) / max(take.leg.end - take.leg.start, 1e-6)
+            # A finished clip's motion dies away while the next one's builds up.
+            if take.motion and 0 < progress < 2:
+                warps.append(take.motion.at(min(progress, 1)) * min(1, 2 - progress))
+        warp = torch.stack(warps).sum(0) if warps else None
+        return View(self._cameras[index], self._window, warp).zoomed(self._zoom)
+
+    def _is_the_photo(self, view: View) -> bool:
+        return (
+            self.size[::-1] == shape_of(self._photo)
+            and self._zoom == 1
+            and view.warp is None
+            and view.camera.focal == self._cameras[0].focal
+            and torch.allclose(view.camera.pose, torch.eye(4), rtol=0, atol=1e-6)
+        )
