@@ -67,7 +67,7 @@ def trace(
         return assemble(np.eye(3), np.outer(amount * progress, move.axis)), same_lens
     if move.kind in ("turn", "orbit"):
         check_range(f"{what}, in degrees,", amount, -MAX_DEGREES, MAX_DEGREES)
-        centre = _checked_pivot(pivot) if move.kind == "orbit" else np.zeros(3)
+        centre = checked_pivot(pivot) if move.kind == "orbit" else np.zeros(3)
         return turned_about(centre, np.outer(amount * progress, move.axis)), same_lens
 
     lowest = 1 if name == "zoom_in" else 1 / MAX_ZOOM
@@ -78,7 +78,7 @@ def trace(
         return assemble(np.eye(3), np.zeros((len(progress), 3))), ratio
     # Distance grows with focal length, so the pivot's whole plane keeps its place and size.
     ratio = amount**progress
-    return assemble(np.eye(3), np.outer((1 - ratio) * _checked_pivot(pivot)[2], move.axis)), ratio
+    return assemble(np.eye(3), np.outer((1 - ratio) * checked_pivot(pivot)[2], move.axis)), ratio
 
 
 def turned_about(centre: np.ndarray, degrees: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ def turned_about(centre: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     return assemble(rotations, centre - rotations @ centre)
 
 
-def _checked_pivot(pivot: Point) -> np.ndarray:
+def checked_pivot(pivot: Point) -> np.ndarray:
     point = np.asarray(pivot, float)
     if point.shape != (3,) or not (np.abs(point) <= 10 * MAX_TRAVEL).all() or point[2] <= 0:
         raise CamViGError(

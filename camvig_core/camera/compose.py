@@ -1,0 +1,130 @@
+"""New paths from old: in sequence, at once, looped and shaken. All come out in photo units."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from .limits import check_frames, check_range
+from .moves import AHEAD, Point
+from .path import DEFAULT_FRAMES, CameraPath
+from .poses import assemble, focal_of, fov_of, inverted, sampled_at
+
+SHAKE_HERTZ = (0.4, 2.5)
+SHAKE_TRAVEL_PER_DEGREE = 0.004
+
+
+def chained(first: CameraPath, second: CameraPath) -> CameraPath:
+    """`second` starts with the pose and lens at which `first` ends; that frame occurs once."""
+    check_frames(len(first) + len(second) - 1)
+    (poses, fov), (onward, zoom) = first.fitted().arrays(), _poses_and_zoom(second)
+    return CameraPath.from_arrays(
+        np.concatenate([poses, poses[-1] @ onward[1:]]),
+        np.concatenate([fov, fov_of(focal_of(fov[-1]) * zoom[1:])]),
+    )
+
+
+def together(first: CameraPath, second: CameraPath) -> CameraPath:
+    """Both at once, over the longer one's frames. `second` rides on the camera of `first`."""
+    frames = max(len(first), len(second))
+    poses, fov = first.fitted().resampled(frames).arrays()
+    riding, zoom = _poses_and_zoom(second.resampled(frames))
+    return CameraPath.from_arrays(poses @ riding, fov_of(focal_of(fov) * zoom))
+
+
+def with_move(
+    path: CameraPath,
+    name: str,
+    amount: float | None = None,
+    frames: int = DEFAULT_FRAMES,
+    easing: str = "linear",
+    pivot: Point = AHEAD,
+    at_once: bool = False,
+) -> CameraPath:
+    """`path` and then a named move, or both at once. `pivot` is a point of the photo, so that an
+    orbit holds the same subject wherever the camera has got to."""
+    poses, fov = path.fitted().arrays()
+    if not at_once:
+        x, y, z, _ = inverted(poses[-1]) @ (*pivot, 1)
+        pivot = (x, y, z)
+    move = CameraPath.move(name, amount, frames, fov[0 if at_once else -1], easing, pivot)
+    return together(path, move) if at_once else chained(path, move)
+
+
+def ping_pong(path: CameraPath, frames: int | None = None) -> CameraPath:
+    """There and back, stopping one step short of the start so that the video repeats smoothly."""
+    frames = len(path) if frames is None else frames
+    check_frames(frames)
+    at = np.interp(np.arange(frames), [0, max(frames // 2, 0.5), frames], [0, len(path) - 1, 0])
+    return CameraPath.from_arrays(*sampled_at(*path.fitted().arrays(), at))
+
+
+def looped(path: CameraPath, frames: int | None = None) -> CameraPath:
+    """A closed circuit whose last frame leads into its first.
+
+    A path that ends elsewhere gains a way home, which leaves and arrives at the path's own speed.
+    """
+    frames = len(path) if frames is None else frames
+    check_frames(frames)
+    poses, fov = path.fitted().arrays()
+    log_focal = np.log(focal_of(fov))
+    steps = np.column_stack([_twists(inverted(poses[:-1]) @ poses[1:]), np.diff(log_focal)])
+    gap = np.append(_twists(inverted(poses[-1:])), log_focal[0] - log_focal[-1])
+    times = np.arange(len(poses), dtype=float)
+    if np.linalg.norm(gap) > 1e-5:
+        duration = np.linalg.norm(gap) / np.linalg.norm(steps, axis=1).mean()
+        share = np.linspace(0, 1, 129)[1:, None]
+        # A cubic Hermite curve, as three screw motions: an orbit comes home along its own circle.
+        leave = steps[-1] * duration * share * (1 - share) ** 2
+        cross = gap * share**2 * (3 - 2 * share)
+        arrive = steps[0] * duration * share**2 * (share - 1)
+        home = poses[-1] @ _screws(leave) @ _screws(cross) @ _screws(arrive)
+        poses = np.concatenate([poses, home])
+        fov = np.append(fov, fov_of(np.exp(log_focal[-1] + (leave + cross + arrive)[:, 6])))
+        times = np.append(times, times[-1] + duration * share)
+    at = np.interp(np.arange(frames) / frames * times[-1], times, np.arange(len(times)))
+    return CameraPath.from_arrays(*sampled_at(poses, fov, at))
+
+
+def shaken(path: CameraPath, degrees: float = 0.25, seed: int = 0, fps: float = 24.0) -> CameraPath:
+    """With a hand's sway, of `degrees` RMS in pan and tilt.
+
+    The sway is periodic over the path's length, so a loop stays a loop.
+    """
+    check_range("The shake, in degrees,", degrees, 0, 45)
+    check_range("The frame rate", fps, 0.01, 1000)
+    poses, fov = path.fitted().arrays()
+    hertz = np.fft.rfftfreq(len(path), 1 / fps)
+    slow, fast = SHAKE_HERTZ
+    spectrum = (hertz > 0) / np.hypot(slow, hertz) / (1 + (hertz / fast) ** 4)
+    phases = np.random.default_rng(seed % 2**64).random((6, len(hertz)))
+    sway = np.fft.irfft(spectrum * np.exp(2j * np.pi * phases), len(path)).T
+    sway = degrees * (sway - sway[0]) / sway.std(0).clip(min=1e-30)
+    turns = Rotation.from_rotvec(sway[:, :3] * (1, 1, 0.5), degrees=True).as_matrix()
+    hand = assemble(turns, sway[:, 3:] * SHAKE_TRAVEL_PER_DEGREE)
+    return CameraPath.from_arrays(poses @ hand, fov)
+
+
+def _poses_and_zoom(path: CameraPath) -> tuple[np.ndarray, np.ndarray]:
+    poses, fov = path.fitted().arrays()
+    return poses, focal_of(fov) / focal_of(fov[0])
+
+
+def _screws(twists: np.ndarray) -> np.ndarray:
+    """Poses from rows of rotation vector and velocity: the exponential map of rigid motions."""
+    positions = _swept(twists[:, :3]) @ twists[:, 3:6, None]
+    return assemble(Rotation.from_rotvec(twists[:, :3]).as_matrix(), positions[..., 0])
+
+
+def _twists(poses: np.ndarray) -> np.ndarray:
+    """(frames, 6), the inverse of `_screws`."""
+    if not len(poses):
+        return np.zeros((0, 6))
+    turns = Rotation.from_matrix(poses[:, :3, :3]).as_rotvec()
+    return np.column_stack([turns, np.linalg.solve(_swept(turns), poses[:, :3, 3:])[..., 0]])
+
+
+def _swept(turns: np.ndarray) -> np.ndarray:
+    """(frames, 3, 3) mean rotation along each steady turn."""
+    angle = np.linalg.norm(turns, axis=1).clip(min=1e-4)[:, None, None]
+    cross = np.cross(np.eye(3), turns[:, None])
+    first, second = (1 - np.cos(angle)) / angle**2, (angle - np.sin(angle)) / angle**3
+    return np.eye(3) + first * cross + second * cross @ cross

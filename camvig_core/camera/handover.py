@@ -1,0 +1,126 @@
+"""Paths and frames in the shapes that other video models take."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import CamViGError
+from . import formats
+from .formats import cameractrl
+from .formats.records import WIDESCREEN
+from .limits import check_aspect, check_frames, check_range, check_size
+from .path import CameraPath
+from .projection import focal_lengths, pixel_centres, rays_through
+
+WAN_GROUP = 4  # frames to one of Wan's latent frames
+WAN_STEP = 16  # pixels
+MAX_EMBEDDING_BYTES = 16 << 30
+BLANK = 0.5
+
+
+def wan_length(frames: int) -> int:
+    """The first length of the form 4k + 1 that holds `frames`."""
+    check_frames(frames)
+    return frames + (1 - frames) % WAN_GROUP
+
+
+def wan_camera_embedding(
+    path: CameraPath,
+    width: int,
+    height: int,
+    frames: int | None = None,
+    scale: float = 1.0,
+    stock_lens: bool = False,
+) -> Tensor:
+    """WAN_CAMERA_EMBEDDING: (1, 24, (T + 3) / 4, height, width) Plücker rays.
+
+    The path is resampled to T = `wan_length(frames)`, and its travel multiplied by `scale`.
+    `stock_lens` starts from the default lens of ComfyUI's own node, whose pixels are not square.
+    """
+    check_size((width, height))
+    path = _for_wan(path, frames, scale)
+    shape = (1, 6, WAN_GROUP, (len(path) + 3) // WAN_GROUP, height, width)
+    if (size := 4 * int(np.prod(shape, dtype=float))) > MAX_EMBEDDING_BYTES:
+        raise CamViGError(
+            f"That camera embedding would take {size / 2**30:.0f} GB, and the limit is "
+            f"{MAX_EMBEDDING_BYTES >> 30}. Ask for fewer frames or a smaller size."
+        )
+    aspect = width / height
+    focal = focal_lengths(path.fov, aspect)
+    if stock_lens:
+        # Half the width and half the height of a 1280x720 source, cropped to this aspect.
+        stock = 0.5 * torch.tensor([WIDESCREEN / aspect, aspect / WIDESCREEN]).clamp(min=1)
+        focal = stock * focal / focal[0]
+
+    embedding = torch.empty(shape)
+    pixels = pixel_centres(height, width)
+    for slot in range(len(path) + 3):
+        frame = max(slot - 3, 0)  # frame 0 fills the whole first group
+        rays = torch.nn.functional.normalize(rays_through(pixels, focal[frame]), dim=-1)
+        directions = rays @ path.poses[frame, :3, :3].T
+        moments = torch.linalg.cross(path.poses[frame, None, None, :3, 3], directions)
+        plucker = torch.cat([moments, directions], -1).permute(2, 0, 1)
+        embedding[0, :, slot % WAN_GROUP, slot // WAN_GROUP] = plucker
+    return embedding.flatten(1, 2)
+
+
+def to_cameractrl_poses(
+    path: CameraPath, aspect: float = WIDESCREEN, frames: int | None = None, scale: float = 1.0
+) -> list[list[float]]:
+    """CAMERACTRL_POSES for a video of that aspect, with length and travel as for Wan's rays."""
+    check_aspect(aspect)
+    return cameractrl.to_rows(*_for_wan(path, frames, scale).arrays(), aspect).tolist()
+
+
+def from_cameractrl_poses(
+    rows: Sequence[Sequence[float]], aspect: float | None = None
+) -> CameraPath:
+    """A path, in the rows' own units, from CAMERACTRL_POSES."""
+    if aspect is not None:
+        check_aspect(aspect)
+    with formats.blaming("the CameraCtrl poses"):
+        check_frames(len(rows))
+        if any(len(row) != cameractrl.COLUMNS for row in rows):
+            raise CamViGError(f"Each row must have {cameractrl.COLUMNS} numbers.")
+        track = cameractrl.parse(np.array(rows, float), aspect)
+        return CameraPath.from_arrays(track.world_from_camera, np.asarray(track.fov), True)
+
+
+def masked_frames(
+    frames: Tensor, revealed: Tensor, grow: int = 4, for_vace: bool = True
+) -> tuple[Tensor, Tensor]:
+    """(T, H, W, 3) frames with revealed areas in grey, and the (T, H, W) mask: 1 = generate.
+
+    The mask grows by `grow` pixels, to cover seams. For VACE, the sides are resized to steps of 16
+    and the last frame is held until there are 4k + 1.
+    """
+    if frames.ndim != 4 or frames.shape[:3] != revealed.shape or not frames.numel():
+        raise CamViGError(
+            f"Frames {list(frames.shape)} and their mask {list(revealed.shape)} do not match."
+        )
+    check_range("The mask's growth, in pixels,", grow, 0, 256)
+    count, height, width = revealed.shape
+    if for_vace:
+        count = wan_length(count)
+        height, width = (max(round(side / WAN_STEP), 1) * WAN_STEP for side in (height, width))
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * grow + 1, 2 * grow + 1))
+    control, mask = torch.empty(count, height, width, 3), torch.empty(count, height, width)
+    for index in range(count):
+        picture, holes = (
+            cv2.resize(part[min(index, len(part) - 1)].float().cpu().numpy(), (width, height))
+            for part in (frames[..., :3], revealed)
+        )
+        mask[index] = torch.from_numpy(cv2.dilate((holes > 0.25).astype(np.uint8), disc))
+        control[index] = torch.from_numpy(picture).masked_fill(mask[index, ..., None] > 0, BLANK)
+    return control, mask
+
+
+def _for_wan(path: CameraPath, frames: int | None, scale: float) -> CameraPath:
+    """Not fitted: a file made for such a model is already in the units that it knows."""
+    check_range("The travel scale", scale, 0, 1000)
+    poses, fov = path.resampled(wan_length(len(path) if frames is None else frames)).arrays()
+    poses[:, :3, 3] *= scale
+    return CameraPath.from_arrays(poses, fov)

@@ -1,0 +1,53 @@
+"""Between a point picked on the photo and a point in the scene."""
+
+import torch
+from torch import Tensor
+
+from ..errors import CamViGError
+from .limits import MAX_TRAVEL, check_aspect, check_fov, check_range
+from .moves import Point
+from .path import DEFAULT_FOV, CameraPath
+from .projection import focal_lengths, rays_through
+
+# A pick on the sky would swing the camera so far that nothing else stayed in the picture.
+PICKED_DEPTHS = (0.1, 10.0)
+
+
+def pivot_at(
+    x: float, y: float, aspect: float, fov: float = DEFAULT_FOV, depth: float | Tensor = 1.0
+) -> Point:
+    """The point seen at fractions `x` and `y` of a photo whose width over height is `aspect`.
+
+    `depth` is its distance in median depths, or an (H, W) nearness map of any size and scale.
+    """
+    check_range("The pivot's x, a fraction of the width,", x, 0, 1)
+    check_range("The pivot's y, a fraction of the height,", y, 0, 1)
+    check_aspect(aspect)
+    check_fov(fov)
+    if isinstance(depth, Tensor):
+        depth = _depth_at(x, y, depth)
+    check_range("The pivot's depth, in median depths,", depth, 0.01, MAX_TRAVEL)
+    ray = rays_through(torch.tensor([x, y]), focal_lengths(torch.tensor(float(fov)), aspect))
+    return float(ray[0]) * depth, float(ray[1]) * depth, depth
+
+
+def seen_along(path: CameraPath, points: Tensor, aspect: float) -> Tensor:
+    """(frames, N, 2) picture fractions of (N, 3) points; NaN where one is behind the camera."""
+    path = path.fitted()
+    seen = (points - path.poses[:, None, :3, 3]) @ path.poses[:, :3, :3]
+    depth = seen[..., 2:].where(seen[..., 2:] > 1e-3, torch.nan)
+    return seen[..., :2] / depth * focal_lengths(path.fov, aspect)[:, None] + 0.5
+
+
+def _depth_at(x: float, y: float, nearness: Tensor) -> float:
+    if nearness.ndim != 2 or not nearness.numel() or not (nearness >= 0).all():
+        raise CamViGError("The nearness map must be [H, W], without negative or NaN values.")
+    height, width = nearness.shape
+    row, column = min(int(y * height), height - 1), min(int(x * width), width - 1)
+    # A median, so that a pick near an outline lands on one side of it and not in between.
+    reach = max(height, width) // 100
+    around = nearness[
+        max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1
+    ]
+    typical, picked = (float(part.float().median()) + 1e-9 for part in (nearness, around))
+    return min(max(typical / picked, PICKED_DEPTHS[0]), PICKED_DEPTHS[1])
