@@ -1,0 +1,57 @@
+"""A contact sheet of a dataset, to see what a model is about to learn from."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from camvig_core.atomic import replacing
+from camvig_core.clip import SIZE, SPAN
+from camvig_core.errors import CamViGError
+
+from .shards import Clip, ClipSet
+
+MOST_ROWS = 256
+FULL_COLOUR_FLOW = 0.2  # in picture fractions
+
+
+def write_sheet(folder: Path, file: Path, rows: int = 12) -> None:
+    """A row for each of some clips, evenly spread over all the shards under `folder`.
+
+    Left to right: the photo, four later frames, nearness (black if unknown) and the last flow.
+    """
+    if not 1 <= rows <= MOST_ROWS:
+        raise CamViGError(f"A sheet has 1 to {MOST_ROWS} rows, not {rows}.")
+    if file.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
+        raise CamViGError(f"Cannot write {file}: name a .png, .jpg or .webp file.")
+    folders = sorted({shard.parent for shard in folder.rglob("clips-*.safetensors")})
+    # Tokens and features are kept in shards of the same names.
+    sets = [clips for clips in map(ClipSet, folders) if len(clips) and clips.has(0, "photo")]
+    places = [(clips, index) for clips in sets for index in range(len(clips))]
+    if not places:
+        raise CamViGError(f"There are no clips under {folder}.")
+    chosen = np.linspace(0, len(places) - 1, min(rows, len(places))).round().astype(int)
+    sheet = np.vstack([_row(clips[index]) for clips, index in (places[at] for at in chosen)])
+    try:
+        with replacing(file) as draft:
+            Image.fromarray(sheet).save(draft)
+    except OSError as error:
+        raise CamViGError(f"Cannot write {file}: {error.strerror or error}.") from None
+
+
+def _row(clip: Clip) -> np.ndarray:
+    keys = clip.frames if len(clip.frames) == len(clip.flow) else clip.frames[::SPAN]
+    nearness = np.zeros((1, 1)) if clip.nearness is None else clip.nearness.numpy()
+    grey = np.dstack([(255 * nearness**2 / (1 + nearness**2)).astype(np.uint8)] * 3)
+    tiles = [clip.photo.numpy(), *keys[1:].numpy(), grey, _coloured(clip.flow[-1].numpy())]
+    return np.hstack(
+        [cv2.resize(tile, (SIZE, SIZE), interpolation=cv2.INTER_AREA) for tile in tiles]
+    )
+
+
+def _coloured(flow: np.ndarray) -> np.ndarray:
+    """Hue is direction, and white is no motion."""
+    length, degrees = cv2.cartToPolar(flow[..., 0], flow[..., 1], angleInDegrees=True)
+    hsv = np.dstack([degrees, np.sqrt(length / FULL_COLOUR_FLOW).clip(0, 1), np.ones_like(length)])
+    return (255 * cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)).astype(np.uint8)

@@ -1,0 +1,30 @@
+"""The kinds of `[[data]]` table that a recipe may have."""
+
+from pathlib import Path
+from typing import Protocol
+
+from ..scenes.capture import CaptureSource
+from ..scenes.nerfstudio import NerfstudioSource
+from ..scenes.rendered.source import RenderedSource
+from ..scenes.splats.source import SplatSource
+from .shards import TrainingData
+from .videos import VideoSource
+
+
+class Source(Protocol):
+    """A frozen dataclass whose fields, all with defaults, are the table's keys."""
+
+    def check(self) -> None:
+        """Quickly refuse bad input, by name. Every source is checked before any is built."""
+
+    def build(self, folder: Path, seed: int) -> TrainingData:
+        """Make the clips that `folder` lacks. It belongs to one source with one set of keys."""
+
+
+SOURCES: dict[str, type[Source]] = {
+    "rendered": RenderedSource,
+    "capture": CaptureSource,
+    "splat": SplatSource,
+    "nerfstudio": NerfstudioSource,
+    "video": VideoSource,
+}

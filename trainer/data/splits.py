@@ -1,0 +1,49 @@
+"""A source's training and held-out clips, each shard from its own random numbers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from camvig_core.errors import CamViGError
+
+from .shards import Clip, TrainingData, write_shards
+
+SHARD = 32
+
+MakeClips = Callable[[np.random.Generator, int, bool], list[Clip]]
+"""From random numbers, how many clips are wanted, and whether they are to be held out."""
+
+
+@dataclass(frozen=True)
+class ClipSource:
+    """The keys that sources read from disk have in common."""
+
+    path: str = ""
+    clips: int = 10_000
+    held_out: int = 64
+    whole: bool = False
+    """All 17 frames, for the paper's tokenizer, and not just the key frames."""
+
+    def __post_init__(self) -> None:
+        if self.clips < 1 or self.held_out < 1:
+            raise CamViGError("clips and held_out must be at least 1.")
+
+    @property
+    def location(self) -> Path:
+        if not self.path:
+            raise CamViGError("It needs a path.")
+        return Path(self.path).expanduser()
+
+    def write(self, folder: Path, seed: int, make: MakeClips) -> TrainingData:
+        def shard(held_out: bool, count: int, number: int) -> list[Clip]:
+            rng = np.random.default_rng([seed, held_out, number])
+            return make(rng, min(SHARD, count - number * SHARD), held_out)
+
+        train, held_out = (
+            write_shards(folder / name, -(-count // SHARD), partial(shard, name != "train", count))
+            for name, count in (("train", self.clips), ("held_out", self.held_out))
+        )
+        return TrainingData([train], [held_out])

@@ -1,0 +1,183 @@
+"""Ordinary video files as uncontrolled clips: they keep a model's sense of scene motion."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import torch
+from av.container import InputContainer
+from torch import Tensor
+
+from camvig_core.clip import FRAMES, SIZE, SPAN
+from camvig_core.errors import CamViGError
+from camvig_core.metrics.flow import small_picture, track
+
+from .shards import KEY_SIZE, PHOTO_SIZE, Clip, TrainingData
+from .splits import ClipSource
+
+SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".wmv")
+HELD_OUT_EVERY = 10
+TRIES = 12
+CUT = 40  # mean change between two frames, of 255
+NOISE = 8  # of 255
+STIR = 0.01  # a clip in which a smaller share of the pixels changes is frozen
+
+
+@dataclass(frozen=True)
+class Footage:
+    """A run of a video's frames."""
+
+    file: Path
+    stamps: np.ndarray
+    """Their presentation times, in the stream's units."""
+    stride: int
+    """Frames of the video to a frame of a clip."""
+
+    @property
+    def span(self) -> int:
+        return (FRAMES - 1) * self.stride + 1
+
+    def window(self, first: int) -> Iterator[np.ndarray]:
+        """Up to 17 upright (H, W, 3) uint8 frames."""
+        with _opened(self.file) as container:
+            start = int(self.stamps[first])
+            container.seek(start, stream=container.streams.video[0])
+            onward = (frame for frame in container.decode(video=0) if (frame.pts or 0) >= start)
+            for frame in islice(onward, 0, self.span, self.stride):
+                yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+
+
+@dataclass(frozen=True)
+class VideoSource(ClipSource):
+    """`path` is a video, or a folder with videos at any depth."""
+
+    clips: int = 1000
+    fps: float = 12.0
+    """About how many of a clip's frames fall in a second of video."""
+
+    def check(self) -> None:
+        self.footage()
+
+    def footage(self) -> tuple[list[Footage], list[Footage]]:
+        """For training, and held out: every tenth video, or among fewer the end of each."""
+        if self.fps <= 0:
+            raise CamViGError(f"fps must be above 0, not {self.fps:g}.")
+        files = [self.location]
+        if self.location.is_dir():
+            found = self.location.rglob("[!.]*")
+            files = sorted(file for file in found if file.suffix.lower() in SUFFIXES)
+        if not files:
+            raise CamViGError(f"{self.location} holds no videos ({' '.join(SUFFIXES)}).")
+        if len(files) >= HELD_OUT_EVERY:
+            train = [_indexed(file, self.fps, 1) for file in files]
+            held_out = train[::HELD_OUT_EVERY]
+            del train[::HELD_OUT_EVERY]
+            return train, held_out
+        train, held_out = [], []
+        for video in (_indexed(file, self.fps, 2) for file in files):
+            end = max(video.span, len(video.stamps) // HELD_OUT_EVERY)
+            train.append(Footage(video.file, video.stamps[:-end], video.stride))
+            held_out.append(Footage(video.file, video.stamps[-end:], video.stride))
+        return train, held_out
+
+    def build(self, folder: Path, seed: int) -> TrainingData:
+        splits = self.footage()
+
+        def make(rng: np.random.Generator, count: int, held_out: bool) -> list[Clip]:
+            return [cut_clip(splits[held_out], rng, self.whole) for _ in range(count)]
+
+        return self.write(folder, seed, make)
+
+
+def cut_clip(videos: list[Footage], rng: np.random.Generator, whole: bool) -> Clip:
+    """A random crop of a random moment with no cut in it, and if possible with some motion."""
+    best: tuple[float, np.ndarray, np.ndarray] | None = None
+    for _ in range(TRIES):
+        video = videos[rng.integers(len(videos))]
+        share, corner = rng.uniform(0.6, 1, 2), rng.random(2)
+        pictures = []
+        for frame in video.window(int(rng.integers(len(video.stamps) - video.span + 1))):
+            height, width = np.ceil(share * frame.shape[:2]).astype(int)
+            top, left = (corner * (1 - share) * frame.shape[:2]).astype(int)
+            crop = frame[top : top + height, left : left + width]
+            pictures.append(small_picture(crop, (PHOTO_SIZE, PHOTO_SIZE)))
+        frames = np.array([small_picture(picture, (SIZE, SIZE)) for picture in pictures], np.int16)
+        if len(frames) < FRAMES or np.abs(np.diff(frames, axis=0)).mean((1, 2, 3)).max() > CUT:
+            continue
+        stir = float((_change(frames) > 3 * NOISE).mean())
+        if best is None or stir > best[0]:
+            best = stir, pictures[0], frames.astype(np.uint8)
+        if stir > STIR:
+            break
+    if best is None:
+        raise CamViGError(f"Found no {FRAMES} frames without a cut in {video.file}; raise fps.")
+    _, photo, frames = best
+    cell = SIZE // KEY_SIZE
+    flow = (
+        _steadied(track(frames), frames)[::SPAN]
+        .reshape(-1, KEY_SIZE, cell, KEY_SIZE, cell, 2)
+        .mean((2, 4))
+    )
+    if not whole:
+        frames = np.array([small_picture(key, (KEY_SIZE, KEY_SIZE)) for key in frames[::SPAN]])
+    return Clip(torch.from_numpy(photo), torch.from_numpy(frames), flow)
+
+
+def _change(frames: np.ndarray) -> np.ndarray:
+    """(H, W) how far each pixel ever strays from frame 0, apart from a change of exposure."""
+    change = frames[1:].astype(np.float32) - frames[0]
+    return np.abs(change - np.median(change[:, ::4, ::4], (1, 2), keepdims=True)).max((0, 3))
+
+
+def _steadied(flow: Tensor, frames: np.ndarray) -> Tensor:
+    """Tracking drifts on blank walls. If the camera is fixed, what never changes never moved."""
+    still = cv2.blur(_change(frames), (5, 5)) < NOISE
+    edges = np.hypot(*np.gradient(frames[0].mean(2)))
+    fixed = edges[still].sum() > 0.3 * edges.sum()
+    return flow * torch.from_numpy(~still)[..., None] if fixed else flow
+
+
+def _indexed(file: Path, fps: float, least_clips: int) -> Footage:
+    """Reads every packet, but decodes only the first frame and the last few."""
+    with _opened(file) as container:
+        stream = container.streams.video[0]
+        packets = [
+            (packet.dts if packet.pts is None else packet.pts, packet.is_corrupt)
+            for packet in container.demux(stream)
+            if packet.size
+        ]
+        stamps = np.sort([stamp for stamp, _ in packets if stamp is not None])
+        # A container may count a few frames that an edit list leaves out.
+        if any(corrupt for _, corrupt in packets) or len(packets) < 0.9 * stream.frames:
+            raise CamViGError(f"The video {file} is damaged or cut short.")
+        if len(stamps) < len(packets):
+            raise CamViGError(f"The video {file} has no timestamps; convert it to mp4.")
+        video = Footage(file, stamps, max(1, round((stream.average_rate or fps) / fps)))
+    if len(stamps) < least_clips * video.span:
+        raise CamViGError(
+            f"The video {file} has {len(stamps)} frames and needs {least_clips * video.span}."
+        )
+    if next(video.window(0), None) is None:
+        raise CamViGError(f"The video {file} has no frame that can be decoded.")
+    list(video.window(len(stamps) - 1))
+    return video
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[InputContainer]:
+    try:
+        # An open file, because FFmpeg takes a name with a colon for a protocol.
+        with (
+            file.open("rb") as handle,
+            av.open(handle, "r", metadata_errors="replace") as container,
+        ):
+            if not container.streams.video:
+                raise CamViGError(f"{file} has no video in it.")
+            yield container
+    except (OSError, av.FFmpegError) as error:
+        raise CamViGError(f"Cannot read the video {file}: {error.strerror or error}.") from None

@@ -1,0 +1,175 @@
+"""Volume rendering of a sparse grid that covers all of space, and the file that holds it."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from camvig_core.atomic import replacing
+from camvig_core.errors import CamViGError
+
+from .grid import SparseGrid
+
+FORMAT, VERSION = "camvig-field", 1
+CHANNELS = 13  # density, colour, and how each colour changes along x, y and z of the view
+DENSITY_GAIN, SHEEN_GAIN = 4.0, 0.15  # so that one learning rate suits all channels
+SHELL = 0.25  # all that lies outside the box is squeezed into this much more of the grid
+STRIDE = 4  # steps that one look at the coarse mask can skip
+HIDDEN = 2e-3  # transmittance under which a sample is dropped
+CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Points along a batch of rays: ray by ray, front to back. Each field is (samples,)."""
+
+    ray: Tensor
+    cell: Tensor
+    depth: Tensor
+    """In lengths of the ray's direction."""
+    weight: Tensor
+    """Its share of the ray's colour."""
+    ahead: Tensor
+    """The summed weight in front of it."""
+
+
+class RadianceField(nn.Module):
+    box_from_world: Tensor
+    """(3, 4) map of the part of the world that gets full detail onto -1..1."""
+
+    def __init__(self, box_from_world: Tensor, grid: SparseGrid) -> None:
+        super().__init__()
+        self.register_buffer("box_from_world", box_from_world)
+        self.grid = grid
+
+    def forward(
+        self, origins: Tensor, directions: Tensor, phase: Tensor
+    ) -> tuple[Tensor, Tensor, Samples]:
+        """(rays, 3) premultiplied colour and (rays,) opacity. `phase` in 0..1 shifts the steps."""
+        with torch.no_grad():
+            ray, depth, points = self._march(origins, directions, phase)
+            cell = self.grid.cell_of(points)
+            ray, depth, points, cell = _where(cell >= 0, ray, depth, points, cell)
+            rows, shares = self.grid.stencil(cell, points.frac())
+        values = self.grid(rows, shares)
+        with torch.no_grad():
+            seen = sum_ahead(_thickness(values), ray) < -math.log(HIDDEN)
+        ray, depth, cell, rows, shares = _where(seen, ray, depth, cell, rows, shares)
+        # Blending twice is cheap; a backward pass through hidden samples is not.
+        values = self.grid(rows, shares)
+        thickness = _thickness(values)
+        through = torch.exp(-sum_ahead(thickness, ray))
+        weight = through * -torch.expm1(-thickness)
+        view = F.normalize(directions, dim=1).index_select(0, ray) * SHEEN_GAIN
+        _, base, *sheen = values.split([1, 3, 3, 3, 3], 1)
+        colour = sum(
+            (part * view[:, axis, None] for axis, part in enumerate(sheen)), base
+        ).sigmoid()
+        rgb = torch.zeros_like(origins).index_add(0, ray, colour * weight[:, None])
+        opacity = torch.zeros_like(phase).index_add(0, ray, weight)
+        return rgb, opacity, Samples(ray, cell, depth, weight, 1 - through)
+
+    @torch.no_grad()
+    def look(self, origins: Tensor, directions: Tensor) -> tuple[Tensor, Tensor]:
+        """(rays, 3) colour over white and (rays,) depth, infinite where nothing is hit."""
+        colours, depths = [], []
+        for start, along in zip(origins.split(CHUNK), directions.split(CHUNK), strict=True):
+            start, along = start.to(self.box_from_world), along.to(self.box_from_world)
+            rgb, opacity, samples = self(start, along, torch.full_like(start[:, 0], 0.5))
+            # The mean over the middle half of the weight ignores haze in front and behind.
+            behind = samples.ahead + samples.weight
+            middle = behind.clamp(0.25, 0.75) - samples.ahead.clamp(0.25, 0.75)
+            total = torch.zeros_like(opacity).index_add(0, samples.ray, middle)
+            nearness = torch.zeros_like(opacity).index_add(0, samples.ray, middle / samples.depth)
+            colours.append(rgb + 1 - opacity[:, None])
+            depths.append(torch.where(opacity > 0.5, total / nearness, torch.inf))
+        return torch.cat(colours).clamp(0, 1).cpu(), torch.cat(depths).cpu()
+
+    def _march(
+        self, origins: Tensor, directions: Tensor, phase: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Ray numbers, depths and grid points near surfaces, about a cell apart.
+
+        Steps are even until the ray leaves the box, and from there even in inverse depth.
+        """
+        sides = self.box_from_world.new_tensor(self.grid.cell_at.shape)
+        start = origins @ self.box_from_world[:, :3].T + self.box_from_world[:, 3]
+        along = directions @ self.box_from_world[:, :3].T
+        step = 1 / (along * sides / (2 + 2 * SHELL)).norm(dim=1)
+        leave = ((1 - start * along.sign()) / along.abs()).amin(1)
+        inner = (leave / step).clamp(0, 2 * float(sides.max()))
+        outer = SHELL * float(sides.mean())
+        rays = torch.cat([start.T, along.T, torch.stack([step, inner, 1 / along.norm(dim=1)])])
+
+        def walk(rays: Tensor, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            step, inner, half_box = rays[6:, :, None]
+            out = (steps - inner).clamp(min=0) / outer
+            depth = steps.minimum(inner) * step + half_box * out / (1 - out).clamp(min=1e-3)
+            points = _contracted(rays[:3, :, None] + rays[3:6, :, None] * depth)
+            points = (points * 0.49999 + 0.5) * sides[:, None, None]
+            return depth, points.movedim(0, -1), out < 1
+
+        strides = torch.arange(0, float(inner.max()) + outer, STRIDE, device=origins.device)
+        _, points, finite = walk(rays, strides + STRIDE / 2)
+        ray, stride = (self.grid.is_near_surface(points) & finite).nonzero().unbind(1)
+        steps = (strides[stride] + phase[ray])[:, None] + torch.arange(STRIDE, device=ray.device)
+        depth, points, _ = walk(rays[:, ray], steps)
+        return ray.repeat_interleave(STRIDE), depth.flatten().clamp(min=1e-12), points.flatten(0, 1)
+
+    def save(self, file: Path) -> None:
+        live = self.grid.live.cpu().numpy()
+        tensors = {
+            "box_from_world": self.box_from_world.cpu().contiguous(),
+            "sides": torch.tensor(live.shape),
+            "live": torch.from_numpy(np.packbits(live)),
+            "values": self.grid.values.detach().half().cpu(),
+        }
+        with replacing(file) as draft:
+            save_file(tensors, draft, {"format": FORMAT, "version": str(VERSION)})
+
+    @classmethod
+    def load(cls, file: Path) -> "RadianceField":
+        try:
+            with safe_open(file, "pt") as stored:
+                facts = stored.metadata() or {}
+                if facts.get("format") != FORMAT:
+                    raise ValueError("it holds something else")
+                if int(facts["version"]) > VERSION:
+                    raise ValueError(f"version {facts['version']} is newer: update CamViG")
+                bits = np.unpackbits(stored.get_tensor("live").numpy()).view(bool)
+                live = torch.from_numpy(bits).reshape(stored.get_tensor("sides").tolist())
+                grid = SparseGrid(live, CHANNELS)
+                grid.values.data.copy_(stored.get_tensor("values"))
+                return cls(stored.get_tensor("box_from_world"), grid)
+        except (OSError, SafetensorError, ValueError, KeyError, RuntimeError) as error:
+            raise CamViGError(f"Cannot read the radiance field {file}: {error}.") from None
+
+
+def sum_ahead(values: Tensor, ray: Tensor) -> Tensor:
+    """For each sample, the sum of `values` over the samples in front of it on its ray."""
+    running = values.cumsum(0, dtype=torch.float64) - values  # float32 would drift over a batch
+    counts = torch.bincount(ray)
+    first = (counts.cumsum(0) - counts).index_select(0, ray)
+    return (running - running.index_select(0, first)).float()
+
+
+def _contracted(points: Tensor) -> Tensor:
+    """(3, ...) points anywhere, with the box at -1..1, squeezed into -1..1."""
+    inverse = 1 / points.abs().amax(0).clamp(min=1)
+    return points * (inverse * (1 + SHELL * (1 - inverse)) / (1 + SHELL))
+
+
+def _thickness(values: Tensor) -> Tensor:
+    """Optical thickness of one step."""
+    return F.softplus(values[:, 0] * DENSITY_GAIN)
+
+
+def _where(mask: Tensor, *tensors: Tensor) -> list[Tensor]:
+    chosen = mask.nonzero()[:, 0]
+    return [tensor.index_select(0, chosen) for tensor in tensors]

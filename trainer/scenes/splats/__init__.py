@@ -1,0 +1,1 @@
+"""Gaussian-splat scenes from PLY files."""

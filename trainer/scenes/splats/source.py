@@ -1,0 +1,56 @@
+"""A Gaussian-splat PLY as a recipe's data source."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from camvig_core.camera.formats import PosedView, read_views
+
+from ...data.shards import TrainingData
+from ...parallel import World
+from ..filming import FilmedSource
+from ..survey import Renderer, Survey, looking_at
+from .gaussians import read_gaussians
+from .raster import render_splats
+
+GUESSED_CAMERAS = 48
+
+
+@dataclass(frozen=True)
+class SplatSource(FilmedSource):
+    cameras: str = ""
+    """The poses that the splats were trained on, in their coordinates. No photos are needed."""
+    up: Literal["x", "y", "z", "-x", "-y", "-z"] = "-y"
+    view: Literal["around", "within"] = "around"
+    """With no `cameras`, they are guessed: around an object, or within a room, with `up` up."""
+
+    def check(self) -> None:
+        read_gaussians(self.location)
+        if self.cameras:
+            read_views(Path(self.cameras).expanduser())
+
+    def build(self, folder: Path, seed: int) -> TrainingData:
+        return self.film(folder, seed, self.reconstruct)
+
+    def reconstruct(self) -> tuple[Renderer, Survey]:
+        splats = read_gaussians(self.location)
+        # Quantiles, because every scene has stray splats far away.
+        low, high = np.quantile(splats.means.numpy(), [0.1, 0.9], axis=0)
+        radius = float(np.linalg.norm(high - low) / 2 + splats.scales.median())
+        renderer = partial(render_splats, splats.to(World.current().device), 0.01 * radius)
+        if self.cameras:
+            return renderer, Survey.of(renderer, read_views(Path(self.cameras).expanduser()))
+        return renderer, Survey.of(renderer, self._guessed((low + high) / 2, radius))
+
+    def _guessed(self, middle: np.ndarray, radius: float) -> list[PosedView]:
+        up, east, north = np.roll(np.eye(3), -"xyz".index(self.up[-1]), axis=0)
+        up = -up if self.up[0] == "-" else up
+        views = []
+        for number, turn in enumerate(np.linspace(0, 2 * np.pi, GUESSED_CAMERAS, endpoint=False)):
+            outward = np.cos(turn) * east + np.sin(turn) * north + 0.25 * (number % 3) * up
+            eye = middle + outward * radius * (1.5 if self.view == "around" else 0.2)
+            views.append(PosedView(str(number), looking_at(eye, middle, up), None))
+        return views
