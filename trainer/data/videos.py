@@ -24,6 +24,7 @@ SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".
 HELD_OUT_EVERY = 10
 TRIES = 12
 CUT = 40  # mean change between two frames, of 255
+DRIFT = 1 / SIZE
 NOISE = 8  # of 255
 STIR = 0.01  # a clip in which a smaller share of the pixels changes is frozen
 
@@ -136,9 +137,10 @@ def _change(frames: np.ndarray) -> np.ndarray:
 
 def _steadied(flow: Tensor, frames: np.ndarray) -> Tensor:
     """Tracking drifts on blank walls. If the camera is fixed, what never changes never moved."""
-    still = cv2.blur(_change(frames), (5, 5)) < NOISE
+    resting = flow.norm(dim=3).amax(0).numpy() < DRIFT
     edges = np.hypot(*np.gradient(frames[0].mean(2)))
-    fixed = edges[still].sum() > 0.3 * edges.sum()
+    fixed = edges[resting].sum() > 0.3 * edges.sum()
+    still = cv2.blur(_change(frames), (5, 5)) < NOISE
     return flow * torch.from_numpy(~still)[..., None] if fixed else flow
 
 
