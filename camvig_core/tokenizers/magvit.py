@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from ..clip import CELL, CODE_BITS, SIZE, SPAN, NativeClip
 from ..errors import CamViGError
 from . import lfq
-from .base import Anchor, VideoTokenizer
+from .base import Anchor, VideoTokenizer, squashed
+from .motion import measure_clip
 
 Scale = tuple[int, int]
 """Frames and pixels (along each side) to one position."""
@@ -187,9 +188,7 @@ class MagvitTokenizer(VideoTokenizer):
         self.decoder = Decoder(config)
 
     def anchor(self, photo: Tensor) -> Anchor:
-        picture = photo.movedim(-1, 0)[None]
-        pixels = F.interpolate(picture, (SIZE, SIZE), mode="bilinear", antialias=True)
-        pixels = pixels[0].movedim(0, -1)
+        pixels = squashed(photo, SIZE)
         return Anchor(pixels, self.encode(pixels[None])[0])
 
     def encode(self, frames: Tensor) -> Tensor:
@@ -200,6 +199,4 @@ class MagvitTokenizer(VideoTokenizer):
         return self.decoder(lfq.to_codes(tokens)[None])[0].float().clamp(0, 1)
 
     def decode(self, tokens: Tensor, anchor: Anchor) -> NativeClip:
-        from .motion import measure_clip
-
         return measure_clip(self.frames_of(tokens))
