@@ -13,6 +13,7 @@ from torch import Tensor
 from camvig_core.errors import CamViGError
 
 from .monitor import Monitor
+from .muon import Muon
 from .parallel import Replica, World, checkpointed_blocks, full_tensor
 from .snapshots import Progress, Snapshots
 from .task import Task
@@ -25,6 +26,7 @@ class LoopSettings:
     """Examples to a step, over all processes together."""
     accumulate: int = 1
     """Passes into which each process splits its share of the batch."""
+    optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: float = 1e-3
     weight_decay: float = 0.01
     betas: tuple[float, float] = (0.9, 0.95)
@@ -33,6 +35,8 @@ class LoopSettings:
     """Share of the steps, at the end, over which the learning rate falls linearly to zero."""
     clip_norm: float = 1.0
     validate_every: int = 250
+    validate_first: bool = False
+    """Also validate the starting weights, which are then kept if nothing beats them."""
     save_minutes: float = 2.0
     """Most work that a kill can cost. Every validation saves as well."""
     precision: Literal["float32", "bfloat16"] = "float32"
@@ -48,6 +52,8 @@ class LoopSettings:
         for name in ("learning_rate", "weight_decay", "warmup", "save_minutes", "seed"):
             if not getattr(self, name) >= 0:
                 raise CamViGError(f"{name} must be 0 or more, not {getattr(self, name)}")
+        if self.shard and self.optimizer == "muon":
+            raise CamViGError("muon needs whole matrices, so it cannot be used with shard")
         if not 0 <= self.cooldown <= 1:
             raise CamViGError(f"cooldown is a share from 0 to 1, not {self.cooldown}")
         if not all(0 <= beta < 1 for beta in self.betas):
@@ -80,10 +86,14 @@ def train(task: Task, settings: LoopSettings, folder: Path, deadline: float = ma
     task.to(world.device)
     with checkpointed_blocks(task, settings.checkpoint_activations), torch.random.fork_rng([]):
         replica = Replica(task, world, settings.shard)
-        optimizer = _adamw(task, settings)
+        optimizer = _optimizer(task, settings)
         snapshots = Snapshots(Path(folder), task, optimizer, world)
         progress = snapshots.resume()
         with Monitor(Path(folder), progress.step, settings.steps, world) as monitor:
+            if settings.validate_first and progress == Progress():
+                first, preview = _validate(replica, 0)
+                monitor.validated(0, first, preview)
+                progress = snapshots.save(0, first)
             saved_at = time.monotonic()
             for step in range(progress.step + 1, settings.steps + 1):
                 monitor.trained(step, _step(replica, optimizer, settings, step - 1))
@@ -107,12 +117,14 @@ def train(task: Task, settings: LoopSettings, folder: Path, deadline: float = ma
     return progress
 
 
-def _adamw(task: Task, settings: LoopSettings) -> torch.optim.AdamW:
+def _optimizer(task: Task, settings: LoopSettings) -> torch.optim.Optimizer:
     trained = [weight for weight in task.parameters() if weight.requires_grad]
     groups = [
         {"params": [w for w in trained if w.ndim > 1], "weight_decay": settings.weight_decay},
         {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0.0},
     ]
+    if settings.optimizer == "muon":
+        return Muon(task, groups, settings.betas)
     return torch.optim.AdamW(groups, betas=settings.betas, fused=True)
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -42,6 +43,19 @@ class World:
         if self.size > 1:
             dist.barrier()
 
+    def say(self, line: str) -> None:
+        if self.leads:
+            print(line, flush=True)
+
+    @contextmanager
+    def leader_first(self) -> Iterator[None]:
+        """For work that is cached on disk: the others wait, then find it done."""
+        if not self.leads:
+            self.wait()
+        yield
+        if self.leads:
+            self.wait()
+
     def mean(self, figures: Mapping[str, Tensor | float]) -> dict[str, float]:
         values = [float(value) for value in figures.values()]
         if self.size > 1:
@@ -53,6 +67,22 @@ class World:
     def any(self, *flags: bool) -> list[bool]:
         """Clocks differ between processes, and all must take the same branch."""
         return [share > 0 for share in self.mean({str(n): f for n, f in enumerate(flags)}).values()]
+
+
+@contextmanager
+def joined() -> Iterator[World]:
+    """Join the other processes, if torchrun started this one."""
+    if "RANK" not in os.environ:
+        yield World.current()
+        return
+    device = World.current().device
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    # Long, because the others wait while the leader makes the data.
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    dist.init_process_group(backend, timeout=timedelta(days=7))
+    yield World.current()
+    dist.destroy_process_group()
 
 
 class Replica:

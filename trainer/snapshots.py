@@ -52,11 +52,12 @@ class Snapshots:
         return self.progress
 
     def load_best(self) -> None:
-        if self.progress.best_step not in (None, self.progress.step):
-            self._load(self.progress.best_step or 0, self._weights())
+        best = self.progress.best_step
+        if best is not None and best != self.progress.step:
+            self._load(best, self._weights())
 
     def save(self, step: int, figures: dict[str, float] | None) -> Progress:
-        if step != self.progress.step:
+        if step != self.progress.step or not step:
             # Unsharded copies may drift apart on GPUs, so all are taken from one process.
             planner = dcp.DefaultSavePlanner(dedup_save_to_lowest_rank=True)
             self._transfer(dcp.save, step, self._weights() | self._moments(), planner=planner)

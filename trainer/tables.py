@@ -57,3 +57,14 @@ def inside(place: object) -> Iterator[None]:
         yield
     except CamViGError as error:
         raise CamViGError(f"{place}: {error}") from None
+
+
+def flattened(settings: Any, prefix: str = "") -> dict[str, Any]:
+    """A dataclass's values as JSON would hold them, with dotted keys for nested ones."""
+    flat = {}
+    for key in keys_of(settings):
+        if dataclasses.is_dataclass(value := getattr(settings, key)):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = list(value) if isinstance(value, tuple) else value
+    return flat

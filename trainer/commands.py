@@ -1,0 +1,104 @@
+"""One function for each sub-command. Those that train return False if their time ran out."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from camvig_core import checkpoint
+
+from .data.cache import build_sources, check_sources, claimed_folder
+from .data.sheet import write_sheet
+from .experiments import following, mixes
+from .parallel import joined
+from .recipe import Recipe, parse_recipe, read_recipe, read_tables
+from .run import MODEL, Run, run_recipe
+from .scenes.capture import CaptureSource
+from .snapshots import Progress
+from .stored import read_record
+from .tables import updated
+
+
+def run(options: Namespace) -> bool:
+    return _train(_recipe(options), _run(options))
+
+
+def tune(options: Namespace) -> bool:
+    table = read_tables("tune")[1] | {"start_from": options.start_from}
+    scene, stage = table["data"][0], table["stage"][0]
+    scene |= _given(path=str(options.capture), clips=options.clips)
+    if options.capture.suffix.lower() == ".ply":
+        scene["kind"] = "splat"
+    else:
+        scene["fit"] = _given(steps=options.fit_steps)
+    stage |= _given(steps=options.steps)
+    if options.videos:
+        table["data"].append(
+            {"kind": "video", "path": str(options.videos), "clips": scene["clips"]}
+        )
+    return _train(parse_recipe(table, Path.cwd()), _run(options))
+
+
+def data(options: Namespace) -> None:
+    recipe, place = read_recipe(options.recipe), Run(options.out, options.cache)
+    check_sources(recipe.data)
+    with place.claim():
+        made = build_sources(recipe.data, place.data_folder, recipe.seed)
+    train, held_out = (sum(map(len, sets)) for sets in (made.train, made.held_out))
+    print(f"{train} training clips and {held_out} held out, under {place.data_folder}")
+
+
+def fit(options: Namespace) -> None:
+    keys = {"path": str(options.capture.resolve()), "fit": _given(steps=options.fit_steps)}
+    source, place = updated(CaptureSource(), keys), Run(options.out, options.cache)
+    source.check()
+    with place.claim():
+        folder = claimed_folder(place.data_folder, "capture", source, seed=0)
+        source.reconstruct(folder, seed=0)
+    scores = read_record(folder / "field.json") or {}
+    for name, psnr in scores["held_out"].items():
+        print(f"{psnr:5.1f} dB  {name}")
+    print(f"{scores['psnr']:5.1f} dB  mean; the field is in {folder}")
+
+
+def sheet(options: Namespace) -> None:
+    write_sheet(options.folder, options.output, options.rows)
+
+
+def flow_error(options: Namespace) -> None:
+    file = checkpoint.BUNDLED if options.checkpoint == "bundled" else options.checkpoint
+    model, place = checkpoint.load(file), Run(options.out, options.cache)
+    with place.claim():
+        print(following.report(model, place, options.videos, options.likelihood))
+
+
+def mixtures(options: Namespace) -> bool:
+    with joined():
+        return mixes.compare(_recipe(options), _run(options), options.videos)
+
+
+def _recipe(options: Namespace) -> Recipe:
+    start = options.start_from
+    if start not in (None, "bundled"):
+        start = str(Path(start).expanduser().resolve())  # from here, not from the recipe's folder
+    return read_recipe(options.recipe, start)
+
+
+def _run(options: Namespace) -> Run:
+    deadline = options.started + 60 * options.minutes
+    return Run(options.out, options.cache, deadline, options.accept_changes)
+
+
+def _train(recipe: Recipe, place: Run) -> bool:
+    with joined() as world:
+        if not run_recipe(recipe, place):
+            return False
+    progress = Progress.read(place.stage_folder(recipe.stages[-1]))
+    error = f"{progress.history[progress.best_step or 0]['error']:.4g}"
+    if 0 in progress.history:
+        error = f"{progress.history[0]['error']:.4g} before and {error} now"
+    world.say(f"Wrote {place.folder / MODEL}. Its held-out error: {error}.")
+    return True
+
+
+def _given(**keys: Any) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value is not None}

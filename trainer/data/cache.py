@@ -1,0 +1,71 @@
+"""A folder for each data source, named after what decides its clips, so that runs can share it."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..stored import write_record
+from ..tables import flattened, inside
+from .shards import TrainingData
+from .sources import Source
+from .splits import SHARD
+
+MARKER = "camvig.json"
+"""In every folder that the trainer fills."""
+
+
+def source_folder(cache: Path, kind: str, source: Source, seed: int) -> Path:
+    keys = described(source) | {"seed": seed}
+    for count in ("clips", "held_out"):
+        keys[count] = min(keys[count], SHARD)  # beyond one shard, more clips only add shards
+    return cache / f"{kind}-{_digest(keys)}"
+
+
+def described(source: Any) -> dict[str, Any]:
+    """A source's keys, and a digest of the names and sizes of the files that it reads."""
+    keys = flattened(source)
+    if not keys.get("path"):
+        return keys
+    root = Path(keys["path"])
+    files = [root] if root.is_file() else []
+    for folder, below, names in os.walk(root):
+        # A run or a cache may well be kept inside the capture.
+        below[:] = [name for name in below if not _is_ours(Path(folder, name))]
+        files += [Path(folder, name) for name in names if not name.startswith(".")]
+    sizes = sorted((str(file), file.stat().st_size) for file in files if file.is_file())
+    return keys | {"files": _digest(sizes)}
+
+
+def check_sources(sources: Iterable[tuple[str, Source]]) -> None:
+    for number, (kind, source) in enumerate(sources, 1):
+        with inside(f"[[data]] {number} ({kind})"):
+            source.check()
+
+
+def build_sources(sources: Iterable[tuple[str, Source]], cache: Path, seed: int) -> TrainingData:
+    """Makes the clips that the cache lacks."""
+    data = TrainingData([], [])
+    for kind, source in sources:
+        built = source.build(claimed_folder(cache, kind, source, seed), seed)
+        data.train.extend(built.train)
+        data.held_out.extend(built.held_out)
+    return data
+
+
+def claimed_folder(cache: Path, kind: str, source: Source, seed: int) -> Path:
+    """The source's folder, with a note of its keys for whoever tidies the cache."""
+    folder = source_folder(cache, kind, source, seed)
+    if not (folder / MARKER).exists():
+        write_record(folder / MARKER, {"kind": kind, "seed": seed, **flattened(source)})
+    return folder
+
+
+def _is_ours(folder: Path) -> bool:
+    return folder.name.startswith(".") or (folder / MARKER).exists()
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

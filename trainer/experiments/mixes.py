@@ -1,0 +1,99 @@
+"""The paper's Figure 3: camera following and scene motion over training, for three data mixes."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+from camvig_core.errors import CamViGError
+from camvig_core.model import CamViG
+from camvig_core.transformer.sampling import FREE_MOTION_TEMPERATURE, Sampling
+
+from ..data.shards import TrainingData
+from ..parallel import World
+from ..recipe import Recipe
+from ..run import Run, run_recipe
+from ..snapshots import Progress
+from ..stages.transformer import Settings, TransformerTask
+from ..stored import write_record
+from .following import scores
+from .trials import Subject, Trial, load_trials, scene_motion
+
+MIXES = {"70/30": 0.7, "80/20": 0.8, "camera clips only": 1.0}
+History = dict[int, dict[str, float]]
+
+
+class MeasuredTask(TransformerTask):
+    """Generates the trials at each validation. They never choose which weights are kept."""
+
+    def __init__(
+        self,
+        trials: list[Trial],
+        lively: list[Trial],
+        model: CamViG,
+        data: TrainingData,
+        settings: Settings,
+        seed: int,
+    ) -> None:
+        super().__init__(model, data, settings, seed)
+        self._travelling, self._lively = Subject(model, trials), Subject(model, lively)
+
+    def validate(self) -> dict[str, float]:
+        travelling, lively = self._travelling, self._lively
+        following = scores(travelling.flows(travelling.cameras, Sampling()), travelling.trials)
+        # Drawn freely, or a model's most likely motion, which is none, would be all that shows.
+        free = Sampling(motion_temperature=FREE_MOTION_TEMPERATURE)
+        return super().validate() | {
+            "total_flow_mse": following["total_flow_mse"],
+            "scene_motion": fmean(map(scene_motion, lively.flows(lively.cameras, free))),
+        }
+
+
+def compare(recipe: Recipe, run: Run, videos: int) -> bool:
+    """Train the last stage once for each mix, after the same earlier ones. False if out of time."""
+    *earlier, last = recipe.stages
+    if last.kind != "transformer":
+        raise CamViGError("The recipe's last stage must be a transformer stage.")
+    world = World.current()
+    with world.leader_first():
+        trials = load_trials(run.data_folder, videos)
+        lively = load_trials(run.data_folder, -(-videos // 4), lively=True)
+    histories = {}
+    for label, share in MIXES.items():
+        stage = replace(
+            last,
+            name=f"{last.name}-{share * 100:.0f}",
+            settings=replace(last.settings, camera_share=share),
+            task=partial(MeasuredTask, trials, lively),
+        )
+        if not run_recipe(replace(recipe, stages=(*earlier, stage)), run):
+            return False
+        histories[label] = Progress.read(run.stage_folder(stage)).history
+    if world.leads:
+        marks = {
+            "total_flow_mse": fmean(float((trial.flow**2).mean()) for trial in trials),
+            "scene_motion": fmean(scene_motion(trial.flow) for trial in lively),
+        }
+        write_record(run.folder / "mixtures.json", {"mixes": histories, "marks": marks})
+        _plot(histories, marks, run.folder / "mixtures.png")
+        print(f"Wrote mixtures.png and mixtures.json in {run.folder}.")
+    return True
+
+
+def _plot(histories: dict[str, History], marks: dict[str, float], file: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((9, 3.4), layout="constrained")
+    panels = {
+        "total_flow_mse": ("Total-flow MSE (px²)", "a still video", "log"),
+        "scene_motion": ("Scene motion before a still camera (px)", "the true videos", "linear"),
+    }
+    for axes, (key, (title, mark, scale)) in zip(
+        figure.subplots(1, 2), panels.items(), strict=True
+    ):
+        for label, history in histories.items():
+            axes.plot(list(history), [row[key] for row in history.values()], "o-", label=label)
+        axes.axhline(marks[key], color="grey", linestyle="--", label=mark)
+        axes.set(title=title, xlabel="step", yscale=scale)
+        axes.legend(frameon=False)
+    figure.savefig(file, dpi=100)

@@ -1,0 +1,154 @@
+"""Test videos of scenes that no recipe trains on, and the total flow of what a model generates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from camvig_core.camera.projection import pixel_centres
+from camvig_core.camera.signal import DIRECTIONS
+from camvig_core.clip import GRID, SIZE
+from camvig_core.errors import CamViGError
+from camvig_core.metrics.flow import total_flow
+from camvig_core.model import CamViG
+from camvig_core.tokenizers.base import Anchor
+from camvig_core.tokenizers.magvit import MagvitTokenizer
+from camvig_core.transformer.model import Prompt
+from camvig_core.transformer.sampling import Sampling, sample
+
+from ..data.paths import straight_move
+from ..data.render import render_move
+from ..data.shards import Clip, ClipSet, write_shards
+from ..scenes.rendered.library import FURNITURE, Library, load_library
+from ..scenes.rendered.scene import RenderedScene
+from ..scenes.rendered.source import OVERSAMPLED_PHOTO
+
+MOST_VIDEOS = 1000
+AT_ONCE = 8
+STILL_PIXELS = 2.0
+"""A camera counts as still below this RMS of total flow. The seven moves give about 8 to 20."""
+LIVELY_PIXELS = 0.5
+
+
+@dataclass(frozen=True)
+class Trial:
+    clip: Clip
+    direction: str
+    flow: np.ndarray
+    """(128, 128, 2) the true video's total flow."""
+
+    def camera(self, direction: str | None = None) -> tuple[Tensor, Tensor]:
+        """(1, 17, 4, 4) poses and (1, 17, 2) focal lengths, for its own direction or another."""
+        poses = torch.tensor(straight_move(direction or self.direction)[0]).float()
+        assert self.clip.focal is not None
+        return poses[None], self.clip.focal[None]
+
+
+def load_trials(folder: Path, videos: int, lively: bool = False) -> list[Trial]:
+    """A scene for each video, taking the seven directions in turn; rendered once into `folder`.
+
+    If `lively`, the camera stays still and things in the scene move.
+    """
+    if not 1 <= videos <= MOST_VIDEOS:
+        raise CamViGError(f"The experiments take 1 to {MOST_VIDEOS} videos, not {videos}.")
+    directions = ("still",) if lively else DIRECTIONS
+    folder /= "trials" if FURNITURE.is_dir() else "trials-unfurnished"
+
+    @cache
+    def library() -> Library:
+        return load_library(
+            folder / "library.safetensors", FURNITURE if FURNITURE.is_dir() else None
+        )
+
+    def shard(number: int) -> list[Clip]:
+        return [next(_takes(library(), number, directions[number % len(directions)], lively))]
+
+    clips: ClipSet = write_shards(folder / ("lively" if lively else "seven"), videos, shard)
+    flows = clips.derived(
+        "total-flow", lambda n: {"flow": torch.from_numpy(total_flow(clips.read(n, "frames")))}
+    )
+    return [
+        Trial(clips[n], directions[n % len(directions)], flows.read(n, "flow").numpy())
+        for n in range(videos)
+    ]
+
+
+def _takes(library: Library, number: int, direction: str, lively: bool) -> Iterator[Clip]:
+    for attempt in count():
+        # Sources use 0 and 1 in second place, for their training and held-out scenes.
+        rng = np.random.default_rng([number, 2 + lively, attempt])
+        scene = RenderedScene(library, int(rng.integers(2**63)), lively)
+        start, move = scene.start(rng), straight_move(direction)
+        # Key frames first: most of the cost is in the rest, and many draws are rejected.
+        glance = render_move(scene, start, *move, photo_size=16)
+        if glance is None:
+            continue
+        stir = SIZE * glance.flow[-1].norm(dim=-1).mean()
+        if (stir > LIVELY_PIXELS) if lively else (glance.poses is not None):
+            clip = render_move(scene, start, *move, whole=True, photo_size=OVERSAMPLED_PHOTO)
+            assert clip is not None
+            yield replace(clip, focal=torch.tensor(start.focal).float().repeat(len(clip.frames), 1))
+
+
+class Subject:
+    """A model, with its reading of each trial's photo and camera."""
+
+    @torch.no_grad()
+    def __init__(self, model: CamViG, trials: list[Trial]) -> None:
+        self.model, self.trials = model, trials
+        self.device = model.transformer.marks.device
+        model.tokenizer.load_prior()
+        model.tokenizer.to(self.device)
+        photos = (trial.clip.photo.to(self.device) / 255 for trial in trials)
+        self.anchors = [model.tokenizer.anchor(photo) for photo in photos]
+        self.cameras = torch.cat([model.codec.encode(*trial.camera()) for trial in trials])
+
+    def prompt(self, numbers: list[int], cameras: Tensor, has_camera: bool = True) -> Prompt:
+        anchors = [self.anchors[number] for number in numbers]
+        cells = [anchor.cells for anchor in anchors if anchor.cells is not None]
+        return Prompt(
+            torch.stack([anchor.tokens.flatten() for anchor in anchors]),
+            torch.stack(cells) if cells else None,
+            self.model.codec.code_vectors(cameras),
+            torch.full((len(anchors),), has_camera, device=self.device),
+        )
+
+    @torch.no_grad()
+    def flows(self, cameras: Tensor | None, sampling: Sampling) -> Iterator[np.ndarray]:
+        """The total flow of each trial's native clip, given (trials, 424) camera tokens or none."""
+        heard = self.cameras if cameras is None else cameras
+        for first in range(0, len(self.trials), AT_ONCE):
+            numbers = list(range(len(self.trials))[first : first + AT_ONCE])
+            prompt = self.prompt(numbers, heard[numbers], cameras is not None)
+            videos = sample(self.model.transformer, prompt, sampling, seed=first)
+            for number, video in zip(numbers, videos, strict=True):
+                anchor = self.anchors[number]
+                tokens = torch.cat([anchor.tokens[None], video.view(-1, GRID, GRID)])
+                yield total_flow(self._frames(tokens, anchor))
+
+    def _frames(self, tokens: Tensor, anchor: Anchor) -> Tensor:
+        if isinstance(tokenizer := self.model.tokenizer, MagvitTokenizer):
+            return tokenizer.frames_of(tokens)  # its decode would also track them, for nothing
+        return tokenizer.decode(tokens, anchor).frames
+
+
+def direction_of(flow: np.ndarray) -> str:
+    """Which of the seven moves a total flow shows: the strongest of two slides and an expansion."""
+    outward = pixel_centres(SIZE, SIZE).numpy() - 0.5
+    expansion = (flow * outward).sum(2).mean() / np.sqrt((outward**2).sum(2).mean())
+    # In the order of DIRECTIONS: when the camera goes left, the picture goes right.
+    strengths = np.array([*flow.mean((0, 1)), expansion])
+    axis = int(np.abs(strengths).argmax())
+    if abs(strengths[axis]) < STILL_PIXELS:
+        return "still"
+    return DIRECTIONS[2 * axis + int(strengths[axis] < 0)]
+
+
+def scene_motion(flow: np.ndarray) -> float:
+    """Mean pixels moved in a still camera's total flow, less any drift of the whole picture."""
+    return float(np.linalg.norm(flow - np.median(flow, (0, 1)), axis=2).mean())

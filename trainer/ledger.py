@@ -1,0 +1,62 @@
+"""What each stage of a run was begun with, so that a changed recipe cannot resume it unnoticed."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from camvig_core.errors import CamViGError
+
+from .data.cache import described
+from .recipe import Recipe
+from .stored import read_record, write_record
+from .tables import flattened
+
+FREE = ("accumulate", "checkpoint_activations", "shard", "save_minutes", "validate_every")
+"""Keys that say how the work is done, not what is learnt."""
+ADJUSTABLE = ("steps", "learning_rate", "cooldown", "clip_norm", "precision")
+"""Keys that may change until a later stage has begun."""
+
+
+class Ledger:
+    def __init__(self, recipe: Recipe, stages_folder: Path) -> None:
+        self._folder = stages_folder
+        self._entries: dict[str, dict[str, Any]] = {}
+        lineage = flattened(recipe.model, "model.") | {"seed": recipe.seed}
+        lineage |= {"start_from": _digest(recipe.start_from), "afresh": sorted(recipe.afresh)}
+        for number, (kind, source) in enumerate(recipe.data, 1):
+            keys = {"kind": kind, **described(source)}
+            lineage |= {f"data.{number}.{key}": value for key, value in keys.items()}
+        for stage in recipe.stages:
+            keys = {"kind": stage.kind} | flattened(stage.loop) | flattened(stage.settings)
+            lineage = lineage | {f"{stage.name}.{k}": v for k, v in keys.items() if k not in FREE}
+            self._entries[stage.name] = lineage
+
+    def check(self, accept_changes: bool) -> list[str]:
+        """The changes under which stages will resume. Raises at one that is not allowed."""
+        notes = []
+        for name, now in self._entries.items():
+            if not (self._folder / name / "progress.json").exists():
+                continue
+            then = read_record(self._folder / name / "begun.json") or {}
+            for key in (key for key in now | then if now.get(key) != then.get(key)):
+                change = f"{key} = {then.get(key)!r}, and now it is {now.get(key)!r}"
+                if not accept_changes and key not in [f"{name}.{each}" for each in ADJUSTABLE]:
+                    raise CamViGError(
+                        f"{self._folder / name} was trained with {change}. Delete that folder, "
+                        "choose another --out, or pass --accept-changes."
+                    )
+                notes.append(f"{name} was begun with {change}.")
+        return notes
+
+    def enter(self, name: str) -> None:
+        write_record(self._folder / name / "begun.json", self._entries[name])
+
+
+def _digest(file: Path | None) -> str | None:
+    if file is None:
+        return None
+    digest = hashlib.sha256()
+    with file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return f"weights {digest.hexdigest()[:12]}"
