@@ -3,5 +3,16 @@
 from .camera.path import CameraPath
 from .errors import CamViGError
 from .finish import DepthMap, Finish
+from .pipeline import CamViGPipeline, Shot, Video
+from .transformer.sampling import Sampling
 
-__all__ = ["CamViGError", "CameraPath", "DepthMap", "Finish"]
+__all__ = [
+    "CamViGError",
+    "CamViGPipeline",
+    "CameraPath",
+    "DepthMap",
+    "Finish",
+    "Sampling",
+    "Shot",
+    "Video",
+]

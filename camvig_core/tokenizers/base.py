@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from ..clip import NativeClip
+from ..clip import SPAN, NativeClip
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,18 @@ class Anchor:
     """(H, W) where surfaces begin and end, for the detokenizer."""
 
 
+def squashed(photo: Tensor, size: int) -> Tensor:
+    """The whole of an (H, W, 3) photo as (size, size, 3)."""
+    # On the CPU, because MPS cannot resize with anti-aliasing.
+    planes = photo.cpu().permute(2, 0, 1)[None]
+    small = F.interpolate(planes, (size, size), mode="bicubic", antialias=True)
+    return small[0].permute(1, 2, 0).clamp(0, 1).to(photo.device)
+
+
 class VideoTokenizer(nn.Module, ABC):
+    def load_prior(self, folder: str | Path | None = None) -> None:
+        """Load any pretrained network that checkpoints do not hold."""
+
     @abstractmethod
     def anchor(self, photo: Tensor) -> Anchor:
         """Read an (H, W, 3) photo of any size."""
@@ -34,3 +47,7 @@ class VideoTokenizer(nn.Module, ABC):
     @abstractmethod
     def decode(self, tokens: Tensor, anchor: Anchor) -> NativeClip:
         """The clip that (5, 16, 16) tokens describe."""
+
+    def key_flow(self, tokens: Tensor, anchor: Anchor) -> Tensor:
+        """(4, 128, 128, 2) the decoded clip's flow at frames 4, 8, 12 and 16."""
+        return self.decode(tokens, anchor).flow[SPAN::SPAN]

@@ -31,7 +31,7 @@ class Clip:
     """uint8 (17, 128, 128, 3), or (5, 64, 64, 3): every fourth frame, which is all that the
     anchored tokenizer reads."""
     flow: Tensor
-    """(5, 64, 64, 2) displacement of frame 0's pixels at every fourth frame, in picture fractions."""
+    """(5, 64, 64, 2) displacement of frame 0's pixels at those frames, in picture fractions."""
     nearness: Tensor | None = None
     """(224, 224) inverse depth of frame 0, with median 1."""
     poses: Tensor | None = None

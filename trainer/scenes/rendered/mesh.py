@@ -1,4 +1,4 @@
-"""Triangle soups with materials, and the simple shapes built from them. Y is up; units are metres."""
+"""Triangle soups with materials, and simple shapes. Y is up; units are metres."""
 
 from dataclasses import dataclass, replace
 from functools import cache

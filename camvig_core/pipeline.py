@@ -1,0 +1,283 @@
+"""Photo and path in, video out: encode, build the prefix, sample, decode, finish."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from . import checkpoint as checkpoints
+from .camera.path import DEFAULT_FRAMES, CameraPath
+from .clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE, NativeClip
+from .errors import CamViGError
+from .finish import Finish, Finisher, Frame
+from .finish.parallax import solve_nearness
+from .memory import require_memory
+from .model import CamViG
+from .photo import to_tensor
+from .tokenizers.base import Anchor, squashed
+from .transformer.sampling import Progress, Sampling
+
+Photo = Image.Image | Tensor
+T = TypeVar("T")
+REMEMBERED = 48
+"""Anchors and tokens, of about a quarter of a megabyte at most."""
+GLANCE = 448
+"""The model never reads a photo at more pixels a side than this."""
+
+
+@dataclass(frozen=True)
+class Video:
+    frames: Tensor
+    """(T, H, W, 3) in 0..1."""
+    native: Tensor
+    """(17, 128, 128, 3) straight from the detokenizer."""
+    revealed: Tensor
+    """(T, H, W) 1 where the photo had no pixels."""
+    depth: Tensor
+    """(H, W) in 0..1; near is bright."""
+    tokens: Tensor
+    """(5, 16, 16)"""
+
+
+class Shot:
+    """A generated clip whose frames are rendered one by one as they are asked for."""
+
+    def __init__(self, tokens: Tensor, native: Tensor, finisher: Finisher) -> None:
+        self.tokens, self.native, self.size = tokens.cpu(), native.cpu(), finisher.size
+        self._finisher = finisher
+
+    @property
+    def depth(self) -> Tensor:
+        return self._finisher.depth.cpu()
+
+    def __len__(self) -> int:
+        return len(self._finisher)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return iter(self._finisher)
+
+
+class CamViGPipeline:
+    """Works on whatever device `model` is on, and returns tensors on the CPU."""
+
+    def __init__(self, model: CamViG) -> None:
+        self.model = model.eval()
+        self._remembered: OrderedDict[Hashable, Any] = OrderedDict()
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        checkpoint: str | Path | None = None,
+        *,
+        dino_folder: str | Path | None = None,
+        device: str | torch.device | None = None,
+    ) -> "CamViGPipeline":
+        """By default the bundled weights, on CUDA or MPS where there is one."""
+        model = checkpoints.load(checkpoint or checkpoints.BUNDLED)
+        model.tokenizer.load_prior(dino_folder)
+        return cls(model.requires_grad_(False).to(device or _best_device()))
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.transformer.marks.device
+
+    def __call__(
+        self,
+        photo: Photo,
+        path: CameraPath | None = None,
+        seed: int = 0,
+        sampling: Sampling = Sampling(),
+        finish: Finish = Finish(),
+        progress: Progress | None = None,
+    ) -> Video:
+        """The whole video in memory. To write a long one to a file, use `shoot`."""
+        photo = to_tensor(photo)
+        count = DEFAULT_FRAMES if path is None else len(path)
+        width, height = finish.size or (photo.shape[1], photo.shape[0])
+        require_memory(16 * count * width * height, f"{count} frames of {width}x{height}")
+        # The model takes about as long as this many frames.
+        lead = 16
+        report = progress or (lambda done, total: None)
+        shot = self.shoot(
+            photo,
+            path,
+            seed,
+            sampling,
+            finish,
+            lambda done, total: report(lead * done // total, lead + count),
+        )
+        frames, revealed = torch.empty(count, height, width, 3), torch.empty(count, height, width)
+        for index, frame in enumerate(shot):
+            frames[index].copy_(frame.pixels).div_(255)
+            revealed[index].copy_(frame.revealed)
+            report(lead + index + 1, lead + count)
+        return Video(frames, shot.native, revealed, shot.depth, shot.tokens)
+
+    @torch.no_grad()
+    def shoot(
+        self,
+        photo: Photo,
+        path: CameraPath | None = None,
+        seed: int = 0,
+        sampling: Sampling = Sampling(),
+        finish: Finish = Finish(),
+        progress: Progress | None = None,
+    ) -> Shot:
+        """With no path, the model continues the photo freely."""
+        photo = to_tensor(photo).to(self.device)
+        path = None if path is None else path.fitted()
+        view = _View.of(photo)
+        tokens = self._tokens(view, path, seed, sampling, progress)
+        clip = self.model.tokenizer.decode(tokens, self._anchor(view))
+        if path is None:
+            still, flat = CameraPath.move("still"), photo.new_ones(SIZE, SIZE)
+            order = (
+                self._nearness(view, progress) if self.model.transformer.camera_trained else flat
+            )
+            return Shot(
+                tokens,
+                clip.frames,
+                Finisher(photo, still, order, lambda *_: clip, replace(finish, scene_motion=1.0)),
+            )
+
+        @torch.no_grad()
+        def generate(picture: Tensor, leg: CameraPath) -> NativeClip:
+            seen = view if picture is photo else _View.of(picture)
+            drawn = self._tokens(seen, leg, seed, sampling, _only_cancelling(progress))
+            return (
+                clip
+                if seen is view and drawn.equal(tokens)
+                else self.model.tokenizer.decode(drawn, self._anchor(seen))
+            )
+
+        return Shot(
+            tokens,
+            clip.frames,
+            Finisher(photo, path, self._nearness(view, progress), generate, finish),
+        )
+
+    @torch.no_grad()
+    def nearness(self, photo: Photo) -> Tensor:
+        """(h, w) inverse depth with median 1, as the transformer's motion implies it."""
+        return self._nearness(_View.of(to_tensor(photo)), None).cpu().clone()
+
+    @torch.no_grad()
+    def generate_tokens(
+        self,
+        photo: Photo,
+        path: CameraPath | None = None,
+        seed: int = 0,
+        sampling: Sampling = Sampling(),
+        progress: Progress | None = None,
+    ) -> Tensor:
+        """(5, 16, 16)"""
+        path = None if path is None else path.fitted()
+        return (
+            self._tokens(_View.of(to_tensor(photo)), path, seed, sampling, progress).cpu().clone()
+        )
+
+    @torch.no_grad()
+    def encode(self, frames: Tensor) -> Tensor:
+        """(5, 16, 16) tokens of (T, H, W, 3) frames, which are first brought to 17 of 128x128."""
+        if frames.ndim != 4 or not len(frames):
+            raise CamViGError(
+                f"A video's shape is (frames, height, width, 3), not {tuple(frames.shape)}."
+            )
+        picked = torch.linspace(0, len(frames) - 1, FRAMES).round().long().tolist()
+        clip = torch.stack([squashed(to_tensor(frames[index]), SIZE) for index in picked])
+        return self.model.tokenizer.encode(clip.to(self.device)).cpu()
+
+    @torch.no_grad()
+    def decode(self, tokens: Tensor, photo: Photo) -> NativeClip:
+        if (
+            tokens.shape != (LATENT_FRAMES, GRID, GRID)
+            or tokens.is_floating_point()
+            or (tokens.long() >> CODE_BITS).any()
+        ):
+            raise CamViGError(
+                f"Tokens are {LATENT_FRAMES}x{GRID}x{GRID} whole numbers from 0 to {2**CODE_BITS - 1}."
+            )
+        clip = self.model.tokenizer.decode(
+            tokens.long().to(self.device), self._anchor(_View.of(to_tensor(photo)))
+        )
+        return NativeClip(clip.frames.cpu(), clip.flow.cpu(), clip.tint.cpu())
+
+    def _anchor(self, view: "_View") -> Anchor:
+        return self._recall(
+            ("anchor", view.digest),
+            lambda: self.model.tokenizer.anchor(view.pixels.to(self.device)),
+        )
+
+    def _tokens(
+        self,
+        view: "_View",
+        path: CameraPath | None,
+        seed: int,
+        sampling: Sampling,
+        progress: Progress | None,
+    ) -> Tensor:
+        camera = None if path is None else self.model.camera_tokens(path, view.aspect)
+        key = ("tokens", view.digest, None if camera is None else _digest(camera), seed, sampling)
+        return self._recall(
+            key, lambda: self.model.generate(self._anchor(view), camera, sampling, seed, progress)
+        )
+
+    def _nearness(self, view: "_View", progress: Progress | None) -> Tensor:
+        def key_flow(picture: Tensor, probe: CameraPath) -> Tensor:
+            seen = _View.of(picture)
+            tokens = self._tokens(
+                seen, probe, 0, Sampling(temperature=0), _only_cancelling(progress)
+            )
+            return self.model.tokenizer.key_flow(tokens, self._anchor(seen))
+
+        return self._recall(
+            ("nearness", view.digest), lambda: solve_nearness(view.pixels, key_flow)
+        )
+
+    def _recall(self, key: Hashable, make: Callable[[], T]) -> T:
+        key = (key, self.device)
+        if key not in self._remembered:
+            self._remembered[key] = make()
+        self._remembered.move_to_end(key)
+        while len(self._remembered) > REMEMBERED:
+            self._remembered.popitem(last=False)
+        return self._remembered[key]
+
+
+@dataclass(frozen=True)
+class _View:
+    """All of a photo that the model can see, with a name to remember results by."""
+
+    pixels: Tensor
+    aspect: float
+    digest: bytes
+
+    @classmethod
+    def of(cls, photo: Tensor) -> "_View":
+        pixels = photo if photo.shape[:2] == (GLANCE, GLANCE) else squashed(photo, GLANCE)
+        return cls(pixels, photo.shape[1] / photo.shape[0], _digest(pixels))
+
+
+def _digest(tensor: Tensor) -> bytes:
+    return hashlib.sha256(tensor.detach().cpu().contiguous().numpy()).digest()
+
+
+def _only_cancelling(progress: Progress | None) -> Progress | None:
+    """Later clips can be cancelled too, without sending the bar back."""
+    return None if progress is None else lambda done, total: progress(total, total)
+
+
+def _best_device() -> str:
+    return (
+        "cuda"
+        if torch.cuda.is_available()
+        else "mps"
+        if torch.backends.mps.is_available()
+        else "cpu"
+    )

@@ -1,0 +1,134 @@
+"""Drawing a clip's tokens: seeded, with temperature, top-k and classifier-free guidance."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..camera.projection import pixel_centres
+from ..clip import CELLS, GRID
+from ..errors import CamViGError
+from ..tokenizers.digits import join
+from .decoding import Decoder
+from .model import SPANS, Prompt, VideoTransformer
+
+Progress = Callable[[int, int], None]
+"""Called with the work done and the work in all. It may raise, to cancel."""
+
+FREE_MOTION_TEMPERATURE = 0.7
+# How far, in picture widths, the draws for motion and for tint stay alike.
+_REACH = (3.0, 3.0, 0.2)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.5
+    """0 always takes the central value."""
+    top_k: int = 0
+    """Keep only this many values of each digit; 0 keeps all."""
+    guidance: float = 1.0
+    """Above 1, pushes away from what the model would do with no camera."""
+    motion_temperature: float | None = None
+    """For the anchored tokenizer's motion digits. By default 0 when there is a path to follow."""
+
+    def __post_init__(self) -> None:
+        limits = {"temperature": 10, "top_k": 2**18, "guidance": 20, "motion_temperature": 10}
+        for name, limit in limits.items():
+            value = getattr(self, name)
+            if value is not None and not 0 <= value <= limit:
+                raise CamViGError(f"{name} must be from 0 to {limit}, not {value}.")
+
+
+@torch.no_grad()
+def sample(
+    model: VideoTransformer,
+    prompt: Prompt,
+    sampling: Sampling,
+    seed: int,
+    progress: Progress | None = None,
+) -> Tensor:
+    """(B, 4, 256) tokens. Every example of the batch gets the same random numbers."""
+    count, device, head = len(prompt.photo), prompt.photo.device, model.head
+    temperatures = [sampling.temperature] * len(head.levels)
+    if head.ordered:
+        motion = sampling.motion_temperature
+        free = 0.0 if prompt.has_camera.all() else FREE_MOTION_TEMPERATURE
+        temperatures[:2] = [free if motion is None else motion] * 2
+    guided = sampling.guidance != 1 and bool(prompt.has_camera.any())
+    quantiles = _quantiles(seed, head.ordered).to(device)
+    by_token, drawn = model.config.order == "token", []
+    with _precision(device, by_token):
+        decoder = Decoder(
+            model,
+            _with_uncontrolled(prompt) if guided else prompt,
+            by_token and device.type == "cuda",
+        )
+        while decoder.done < SPANS * CELLS:
+            states, digits = decoder.step(), list[Tensor]()
+            for temperature, quantile in zip(temperatures, quantiles, strict=True):
+                logits = head.logits(states, digits)
+                if guided:
+                    logits = torch.lerp(logits[count:], logits[:count], sampling.guidance)
+                at = quantile[decoder.done : decoder.done + decoder.stride]
+                digit = draw(logits, at, temperature, sampling.top_k, head.ordered)
+                digits.append(digit.repeat(2, 1) if guided else digit)
+            tokens = join(torch.stack(digits, -1), head.levels)
+            decoder.accept(tokens)
+            drawn.append(tokens[:count])
+            if progress:
+                progress(decoder.done, SPANS * CELLS)
+    return torch.cat(drawn, 1).view(count, SPANS, CELLS)
+
+
+def draw(logits: Tensor, quantile: Tensor, temperature: float, top_k: int, ordered: bool) -> Tensor:
+    """The value of (..., levels) logits at each quantile of their distribution."""
+    if 0 < top_k < logits.shape[-1]:
+        logits = logits.masked_fill(logits < logits.topk(top_k).values[..., -1:], -math.inf)
+    if ordered:
+        # Values are unevenly spaced, so their mode is biased. Temperature pulls to the median.
+        quantile = torch.sigmoid(temperature * quantile.logit(1e-6))
+    elif temperature < 1e-4:
+        return logits.argmax(-1)
+    else:
+        logits = logits / temperature
+    below = logits.softmax(-1).cumsum(-1)
+    return (below < quantile[..., None] * below[..., -1:]).sum(-1)
+
+
+def _quantiles(seed: int, ordered: bool) -> Tensor:
+    """(digits, 1024) uniform numbers, made on the CPU so that a seed means the same on any device.
+
+    Ordered digits drawn independently would speckle. Theirs are still uniform, but smooth across
+    the frame and the same in every frame.
+    """
+    generator = torch.Generator().manual_seed(seed % 2**64)
+    if not ordered:
+        return torch.rand(2, SPANS * CELLS, generator=generator).clamp(min=1e-9)
+    centres = pixel_centres(GRID, GRID).flatten(0, 1)
+    kernels = (
+        -(torch.cdist(centres, centres) / torch.tensor(_REACH)[:, None, None]).square()
+    ).exp()
+    fields = (kernels / kernels.norm(dim=2, keepdim=True)) @ torch.randn(
+        len(_REACH), CELLS, 1, generator=generator
+    )
+    return torch.special.ndtr(fields[..., 0]).repeat(1, SPANS)
+
+
+def _with_uncontrolled(prompt: Prompt) -> Prompt:
+    photo, camera = torch.cat([prompt.photo] * 2), torch.cat([prompt.camera] * 2)
+    cells = None if prompt.cells is None else torch.cat([prompt.cells] * 2)
+    return Prompt(
+        photo, cells, camera, torch.cat([prompt.has_camera, torch.zeros_like(prompt.has_camera)])
+    )
+
+
+def _precision(device: torch.device, by_token: bool) -> AbstractContextManager:
+    """Half precision pays only over many passes; four passes keep their exact motion."""
+    return (
+        torch.autocast("cuda", torch.float16)
+        if by_token and device.type == "cuda"
+        else nullcontext()
+    )
