@@ -25,6 +25,7 @@ from .transformer.sampling import Progress, Sampling
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")
+SAMPLING, FINISH = Sampling(), Finish()
 REMEMBERED = 48
 """Anchors and tokens, of about a quarter of a megabyte at most."""
 GLANCE = 448
@@ -92,8 +93,8 @@ class CamViGPipeline:
         photo: Photo,
         path: CameraPath | None = None,
         seed: int = 0,
-        sampling: Sampling = Sampling(),
-        finish: Finish = Finish(),
+        sampling: Sampling = SAMPLING,
+        finish: Finish = FINISH,
         progress: Progress | None = None,
     ) -> Video:
         """The whole video in memory. To write a long one to a file, use `shoot`."""
@@ -125,8 +126,8 @@ class CamViGPipeline:
         photo: Photo,
         path: CameraPath | None = None,
         seed: int = 0,
-        sampling: Sampling = Sampling(),
-        finish: Finish = Finish(),
+        sampling: Sampling = SAMPLING,
+        finish: Finish = FINISH,
         progress: Progress | None = None,
     ) -> Shot:
         """With no path, the model continues the photo freely."""
@@ -173,7 +174,7 @@ class CamViGPipeline:
         photo: Photo,
         path: CameraPath | None = None,
         seed: int = 0,
-        sampling: Sampling = Sampling(),
+        sampling: Sampling = SAMPLING,
         progress: Progress | None = None,
     ) -> Tensor:
         """(5, 16, 16)"""
@@ -201,7 +202,7 @@ class CamViGPipeline:
             or (tokens.long() >> CODE_BITS).any()
         ):
             raise CamViGError(
-                f"Tokens are {LATENT_FRAMES}x{GRID}x{GRID} whole numbers from 0 to {2**CODE_BITS - 1}."
+                f"Tokens are {LATENT_FRAMES}x{GRID}x{GRID} whole numbers below 2^{CODE_BITS}."
             )
         clip = self.model.tokenizer.decode(
             tokens.long().to(self.device), self._anchor(_View.of(to_tensor(photo)))

@@ -44,7 +44,7 @@ class CodecTask(Task):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         signal, quantiser = batch["signal"], self.codec.quantiser
         latents = self.codec.latents(signal)
-        # Random paths are mostly small. Vectors spread over the whole range keep rare ones accurate.
+        # Most paths are small. Vectors spread over the whole range keep the rest accurate.
         spread = REACH * (2 * torch.rand_like(latents) - 1)
         quantiser.learn(torch.cat([latents.detach(), spread]).flatten(0, 1))
         vectors = quantiser.vectors(quantiser.encode(latents.detach()))
