@@ -1,0 +1,121 @@
+"""The camera's motion, recovered from matched corners and a known lens."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.optimize import least_squares
+
+from ..camera.poses import assemble
+
+_NOISE = 6e-4  # of a followed corner, as a share of the picture's long side
+# Free depths absorb one of a corner's two errors, so travel always fits 1.5 times as closely.
+_TRAVEL_MUST_GAIN = 2.2
+# Not the median: half the corners may lie on the subject that an orbit or dolly zoom holds still.
+_JUDGED_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Motion:
+    pose: np.ndarray
+    """(4, 4) the second camera in the first one's frame; travel is in the corners' median depth."""
+    zoom: float
+    parallax: float
+    """The spread of the corners' nearness, from 10th to 90th percentile, over its median."""
+
+
+def recover(
+    first: np.ndarray, last: np.ndarray, focal: float, asked: np.ndarray, asked_zoom: float
+) -> Motion:
+    """From (N, 2) corners, measured from the centre in units of the long side, as `focal` is.
+
+    The `asked` pose is one starting point for the search, and settles only what the corners leave
+    open. Zoom is measured if the camera stays in place; beside travel it cannot be told from
+    depth, so the asked zoom is taken.
+    """
+    start, end, noise = first / focal, last / focal, _NOISE / focal
+    free_zoom = abs(np.log(asked_zoom)) > 1e-3
+
+    def turn_only(guess: np.ndarray) -> np.ndarray:
+        zoom = np.exp(guess[3].clip(-5, 5)) if free_zoom else 1
+        return (_turned(end / zoom, guess[:3]) - start).ravel()
+
+    turn = _robust_fit(turn_only, np.zeros(3 + free_zoom), noise)
+    misfit = np.quantile(np.linalg.norm(turn_only(turn).reshape(-1, 2), axis=1), _JUDGED_SHARE)
+    zoom = float(np.exp(turn[3].clip(-5, 5))) if free_zoom else 1.0
+    in_place = Motion(assemble(_matrix(turn[:3]), np.zeros(3)), zoom, 0.0)
+    if misfit < noise / 3:
+        return in_place
+
+    end = end / asked_zoom
+    fits = [_travel(start, end, *guess, noise) for guess in _guesses(start, end, asked, noise)]
+    # A flat scene fits two motions equally well. The first guess, the asked one, keeps such a tie.
+    best = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else 1.25))
+    error, pose, parallax = best
+    return in_place if misfit < _TRAVEL_MUST_GAIN * error else Motion(pose, asked_zoom, parallax)
+
+
+def _guesses(
+    start: np.ndarray, end: np.ndarray, asked: np.ndarray, noise: float
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Rotation vectors and directions of travel to start from."""
+    guesses = []
+    if np.any(asked[:3, 3]):
+        guesses.append((cv2.Rodrigues(asked[:3, :3])[0].ravel(), asked[:3, 3]))
+    growth = np.median(((end - start) * start).sum(1) / ((start**2).sum(1) + 1e-4))
+    guesses.append((np.zeros(3), np.append(np.median(start - end, 0), growth) + 1e-9))
+    essential, _ = cv2.findEssentialMat(end, start, np.eye(3), cv2.RANSAC, 0.99, 2 * noise, 200)
+    if essential is not None and np.isfinite(essential[:3]).all():
+        one, other, direction = cv2.decomposeEssentialMat(essential[:3])
+        guesses.append((cv2.Rodrigues(max(one, other, key=np.trace))[0].ravel(), direction.ravel()))
+    return guesses
+
+
+def _travel(
+    start: np.ndarray, end: np.ndarray, turn: np.ndarray, direction: np.ndarray, noise: float
+) -> tuple[float, np.ndarray, float]:
+    """The error, pose and parallax of the best travelling camera near a guess."""
+    direction = direction / np.linalg.norm(direction)
+    sideways = np.linalg.svd(direction[None])[2][1:]
+
+    def explain(guess: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        heading = direction + guess[3:] @ sideways
+        heading /= np.linalg.norm(heading)
+        # With the turn undone, a corner moves along its line from the epipole by its nearness.
+        level = _turned(end, guess[:3])
+        moved, line = level - start, level * heading[2] - heading[:2]
+        length = np.sqrt((line**2).sum(1) + 1e-6)
+        across = (moved[:, 0] * line[:, 1] - moved[:, 1] * line[:, 0]) / length
+        return across, (moved * line).sum(1) / length, length, heading
+
+    fit = _robust_fit(lambda guess: explain(guess)[0], np.append(turn, [0, 0]), noise)
+    across, along, length, heading = explain(fit)
+    sign = np.sign(np.median(along))
+    behind = np.minimum(sign * along, 0)  # no point is farther away than infinity
+    errors = np.hypot(across, behind)
+    error = float(np.quantile(errors, _JUDGED_SHARE))
+    low, middle, high = np.percentile((along / length)[errors <= 2 * error], [10, 50, 90])
+    pose = assemble(_matrix(fit[:3]), heading * middle)
+    return error, pose, (high - low) / max(abs(middle), 1e-9)
+
+
+def _robust_fit(
+    errors: Callable[[np.ndarray], np.ndarray], guess: np.ndarray, noise: float
+) -> np.ndarray:
+    """Loosely and then tightly, so that things that move on their own drop out."""
+    for scale in (8 * noise, noise):
+        guess = least_squares(
+            errors, guess, loss="cauchy", f_scale=scale, x_scale="jac", ftol=1e-4, max_nfev=25
+        ).x
+    return guess
+
+
+def _matrix(turn: np.ndarray) -> np.ndarray:
+    return cv2.Rodrigues(turn)[0]
+
+
+def _turned(slopes: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    rotation = _matrix(turn)
+    rays = slopes @ rotation[:, :2].T + rotation[:, 2]
+    return rays[:, :2] / rays[:, 2:].clip(min=1e-2)

@@ -1,0 +1,167 @@
+"""Did a video's camera follow a path? Judged from the pixels, without depth or a reference."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..camera.path import CameraPath
+from ..camera.poses import focal_of, inverted, turn_degrees
+from .corners import FEWEST_CORNERS, Matches, find_corners, follow
+from .egomotion import recover
+
+Verdict = Literal["obeyed", "partly", "disobeyed", "unclear"]
+
+AGREEMENT_NEEDED = 0.8
+GOOD_AGREEMENT = 0.9
+SPEEDS = (0.5, 2.0)
+STILL = 0.005  # median depths or radians: about 0.3 degrees
+FLAT = 0.08
+_MEASURED_FRAMES = 16
+_ZOOM_WEIGHT = 0.35  # how far a zoom moves a typical pixel, beside the same amount of travel
+TRAVEL, TURN, ZOOM = slice(0, 3), slice(3, 6), slice(6, 7)
+
+
+@dataclass(frozen=True)
+class Obedience:
+    verdict: Verdict
+    reason: str
+    direction_agreement: float = float("nan")
+    """Cosine between asked and measured motion over all frames: 1 as asked, -1 the opposite."""
+    speed: float = float("nan")
+    """Measured over asked motion, along the asked direction."""
+    rotation_error: float = float("nan")
+    """The largest angle, in degrees, between an asked and a measured camera."""
+    parallax: float = float("nan")
+    """Spread of nearness over its median: 0 for a turn or a flat card, about 0.5 for a room."""
+    frames: np.ndarray | None = None
+    """(K,) the frames at which the camera was measured."""
+    asked: np.ndarray | None = None
+    measured: np.ndarray | None = None
+    """(K, 7) position in median depths, rotation vector in radians, and log of the zoom."""
+
+
+def judge(greys: list[np.ndarray], path: CameraPath, aspect: float) -> Obedience:
+    """`greys` are uint8 frames, as many as the path has poses."""
+    matches = follow(greys)
+    if (lost := len(matches) + 1) < len(greys):
+        if min(len(find_corners(grey)) for grey in greys[lost - 1 : lost + 1]) < 2 * FEWEST_CORNERS:
+            return Obedience("unclear", f"There is too little texture to follow at frame {lost}.")
+        why = f"Nothing can be followed into frame {lost}: a cut, noise or very fast motion."
+        return Obedience("unclear", why)
+
+    poses, fov = path.arrays()
+    frames, seen, seen_zoom, parallax = _measure(matches, poses, focal_of(fov), aspect)
+    asked = _as_vectors(poses[frames], focal_of(fov[frames]) / focal_of(fov[0]))
+    measured = _as_vectors(seen, seen_zoom)
+    if path.file_units:
+        # A file's unit is unknown, so only the shape of its travel is judged.
+        travelled = np.linalg.norm(measured[:, TRAVEL])
+        wanted = np.linalg.norm(asked[:, TRAVEL])
+        if _reach(measured[:, TRAVEL]) > STILL and wanted > 0:
+            asked[:, TRAVEL] *= travelled / wanted
+        else:
+            asked[:, TRAVEL] = path.fitted().arrays()[0][frames, :3, 3]
+    rotation_error = float(turn_degrees(inverted(poses[frames]) @ seen).max())
+
+    weights = np.array([1] * 6 + [_ZOOM_WEIGHT])
+    verdict, reason = _verdict(asked * weights, measured * weights)
+    agreement, speed = _compare(asked * weights, measured * weights)
+    return Obedience(
+        verdict, reason, agreement, speed, rotation_error, parallax, frames, asked, measured
+    )
+
+
+def _measure(
+    matches: list[Matches], asked: np.ndarray, focal: np.ndarray, aspect: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """Frame numbers, with the pose and zoom at each, and the parallax over the longest travel."""
+    wanted = {match.first_frame for match in matches}
+    wanted |= set(np.linspace(0, len(matches), _MEASURED_FRAMES + 1).round().astype(int))
+    sides = np.array([aspect, 1]) / max(aspect, 1)
+    poses, zooms, longest = {0: np.eye(4)}, {0: 1.0}, (0.0, 0.0)
+    for match in (match for match in matches if match.last_frame in wanted):
+        first, last = match.first_frame, match.last_frame
+        motion = recover(
+            (match.first - 0.5) * sides,
+            (match.last - 0.5) * sides,
+            focal[0] * zooms[first] * sides[0],
+            inverted(asked[first]) @ asked[last],
+            focal[last] / focal[first],
+        )
+        poses[last], zooms[last] = poses[first] @ motion.pose, zooms[first] * motion.zoom
+        longest = max(longest, (float(np.linalg.norm(motion.pose[:3, 3])), motion.parallax))
+    parallax = float(longest[1]) if longest[0] > STILL else 0.0
+    return np.array([*poses]), np.stack([*poses.values()]), np.array([*zooms.values()]), parallax
+
+
+def _as_vectors(poses: np.ndarray, zoom: np.ndarray) -> np.ndarray:
+    turns = Rotation.from_matrix(poses[:, :3, :3]).as_rotvec()
+    # Past half a turn a rotation vector flips; take the equal one that carries on.
+    for index in range(1, len(turns)):
+        if (angle := np.linalg.norm(turns[index])) > 1e-6:
+            axis = turns[index] / angle
+            turns[index] += axis * 2 * np.pi * round((turns[index - 1] @ axis - angle) / 2 / np.pi)
+    return np.column_stack([poses[:, :3, 3], turns, np.log(zoom)])
+
+
+def _reach(vectors: np.ndarray) -> float:
+    return float(np.linalg.norm(vectors, axis=1).max())
+
+
+def _compare(asked: np.ndarray, measured: np.ndarray) -> tuple[float, float]:
+    """Direction agreement and speed. Two still cameras agree; one still and one moving do not."""
+    if _reach(asked) < STILL and _reach(measured) < 2 * STILL:
+        return 1.0, 1.0
+    if _reach(asked) < 1e-6:
+        return 0.0, float("nan")
+    along, length = float((asked * measured).sum()), float(np.linalg.norm(asked))
+    frozen = _reach(measured) < STILL / 5
+    return 0.0 if frozen else along / length / float(np.linalg.norm(measured)), along / length**2
+
+
+def _verdict(asked: np.ndarray, measured: np.ndarray) -> tuple[Verdict, str]:
+    agreement, speed = _compare(asked, measured)
+    if _reach(asked) < STILL:
+        if agreement == 1:
+            return "obeyed", "The camera stayed still, as asked."
+        return "disobeyed", f"The camera was to stay still, but it {_did(measured)}."
+    if _reach(measured) < 0.1 * _reach(asked):
+        return "disobeyed", "The camera hardly moved."
+    if agreement < -0.5:
+        return "disobeyed", "The camera moved the opposite way."
+    if agreement < AGREEMENT_NEEDED:
+        if _did(measured) == _did(asked):
+            return "disobeyed", f"The camera {_did(measured)}, but not along the path."
+        return "disobeyed", f"The camera {_did(measured)}. The path {_did(asked)}."
+    # A large part of the move must not hide behind a larger one.
+    for name, part in (("travel", TRAVEL), ("turn", TURN), ("zoom", ZOOM)):
+        matters = _reach(asked[:, part]) > max(0.3 * _reach(asked), STILL)
+        part_agreement, part_speed = _compare(asked[:, part], measured[:, part])
+        if matters and part_agreement < AGREEMENT_NEEDED:
+            return "partly", f"Most of the move is there, but not its {name}."
+        if matters and not SPEEDS[0] <= part_speed <= SPEEDS[1]:
+            return "partly", f"The direction is right, but the {name} is {part_speed:.0%} as large."
+    if agreement < GOOD_AGREEMENT:
+        return "partly", f"The move is there, but the camera also {_did(measured - speed * asked)}."
+    return "obeyed", f"The camera {_did(measured)}, at {speed:.0%} of the asked speed."
+
+
+_WORDS = (
+    ("slid left", "slid right"),
+    ("rose", "sank"),
+    ("moved back", "moved forward"),
+    ("tilted down", "tilted up"),
+    ("panned left", "panned right"),
+    ("rolled anticlockwise", "rolled clockwise"),
+    ("zoomed out", "zoomed in"),
+)
+
+
+def _did(vectors: np.ndarray) -> str:
+    """The one or two largest parts of a motion, in words."""
+    peaks = vectors[np.abs(vectors).argmax(0), np.arange(len(_WORDS))]
+    order = np.argsort(-np.abs(peaks))[:2]
+    large = [index for index in order if abs(peaks[index]) >= 0.4 * abs(peaks[order[0]])]
+    return " and ".join(_WORDS[index][int(peaks[index] > 0)] for index in large)
