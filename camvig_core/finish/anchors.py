@@ -10,7 +10,7 @@ from ..camera.path import CameraPath
 from ..clip import FRAMES, NativeClip
 from .canvas import Canvas, Layout, Sketch
 from .motion import SceneMotion
-from .raster import Shape, centres, ramp, resize, shape_of, shrunk, spread
+from .raster import Shape, centres, ramp, resize, shape_of, shrunk, spread_sideways
 from .rays import Camera, cameras_of
 from .render import FEATHER, Grid, compose, survey
 from .route import TRAVEL, Leg, keep_clear
@@ -126,7 +126,7 @@ def _nearness_seen(canvases: list[Canvas], camera: Camera, shape: Shape) -> tupl
     nearness, held = survey(canvases, View(camera), centres(shape, canvases[0].front.device))
     if held.max() < 0.95:  # after a cut to somewhere else entirely
         return torch.ones_like(held), torch.ones_like(held)
-    return spread(nearness, held > 0.5), held
+    return spread_sideways(nearness, held > 0.5).clamp(min=0), held
 
 
 def _in_own_units(path: CameraPath, nearness: Tensor) -> tuple[CameraPath, Tensor]:

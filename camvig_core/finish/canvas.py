@@ -10,8 +10,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .patches import fill
-from .raster import Shape, blur, centres, dilate, erode, ramp, resize, sample, shape_of, spread
+from .fill import extend, fill
+from .matching import Hole
+from .raster import (
+    Shape,
+    blur,
+    centres,
+    dilate,
+    erode,
+    pool,
+    ramp,
+    resize,
+    sample,
+    shape_of,
+    spread,
+    spread_sideways,
+)
 from .rays import Camera, Rays
 from .relief import CLIFF, Relief
 from .view import Box, View
@@ -83,7 +97,7 @@ class Sketch:
             F.pad(photo, (0, 0, *layout.margins)),
             known,
             1 - known,
-            spread(sample(nearness, points, "nearest"), inside),
+            spread_sideways(sample(nearness, points, "nearest"), inside).clamp(min=0),
         )
 
 
@@ -109,23 +123,19 @@ class Canvas:
         pixels_per_cell = math.ceil(relief.top.shape[0] / cells[0] / 2)
         nearness, hidden = resize(relief.nearness, cells), resize(relief.hidden, cells)
         nearest = sample(dilate(relief.nearness, pixels_per_cell), points)
-        known = F.avg_pool2d(sketch.known[None], cell)[0] > 0.999
+        known = pool(sketch.known, cell) > 0.999
 
-        front = sketch.pixels
-        if not known.all():
-            shade = _tint_on(nearness, ~known, None, camera, clip, tint)
-            filled = fill(front, known, ~known, shade, nearness, known, nearness)
-            front = torch.lerp(filled, front, sketch.known[..., None])
+        shade = _tint_on(nearness, ~known, None, camera, clip, tint)
+        front = extend(sketch.pixels, sketch.known, nearness, shade)
 
         back = front
         step = sample(dilate(relief.top - relief.under, pixels_per_cell), points)
-        if gap > 0 and step.any():
-            height = sample(dilate(relief.top, pixels_per_cell), points) - hidden
-            covered = height > CLIFF
+        covered = sample(dilate(relief.top, pixels_per_cell), points) - hidden > CLIFF
+        if gap > 0 and step.any() and not covered.all():
             wanted = covered & _within(step * gap * cells[1])
-            shade = _tint_on(hidden, covered, relief, camera, clip, tint)
+            shade = _tint_on(hidden, nearness - hidden > CLIFF, relief, camera, clip, tint)
             usable = known & (step == 0)
-            filled = fill(front, ~covered, wanted, shade, nearest, usable, hidden)
+            filled = fill(front, Hole(~covered, wanted, usable, nearest, hidden), shade)
             share = resize(blur(dilate(wanted.float(), 1), 0.5) * covered, size)
             back = torch.lerp(front, filled, share[..., None])
         return cls(camera, relief, front, back, sketch.invented)

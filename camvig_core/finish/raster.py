@@ -18,6 +18,7 @@ Shape = tuple[int, int]
 
 _OPENCV_MAX_SIDE = 32_766
 _ROW = 256
+SIDEWAYS = 8
 
 
 def shape_of(image: Tensor) -> Shape:
@@ -85,6 +86,14 @@ def resize(image: Tensor, shape: Shape) -> Tensor:
     return _image(resized).reshape(*shape, *image.shape[2:]).to(image.device).contiguous()
 
 
+def pool(image: Tensor, cell: int) -> Tensor:
+    """The mean of each square of pixels. The cell divides both sides."""
+    if _opencv_takes(image):
+        size = image.shape[1] // cell, image.shape[0] // cell
+        return torch.from_numpy(cv2.resize(image.numpy(), size, interpolation=cv2.INTER_AREA))
+    return _image(F.avg_pool2d(_batch(image), cell)).squeeze(-1)
+
+
 def dilate(image: Tensor, radius: int) -> Tensor:
     """The largest value in a square around each pixel."""
     side = 2 * radius + 1
@@ -114,6 +123,18 @@ def blur(image: Tensor, sigma: float) -> Tensor:
 def spread(image: Tensor, known: Tensor) -> Tensor:
     """The image, continued smoothly from where the (H, W) confidence is above 0."""
     return _image(diffuse(_batch(image), known.float()[None, None])).reshape(image.shape)
+
+
+def spread_sideways(image: Tensor, known: Tensor) -> Tensor:
+    """Like `spread`, but mostly along rows, so that sky stays above ground however far it goes."""
+    narrow = image.shape[0], max(1, image.shape[1] // SIDEWAYS)
+    layers, known = image.view(*shape_of(image), -1), known.float()[..., None]
+    squeezed = resize(torch.dstack([layers * known, known]), narrow)
+    weight = squeezed[..., -1:]
+    rows = spread(squeezed[..., :-1] / weight.clamp(min=1e-9), (2 * weight[..., 0]).clamp(max=1))
+    rows = resize(rows, shape_of(image)).view_as(layers)
+    rest = spread((layers - rows) * known, known[..., 0].clamp(min=0.004))
+    return (rows + rest).view_as(image)
 
 
 def quantise(pixels: Tensor) -> Tensor:

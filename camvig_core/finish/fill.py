@@ -1,0 +1,98 @@
+"""Paint into a hole: the generated tint sets the colour, the picture's own patches the texture."""
+
+import torch
+from torch import Tensor
+
+from .matching import PATCH, STRIDE, Hole, match
+from .raster import blur, dilate, erode, pool, resize, shape_of, spread, spread_sideways
+
+PULL = 0.2
+"""How far the patches' broad colour is drawn to the smooth continuation. More looks like haze."""
+TINT = 0.75
+"""The share of the tint that is added. Matching against it brings the rest."""
+SHARP = 5.0
+JOIN = 14
+"""Cells from the seam that small patches fill."""
+LARGER = 3
+
+
+def extend(picture: Tensor, known: Tensor, nearness: Tensor, tint: Tensor) -> Tensor:
+    """The (H, W, 3) picture, continued from where (H, W) `known` is 1 over all the rest.
+
+    Small patches make the join. Farther out they would turn to mush, so larger ones take over.
+    """
+    size = shape_of(picture)
+    cell = size[0] // tint.shape[0]
+    have = pool(known, cell) > 0.999
+    if not have.any():  # thinner than a cell
+        return spread(picture, known)
+    if have.all():
+        return picture
+    is_narrow = dilate(have.float(), 2 * JOIN).all()
+    join = ~have if is_narrow else ~have & (dilate(have.float(), JOIN) > 0)
+    filled = fill(picture, Hole(have, join, have, nearness, nearness), tint)
+    picture = torch.lerp(filled, picture, known[..., None])
+    if is_narrow:
+        return picture
+
+    rows, columns = (-side % LARGER for side in shape_of(have))
+    done = (have | join).float()
+    wide_done, wide_have, nearness, tint = (
+        pool(_continued(cells, rows, columns), LARGER)
+        for cells in (done, have.float(), nearness, tint * (1 - done[..., None]))
+    )
+    hole = Hole(wide_done > 0.999, wide_done <= 0.999, wide_have > 0.999, nearness, nearness)
+    filled = fill(_continued(picture, rows * cell, columns * cell), hole, tint)
+    keep = torch.maximum(resize(blur(erode(done, 3), 1.2), size), known)
+    return torch.lerp(filled[: size[0], : size[1]], picture, keep[..., None])
+
+
+def _continued(image: Tensor, rows: int, columns: int) -> Tensor:
+    """With its last row and column repeated that often."""
+    image = torch.cat([image, *[image[-1:]] * rows])
+    return torch.cat([image, *[image[:, -1:]] * columns], 1)
+
+
+def fill(picture: Tensor, hole: Hole, tint: Tensor) -> Tensor:
+    """The (H, W, 3) picture as it would continue into the hole. Valid in and around wanted cells.
+
+    The hole's maps and the (h, w, 3) tint have cells that are a whole number of pixels wide.
+    """
+    cell, known = picture.shape[0] // tint.shape[0], hole.known
+    # Averaging hides fine texture, and without this channel the smoothest patch would always win.
+    grey = picture[..., 1].contiguous()
+    grain = pool((grey - blur(grey, 1 + cell / 4)).abs(), cell)
+    features = torch.dstack([pool(picture, cell), 2 * blur(grain, 1.0)])
+    guide = spread_sideways(features, known)
+    smooth = guide[..., :3].clone()
+    guide[..., :3] = (smooth + tint).clamp(0, 1)
+
+    matches = match(features, guide, hole)
+    if matches is None:
+        return resize(guide[..., :3].contiguous(), shape_of(picture))
+    pasted, covered = _paste(picture, *matches, cell)
+    reached = pool(covered, cell) > 0.999
+    error = spread(smooth - pool(pasted, cell), reached)
+    drift = PULL * blur(error, 5.0)
+    # What the patches get wrong where they overlap real cells fades out from the seam.
+    overlap = known & reached
+    seam = spread((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))
+    return pasted.add_(resize(drift + seam + TINT * tint, shape_of(picture))).clamp_(0, 1)
+
+
+def _paste(picture: Tensor, targets: Tensor, sources: Tensor, cell: int) -> tuple[Tensor, Tensor]:
+    """The patches at full size, cross-faded, and (H, W) 1 where there are any."""
+    size, (height, width) = PATCH * cell, shape_of(picture)
+    offsets = (torch.arange(size, device=picture.device) + 0.5 - size / 2) / (STRIDE * cell)
+    # Narrow cross-fades: an average of unrelated textures is duller than any of them.
+    fade = torch.exp(-SHARP * offsets.abs() ** 3) + 1e-6
+    window = fade[:, None] * fade
+    windows = window[..., None].repeat(1, 1, 3)
+    total, weight = torch.zeros_like(picture), picture.new_zeros(height, width)
+    for (y, x), (v, u) in zip((targets * cell).tolist(), (sources * cell).tolist(), strict=True):
+        inside = slice(max(0, -y), min(size, height - y)), slice(max(0, -x), min(size, width - x))
+        place = slice(max(0, y), y + size), slice(max(0, x), x + size)
+        total[place].addcmul_(picture[v : v + size, u : u + size][inside], windows[inside])
+        weight[place].add_(window[inside])
+    covered = weight > 0
+    return torch.where(covered[..., None], total.div_(weight[..., None]), picture), covered.float()

@@ -1,0 +1,140 @@
+"""Choose, for each patch of a hole, the known patch that fits it best, working in from the seam.
+
+Everything here is on a small picture whose pixels we call cells.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .relief import CLIFF
+
+PATCH = 10
+STRIDE = 4
+
+GUIDE_WEIGHT = 0.03
+FILLED_WEIGHT = 0.4
+"""How much a guessed cell and an already filled one count, beside a real one."""
+DISTANCE_COST = 0.04 / 128**2
+DEPTH_COST = 0.01
+REUSE_COST = 0.25
+SHORTLIST = 3
+
+
+@dataclass(frozen=True)
+class Hole:
+    """(h, w) maps of cells."""
+
+    known: Tensor
+    wanted: Tensor
+    usable: Tensor
+    """What patches may be copied from."""
+    nearness: Tensor
+    """Of the picture's cells."""
+    goal: Tensor
+    """The nearness of the fill. Sources are about as near, and never much nearer."""
+
+
+def match(features: Tensor, guide: Tensor, hole: Hole) -> tuple[Tensor, Tensor] | None:
+    """(n, 2) top left cells of the patches to fill and of their sources, or None if there are none.
+
+    `features` is (h, w, c); `guide` equals it where known and is a smooth guess elsewhere.
+    """
+    if min(hole.known.shape) < PATCH:
+        return None
+    library = _Library(features, hole)
+    targets = _largest(_padded(hole.wanted))[::STRIDE, ::STRIDE].nonzero() * STRIDE
+    if len(library.corners) < PATCH or not len(targets):
+        return None
+    goals = _largest(_padded(hole.goal))[targets[:, 0], targets[:, 1]]
+    estimate, weight = _padded(guide), _padded(torch.where(hole.known, 1.0, GUIDE_WEIGHT))
+    steps = torch.arange(PATCH, device=guide.device)
+    rows, columns = targets[:, :1, None] + steps[:, None], targets[:, 1:, None] + steps
+    core = F.pad(torch.ones(PATCH - 2, PATCH - 2, device=guide.device), (1, 1, 1, 1)) > 0
+    sources = torch.zeros_like(targets)
+    for now in _turns(targets, hole.known):
+        at = rows[now], columns[now]
+        seen, trust = estimate[at], weight[at]
+        sources[now] = library.best(seen, trust, targets[now] - PATCH, goals[now])
+        fresh = (trust == GUIDE_WEIGHT) & core
+        estimate[at] = torch.where(fresh[..., None], library.patches(sources[now]), seen)
+        weight[at] = torch.where(fresh, FILLED_WEIGHT, trust)
+    return targets - PATCH, sources
+
+
+def _turns(targets: Tensor, known: Tensor) -> list[Tensor]:
+    """Batches of patches, ring by ring. Those of one batch never overlap, so each sees what its
+    neighbours chose."""
+    support = F.avg_pool2d(_padded(known)[None], PATCH, STRIDE)
+    reached, ring = (support > 0.35).float(), torch.zeros_like(support)
+    for _ in range(max(support.shape)):
+        if reached.all():
+            break
+        ring += 1 - reached
+        reached = F.max_pool2d(reached, 3, 1, 1)
+    y, x = (targets // STRIDE).T
+    turn = ring[0, y, x].long() * 9 + (y % 3 * 3 + x % 3) * 4 % 9
+    return list(turn.argsort(stable=True).split(turn.unique(return_counts=True)[1].tolist()))
+
+
+class _Library:
+    """Every second patch is scored by one matrix product, then the best few with their neighbours."""
+
+    def __init__(self, features: Tensor, hole: Hole) -> None:
+        self.windows = features.unfold(0, PATCH, 1).unfold(1, PATCH, 1).movedim(2, -1)
+        self.allowed = _largest((~hole.usable).float()) == 0
+        self.nearness = _largest(hole.nearness)
+        self.uses = torch.zeros_like(self.nearness)
+        self.corners = self.allowed[::2, ::2].nonzero() * 2
+        patches = self.patches(self.corners)
+        self.terms = torch.cat([-2 * patches.flatten(1), patches.square().sum(-1).flatten(1)], 1)
+        near = torch.arange(-1, 2, device=features.device)
+        self.around = torch.cartesian_prod(near, near)
+        self.last = torch.tensor(self.allowed.shape, device=features.device) - 1
+
+    def patches(self, corners: Tensor) -> Tensor:
+        """(..., PATCH, PATCH, c) at (..., 2) corners."""
+        return self.windows[corners[..., 0], corners[..., 1]]
+
+    def best(self, seen: Tensor, trust: Tensor, places: Tensor, goals: Tensor) -> Tensor:
+        """(n, 2) sources for (n, PATCH, PATCH, c) patches with (n, PATCH, PATCH) weights."""
+        share = (trust / trust.sum((1, 2), keepdim=True))[..., None]
+        query = torch.cat([(seen * share).flatten(1), share.flatten(1)], 1)
+        own = (seen.square() * share).sum((1, 2, 3))
+        cost = self._cost(
+            torch.addmm(own[:, None], query, self.terms.T), self.corners, places, goals
+        )
+        few = self.corners[cost.topk(SHORTLIST, largest=False).indices]
+        few = self._neighbours(few).flatten(1, 2)
+        errors = (self.patches(few) - seen[:, None]).square_().mul_(share[:, None]).sum((2, 3, 4))
+        cost = self._cost(errors, few, places, goals)
+        cost.masked_fill_(~self.allowed[few[..., 0], few[..., 1]], torch.inf)
+        chosen = few.take_along_dim(cost.argmin(1)[:, None, None], 1)[:, 0]
+        y, x = self._neighbours(chosen).unbind(-1)
+        self.uses[y, x] += 1
+        return chosen
+
+    def _neighbours(self, corners: Tensor) -> Tensor:
+        return (corners[..., None, :] + self.around).clamp(min=0).minimum(self.last)
+
+    def _cost(self, errors: Tensor, corners: Tensor, places: Tensor, goals: Tensor) -> Tensor:
+        y, x = corners.unbind(-1)
+        nearness, goals = self.nearness[y, x], goals[:, None]
+        errors += DISTANCE_COST * (x.float() - places[:, 1:]) ** 2
+        # Scenes change less from side to side than from sky to ground.
+        errors += 4 * DISTANCE_COST * (y.float() - places[:, :1]) ** 2
+        errors += DEPTH_COST * (torch.log(nearness + 0.3) - torch.log(goals + 0.3)) ** 2
+        # A patch that is used again and again makes a pattern that the eye finds at once.
+        errors *= 1 + REUSE_COST * self.uses[y, x]
+        return errors.add_((nearness - (1.1 * goals + CLIFF)).clamp_(0, 0.2))
+
+
+def _largest(cells: Tensor) -> Tensor:
+    """The largest value in the patch at each corner."""
+    return cells.unfold(0, PATCH, 1).amax(-1).unfold(1, PATCH, 1).amax(-1)
+
+
+def _padded(cells: Tensor) -> Tensor:
+    return F.pad(cells.float(), (0, 0) * (cells.ndim - 2) + (PATCH,) * 4)
