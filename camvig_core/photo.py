@@ -12,6 +12,7 @@ import torch
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
+from .atomic import replacing
 from .errors import CamViGError
 
 MAX_PHOTO_PIXELS = 150_000_000
@@ -54,10 +55,29 @@ def to_bytes(pixels: Tensor) -> np.ndarray:
     return pixels.cpu().contiguous().numpy()
 
 
+def write_picture(file: str | Path, pixels: Tensor) -> None:
+    """(H, W, 3) pixels in the format that the file's ending names."""
+    try:
+        with replacing(file) as draft:
+            Image.fromarray(to_bytes(pixels)).save(draft)
+    except (OSError, ValueError) as error:
+        raise CamViGError(f"Cannot write {file}: {_reason(error)}.") from None
+
+
 def default_size(width: int, height: int) -> tuple[int, int]:
     """The photo's shape with even sides, which every player takes, and none over 1280."""
     scale = min(1.0, DEFAULT_LONG_SIDE / max(width, height))
-    return max(2, round(width * scale) // 2 * 2), max(2, round(height * scale) // 2 * 2)
+    return _even(width * scale), _even(height * scale)
+
+
+def video_size(
+    photo_width: int, photo_height: int, width: int = 0, height: int = 0
+) -> tuple[int, int]:
+    """The size asked for. A side left at 0 follows from the photo's shape, and is even."""
+    if not width and not height:
+        return default_size(photo_width, photo_height)
+    aspect = photo_width / photo_height
+    return width or _even(height * aspect), height or _even(width / aspect)
 
 
 def read_depth(file: str | Path) -> Tensor:
@@ -99,8 +119,15 @@ def _reading(kind: str, file: str | Path) -> Iterator[None]:
     except Image.DecompressionBombError:
         raise CamViGError(f"The {kind} {file} is over {_LIMIT}; scale it down.") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's, for a damaged file
-        reason = getattr(error, "strerror", None) or error
-        raise CamViGError(f"Cannot read the {kind} {file}: {reason}.") from None
+        raise CamViGError(f"Cannot read the {kind} {file}: {_reason(error)}.") from None
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def _even(side: float) -> int:
+    return max(2, round(side) // 2 * 2)
 
 
 def _check_size(width: int, height: int) -> None:

@@ -1,5 +1,6 @@
 """Videos on disk, a frame at a time: mp4, webp, gif, or a folder of PNGs."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -38,11 +39,10 @@ def check_output(file: str | Path, size: tuple[int, int], fps: float = DEFAULT_F
         raise CamViGError(f"The frame rate of {file} must be from 0.1 to {fastest}, not {fps:g}.")
     if max(size) > MAX_SIDE:
         raise CamViGError(f"A video's sides are at most {MAX_SIDE} pixels, not {max(size)}.")
-    if file.exists() and file.is_dir() == bool(suffix):
-        raise CamViGError(f"Cannot write {file}: a {'folder' if suffix else 'file'} has that name.")
-    # The folder is replaced whole, so it must hold nothing but an earlier run's frames.
-    if file.is_dir() and not all(_OUR_FRAME.fullmatch(entry.name) for entry in file.iterdir()):
-        raise CamViGError(f"The folder {file} holds other files; name a new or empty one.")
+    try:
+        _check_place(file)
+    except OSError as error:
+        raise CamViGError(f"Cannot write {file}: {error.strerror}.") from None
 
 
 def write_video(
@@ -89,6 +89,18 @@ def read_video(file: str | Path, long_side: int | None = None) -> Tensor:
     if not frames:
         raise CamViGError(f"{file} holds no video frames.")
     return torch.stack(frames)
+
+
+def _check_place(file: Path) -> None:
+    home = next(filter(Path.exists, file.absolute().parents), file)
+    if not (home.is_dir() and os.access(home, os.W_OK)):
+        raise CamViGError(f"Cannot write {file}: {home} is not a folder that you can write to.")
+    if file.exists() and file.is_dir() == bool(file.suffix):
+        other = "folder" if file.suffix else "file"
+        raise CamViGError(f"Cannot write {file}: a {other} has that name.")
+    # A folder is replaced whole, so it must hold nothing but an earlier run's frames.
+    if file.is_dir() and not all(_OUR_FRAME.fullmatch(entry.name) for entry in file.iterdir()):
+        raise CamViGError(f"The folder {file} holds other files; name a new or empty one.")
 
 
 def _encode(

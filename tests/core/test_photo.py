@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from camvig_core import CamViGError
-from camvig_core.photo import default_size, read_depth, read_photo, to_tensor
+from camvig_core.photo import default_size, read_depth, read_photo, to_tensor, video_size
 
 ORANGE = (204, 102, 51)
 
@@ -125,6 +125,12 @@ def test_default_size_is_even_and_keeps_the_shape(width, height):
     w, h = default_size(width, height)
     assert w % 2 == h % 2 == 0 and max(w, h) <= 1280
     assert abs(w * height - h * width) <= 2 * (width + height)
+
+
+def test_a_side_left_out_follows_the_photo():
+    assert video_size(600, 400, width=1921) == (1921, 1280)
+    assert video_size(600, 400, height=100) == (150, 100)
+    assert video_size(600, 400, 33, 77) == (33, 77)
 
 
 def test_depth_keeps_its_stored_values(tmp_path):

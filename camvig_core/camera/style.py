@@ -1,0 +1,22 @@
+"""Loop and shake by name, as the nodes and the command offer them."""
+
+from collections.abc import Callable
+
+from .compose import looped, ping_pong, shaken
+from .limits import check_choice
+from .path import CameraPath
+
+LOOPS: dict[str, Callable[[CameraPath], CameraPath]] = {
+    "off": lambda path: path,
+    "ping_pong": ping_pong,
+    "circuit": looped,
+}
+
+
+def styled(
+    path: CameraPath, loop: str = "off", shake: float = 0.0, shake_seed: int = 0
+) -> CameraPath:
+    """Shake comes last, so that the way back does not retrace the same sway."""
+    check_choice("loop", loop, LOOPS)
+    path = LOOPS[loop](path)
+    return shaken(path, shake, shake_seed) if shake else path

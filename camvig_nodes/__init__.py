@@ -1,0 +1,44 @@
+"""CamViG's ComfyUI nodes. Ids and the order of inputs are stored in workflows: only ever append."""
+
+from pathlib import Path
+
+from . import host, live_view
+from .camera_path import CamViGCameraPath
+from .decode import CamViGDecode
+from .encode import CamViGEncode
+from .flow_eval import CamViGFlowEval
+from .generate import CamViGGenerate
+from .import_path import CamViGImportPath
+from .keyframes import CamViGKeyframes
+from .load import CamViGLoad
+from .masked_frames import CamViGMaskedFrames
+from .native_clip import CamViGNativeClip
+from .pick_point import CamViGPickPoint
+from .save_path import CamViGSavePath
+from .wan_camera import CamViGWanCamera
+
+_NAMES: dict[type, str] = {
+    CamViGLoad: "LoadCamViG",
+    CamViGCameraPath: "CamViG CameraPath",
+    CamViGGenerate: "CamViG Generate",
+    CamViGFlowEval: "CamViG FlowEval",
+    CamViGKeyframes: "CamViG Keyframes",
+    CamViGPickPoint: "CamViG PickPoint",
+    CamViGImportPath: "CamViG ImportPath",
+    CamViGSavePath: "CamViG SavePath",
+    CamViGWanCamera: "CamViG WanCamera",
+    CamViGMaskedFrames: "CamViG MaskedFrames",
+    CamViGEncode: "CamViG Encode",
+    CamViGNativeClip: "CamViG NativeClip",
+    CamViGDecode: "CamViG Decode",
+}
+NODE_CLASS_MAPPINGS = {node.__name__: node for node in _NAMES}
+NODE_DISPLAY_NAME_MAPPINGS = {node.__name__: name for node, name in _NAMES.items()}
+
+
+def register() -> None:
+    """Give ComfyUI our model folder, the live view's route and the templates' sample inputs."""
+    if host.PRESENT:
+        host.add_model_folder()
+        host.add_route(live_view.ROUTE, live_view.answer)
+        host.add_sample_inputs(Path(__file__).parents[1] / "assets")

@@ -1,0 +1,15 @@
+"""The user's own depth map, which Generate and PickPoint must read alike."""
+
+from torch import Tensor
+
+from ..camvig_core import DepthMap
+from ..camvig_core.photo import to_depth
+from .inputs import socket, toggle
+
+DEPTH = socket("IMAGE", "Your own depth map of the photo, of any size. Near is bright.")
+METRIC = toggle(False, "The depth map holds distances, so far is bright.")
+
+
+def depth_map(depth: Tensor | None, index: int, metric: bool) -> DepthMap | None:
+    """The map for a batch's photo; a single map serves every photo."""
+    return None if depth is None else DepthMap(to_depth(depth[index % len(depth)]), metric)

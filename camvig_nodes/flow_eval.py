@@ -1,0 +1,65 @@
+"""Did the camera obey? For video from any generator."""
+
+from typing import Any
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..camvig_core import CameraPath
+from ..camvig_core.metrics.evaluate import evaluate
+from ..camvig_core.photo import video_size
+from . import host
+from .inputs import PATH, Inputs, socket
+
+_NUMBERS = {
+    "total_flow_mse": "The paper's metric, against the reference. Lower is better.",
+    "direction_agreement": "Against the path: 1 is as asked, -1 the opposite.",
+    "rotation_error": "Against the path: the largest error, in degrees.",
+    "parallax": "0 for a turn or a flat card, about 1 for a slide through a room.",
+    "speed": "Measured over asked motion.",
+}
+
+
+class CamViGFlowEval:
+    DESCRIPTION = "Measures whether a video's camera follows a path, or matches a reference video."
+    CATEGORY = "CamViG"
+    FUNCTION = "run"
+    OUTPUT_NODE = True
+    RETURN_TYPES = ("STRING", "IMAGE", "IMAGE", "BOOLEAN", *("FLOAT" for _ in _NUMBERS))
+    RETURN_NAMES = ("report", "flow", "plot", "obeyed", *_NUMBERS)
+    OUTPUT_TOOLTIPS = (
+        "The findings in words.",
+        "Total optical flow: hue is direction.",
+        "Asked against measured motion.",
+        "True only if the camera clearly followed the path.",
+        *(f"{meaning} NaN if not measured." for meaning in _NUMBERS.values()),
+    )
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Inputs:
+        return {
+            "required": {"frames": socket("IMAGE", "The video to judge.")},
+            "optional": {
+                "path": socket(PATH, "What the camera was asked to do."),
+                "reference": socket("IMAGE", "A video with the wanted motion."),
+                "photo": socket("IMAGE", "Only for a native clip: the shape it was squashed from."),
+            },
+        }
+
+    def run(
+        self,
+        frames: Tensor,
+        path: CameraPath | None = None,
+        reference: Tensor | None = None,
+        photo: Tensor | None = None,
+    ) -> dict[str, Any]:
+        if photo is not None:
+            size = video_size(photo.shape[2], photo.shape[1], width=2 * frames.shape[2])[::-1]
+            frames = F.interpolate(frames.movedim(3, 1), size, mode="bicubic").movedim(1, 3)
+        found = evaluate(frames, path, reference, host.Progress())
+        pictures = found.flow_picture[None], found.plot[None]
+        numbers = (found.numbers.get(name, float("nan")) for name in _NUMBERS)
+        return {
+            "ui": {"text": [found.report]},
+            "result": (found.report, *pictures, found.verdict == "obeyed", *numbers),
+        }

@@ -1,0 +1,101 @@
+"""Photos and a path in, one video for each photo out."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..camvig_core import CameraPath, CamViGError, Finish, Sampling
+from ..camvig_core.finish.settings import MAX_SCENE_MOTION
+from ..camvig_core.memory import require_memory
+from ..camvig_core.photo import video_size
+from ..camvig_core.pipeline import Shot
+from . import host
+from .depth_inputs import DEPTH, METRIC, depth_map
+from .inputs import PATH, TOKENS, Inputs, integer, number, socket, toggle
+from .load import MODEL_INPUT, Model
+from .sampling_inputs import SAMPLING, SEED
+
+_MODEL_SHARE = 0.25  # of the progress bar
+
+
+class CamViGGenerate:
+    DESCRIPTION = "Turns a photo into a video that follows a camera path."
+    CATEGORY = "CamViG"
+    FUNCTION = "run"
+    RETURN_TYPES = ("IMAGE", "MASK", "IMAGE", "IMAGE", TOKENS)
+    RETURN_NAMES = ("frames", "revealed", "native", "depth", "tokens")
+    OUTPUT_IS_LIST = (True,) * 5  # so that a batch of photos saves as separate videos
+    OUTPUT_TOOLTIPS = (
+        "The video, as long as the path.",
+        "1 where the photo had no pixels.",
+        "The model's own 17 frames of 128x128, before finishing.",
+        "The depth that was used. Near is bright.",
+        "The generated video tokens.",
+    )
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Inputs:
+        automatic = "0 keeps the photo's shape; with both at 0, the long side is at most 1280."
+        return {
+            "required": {
+                "model": MODEL_INPUT,
+                "photo": socket("IMAGE", "The first frame. A batch gives one video a photo."),
+                "path": socket(PATH, "How the camera moves."),
+                "seed": SEED,
+                "width": integer(0, 0, 16384, automatic, step=2),
+                "height": integer(0, 0, 16384, automatic, step=2),
+                "crop": toggle(False, "Zoom in just enough never to see past the photo's border."),
+                "scene_motion": number(
+                    0, 0, MAX_SCENE_MOTION, 0.1, "How much generated motion to add to the camera's."
+                ),
+                **SAMPLING,
+                "metric_depth": METRIC,
+            },
+            "optional": {"depth": DEPTH},
+        }
+
+    def run(
+        self,
+        model: Model,
+        photo: Tensor,
+        path: CameraPath,
+        seed: int,
+        width: int = 0,
+        height: int = 0,
+        crop: bool = False,
+        scene_motion: float = 0.0,
+        metric_depth: bool = False,
+        depth: Tensor | None = None,
+        **sampling: Any,
+    ) -> tuple[list[Tensor], ...]:
+        if depth is not None and len(depth) not in (1, len(photo)):
+            raise CamViGError(f"There are {len(depth)} depth maps for {len(photo)} photos.")
+        width, height = size = video_size(photo.shape[2], photo.shape[1], width, height)
+        count = len(photo) * len(path)
+        require_memory(16 * count * width * height, f"{count} frames of {width}x{height}")
+        pipeline, bar, videos = model.ready(), host.Progress(), []
+        for index, picture in enumerate(photo):
+            job = bar.part(index / len(photo), (index + 1) / len(photo))
+            finish = Finish(size, scene_motion, crop, depth_map(depth, index, metric_depth))
+            shot = pipeline.shoot(
+                picture, path, seed, Sampling(**sampling), finish, job.part(0, _MODEL_SHARE)
+            )
+            videos.append(_outputs(shot, job.part(_MODEL_SHARE, 1)))
+        return tuple(map(list, zip(*videos, strict=True)))
+
+
+def _outputs(shot: Shot, progress: host.Progress) -> tuple[Tensor, ...]:
+    revealed = torch.empty(len(shot), *shot.size[::-1])
+    frames = torch.empty(*revealed.shape, 3)
+    for index, frame in enumerate(shot):
+        frames[index].copy_(frame.pixels).div_(255)
+        revealed[index].copy_(frame.revealed)
+        progress(index + 1, len(shot), frame.pixels)
+    return (
+        frames,
+        revealed,
+        shot.native,
+        shot.depth[None, ..., None].repeat(1, 1, 1, 3),
+        shot.tokens,
+    )

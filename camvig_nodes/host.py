@@ -1,0 +1,163 @@
+"""All that touches ComfyUI. Without it the nodes run, less folders, progress and offloading."""
+
+import asyncio
+import copy
+import logging
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from PIL import Image
+from torch import Tensor, nn
+
+from ..camvig_core import CamViGError
+from ..camvig_core.atomic import replacing
+from ..camvig_core.photo import to_bytes
+
+try:
+    import folder_paths
+    from aiohttp import web
+    from comfy import model_management, model_patcher, utils
+    from server import PromptServer
+except ModuleNotFoundError:
+    PRESENT = False
+else:
+    PRESENT = True
+
+FOLDER = "camvig"
+DINO_FOLDER = "dinov2-small"
+_IN_OUTPUT = " [output]"  # ComfyUI's own way to name a file there
+_BAR_STEPS = 1000
+_PREVIEW_SIDE = 512
+_PREVIEW_SECONDS = 0.2
+
+
+def add_model_folder() -> None:
+    folder_paths.add_model_folder_path(FOLDER, str(Path(folder_paths.models_dir, FOLDER)))
+
+
+def add_route(route: str, answer: Callable[[bytes], dict[str, Any]]) -> None:
+    async def handle(request: web.Request) -> web.Response:
+        # In a thread, so that a long path does not stall the server.
+        return web.json_response(await asyncio.to_thread(answer, await request.read()))
+
+    # Scripts that load nodes without starting the server have no instance.
+    if server := getattr(PromptServer, "instance", None):
+        server.routes.post(route)(handle)
+
+
+def add_sample_inputs(folder: Path) -> None:
+    """Templates can only name files in the input folder. Nothing there is overwritten."""
+    try:
+        for sample in folder.glob("*.*"):
+            target = Path(folder_paths.get_input_directory(), f"{FOLDER}_{sample.name}")
+            if not target.exists():
+                with replacing(target) as draft:
+                    draft.write_bytes(sample.read_bytes())
+    except OSError as error:
+        logging.getLogger(__name__).warning("CamViG: no sample inputs for the templates: %s", error)
+
+
+def checkpoints() -> dict[str, Path]:
+    """Those in models/camvig and in any `camvig` folder of extra_model_paths.yaml, by name."""
+    return {
+        name.replace("\\", "/"): Path(folder_paths.get_full_path(FOLDER, name) or name)
+        for name in (folder_paths.get_filename_list(FOLDER) if PRESENT else ())
+        if name.lower().endswith(".safetensors") and DINO_FOLDER not in Path(name).parts
+    }
+
+
+def dino_folder() -> Path | None:
+    roots = folder_paths.get_folder_paths(FOLDER) if PRESENT else ()
+    return next(filter(Path.is_dir, (Path(root, DINO_FOLDER) for root in roots)), None)
+
+
+def input_names(suffixes: Collection[str]) -> list[str]:
+    """Files in the input folder, then in our part of the output folder."""
+    if not PRESENT:
+        return []
+    inputs, outputs = folder_paths.get_input_directory(), folder_paths.get_output_directory()
+    return [
+        file.relative_to(root).as_posix() + mark
+        for root, part, mark in ((inputs, "", ""), (outputs, FOLDER, _IN_OUTPUT))
+        for file in sorted(Path(root, part).rglob("*"))
+        if file.suffix.lower() in suffixes and file.is_file()
+    ]
+
+
+def input_file(name: str) -> Path:
+    if name.endswith(_IN_OUTPUT):
+        file = _inside(folder_paths.get_output_directory(), name.removesuffix(_IN_OUTPUT), "output")
+    else:
+        file = _inside(folder_paths.get_input_directory(), name.removesuffix(" [input]"), "input")
+    if not file.is_file():
+        raise CamViGError(f"There is no file {name!r}. Put it in ComfyUI's input folder.")
+    return file
+
+
+def new_output_file(prefix: str, suffix: str) -> tuple[Path, str]:
+    """The next free numbered file for a prefix, and its name for `input_file`."""
+    root = folder_paths.get_output_directory()
+    _inside(root, f"{prefix}_", "output")
+    prefix = prefix if prefix.strip("./\\ ") else f"{FOLDER}/path"
+    folder, stem, number, subfolder, _ = folder_paths.get_save_image_path(prefix, root)
+    name = f"{stem}_{number:05}_{suffix}"
+    return Path(folder, name), Path(subfolder, name).as_posix() + _IN_OUTPUT
+
+
+def _inside(root: str, name: str, kind: str) -> Path:
+    """A workflow may be a stranger's, and linked values skip ComfyUI's validation."""
+    # Read the Windows way everywhere, which knows both slashes and drives. Spelling is checked
+    # first, because merely resolving a network path would contact its host.
+    spelled = PureWindowsPath(name)
+    if not (spelled.anchor or ".." in spelled.parts or "\0" in name):
+        file = Path(root, *spelled.parts)
+        if file.resolve().is_relative_to(Path(root).resolve()):
+            return file
+    raise CamViGError(f"{name!r} is outside ComfyUI's {kind} folder.")
+
+
+def stamp(files: Collection[Path]) -> str:
+    """For IS_CHANGED: differs once any of the files does."""
+    stats = {file: file.stat() for file in files if file.exists()}
+    return str([(file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()])
+
+
+class Offloaded:
+    """Weights that ComfyUI moves to its device when asked, and away when it needs the room."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self._patcher = PRESENT and model_patcher.ModelPatcher(
+            module, model_management.get_torch_device(), model_management.unet_offload_device()
+        )
+
+    def fetch(self, working_bytes: int) -> None:
+        if self._patcher:
+            # Whole, because plain torch layers cannot run while their weights are elsewhere.
+            model_management.load_models_gpu([self._patcher], working_bytes, force_full_load=True)
+
+
+class Progress:
+    """The node's bar and live preview. Each report raises once the user has cancelled."""
+
+    def __init__(self) -> None:
+        self._bar = PRESENT and utils.ProgressBar(_BAR_STEPS)
+        self._start, self._span, self._shown_at = 0.0, 1.0, -_PREVIEW_SECONDS
+
+    def part(self, start: float, end: float) -> "Progress":
+        """The stretch between two shares of this one."""
+        part = copy.copy(self)
+        part._start, part._span = self._start + start * self._span, (end - start) * self._span
+        return part
+
+    def __call__(self, done: int, total: int, picture: Tensor | None = None) -> None:
+        if not self._bar:
+            return
+        model_management.throw_exception_if_processing_interrupted()
+        preview = None
+        if picture is not None and time.monotonic() - self._shown_at > _PREVIEW_SECONDS:
+            preview = ("JPEG", Image.fromarray(to_bytes(picture)), _PREVIEW_SIDE)
+            self._shown_at = time.monotonic()
+        share = self._start + self._span * done / total
+        self._bar.update_absolute(round(share * _BAR_STEPS), _BAR_STEPS, preview)

@@ -1,0 +1,37 @@
+"""Our socket types, and input declarations that cannot omit their tooltip."""
+
+from collections.abc import Iterable
+from typing import Any
+
+MODEL = "CAMVIG_MODEL"
+PATH = "CAMVIG_PATH"
+POINT = "CAMVIG_POINT"
+TOKENS = "CAMVIG_TOKENS"
+
+Input = tuple[str | list[str], dict[str, Any]]
+Inputs = dict[str, dict[str, Input]]
+
+
+def socket(kind: str, tooltip: str) -> Input:
+    return kind, {"tooltip": tooltip}
+
+
+def choice(options: Iterable[str], tooltip: str, **extra: Any) -> Input:
+    return list(options), {"tooltip": tooltip, **extra}
+
+
+def integer(default: int, low: int, high: int, tooltip: str, **extra: Any) -> Input:
+    return "INT", {"default": default, "min": low, "max": high, "tooltip": tooltip, **extra}
+
+
+def number(default: float, low: float, high: float, step: float, tooltip: str) -> Input:
+    limits = {"min": low, "max": high, "step": step, "round": 0.001}
+    return "FLOAT", {"default": default, **limits, "tooltip": tooltip}
+
+
+def toggle(default: bool, tooltip: str) -> Input:
+    return "BOOLEAN", {"default": default, "tooltip": tooltip}
+
+
+def text(default: str, tooltip: str, **extra: Any) -> Input:
+    return "STRING", {"default": default, "tooltip": tooltip, **extra}

@@ -1,0 +1,58 @@
+"""The weights, under ComfyUI's memory management."""
+
+from pathlib import Path
+
+from ..camvig_core import CamViGError, CamViGPipeline
+from ..camvig_core.checkpoint import BUNDLED
+from . import host
+from .inputs import MODEL, Inputs, choice, socket
+
+BUNDLED_NAME = "camvig-small (bundled)"
+MODEL_INPUT = socket(MODEL, "From LoadCamViG.")
+_WORKING_BYTES = 1 << 30
+
+
+class Model:
+    def __init__(self, pipeline: CamViGPipeline) -> None:
+        self._pipeline = pipeline
+        self._weights = host.Offloaded(pipeline.model)
+
+    def ready(self) -> CamViGPipeline:
+        """The pipeline, with its weights on ComfyUI's device."""
+        self._weights.fetch(_WORKING_BYTES)
+        return self._pipeline
+
+
+class CamViGLoad:
+    DESCRIPTION = "Loads the bundled weights, or a checkpoint from models/camvig."
+    CATEGORY = "CamViG"
+    FUNCTION = "run"
+    RETURN_TYPES = (MODEL,)
+    RETURN_NAMES = ("model",)
+    OUTPUT_TOOLTIPS = ("The tokenizers and the transformer.",)
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Inputs:
+        tooltip = "The bundled weights, or a .safetensors file in models/camvig."
+        return {"required": {"checkpoint": choice(_checkpoints(), tooltip)}}
+
+    @classmethod
+    def VALIDATE_INPUTS(cls, checkpoint: str) -> bool:
+        # Refused here, a missing file would let the other outputs run and end in "success".
+        return True
+
+    @classmethod
+    def IS_CHANGED(cls, checkpoint: str | None = None) -> str:
+        files = _checkpoints()
+        return host.stamp([files[checkpoint]] if checkpoint in files else files.values())
+
+    def run(self, checkpoint: str) -> tuple[Model]:
+        file = _checkpoints().get(checkpoint.replace("\\", "/"))
+        if file is None:
+            raise CamViGError(f"There is no checkpoint {checkpoint!r} in models/camvig.")
+        dino = host.dino_folder()
+        return (Model(CamViGPipeline.from_pretrained(file, dino_folder=dino, device="cpu")),)
+
+
+def _checkpoints() -> dict[str, Path]:
+    return {BUNDLED_NAME: BUNDLED, **host.checkpoints()}

@@ -1,0 +1,34 @@
+"""Frames and mask for a model that repaints the revealed areas."""
+
+from torch import Tensor
+
+from ..camvig_core.camera.handover import masked_frames
+from .inputs import Inputs, integer, socket, toggle
+from .wan_camera import WAN_SIZE_TOOLTIPS
+
+
+class CamViGMaskedFrames:
+    DESCRIPTION = "Blanks what the photo never showed, for VACE or an inpainting model to fill."
+    CATEGORY = "CamViG/hand over"
+    FUNCTION = "run"
+    RETURN_TYPES = ("IMAGE", "MASK", "INT", "INT", "INT")
+    RETURN_NAMES = ("control_video", "control_masks", "width", "height", "length")
+    OUTPUT_TOOLTIPS = ("Grey where the mask is 1.", "1 means generate.", *WAN_SIZE_TOOLTIPS)
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Inputs:
+        return {
+            "required": {
+                "frames": socket("IMAGE", "From Generate."),
+                "revealed": socket("MASK", "From Generate."),
+                "grow": integer(4, 0, 256, "Pixels by which to widen the mask, to cover seams."),
+                "for_vace": toggle(True, "Make the sides steps of 16, and the length 4k + 1."),
+            }
+        }
+
+    def run(
+        self, frames: Tensor, revealed: Tensor, grow: int, for_vace: bool
+    ) -> tuple[Tensor, Tensor, int, int, int]:
+        control, mask = masked_frames(frames, revealed, grow, for_vace)
+        length, height, width = mask.shape
+        return control, mask, width, height, length

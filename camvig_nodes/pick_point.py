@@ -1,0 +1,83 @@
+"""A point of the photo for orbits and dolly zooms to hold still."""
+
+import base64
+import io
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..camvig_core.camera.moves import Point
+from ..camvig_core.camera.pivot import pivot_at
+from ..camvig_core.finish.own_depth import nearness_from
+from ..camvig_core.photo import to_bytes, to_tensor
+from .depth_inputs import DEPTH, METRIC, depth_map
+from .inputs import MODEL, POINT, Inputs, number, socket
+from .load import Model
+
+_DEPTH_SHAPE = (256, 256)
+
+
+@dataclass(frozen=True)
+class PickedPoint:
+    """Not yet a point in the scene: that depends on the lens, which the path's node knows."""
+
+    x: float
+    y: float
+    aspect: float
+    depth: float
+
+    def in_scene(self, fov: float) -> Point:
+        return pivot_at(self.x, self.y, self.aspect, fov, self.depth)
+
+
+class CamViGPickPoint:
+    DESCRIPTION = "Click the photo to choose what an orbit or a dolly zoom holds still."
+    CATEGORY = "CamViG"
+    FUNCTION = "run"
+    RETURN_TYPES = (POINT,)
+    RETURN_NAMES = ("pivot",)
+    OUTPUT_TOOLTIPS = ("For the pivot input of CameraPath or Keyframes.",)
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Inputs:
+        return {
+            "required": {
+                "photo": socket("IMAGE", "The photo to pick on; of a batch, the first."),
+                "x": number(0.5, 0, 1, 0.01, "From the left edge, as a fraction of the width."),
+                "y": number(0.5, 0, 1, 0.01, "From the top edge, as a fraction of the height."),
+                "metric_depth": METRIC,
+            },
+            "optional": {
+                "model": socket(MODEL, "Finds how far away the point is. Else: the median depth."),
+                "depth": DEPTH,
+            },
+        }
+
+    def run(
+        self,
+        photo: Tensor,
+        x: float,
+        y: float,
+        metric_depth: bool = False,
+        model: Model | None = None,
+        depth: Tensor | None = None,
+    ) -> dict[str, Any]:
+        picture = to_tensor(photo[0])
+        aspect = picture.shape[1] / picture.shape[0]
+        nearness = model.ready().nearness(picture) if model else torch.ones(2, 2)
+        if own := depth_map(depth, 0, metric_depth):
+            nearness = nearness_from(own, nearness, _DEPTH_SHAPE)
+        point = PickedPoint(x, y, aspect, pivot_at(x, y, aspect, depth=nearness)[2])
+        ui = {"camvig_point": [asdict(point)], "camvig_thumbnail": [_thumbnail(picture)]}
+        return {"ui": ui, "result": (point,)}
+
+
+def _thumbnail(picture: Tensor) -> str:
+    """A data URL to pick on, for photos that no node upstream displays."""
+    image, file = Image.fromarray(to_bytes(picture)), io.BytesIO()
+    image.thumbnail((384, 384))
+    image.save(file, "JPEG")
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -1,0 +1,24 @@
+// Adds the live 3D view, the point picker and the reports to CamViG's nodes.
+import { app } from "../../scripts/app.js";
+import { addAmountHints } from "./amount_hints.js";
+import { addLiveView } from "./live_view.js";
+import { addPointPicker } from "./point_picker.js";
+import { addReport } from "./report.js";
+import { addUploadButton } from "./upload_button.js";
+
+// These widgets come after the node's own, so they never shift a saved value.
+const EXTRAS = {
+  CamViGCameraPath: [addAmountHints, addLiveView],
+  CamViGKeyframes: [addLiveView],
+  CamViGImportPath: [addUploadButton, addLiveView],
+  CamViGPickPoint: [addPointPicker],
+  CamViGFlowEval: [addReport],
+  CamViGSavePath: [addReport],
+};
+
+app.registerExtension({
+  name: "CamViG",
+  nodeCreated(node) {
+    for (const add of EXTRAS[node.comfyClass] ?? []) add(node);
+  },
+});
