@@ -18,12 +18,12 @@ MakeClips = Callable[[np.random.Generator, int, bool], list[Clip]]
 
 
 @dataclass(frozen=True)
-class ClipSource:
-    """The keys that sources read from disk have in common."""
+class Splits:
+    """The keys that all sources have in common."""
 
-    path: str = ""
     clips: int = 10_000
     held_out: int = 64
+    """Above one shard, both counts are rounded up to whole shards, so that a dataset can grow."""
     whole: bool = False
     """All 17 frames, for the paper's tokenizer, and not just the key frames."""
 
@@ -31,19 +31,26 @@ class ClipSource:
         if self.clips < 1 or self.held_out < 1:
             raise CamViGError("clips and held_out must be at least 1.")
 
-    @property
-    def location(self) -> Path:
-        if not self.path:
-            raise CamViGError("It needs a path.")
-        return Path(self.path).expanduser()
-
     def write(self, folder: Path, seed: int, make: MakeClips) -> TrainingData:
         def shard(held_out: bool, count: int, number: int) -> list[Clip]:
             rng = np.random.default_rng([seed, held_out, number])
-            return make(rng, min(SHARD, count - number * SHARD), held_out)
+            return make(rng, min(SHARD, count), held_out)
 
         train, held_out = (
             write_shards(folder / name, -(-count // SHARD), partial(shard, name != "train", count))
             for name, count in (("train", self.clips), ("held_out", self.held_out))
         )
         return TrainingData([train], [held_out])
+
+
+@dataclass(frozen=True)
+class ClipSource(Splits):
+    """A source that is read from disk."""
+
+    path: str = ""
+
+    @property
+    def location(self) -> Path:
+        if not self.path:
+            raise CamViGError("It needs a path.")
+        return Path(self.path).expanduser()
