@@ -5,6 +5,7 @@ from torch import Tensor
 
 from .raster import blur, centres, dilate, erode, ramp, resize, sample, shape_of, shrunk
 from .relief import CLIFF, step_height
+from .rigid import stiffen
 
 VOTING_SIDE = 192
 DOUBT = 0.04
@@ -29,7 +30,7 @@ def snap(nearness: Tensor, photo: Tensor) -> Tensor:
     nearer = _follow(nearer, photo)
     stepped = torch.where(nearer > 0.45, resize(near, shape), resize(far, shape))
     smooth = resize(blur(soft, radius / 2), shape)
-    return grow(torch.lerp(smooth, stepped, resize(is_step, shape)))
+    return grow(stiffen(torch.lerp(smooth, stepped, resize(is_step, shape)), photo))
 
 
 def sharpen(nearness: Tensor, radius: int) -> Tensor:
