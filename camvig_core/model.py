@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from .camera.codec import TOKENS, CameraCodec, CodecConfig
 from .camera.path import CameraPath
-from .camera.projection import focal_lengths
-from .clip import FRAMES
+from .camera.signal import clip_camera
 from .errors import CamViGError
 from .tokenizers.anchored import AnchoredConfig, AnchoredTokenizer
 from .tokenizers.base import Anchor, VideoTokenizer
@@ -55,8 +54,8 @@ class CamViG(nn.Module):
             raise CamViGError(
                 "These weights have had no camera training, so they cannot follow a path."
             )
-        path = path.resampled(FRAMES)
-        return self.codec.encode(path.poses[None], focal_lengths(path.fov, aspect)[None])[0]
+        poses, focal = clip_camera(path, aspect)
+        return self.codec.encode(poses[None], focal[None])[0]
 
     def generate(
         self,

@@ -2,11 +2,15 @@
 
 import numpy as np
 import torch
+from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ..clip import FRAMES, LATENT_FRAMES
 from ..errors import CamViGError
+from .path import CameraPath
+from .poses import assemble
+from .projection import focal_lengths
 
 SAMPLES = 424
 KNOTS_A_SPAN = 13
@@ -15,12 +19,31 @@ KNOTS = 1 + KNOTS_A_SPAN * (LATENT_FRAMES - 1)
 frame's log focal length, across and down in turn."""
 DIRECTIONS = ("left", "right", "up", "down", "forward", "backward", "still")
 
+_GRAIN = np.pi / 15_000  # irrational, so that round amounts never fall half way
 _ZOOM_GAIN, _LENS_GAIN = 0.5, 0.1  # so that all numbers matter about equally to the picture
 _KNOTS_FROM_FRAMES = torch.tensor(
     np.maximum(0, 1 - abs(np.linspace(0, FRAMES - 1, KNOTS)[:, None] - np.arange(FRAMES))),
     dtype=torch.float32,
 )
 _LENS_AXIS = (torch.arange(KNOTS) - 1) % KNOTS_A_SPAN % 2
+
+
+def clip_camera(path: CameraPath, aspect: float) -> tuple[Tensor, Tensor]:
+    """The (17, 4, 4) poses and (17, 2) focal lengths of a path's native clip.
+
+    They are interpolated smoothly, then rounded far below the codec's precision, so that one move
+    gives the same tokens at any length.
+    """
+    path = path.resampled(max(2, len(path)))
+    poses, zoom = path.arrays()[0], focal_lengths(path.fov.double(), 1)[:, :1].log().numpy()
+    numbers = np.hstack(
+        [poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3]).as_rotvec(), zoom - zoom[0]]
+    )
+    numbers = CubicSpline(np.linspace(0, 1, len(path)), numbers)(np.linspace(0, 1, FRAMES))
+    numbers = np.round(numbers / _GRAIN) * _GRAIN
+    poses = assemble(Rotation.from_rotvec(numbers[:, 3:6]).as_matrix(), numbers[:, :3])
+    focal = focal_lengths(path.fov[0], aspect) * torch.tensor(np.exp(numbers[:, 6:]))
+    return torch.tensor(poses).float(), focal.float()
 
 
 def path_signal(poses: Tensor, focal: Tensor) -> Tensor:

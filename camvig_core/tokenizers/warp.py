@@ -27,11 +27,16 @@ def warp(photo: Tensor, flow: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
     shown = ((source >= 0) & ((origin - 0.5).abs().amax(-1) <= 0.5))[:, None]
 
     pixels = _sampled(photo.expand(count, -1, -1, -1), origin, "bicubic").clamp(0, 1)
-    moved_order = torch.where(shown, order.flatten()[source][:, None], order.max())
-    behind = moved_order <= 0.2 - F.max_pool2d(
-        F.max_pool2d(-moved_order, (9, 1), 1, (4, 0)), (1, 9), 1, (0, 4)
+    # The farther a pixel, the more say it has in the fill. Those beside an outline count as near.
+    say = (
+        (-5 * (F.max_pool2d(order[None], 3, 1, 1) - order.min()).clamp(max=3))
+        .exp()
+        .flatten()[source][:, None]
     )
-    return torch.where(shown, pixels, diffuse(pixels, (shown & behind).float())), (~shown).float()
+    spread = diffuse(torch.cat([pixels * say, say], 1), shown.float())
+    return torch.where(shown, pixels, spread[:, :3] / spread[:, 3:].clamp(min=1e-12)), (
+        ~shown
+    ).float()
 
 
 def _front_sources(targets: Tensor, order: Tensor) -> Tensor:

@@ -36,7 +36,14 @@ class TransformerConfig:
     """Whether a pass draws a whole latent frame or one token."""
 
     def __post_init__(self) -> None:
-        if self.heads < 1 or self.width < 8 or self.width % self.heads:
+        if self.order not in ("frame", "token"):
+            raise CamViGError(f"The order is frame or token, not {self.order!r}.")
+        if (
+            not isinstance(self.heads, int)
+            or self.heads < 1
+            or self.width < 8
+            or self.width % self.heads
+        ):
             raise CamViGError(f"A width of {self.width} cannot be split among {self.heads} heads.")
 
 

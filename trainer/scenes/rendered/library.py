@@ -1,28 +1,22 @@
-"""The models and textures that scenes are furnished with, converted once and cached.
+"""The models and textures that scenes are furnished with, converted once and cached."""
 
-Models come from Sweet Home 3D furniture libraries: zip files of OBJ with real sizes.
-"""
-
-import io
 import json
-import zipfile
 from dataclasses import dataclass, fields
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
-import trimesh
-from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from skimage import data as sample_photos
 from tqdm import tqdm
 
+from camvig_core.atomic import replacing
+
 from . import textures
-from .mesh import UNTEXTURED, Mesh, joined, unit
+from .furniture import read_furniture
+from .mesh import Mesh
 
 FURNITURE = Path("/usr/share/sweethome3d/furniture")
-MOST_FACES = 9000
-PLANT_WORDS = "plant ficus bamboo yucca lily tulips orchids flower cactus bonsai spathi bush hedge"
 
 
 @dataclass(frozen=True)
@@ -50,14 +44,12 @@ def load_library(cache: Path, furniture: Path | None) -> Library:
 def _convert(cache: Path, archives: list[Path]) -> None:
     pictures: dict[bytes, int] = {}
     arrays, kinds, icons = {}, [], []
-    for archive in map(zipfile.ZipFile, archives):
-        for entry in tqdm(_catalogue(archive), Path(str(archive.filename)).stem):
-            icon = Image.open(archive.open(entry["icon"].lstrip("/"))).convert("RGBA")
-            icons.append(np.asarray(icon.resize((128, 128))))
-            mesh = _read_model(archive, entry, pictures)
+    for archive in archives:
+        for kind, mesh, icon in tqdm(read_furniture(archive, pictures), archive.stem):
+            icons.append(icon)
             if mesh is not None:
                 arrays |= {f"{len(kinds)}.{name}": array for name, array in vars(mesh).items()}
-                kinds.append(_kind(entry, mesh.size))
+                kinds.append(kind)
     side = textures.TILE
     tiles = [np.frombuffer(picture, np.uint8).reshape(side, side, 3) for picture in pictures]
     rng = np.random.default_rng(0)
@@ -77,103 +69,5 @@ def _convert(cache: Path, archives: list[Path]) -> None:
         tiles += [(make(rng).clip(0, 1) * 255).astype(np.uint8) for _ in range(count)]
     arrays["atlas"] = textures.build_atlas(tiles)
     index = json.dumps({"kinds": kinds, "swatches": swatches})
-    cache.parent.mkdir(parents=True, exist_ok=True)
-    partial = cache.with_suffix(".partial")
-    save_file({k: np.ascontiguousarray(v) for k, v in arrays.items()}, partial, {"index": index})
-    partial.replace(cache)
-
-
-def _catalogue(archive: zipfile.ZipFile) -> list[dict[str, str]]:
-    entries: dict[str, dict[str, str]] = {}
-    for line in archive.read("PluginFurnitureCatalog.properties").decode("latin-1").splitlines():
-        key, _, value = line.partition("=")
-        name, _, number = key.partition("#")
-        if number.isdigit():
-            entries.setdefault(number, {})[name] = value.strip()
-    return list(entries.values())
-
-
-def _kind(entry: dict[str, str], size: np.ndarray) -> str:
-    name, category = entry["name"].lower(), entry["category"]
-    if category == "Characters":
-        return "person" if any(word in name for word in ("male", "boy", "girl")) else "animal"
-    if "Tree" in entry.get("tags", "") or any(word in name for word in PLANT_WORDS.split()):
-        return "tree" if size[1] > 2.2 else "plant"
-    if size.max() < 0.6:
-        return "small"
-    kinds = {"Vehicles": "vehicle", "Doors and windows": "opening", "Exterior": "outdoor"}
-    return kinds.get(category, "furniture")
-
-
-def _read_model(
-    archive: zipfile.ZipFile, entry: dict[str, str], pictures: dict[bytes, int]
-) -> Mesh | None:
-    """The model at its real size, standing on the origin; None if it has no opaque surface."""
-    file = PurePosixPath(entry["model"].lstrip("/"))
-    beside = {
-        str(PurePosixPath(name).relative_to(file.parent)): archive.read(name)
-        for name in archive.namelist()
-        if name.startswith(f"{file.parent}/") and not name.endswith((".obj", "/"))
-        if entry.get("multiPartModel") == "true" or PurePosixPath(name).stem == file.stem
-    }
-    loaded = trimesh.exchange.obj.load_obj(io.BytesIO(archive.read(str(file))), resolver=beside)
-    parts = [_read_part(part, pictures) for part in loaded["geometry"].values() if "faces" in part]
-    if not any(parts):
-        return None
-    turn = np.array(entry.get("modelRotation", "1 0 0 0 1 0 0 0 1").split(), float).reshape(3, 3)
-    mesh = joined([part for part in parts if part]).placed((0, 0, 0), turn)
-    size = np.array([entry[side] for side in ("width", "height", "depth")], np.float32) / 100
-    fractions = (mesh.corners - mesh.corners.min((0, 1))) / mesh.size.clip(1e-6)
-    corners = (fractions - np.array([0.5, 0, 0.5], np.float32)) * size
-    return _simplified(Mesh(corners, mesh.normals, mesh.uv, mesh.part, mesh.colour, mesh.texture))
-
-
-def _read_part(part: dict, pictures: dict[bytes, int]) -> Mesh | None:
-    faces = trimesh.geometry.triangulate_quads(part["faces"])
-    material = getattr(part.get("visual"), "material", None)
-    opacity = np.ravel(getattr(material, "kwargs", {}).get("d", 1))[0]
-    if not len(faces) or float(opacity) < 0.5:
-        return None
-    corners = part["vertices"][faces].astype(np.float32)
-    flat = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-    smooth = part.get("vertex_normals")
-    normals = np.repeat(flat[:, None], 3, 1) if smooth is None else smooth[faces]
-    image, uv = getattr(material, "image", None), getattr(part.get("visual"), "uv", None)
-    if image is not None and uv is not None and image.width > 2:
-        picture = image.convert("RGB").resize((textures.TILE, textures.TILE)).tobytes()
-        texture, colour = pictures.setdefault(picture, len(pictures)), np.ones(3)
-        uv = uv[faces]
-    else:
-        texture, colour = UNTEXTURED, getattr(material, "diffuse", np.full(3, 180))[:3] / 255
-        # Projected along each face's main axis, in case the scene paints the part.
-        kept = np.array([[2, 1], [0, 2], [0, 1]])[abs(flat).argmax(1)]
-        uv = np.take_along_axis(corners, kept[:, None], 2) / max(np.ptp(corners), 1e-6)
-    return Mesh(
-        corners,
-        normals.astype(np.float32),
-        uv.astype(np.float32),
-        np.zeros(len(faces), np.int32),
-        colour[None].astype(np.float32),
-        np.array([texture]),
-    )
-
-
-def _simplified(mesh: Mesh) -> Mesh:
-    """Merges nearby vertices until the model is light enough to rebuild in every scene."""
-    points = mesh.corners.reshape(-1, 3)
-    for cells in (160, 100, 64, 40):
-        if len(mesh.corners) <= MOST_FACES:
-            return mesh
-        keys = np.floor(points / mesh.size.max() * cells).astype(np.int64) @ [1, 1 << 10, 1 << 20]
-        cluster = np.unique(keys, return_inverse=True)[1]
-        a, b, c = np.sort(cluster.reshape(-1, 3), 1).T
-        kept = np.unique(a + (b << 20) + (c << 40), return_index=True)[1]
-        kept = kept[((a != b) & (b != c))[kept]]
-        if len(kept) <= MOST_FACES:
-            break
-    centres = np.stack([np.bincount(cluster, axis) for axis in points.T], 1)
-    centres /= np.bincount(cluster)[:, None]
-    corners = centres[cluster.reshape(-1, 3)[kept]].astype(np.float32)
-    return Mesh(
-        corners, mesh.normals[kept], mesh.uv[kept], mesh.part[kept], mesh.colour, mesh.texture
-    )
+    with replacing(cache) as draft:
+        save_file({k: np.ascontiguousarray(v) for k, v in arrays.items()}, draft, {"index": index})

@@ -1,0 +1,153 @@
+"""The bundled weights, end to end."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+from skimage import data
+
+from camvig_core import CameraPath, CamViGError, CamViGPipeline, Finish, Sampling, checkpoint
+from camvig_core.metrics.flow import track
+from camvig_core.photo import to_tensor
+from camvig_core.tokenizers.base import squashed
+from camvig_core.tokenizers.dino import Dino
+
+SMALL = Finish(size=(96, 64))
+
+
+def move(name, amount=0.1, frames=5):
+    return CameraPath.move(name, amount, frames, fov=53.13)
+
+
+def travel(frames):
+    return track(frames[:: max(1, len(frames) // 4)])[-1]
+
+
+def correlation(a, b):
+    return float(torch.corrcoef(torch.stack([a.flatten(), b.flatten()]))[0, 1])
+
+
+@pytest.mark.parametrize("frames", [1, 2, 17])
+def test_a_video_has_the_paths_length_and_starts_on_the_photo(pipeline, photo, frames):
+    photo = photo[:75, :101]
+    video = pipeline(photo, move("right", frames=frames))
+    assert video.frames.shape == (frames, 75, 101, 3)
+    assert video.revealed.shape == (frames, 75, 101)
+    assert video.native.shape == (17, 128, 128, 3)
+    assert torch.equal(video.frames[0], photo)
+
+
+@pytest.mark.parametrize(("one", "opposite", "axis"), [("right", "left", 0), ("down", "up", 1)])
+def test_swapping_the_camera_tokens_reverses_the_native_flow(pipeline, photo, one, opposite, axis):
+    model, speeds = pipeline.model, []
+    anchor = model.tokenizer.anchor(photo)
+    for name in (one, opposite):
+        tokens = model.generate(anchor, model.camera_tokens(move(name), 1), Sampling(), seed=0)
+        speeds.append(travel(model.tokenizer.decode(tokens, anchor).frames)[..., axis].median())
+    assert speeds == pytest.approx([-0.1, 0.1], abs=0.025)
+
+
+def test_another_photos_tokens_lose_the_parallax(pipeline, photo):
+    other = to_tensor(torch.from_numpy(data.astronaut())).flip(0)
+    own, borrowed = (
+        -pipeline.decode(pipeline.generate_tokens(source, move("right")), photo).flow[-1, ..., 0]
+        for source in (photo, other)
+    )
+    assert correlation(own, pipeline.nearness(photo)) > 0.9
+    assert correlation(borrowed, pipeline.nearness(photo)) < 0.3
+
+
+def test_the_table_comes_nearer_towards_the_bottom(pipeline, photo):
+    nearness = pipeline.nearness(photo)
+    assert nearness[-16:].mean() > 1.2 * nearness[:16].mean()
+
+
+def test_a_seed_repeats_and_another_changes_only_the_fill(pipeline, photo):
+    fresh, path = CamViGPipeline(pipeline.model), move("pan_right", 10)
+    first = pipeline(photo, path, seed=1, finish=SMALL)
+    assert torch.equal(first.frames, fresh(photo, path, seed=1, finish=SMALL).frames)
+    change = (first.frames - pipeline(photo, path, seed=2, finish=SMALL).frames).abs().amax(3)
+    assert change[first.revealed > 0.9].mean() > 0.005
+    assert change[:, 12:-12, 8:60].max() == 0
+
+
+def test_with_no_path_the_photo_continues_freely(pipeline, photo):
+    one, two = (pipeline(photo, seed=seed, finish=SMALL) for seed in (1, 2))
+    assert (one.frames[-1] - one.frames[0]).abs().mean() > 0.01
+    assert (one.frames[-1] - two.frames[-1]).abs().mean() > 0.01
+
+
+def test_size_and_length_do_not_rerun_the_transformer(pipeline, photo, monkeypatch):
+    pipeline(photo, CameraPath.move("orbit_left", frames=49, easing="ease_in_out"), finish=SMALL)
+    monkeypatch.setattr(pipeline.model, "generate", None)
+    path = CameraPath.move("orbit_left", frames=81, easing="ease_in_out")
+    assert pipeline(photo, path, finish=Finish(size=(48, 32))).frames.shape == (81, 32, 48, 3)
+
+
+def test_an_imported_path_gives_the_same_video_at_any_scale(pipeline, photo):
+    poses, fov = move("forward").arrays()
+    larger = poses.copy()
+    larger[:, :3, 3] *= 100
+    a, b = (
+        pipeline(photo, CameraPath.from_arrays(p, fov, True), finish=SMALL) for p in (poses, larger)
+    )
+    assert (a.frames - b.frames).abs().max() < 0.01
+
+
+def test_the_hosts_random_state_and_settings_are_untouched(photo):
+    def state():
+        generators = (
+            torch.get_rng_state().tolist(),
+            np.random.get_state()[1].tolist(),
+            random.getstate(),
+        )
+        return generators, torch.is_grad_enabled(), torch.get_num_threads()
+
+    before = state()
+    CamViGPipeline.from_pretrained(device="cpu")(photo, move("left"), finish=SMALL)
+    assert state() == before
+
+
+def test_cancelling_leaves_the_pipeline_usable(pipeline, photo):
+    def cancel(done, total):
+        raise KeyboardInterrupt
+
+    photo = squashed(photo, 50)
+    with pytest.raises(KeyboardInterrupt):
+        pipeline(photo, move("up"), progress=cancel)
+    seen = []
+    pipeline(photo, move("up"), progress=lambda done, total: seen.append(done / total))
+    assert seen == sorted(seen)
+    assert seen[-1] == 1
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 900), (40, 30)])
+def test_blank_and_odd_photos_stay_what_they_are(pipeline, shape):
+    video = pipeline(torch.full((*shape, 3), 0.4), move("forward"))
+    assert video.frames.shape == (5, *shape, 3)
+    assert (video.frames - 0.4).abs().max() < 0.01
+
+
+def test_weights_with_no_camera_training_refuse_a_path(photo):
+    model = checkpoint.load()
+    model.transformer.camera_trained.fill_(False)
+    with pytest.raises(CamViGError, match="no camera training"):
+        CamViGPipeline(model)(photo, move("left"))
+
+
+def test_a_video_too_large_for_memory_is_refused_first(pipeline, photo):
+    with pytest.raises(CamViGError, match="GB of memory"):
+        pipeline(photo, move("left", frames=5000), finish=Finish(size=(7680, 4320)))
+
+
+def test_a_missing_dino_says_what_to_download_and_where(tmp_path, monkeypatch):
+    def offline(*_):
+        raise OSError
+
+    with pytest.raises(CamViGError, match=r"has no config\.json"):
+        Dino(tmp_path)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    with pytest.raises(CamViGError, match=r"model\.safetensors from .*dinov2-small"):
+        Dino()

@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from camvig_core import CamViGError, Sampling
+from camvig_core.tokenizers.digits import split
+from camvig_core.transformer.decoding import Decoder
+from camvig_core.transformer.model import PREFIX, Prompt, TransformerConfig, VideoTransformer
+from camvig_core.transformer.sampling import draw, sample
+
+KINDS = [("frame", 8), ("token", None)]
+
+
+def setup(order, features):
+    torch.manual_seed(0)
+    model = VideoTransformer(TransformerConfig(16, 2, 2, order), features).eval()
+    for weight in model.parameters():
+        weight.requires_grad_(False).add_(0.1 * torch.randn_like(weight))
+    cells = torch.randn(2, 256, features) if features else None
+    photo, video = torch.randint(2**18, (2, 256)), torch.randint(2**18, (2, 4, 256))
+    return model, Prompt(photo, cells, torch.randn(2, 424, 4), torch.tensor([True, False])), video
+
+
+def test_the_prefix_is_686_tokens():
+    assert PREFIX == 686
+
+
+@pytest.mark.parametrize("fixed_shapes", [False, True])
+@pytest.mark.parametrize(("order", "features"), KINDS)
+def test_cached_states_match_uncached_ones(order, features, fixed_shapes):
+    model, prompt, video = setup(order, features)
+    decoder, states = Decoder(model, prompt, fixed_shapes), []
+    for tokens in video.flatten(1).split(decoder.stride, 1):
+        states.append(decoder.step())
+        decoder.accept(tokens)
+    assert torch.allclose(torch.cat(states, 1), model(prompt, video).flatten(1, 2), atol=1e-4)
+
+
+@pytest.mark.parametrize(("order", "features", "blind"), [("frame", 8, 512), ("token", None, 301)])
+def test_a_state_sees_earlier_tokens_and_no_others(order, features, blind):
+    model, prompt, video = setup(order, features)
+    changed = video.clone()
+    changed.view(2, -1)[:, 300] ^= 0x3FFFF
+    moved = (model(prompt, video) - model(prompt, changed)).abs().amax((0, 3)).flatten()
+    assert moved[:blind].max() == 0
+    assert moved[blind] > 0
+
+
+@pytest.mark.parametrize(("order", "features"), KINDS)
+def test_an_absent_camera_is_unseen(order, features):
+    model, prompt, video = setup(order, features)
+    before, after = model(prompt, video), model(replace(prompt, camera=-prompt.camera), video)
+    assert not torch.allclose(before[0], after[0], atol=1e-3)
+    assert torch.equal(before[1], after[1])
+
+
+@pytest.mark.parametrize(("order", "features"), KINDS)
+def test_the_loss_is_that_of_the_distribution_sampled_from(order, features):
+    model, _, video = setup(order, features)
+    states, tokens = torch.randn(50, 16), video[0, 0, :50]
+    tokens[:2] = torch.tensor([0, 2**18 - 1])
+    digits = split(tokens, model.head.levels).unbind(-1)
+    for number, digit in enumerate(digits):
+        chosen = model.head.logits(states, list(digits[:number])).log_softmax(-1)[range(50), digit]
+        assert torch.allclose(-chosen, model.head.loss(states, tokens)[:, number], atol=1e-3)
+
+
+def test_seed_and_guidance_decide_the_draw():
+    model, prompt, _ = setup("frame", 8)
+    first = sample(model, prompt, Sampling(), 1)
+    assert torch.equal(first, sample(model, prompt, Sampling(), 1))
+    assert not torch.equal(first, sample(model, prompt, Sampling(), 2))
+    guided = sample(model, prompt, Sampling(guidance=3), 1)
+    assert not torch.equal(first[0], guided[0])
+    assert (first[1] == guided[1]).float().mean() > 0.99  # it has no camera to be guided by
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_draws_follow_the_distribution(ordered):
+    chances, quantiles = torch.tensor([0.1, 0.35, 0.15, 0.4]), (torch.arange(1000) + 0.5) / 1000
+    logits = chances.log().expand(1000, 4)
+
+    def shares(temperature, top_k):
+        return draw(logits, quantiles, temperature, top_k, ordered).bincount(minlength=4) / 1000
+
+    assert torch.allclose(shares(1, 0), chances, atol=2e-3)
+    assert torch.allclose(shares(1, 2), torch.tensor([0, 0.35, 0, 0.4]) / 0.75, atol=2e-3)
+    assert shares(0, 0)[2 if ordered else 3] == 1
+
+
+@pytest.mark.parametrize("bad", [{"temperature": float("nan")}, {"top_k": -1}, {"guidance": 1e9}])
+def test_bad_settings_are_refused(bad):
+    with pytest.raises(CamViGError, match=next(iter(bad))):
+        Sampling(**bad)
