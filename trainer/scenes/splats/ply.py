@@ -2,12 +2,12 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 LONGEST_HEADER = 1 << 16
-_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_ORDERS: dict[str, Any] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _NAMES = ("char", "uchar", "short", "ushort", "int", "uint", "float", "double")
 _SIZED = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")
 _TYPES = dict(zip(_NAMES + _SIZED, map(np.dtype, _SIZED * 2), strict=True))
@@ -40,7 +40,8 @@ def read_tables(file: Path) -> dict[str, np.ndarray]:
 def _header(stream: BinaryIO) -> tuple[str, Header]:
     if stream.readline(16).decode("utf-8-sig", "replace").strip().lower() != "ply":
         raise ValueError("it is not a PLY file")
-    encoding, header, columns = "", Header(), None
+    encoding, header = "", Header()
+    columns: list[tuple[str, np.dtype]] = []
     while stream.tell() < LONGEST_HEADER and (line := stream.readline(LONGEST_HEADER)):
         match line.decode("utf-8", "replace").split():
             case ["end_header"] if encoding:
@@ -50,7 +51,7 @@ def _header(stream: BinaryIO) -> tuple[str, Header]:
             case ["element", name, count] if count.isdecimal() and name not in header:
                 columns = []
                 header[name] = int(count), columns
-            case ["property", kind, name] if kind in _TYPES and columns is not None:
+            case ["property", kind, name] if kind in _TYPES and header:
                 columns.append((name, _TYPES[kind]))
             case ["property", "list", *_] if header:
                 if next(reversed(header.values()))[0]:

@@ -101,7 +101,8 @@ def _blend(
         batch = order[first : first + BATCH]
         centre_x, centre_y, xx, yy, xy, opacity = shapes[batch].T
         dx, dy = x[:, None] - centre_x, y[:, None, None] - centre_y
-        power = (xx * dx**2 + yy * dy**2 + xy * dx * dy).clamp(0, 20)
+        # A splat so vast that its shape overflows is left out.
+        power = (xx * dx**2 + yy * dy**2 + xy * dx * dy).nan_to_num(20).clamp(0, 20)
         alpha = F.threshold((opacity * torch.exp(-power)).clamp(max=0.999), FAINTEST, 0)
         through = (1 - alpha).cumprod(2) / (1 - alpha) * (1 - tile[..., 4:])
         tile += (alpha * through) @ paint[batch]

@@ -1,0 +1,113 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from camvig_core.camera.formats import Lens, PosedView
+from camvig_core.errors import CamViGError
+from camvig_trainer.scenes.capture import CaptureSource
+from camvig_trainer.scenes.field.photos import load_photo, pixel_rays, read_capture
+
+
+@pytest.fixture
+def copy(capture, tmp_path):
+    return shutil.copytree(capture, tmp_path / "copy")
+
+
+def edit(folder, change):
+    document = json.loads((folder / "transforms.json").read_text())
+    change(document)
+    (folder / "transforms.json").write_text(json.dumps(document))
+
+
+@pytest.mark.parametrize(
+    ("model", "distortion"),
+    [("pinhole", (0.06, -0.08, -0.001, 0.002)), ("fisheye", (0.03, -0.01, 0.0, 0.0))],
+)
+def test_rays_go_back_through_the_lens_to_their_pixels(model, distortion):
+    lens = Lens(540, 960, 688, 680, 277, 483, distortion, model)
+    rays = pixel_rays(lens, 27, 48).reshape(-1, 1, 3).astype(float)
+    project = cv2.fisheye.projectPoints if model == "fisheye" else cv2.projectPoints
+    pixels = project(rays, np.zeros(3), np.zeros(3), lens.matrix(27, 48), np.array(distortion))[0]
+    assert pixels.reshape(48, 27, 2) == pytest.approx(np.indices((27, 48)).T + 0.5, abs=0.01)
+
+
+def test_the_synthetic_dialect_with_transparency(tmp_path):
+    (tmp_path / "train").mkdir()
+    frames = []
+    for number in range(4):
+        Image.new("RGBA", (800, 800), (9, 9, 9, 0)).save(tmp_path / f"train/r_{number}.png")
+        pose = np.eye(4) + number * np.eye(4, k=3)
+        frames.append({"file_path": f"./train/r_{number}", "transform_matrix": pose.tolist()})
+    document = {"camera_angle_x": 0.6911112, "frames": frames}
+    (tmp_path / "transforms_train.json").write_text(json.dumps(document))
+    photo = load_photo(read_capture(tmp_path)[0], 100)
+    assert -396 * photo.rays[0, 0, 2] / photo.rays[0, 0, 0] == pytest.approx(1111.11, abs=0.01)
+    assert (photo.rgba == (255, 255, 255, 0)).all()
+
+
+@pytest.mark.parametrize(("lens_size", "shape"), [((40, 20), (20, 40)), ((20, 40), (40, 20))])
+def test_a_phone_photo_is_turned_only_if_its_lens_was(tmp_path, lens_size, shape):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (40, 20)).save(tmp_path / "a.jpg", exif=exif)
+    view = PosedView("a", np.eye(4), Lens(*lens_size, 30, 30, 10, 10), tmp_path / "a.jpg")
+    assert load_photo(view, 64).rgba.shape[:2] == shape
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda file: file.unlink(),
+        lambda file: file.write_bytes(file.read_bytes()[:900]),
+        lambda file: file.write_text("not a picture"),
+        lambda file: Image.new("RGB", (96, 50)).save(file),
+    ],
+)
+def test_a_bad_photo_is_named_before_any_fitting(copy, spoil):
+    spoil(copy / "images/0005.png")
+    with pytest.raises(CamViGError, match=r"0005\.png"):
+        CaptureSource(path=str(copy)).check()
+
+
+@pytest.mark.parametrize(
+    "factors", [(1, 1, 1, 1e5), (-1, 1, 1, 1), (0, 0, 0, 0), (np.nan, 1, 1, 1), (3, 1, 1, 1)]
+)
+def test_a_bad_pose_is_named_before_any_fitting(copy, factors):
+    def spoil(document):
+        frame = document["frames"][5]
+        frame["transform_matrix"] = (np.array(frame["transform_matrix"]) * factors).tolist()
+
+    edit(copy, spoil)
+    with pytest.raises(CamViGError, match=r"0005\.png|frame 5"):
+        CaptureSource(path=str(copy)).check()
+
+
+def test_a_capture_with_no_lens_is_refused(copy):
+    edit(copy, lambda document: [document.pop(key) for key in ("fl_x", "fl_y")])
+    with pytest.raises(CamViGError, match=r"No focal length for images/0000\.png.* 7 more"):
+        CaptureSource(path=str(copy)).check()
+
+
+def test_ferns_two_pose_files_give_the_same_rays(shared_data):
+    first, second = (
+        load_photo(read_capture(shared_data / "captures/fern" / name)[7], 24)
+        for name in ("transforms.json", "poses_bounds.npy")
+    )
+    assert (first.rgba == second.rgba).all()
+    assert first.in_world(first.rays) == pytest.approx(second.in_world(second.rays), abs=1e-4)
+
+
+def test_a_resumed_build_remakes_the_same_clip_without_fitting_again(fitted):
+    source, folder = fitted
+    fitted_at = (folder / "field.safetensors").stat().st_mtime_ns
+    data = source.build(folder, 0)
+    clip, held_out = data.train[0][0], data.held_out[0][0]
+    assert clip.poses.shape == (17, 4, 4) and not torch.equal(clip.photo, held_out.photo)
+    data.train[0].files[0].unlink()
+    assert torch.equal(source.build(folder, 0).train[0][0].frames, clip.frames)
+    assert (folder / "field.safetensors").stat().st_mtime_ns == fitted_at
