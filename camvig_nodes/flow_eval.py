@@ -15,7 +15,7 @@ _NUMBERS = {
     "total_flow_mse": "The paper's metric, against the reference. Lower is better.",
     "direction_agreement": "Against the path: 1 is as asked, -1 the opposite.",
     "rotation_error": "Against the path: the largest error, in degrees.",
-    "parallax": "0 for a turn or a flat card, about 1 for a slide through a room.",
+    "parallax": "How differently near and far move: 0 for a turn or a flat card.",
     "speed": "Measured over asked motion.",
 }
 

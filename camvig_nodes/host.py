@@ -99,8 +99,9 @@ def input_file(name: str) -> Path:
 def new_output_file(prefix: str, suffix: str) -> tuple[Path, str]:
     """The next free numbered file for a prefix, and its name for `input_file`."""
     root = folder_paths.get_output_directory()
-    _inside(root, f"{prefix}_", "output")
-    prefix = prefix if prefix.strip("./\\ ") else f"{FOLDER}/path"
+    if _inside(root, prefix, "output") == Path(root):
+        raise CamViGError("The filename_prefix is empty.")
+    prefix = PureWindowsPath(prefix).as_posix()
     folder, stem, number, subfolder, _ = folder_paths.get_save_image_path(prefix, root)
     name = f"{stem}_{number:05}_{suffix}"
     return Path(folder, name), Path(subfolder, name).as_posix() + _IN_OUTPUT

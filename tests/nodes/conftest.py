@@ -1,0 +1,103 @@
+"""The pack as ComfyUI loads it, over a small stand-in for ComfyUI; and a browser."""
+
+import importlib.util
+import os
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
+from urllib.parse import urlparse
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+class Folders:
+    """ComfyUI's `folder_paths`, as far as we use it."""
+
+    def __init__(self, base):
+        self.base, self.models_dir, self.models = base, str(base / "models"), [base / "extra"]
+        for name in "input", "output", "extra", "models/camvig":
+            (base / name).mkdir(parents=True)
+
+    def get_input_directory(self):
+        return str(self.base / "input")
+
+    def get_output_directory(self):
+        return str(self.base / "output")
+
+    def add_model_folder_path(self, kind, folder):
+        self.models.append(Path(folder))
+
+    def get_folder_paths(self, kind):
+        return self.models
+
+    def get_filename_list(self, kind):
+        return [str(file.relative_to(root)) for root in self.models for file in root.rglob("*.*")]
+
+    def get_full_path(self, kind, name):
+        return next(root / name for root in self.models if (root / name).exists())
+
+    def get_save_image_path(self, prefix, root):
+        file = Path(root, prefix)
+        number = 1 + len(list(file.parent.glob(f"{file.name}_*")))
+        return file.parent, file.name, number, Path(prefix).parent, prefix
+
+
+@pytest.fixture(scope="session")
+def comfy(tmp_path_factory):
+    folders = Folders(tmp_path_factory.mktemp("ComfyUI"))
+    return SimpleNamespace(
+        folder_paths=folders, comfy=MagicMock(), server=MagicMock(), aiohttp=MagicMock()
+    )
+
+
+@pytest.fixture(scope="session")
+def pack(comfy):
+    spec = importlib.util.spec_from_file_location("ComfyUI-CamViG", ROOT / "__init__.py")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    with pytest.MonkeyPatch.context() as patch:
+        for name, stand_in in vars(comfy).items():
+            patch.setitem(sys.modules, name, stand_in)
+        spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture(scope="session")
+def run(pack):
+    """Run a node, with its widgets at their defaults unless given. Returns outputs by name."""
+
+    def run(name, **given):
+        node = pack.NODE_CLASS_MAPPINGS[f"CamViG{name}"]
+        defaults = {
+            key: options.get("default", kind[0])
+            for key, (kind, options) in node.INPUT_TYPES()["required"].items()
+            if key not in given
+        }
+        returned = getattr(node(), node.FUNCTION)(**defaults, **given)
+        returned = returned if isinstance(returned, dict) else {"result": returned}
+        outputs = zip(getattr(node, "RETURN_NAMES", ()), returned.get("result", ()), strict=True)
+        return SimpleNamespace(ui=returned.get("ui"), **dict(outputs))
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium that can reach nothing but loopback."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
+    with sync_playwright() as playwright:
+        flags = [f"--disable-{what}" for what in quiet]
+        launched = playwright.chromium.launch(executable_path=chromium, args=flags)
+        context = launched.new_context(viewport={"width": 1500, "height": 850})
+        context.set_default_timeout(180_000)
+        context.route(lambda url: urlparse(url).hostname != "127.0.0.1", lambda it: it.abort())
+        yield context
+        launched.close()

@@ -1,0 +1,130 @@
+"""A real ComfyUI, when COMFYUI_DIR names one. COMFYUI_PYTHON is its Python, if not this one.
+
+The install is left untouched: a copy of the pack and all files go to a temporary base directory.
+"""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.error import URLError
+from urllib.request import urlopen
+
+import pytest
+import torch
+
+from camvig_core import CameraPath
+from camvig_core.checkpoint import BUNDLED
+from camvig_core.metrics.evaluate import evaluate
+from camvig_core.video_file import read_video
+
+ROOT = Path(__file__).parents[2]
+PATIENCE_SECONDS = 600
+
+pytestmark = pytest.mark.skipif("COMFYUI_DIR" not in os.environ, reason="COMFYUI_DIR is not set")
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    base = tmp_path_factory.mktemp("base")
+    unwanted = shutil.ignore_patterns(".*", "build", "runs", "tests", "trainer")
+    shutil.copytree(ROOT, base / "custom_nodes" / "ComfyUI-CamViG", ignore=unwanted)
+    (base / "elsewhere").mkdir()
+    shutil.copy(BUNDLED, base / "elsewhere" / "mine.safetensors")
+    (base / "paths.yaml").write_text(f"other:\n  camvig: {base / 'elsewhere'}\n")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [os.environ.get("COMFYUI_PYTHON", sys.executable), "main.py", "--cpu"]
+    command += ["--listen", "127.0.0.1", "--port", str(port), "--disable-api-nodes"]
+    command += ["--base-directory", base, "--extra-model-paths-config", base / "paths.yaml"]
+    command += ["--database-url", "sqlite:///:memory:"]
+
+    def ask(route, body=None):
+        data = None if body is None else json.dumps(body).encode()
+        with urlopen(f"http://127.0.0.1:{port}{route}", data) as response:
+            return json.loads(response.read() or "{}")
+
+    def wait_for(route, ready=bool):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while server.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.3)
+            try:
+                if ready(answer := ask(route)):
+                    return answer
+            except URLError:
+                continue
+        pytest.fail(f"ComfyUI never answered {route}")
+
+    def finish(prompt, meanwhile=lambda: None):
+        queued = ask("/prompt", {"prompt": prompt})
+        assert not queued["node_errors"]
+        meanwhile()
+        entry = wait_for(f"/history/{queued['prompt_id']}")[queued["prompt_id"]]
+        return dict(entry["status"]["messages"]), entry["outputs"]
+
+    with subprocess.Popen(command, cwd=os.environ["COMFYUI_DIR"]) as server:
+        try:
+            wait_for("/queue")
+            yield SimpleNamespace(base=base, ask=ask, wait_for=wait_for, finish=finish)
+        finally:
+            server.kill()
+
+
+def first_video(**changes):
+    """The first template's prompt, with changed inputs by node type."""
+    prompt = json.loads((ROOT / "workflows" / "api" / "first_video.json").read_bytes())
+    for node in prompt.values():
+        node["inputs"] |= changes.get(node["class_type"], {})
+    return prompt
+
+
+def test_the_first_workflow_saves_a_video_that_obeys(host, photo):
+    messages, _ = host.finish(first_video())
+    assert "execution_success" in messages
+    frames = read_video(host.base / "output" / "camvig" / "first_video_00001_.mp4")
+    assert (
+        frames.shape == (49, 400, 600, 3) and torch.dist(frames[0], photo, 1) < photo.numel() / 40
+    )
+    asked = CameraPath.move("orbit_right", easing="ease_in_out")
+    assert evaluate(frames[::4], asked).verdict == "obeyed"
+    again, _ = host.finish(first_video())
+    assert set(again["execution_cached"]["nodes"]) == set(first_video())
+
+
+def test_templates_model_folders_and_the_live_view_are_registered(host):
+    templates = {file.stem for file in (ROOT / "workflows").glob("*.json")}
+    assert set(host.ask("/workflow_templates")["ComfyUI-CamViG"]) == templates
+    load = host.ask("/object_info/CamViGLoad")["CamViGLoad"]
+    assert "mine.safetensors" in load["input"]["required"]["checkpoint"][0]
+    inputs = {"keyframes": "8: x=1", "interpolation": "linear", "fov": 55}
+    answer = host.ask("/api/camvig/sketch", {"type": "CamViGKeyframes", "inputs": inputs})
+    assert answer["sketch"]["caption"].startswith("9 frames")
+
+
+def test_a_missing_checkpoint_is_an_error_and_not_a_silent_success(host):
+    messages, _ = host.finish(first_video(CamViGLoad={"checkpoint": "gone.safetensors"}))
+    assert "no checkpoint" in messages["execution_error"]["exception_message"]
+
+
+def test_cancel_then_a_batch_of_photos(host):
+    def cancel():
+        host.wait_for("/queue", lambda queue: queue["queue_running"])
+        time.sleep(3)  # to get past the quick nodes
+        host.ask("/interrupt", {})
+
+    small = {"CamViGGenerate": {"width": 96}, "SaveVideo": {"filename_prefix": "batch"}}
+    messages, _ = host.finish(first_video(CamViGCameraPath={"frames": 5000}, **small), cancel)
+    assert "execution_interrupted" in messages
+    prompt = first_video(CamViGCameraPath={"frames": 3}, **small)
+    generate = next(n["inputs"] for n in prompt.values() if n["class_type"] == "CamViGGenerate")
+    repeat = {"image": generate["photo"], "amount": 2}
+    prompt["batch"] = {"class_type": "RepeatImageBatch", "inputs": repeat}
+    generate["photo"] = ["batch", 0]
+    host.finish(prompt)
+    videos = (host.base / "output").glob("batch_*.mp4")
+    assert [len(read_video(file)) for file in videos] == [3, 3]

@@ -1,0 +1,231 @@
+"""The templates and our widgets in ComfyUI's real frontend, served without ComfyUI."""
+
+import json
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
+from pathlib import Path
+from urllib.parse import parse_qs, urlparse
+
+import pytest
+from playwright.sync_api import expect
+
+from camvig_core import CameraPath
+from camvig_core.camera.sketch import sketch
+
+ROOT = Path(__file__).parents[2]
+WORKFLOWS = ROOT / "workflows"
+OURS = "/extensions/ComfyUI-CamViG/"
+PATIENCE = {"timeout": 120_000}
+
+# The core nodes that our templates use: inputs in order, then outputs. A bare name is a menu.
+CORE_NODES = {
+    "LoadImage": "image > IMAGE MASK",
+    "CreateVideo": "images:IMAGE fps:FLOAT > VIDEO",
+    "SaveVideo": "video:VIDEO filename_prefix:STRING format codec >",
+    "UNETLoader": "unet_name weight_dtype > MODEL",
+    "CLIPLoader": "clip_name type device > CLIP",
+    "VAELoader": "vae_name > VAE",
+    "CLIPVisionLoader": "clip_name > CLIP_VISION",
+    "CLIPTextEncode": "text:STRING clip:CLIP > CONDITIONING",
+    "CLIPVisionEncode": "clip_vision:CLIP_VISION image:IMAGE crop > CLIP_VISION_OUTPUT",
+    "ModelSamplingSD3": "model:MODEL shift:FLOAT > MODEL",
+    "WanCameraImageToVideo": "positive:CONDITIONING negative:CONDITIONING vae:VAE width:INT "
+    "height:INT length:INT batch_size:INT clip_vision_output:CLIP_VISION_OUTPUT start_image:IMAGE "
+    "camera_conditions:WAN_CAMERA_EMBEDDING > CONDITIONING CONDITIONING LATENT",
+    "KSampler": "model:MODEL seed:INT steps:INT cfg:FLOAT sampler_name scheduler "
+    "positive:CONDITIONING negative:CONDITIONING latent_image:LATENT denoise:FLOAT > LATENT",
+    "VAEDecode": "samples:LATENT vae:VAE > IMAGE",
+    "PrimitiveInt": "value:INT > INT",
+}
+
+
+def object_info(pack):
+    nodes = {
+        name: (node.INPUT_TYPES(), node.RETURN_TYPES, getattr(node, "RETURN_NAMES", ()))
+        for name, node in pack.NODE_CLASS_MAPPINGS.items()
+    }
+    for name, signature in CORE_NODES.items():
+        inputs, outputs = (side.split() for side in signature.split(">"))
+        kinds = {key: (kind or ["-"], {}) for key, _, kind in (i.partition(":") for i in inputs)}
+        nodes[name] = {"required": kinds}, outputs, outputs
+    nodes["LoadImage"][0]["required"]["image"] = ["camvig_coffee.jpg"], {"image_upload": True}
+    shared = {"category": "", "description": "", "python_module": "nodes", "output_node": False}
+    return {
+        name: {"name": name, "display_name": name, "input": inputs, "output": outputs, **shared}
+        | {"output_name": output_names}
+        for name, (inputs, outputs, output_names) in nodes.items()
+    }
+
+
+class Server(SimpleHTTPRequestHandler):
+    def __init__(self, pack, inputs, *args):
+        self.pack, self.inputs, self.web = pack, inputs, ROOT / pack.WEB_DIRECTORY
+        super().__init__(*args, directory=str(files("comfyui_frontend_package") / "static"))
+
+    def do_GET(self):
+        answers = {
+            "/api/users": lambda: {"storage": "server", "migrated": True},
+            "/api/settings": lambda: {"Comfy.TutorialCompleted": True},
+            "/api/object_info": lambda: object_info(self.pack),
+            "/api/extensions": lambda: [OURS + file.name for file in self.web.glob("*.js")],
+        }
+        answer = answers.get(urlparse(self.path).path)
+        return self.reply(answer()) if answer else super().do_GET()
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        view = self.pack.camvig_nodes.live_view
+        self.reply(view.answer(body) if self.path == f"/api{view.ROUTE}" else {})
+
+    def translate_path(self, path):
+        url = urlparse(path)
+        if url.path == "/api/view":
+            return str(self.inputs / Path(parse_qs(url.query)["filename"][0]).name)
+        if url.path.startswith(OURS):
+            return str(self.web / Path(url.path).name)
+        return super().translate_path(path)
+
+    def reply(self, answer):
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def page(pack, comfy, browser):
+    handler = partial(Server, pack, comfy.folder_paths.base / "input")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page, errors = browser.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error.stack or ""))
+        page.goto(f"http://127.0.0.1:{server.server_port}")
+        page.wait_for_function("() => !!window.app?.extensionManager?.workflow.activeWorkflow")
+        yield page
+        page.close()
+        server.shutdown()
+    assert not [stack for stack in errors if OURS in stack]
+
+
+def load(page, name):
+    workflow = json.loads((WORKFLOWS / f"{name}.json").read_bytes())
+    page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
+
+
+def prompt(page):
+    return page.evaluate("async () => (await app.graphToPrompt()).output")
+
+
+def essentials(prompt):
+    return {key: (node["class_type"], node["inputs"]) for key, node in prompt.items()}
+
+
+def change(page, kind, **values):
+    script = """([kind, values]) => {
+      const node = app.graph.nodes.find((node) => node.type === kind);
+      for (const widget of node.widgets.filter((widget) => widget.name in values)) {
+        widget.value = values[widget.name];
+        widget.callback?.(widget.value);
+      }
+    }"""
+    page.evaluate(script, [kind, values])
+
+
+def view(page):
+    return page.locator(".camvig-view").locator("visible=true").first
+
+
+def drawing(page):
+    return view(page).locator("canvas").evaluate("(canvas) => canvas.toDataURL()")
+
+
+def orange_centre(page):
+    """Where the path's end is drawn, from the canvas's middle, right and down."""
+    return view(page).locator("canvas").evaluate("""(canvas) => {
+      const { data, width, height } = canvas.getContext("2d").getImageData(
+        0, 0, canvas.width, canvas.height);
+      let x = 0, y = 0, count = 0;
+      for (let at = 0; at < data.length; at += 4) {
+        if (data[at] < 250 || data[at + 2] > 90 || data[at + 3] < 255) continue;
+        x += (at / 4) % width; y += at / 4 / width; count++;
+      }
+      return [x / count / width - 0.5, y / count / height - 0.5];
+    }""")  # fmt: skip
+
+
+@pytest.mark.parametrize("name", [file.stem for file in sorted(WORKFLOWS.glob("*.json"))])
+def test_a_template_gives_its_api_prompt_and_a_live_view(page, name):
+    load(page, name)
+    saved = json.loads((WORKFLOWS / "api" / f"{name}.json").read_bytes())
+    assert essentials(prompt(page)) == essentials(saved)
+    if name != "seven_directions":  # whose path nodes are collapsed
+        expect(view(page)).to_contain_text("frames  ·  travel", **PATIENCE)
+
+
+def test_the_view_follows_the_widgets(page):
+    load(page, "first_video")
+    for move, side in ("right", 1), ("left", -1):
+        change(page, "CamViGCameraPath", move=move, amount=0.3, frames=20 + side)
+        caption = sketch(CameraPath.move(move, 0.3, 20 + side)).caption
+        expect(view(page)).to_contain_text(caption, **PATIENCE)
+        assert all(side * offset > 0.05 for offset in orange_centre(page))
+    change(page, "CamViGCameraPath", amount=1000)
+    expect(view(page)).to_contain_text("must be between", **PATIENCE)
+    change(page, "CamViGCameraPath", move="pan_left")  # another unit, so the amount is reset
+    expect(view(page)).to_contain_text("turn 8.0°", **PATIENCE)
+
+
+def test_dragging_turns_the_view_and_not_the_node(page):
+    load(page, "own_depth")
+    expect(view(page)).to_contain_text("travel", **PATIENCE)
+    places = "() => JSON.stringify([app.graph.nodes.map((node) => node.pos), app.canvas.ds.offset])"
+    before, picture = page.evaluate(places), drawing(page)
+    corner, middle = {"x": 20, "y": 20}, {"x": 120, "y": 60}
+    view(page).drag_to(view(page), source_position=corner, target_position=middle)
+    assert drawing(page) != picture and page.evaluate(places) == before
+
+
+def test_the_view_follows_links_upstream(page):
+    load(page, "first_video")
+    page.evaluate("""() => {
+      const last = app.graph.nodes.find((node) => node.type === "CamViGCameraPath");
+      const [keys, length] = ["CamViGKeyframes", "PrimitiveInt"].map((kind) => {
+        const node = LiteGraph.createNode(kind);
+        app.graph.add(node);
+        node.collapse();
+        return node;
+      });
+      keys.connect(0, last, last.findInputSlot("previous"));
+      length.connect(0, last, last.findInputSlot("frames"));
+    }""")
+    change(page, "PrimitiveInt", value=5)
+    change(page, "CamViGKeyframes", keyframes="10: x=0.1")
+    expect(view(page)).to_contain_text("15 frames", **PATIENCE)
+    page.evaluate("() => { app.graph.nodes.find((n) => n.type === 'CamViGKeyframes').mode = 4 }")
+    expect(view(page)).not_to_contain_text("15 frames", **PATIENCE)
+    expect(view(page)).to_contain_text("5 frames")
+
+
+def test_a_click_on_the_photo_picks_the_pivot(page):
+    load(page, "orbit_loop")
+    picture = page.locator(".camvig-picker > div[style*='camvig_coffee.jpg']")
+    picture.hover()
+    box = picture.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 4, box["y"] + box["height"] * 3 / 4)
+    picked = next(node["inputs"] for node in prompt(page).values() if "x" in node["inputs"])
+    assert box["width"] / box["height"] == pytest.approx(1.5, abs=0.02)
+    assert (picked["x"], picked["y"]) == pytest.approx((0.25, 0.75), abs=0.01)
+
+
+def test_a_report_is_shown_as_text(page):
+    load(page, "imported_path")
+    page.evaluate("""() => {
+      const node = app.graph.nodes.find((node) => node.type === "CamViGSavePath");
+      node.onExecuted({ text: ["<b>a name</b>"] });
+    }""")
+    expect(page.locator(".camvig-report")).to_have_text("<b>a name</b>")

@@ -1,0 +1,106 @@
+import math
+import shutil
+
+import pytest
+import torch
+
+from camvig_core.checkpoint import BUNDLED
+
+
+@pytest.fixture(scope="module")
+def model(run):
+    return run("Load").model
+
+
+@pytest.fixture(scope="module")
+def path(run):
+    return run("CameraPath", move="right", frames=5, easing="linear").path
+
+
+@pytest.fixture
+def bar(comfy):
+    comfy.comfy.reset_mock(side_effect=True)
+    return comfy.comfy.utils.ProgressBar.return_value.update_absolute
+
+
+def test_a_batch_gives_a_video_each_with_one_rising_bar(run, model, path, photo, bar, comfy):
+    photos = torch.stack([photo, photo.flip(1)])
+    with torch.inference_mode():
+        video = run("Generate", model=model, photo=photos, path=path, width=96)
+    assert [frames.shape for frames in video.frames] == [(5, 64, 96, 3)] * 2
+    assert video.revealed[1].shape == (5, 64, 96) and video.depth[1].shape == (1, 64, 96, 3)
+    assert (video.frames[0][0] - video.frames[1][0].flip(1)).abs().max() < 0.02
+    done = [call.args[0] for call in bar.call_args_list]
+    assert done == sorted(done) and done[-1] == bar.call_args.args[1]
+    previews = [call.args[2] for call in bar.call_args_list if call.args[2]]
+    assert previews[0][1].size == (96, 64)
+    comfy.comfy.model_management.load_models_gpu.assert_called_once()
+
+
+def test_cancel_stops_the_run_and_the_next_one_works(run, model, path, photo, bar):
+    inputs = {"model": model, "photo": photo[None], "path": path, "width": 48, "seed": 5}
+    bar.side_effect = InterruptedError
+    with pytest.raises(InterruptedError):
+        run("Generate", **inputs)
+    assert bar.call_count == 1
+    bar.side_effect = None
+    assert len(run("Generate", **inputs).frames[0]) == 5
+
+
+def test_own_depth_is_used(run, model, path, photo):
+    depth = torch.linspace(0, 1, 16).expand(1, 3, 8, 16).movedim(1, 3)
+    inputs = {"model": model, "photo": photo[None], "path": path, "width": 48}
+    used = run("Generate", depth=depth, **inputs).depth[0]
+    assert used[:, :, :4].max() < 0.2 and used[:, :, -4:].min() > 0.8
+    with pytest.raises(ValueError, match="2 depth maps for 1 photos"):
+        run("Generate", depth=depth.repeat(2, 1, 1, 1), **inputs)
+
+
+def test_a_video_that_cannot_fit_is_refused_before_any_work(run, photo):
+    long = run("CameraPath", frames=10_000).path
+    with pytest.raises(ValueError, match="GB of memory"):
+        run("Generate", model=None, photo=photo[None], path=long, width=7680)
+
+
+def test_the_papers_parts_wire_up_to_generates_native_clip(run, model, path, photo):
+    inputs = {"model": model, "photo": photo[None]}
+    video = run("Generate", path=path, width=48, **inputs)
+    clip = run("NativeClip", path=path, **inputs)
+    assert torch.equal(clip.tokens[0], video.tokens[0])
+    assert torch.allclose(run("Decode", tokens=clip.tokens[0], **inputs).native, video.native[0])
+    tokens = run("Encode", model=model, frames=clip.native[0]).tokens
+    again = run("Decode", tokens=tokens, **inputs).native
+    assert (again - clip.native[0]).abs().mean() < (again - again[0]).abs().mean() / 2
+
+
+def test_flow_eval_tells_the_asked_move_from_its_opposite(run, model, path, photo):
+    native = run("NativeClip", model=model, photo=photo[None], path=path).native[0][::4]
+    found = run("FlowEval", frames=native, path=path, photo=photo[None])
+    assert found.direction_agreement > 0.8 and math.isnan(found.total_flow_mse)
+    assert found.ui["text"] == [found.report] and found.plot.ndim == found.flow.ndim == 4
+    left = run("CameraPath", move="left").path
+    found = run("FlowEval", frames=native, path=left, reference=native.flip(0))
+    assert not found.obeyed and found.direction_agreement < -0.8 and found.total_flow_mse > 10
+
+
+def test_masked_frames_report_their_own_size(run):
+    masked = run("MaskedFrames", frames=torch.zeros(2, 30, 50, 3), revealed=torch.ones(2, 30, 50))
+    assert masked.control_video.shape == (masked.length, masked.height, masked.width, 3)
+    assert masked.control_masks.shape == (5, 32, 48)
+
+
+def test_checkpoints_come_from_every_model_folder(pack, run, comfy):
+    base, node = comfy.folder_paths.base, pack.NODE_CLASS_MAPPINGS["CamViGLoad"]
+    shutil.copy(BUNDLED, base / "extra" / "mine.safetensors")
+    (broken := base / "models" / "camvig" / "broken.safetensors").write_text("x")
+    (dino := base / "models" / "camvig" / "dinov2-small").mkdir()
+    (dino / "model.safetensors").touch()
+    listed = node.INPUT_TYPES()["required"]["checkpoint"][0]
+    assert listed[1:] == ["mine.safetensors", "broken.safetensors"]
+    with pytest.raises(ValueError, match=r"dinov2-small has no config\.json"):
+        run("Load", checkpoint="mine.safetensors")
+    shutil.rmtree(dino)
+    before = [node.IS_CHANGED(name) for name in (*listed[1:], None)]
+    broken.write_text("longer")
+    after = [node.IS_CHANGED(name) for name in (*listed[1:], None)]
+    assert [a == b for a, b in zip(before, after, strict=True)] == [True, False, False]

@@ -1,0 +1,93 @@
+"""What the pack promises ComfyUI and saved workflows."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[2]
+WORKFLOWS = sorted((ROOT / "workflows").glob("*.json"))
+STYLE = "loop shake shake_seed"
+SAMPLING = "temperature top_k guidance"
+# Workflows store widgets and outputs by position, so these may only grow at the end.
+PROMISED = {
+    "Load": ("checkpoint", "model"),
+    "CameraPath": (f"move amount frames fov easing join {STYLE}", "path preview"),
+    "Keyframes": (f"keyframes interpolation fov {STYLE}", "path preview"),
+    "ImportPath": (f"file strength fit frames fov rotation_order camera {STYLE}", "path preview"),
+    "PickPoint": ("photo x y metric_depth", "pivot"),
+    "Generate": (
+        f"model photo path seed width height crop scene_motion {SAMPLING} metric_depth",
+        "frames revealed native depth tokens",
+    ),
+    "FlowEval": (
+        "frames",
+        "report flow plot obeyed total_flow_mse direction_agreement rotation_error parallax speed",
+    ),
+    "SavePath": ("path filename_prefix format width height fps rotation_order", ""),
+    "WanCamera": (
+        "path width height length travel_scale stock_lens",
+        "camera_embedding width height length poses",
+    ),
+    "MaskedFrames": (
+        "frames revealed grow for_vace",
+        "control_video control_masks width height length",
+    ),
+    "Encode": ("model frames", "tokens"),
+    "NativeClip": (f"model photo seed {SAMPLING}", "native tokens"),
+    "Decode": ("model tokens photo", "native"),
+}
+
+
+def test_ids_inputs_and_outputs_keep_their_order(pack):
+    assert {
+        name.removeprefix("CamViG"): (
+            " ".join(node.INPUT_TYPES()["required"]),
+            " ".join(getattr(node, "RETURN_NAMES", ())),
+        )
+        for name, node in pack.NODE_CLASS_MAPPINGS.items()
+    } == PROMISED
+
+
+@pytest.mark.parametrize("name", PROMISED)
+def test_every_input_and_output_is_explained(pack, name):
+    node = pack.NODE_CLASS_MAPPINGS[f"CamViG{name}"]
+    page = (ROOT / pack.WEB_DIRECTORY / "docs" / f"CamViG{name}.md").read_text(encoding="utf-8")
+    for group in node.INPUT_TYPES().values():
+        for key, (_, options) in group.items():
+            assert options["tooltip"] and f"`{key}`" in page
+    assert len(getattr(node, "OUTPUT_TOOLTIPS", ())) == len(node.RETURN_TYPES)
+
+
+def test_loading_needs_no_comfyui_and_leaves_slow_imports_for_later():
+    script = f"""
+import importlib.util, sys
+path = list(sys.path)
+spec = importlib.util.spec_from_file_location("a-pack", {str(ROOT / "__init__.py")!r})
+pack = sys.modules["a-pack"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(pack)
+assert all(node.INPUT_TYPES() for node in pack.NODE_CLASS_MAPPINGS.values())
+assert sys.path == path
+print(*{{"transformers", "av", "camvig_core", "camvig_trainer"}} & set(sys.modules))
+"""
+    assert not subprocess.check_output([sys.executable, "-c", script]).strip()
+
+
+@pytest.mark.parametrize("file", WORKFLOWS, ids=lambda file: file.stem)
+def test_templates_come_with_a_note_a_thumbnail_and_their_inputs(pack, comfy, file):
+    assert "MarkdownNote" in {node["type"] for node in json.loads(file.read_bytes())["nodes"]}
+    with Image.open(file.with_suffix(".jpg")) as thumbnail:
+        assert thumbnail.format == "JPEG"
+    for node in json.loads((file.parent / "api" / file.name).read_bytes()).values():
+        if key := {"LoadImage": "image", "CamViGImportPath": "file"}.get(node["class_type"]):
+            assert (comfy.folder_paths.base / "input" / node["inputs"][key]).is_file()
+
+
+def test_sample_inputs_never_overwrite_a_users_file(pack, comfy, tmp_path):
+    (tmp_path / "mine.png").write_text("sample")
+    (file := comfy.folder_paths.base / "input" / "camvig_mine.png").write_text("the user's")
+    pack.camvig_nodes.host.add_sample_inputs(tmp_path)
+    assert file.read_text() == "the user's"
