@@ -10,7 +10,7 @@ _CELLS = 600
 _WEAKEST_CORNER = 2e-4  # smaller eigenvalue of the gradients; grain and codec noise stay below it
 _ROUND_TRIP_PIXELS = 0.7
 _SURVIVING_SHARE = 0.5
-_WINDOW, _LEVELS = (13, 13), 4
+_BLOCK = 4  # cells a side
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,21 @@ class Matches:
 
 
 def find_corners(grey: np.ndarray) -> np.ndarray:
-    """(N, 2) pixels: at most one corner a cell, so that busy areas get no more say."""
+    """(N, 2) pixels: the best corners, spread as evenly as the picture allows."""
     strength = cv2.cornerMinEigenVal(cv2.GaussianBlur(grey, (0, 0), 1), 5)
     strength[:4] = strength[-4:] = strength[:, :4] = strength[:, -4:] = 0
     side = max(round((grey.size / _CELLS) ** 0.5), 4)
     rows, columns = grey.shape[0] // side, grey.shape[1] // side
-    cells = strength[: rows * side, : columns * side].reshape(rows, side, columns, side)
-    cells = cells.swapaxes(1, 2).reshape(rows, columns, side * side)
+    grid = strength[: rows * side, : columns * side].reshape(rows, side, columns, side)
+    cells = grid.swapaxes(1, 2).reshape(rows, columns, side * side)
     row, column = np.nonzero(cells.max(2) > _WEAKEST_CORNER)
+    if len(row):
+        # A car on a bare road has most of the corners, but must not outvote the road.
+        blocks = row // _BLOCK * columns + column // _BLOCK
+        quota = np.median(np.unique(blocks, return_counts=True)[1])
+        order = np.lexsort((-cells.max(2)[row, column], blocks))
+        rank = np.arange(len(order)) - np.searchsorted(blocks[order], blocks[order])
+        row, column = row[order[rank < quota]], column[order[rank < quota]]
     y, x = np.divmod(cells.argmax(2)[row, column], side)
     return np.column_stack([column * side + x, row * side + y]).astype(np.float32)
 
@@ -63,11 +70,27 @@ def _step(
     before: np.ndarray, after: np.ndarray, corners: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where the corners go, and which of them are in the picture and track back to their start."""
-    if not len(corners):
-        return corners, np.zeros(0, bool)
-    moved, back = corners.copy(), corners.copy()
-    there = cv2.calcOpticalFlowPyrLK(before, after, corners, moved, None, None, _WINDOW, _LEVELS)[1]
-    home = cv2.calcOpticalFlowPyrLK(after, before, moved, back, None, None, _WINDOW, _LEVELS)[1]
-    inside = ((moved > 2) & (moved < np.array(after.shape[::-1]) - 3)).all(1)
-    returned = np.linalg.norm(back - corners, axis=1) < _ROUND_TRIP_PIXELS
-    return moved, (there & home).ravel().astype(bool) & inside & returned
+    # Exposure drifts in real and generated videos alike, and the tracker assumes that it does not.
+    levels = [np.median(grey[::4, ::4]) + 1 for grey in (before, after)]
+    after = cv2.convertScaleAbs(after, alpha=float(np.clip(levels[0] / levels[1], 0.5, 2)))
+    moved, kept = corners.copy(), np.zeros(len(corners), bool)
+    # A tall pyramid reaches far, but lets a large moving thing drag faint corners along with it.
+    for height in (4, 1):
+        if kept.all():
+            break
+        start = corners[~kept]
+        end, there = _lucas_kanade(before, after, start, height)
+        back, home = _lucas_kanade(after, before, end, height)
+        inside = ((end > 2) & (end < np.array(after.shape[::-1]) - 3)).all(1)
+        returned = np.linalg.norm(back - start, axis=1) < _ROUND_TRIP_PIXELS
+        moved[~kept], kept[~kept] = end, there & home & inside & returned
+    return moved, kept
+
+
+def _lucas_kanade(
+    before: np.ndarray, after: np.ndarray, corners: np.ndarray, height: int
+) -> tuple[np.ndarray, np.ndarray]:
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+        before, after, corners, corners.copy(), winSize=(13, 13), maxLevel=height
+    )
+    return moved, found.ravel() > 0

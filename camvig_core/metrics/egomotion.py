@@ -12,7 +12,8 @@ from ..camera.poses import assemble
 _NOISE = 6e-4  # of a followed corner, as a share of the picture's long side
 # Free depths absorb one of a corner's two errors, so travel always fits 1.5 times as closely.
 _TRAVEL_MUST_GAIN = 2.2
-# Not the median: half the corners may lie on the subject that an orbit or dolly zoom holds still.
+# Travel must explain more than half the corners, because half may lie on the subject that an orbit
+# or a dolly zoom holds still. Where no travel is asked, the other half may be things that move.
 _JUDGED_SHARE = 0.75
 
 
@@ -31,8 +32,8 @@ def recover(
     """From (N, 2) corners, measured from the centre in units of the long side, as `focal` is.
 
     The `asked` pose is one starting point for the search, and settles only what the corners leave
-    open. Zoom is measured if the camera stays in place; beside travel it cannot be told from
-    depth, so the asked zoom is taken.
+    open. An asked zoom is measured if the camera stays in place. Beside travel its size cannot be
+    told from depth, so it is taken to be as asked or absent.
     """
     start, end, noise = first / focal, last / focal, _NOISE / focal
     free_zoom = abs(np.log(asked_zoom)) > 1e-3
@@ -42,18 +43,21 @@ def recover(
         return (_turned(end / zoom, guess[:3]) - start).ravel()
 
     turn = _robust_fit(turn_only, np.zeros(3 + free_zoom), noise)
-    misfit = np.quantile(np.linalg.norm(turn_only(turn).reshape(-1, 2), axis=1), _JUDGED_SHARE)
+    share = _JUDGED_SHARE if np.abs(asked[:3, 3]).max() > 1e-6 else 0.5
+    misfit = np.quantile(np.linalg.norm(turn_only(turn).reshape(-1, 2), axis=1), share)
     zoom = float(np.exp(turn[3].clip(-5, 5))) if free_zoom else 1.0
     in_place = Motion(assemble(_matrix(turn[:3]), np.zeros(3)), zoom, 0.0)
     if misfit < noise / 3:
         return in_place
 
-    end = end / asked_zoom
-    fits = [_travel(start, end, *guess, noise) for guess in _guesses(start, end, asked, noise)]
+    fits = [
+        _travel(start, end, lens, *guess, noise)
+        for lens in ((asked_zoom, 1.0) if free_zoom else (1.0,))
+        for guess in _guesses(start, end / lens, asked, noise)
+    ]
     # A flat scene fits two motions equally well. The first guess, the asked one, keeps such a tie.
-    best = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else 1.25))
-    error, pose, parallax = best
-    return in_place if misfit < _TRAVEL_MUST_GAIN * error else Motion(pose, asked_zoom, parallax)
+    error, travelling = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else 1.25))
+    return in_place if misfit < _TRAVEL_MUST_GAIN * error else travelling
 
 
 def _guesses(
@@ -73,9 +77,14 @@ def _guesses(
 
 
 def _travel(
-    start: np.ndarray, end: np.ndarray, turn: np.ndarray, direction: np.ndarray, noise: float
-) -> tuple[float, np.ndarray, float]:
-    """The error, pose and parallax of the best travelling camera near a guess."""
+    start: np.ndarray,
+    end: np.ndarray,
+    zoom: float,
+    turn: np.ndarray,
+    direction: np.ndarray,
+    noise: float,
+) -> tuple[float, Motion]:
+    """The best travelling camera near a guess, and how far it misses the corners."""
     direction = direction / np.linalg.norm(direction)
     sideways = np.linalg.svd(direction[None])[2][1:]
 
@@ -83,7 +92,7 @@ def _travel(
         heading = direction + guess[3:] @ sideways
         heading /= np.linalg.norm(heading)
         # With the turn undone, a corner moves along its line from the epipole by its nearness.
-        level = _turned(end, guess[:3])
+        level = _turned(end / zoom, guess[:3])
         moved, line = level - start, level * heading[2] - heading[:2]
         length = np.sqrt((line**2).sum(1) + 1e-6)
         across = (moved[:, 0] * line[:, 1] - moved[:, 1] * line[:, 0]) / length
@@ -97,7 +106,7 @@ def _travel(
     error = float(np.quantile(errors, _JUDGED_SHARE))
     low, middle, high = np.percentile((along / length)[errors <= 2 * error], [10, 50, 90])
     pose = assemble(_matrix(fit[:3]), heading * middle)
-    return error, pose, (high - low) / max(abs(middle), 1e-9)
+    return error, Motion(pose, zoom, (high - low) / max(abs(middle), 1e-9))
 
 
 def _robust_fit(

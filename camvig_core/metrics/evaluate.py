@@ -1,6 +1,6 @@
 """FlowEval: judge a video from any generator against a camera path, a reference video, or both."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -61,7 +61,7 @@ def evaluate(
     numbers: dict[str, float] = {}
     sections, verdict = [], None
     if path is not None:
-        result = judge(list(_greys(frames, aspect)), path.resampled(len(frames)), aspect)
+        result = judge(grey_frames(frames), path.resampled(len(frames)), aspect)
         names = ("direction_agreement", "speed", "rotation_error", "parallax")
         numbers |= {name: getattr(result, name) for name in names}
         sections.append(_path_report(result, path, len(frames)))
@@ -87,12 +87,12 @@ def _check(name: str, video: Frames) -> None:
         raise CamViGError(f"The {name} is too small: it needs {SMALLEST_SIDE} pixels a side.")
 
 
-def _greys(frames: Frames, aspect: float) -> Iterator[np.ndarray]:
+def grey_frames(frames: Frames) -> list[np.ndarray]:
+    """At the size at which corners are followed."""
+    sides = np.array([frames.shape[2], frames.shape[1]])
     # Enlarging more than twice would blur away the corners of a small clip.
-    long_side = min(LONG_SIDE, 2 * max(frames.shape[1:3]))
-    width, height = (max(round(long_side * min(ratio, 1)), 16) for ratio in (aspect, 1 / aspect))
-    for frame in frames:
-        yield cv2.cvtColor(small_picture(frame, (width, height)), cv2.COLOR_RGB2GRAY)
+    width, height = (sides * min(LONG_SIDE / sides.max(), 2)).round().clip(min=16).astype(int)
+    return [cv2.cvtColor(small_picture(f, (width, height)), cv2.COLOR_RGB2GRAY) for f in frames]
 
 
 def _path_report(result: Obedience, path: CameraPath, frames: int) -> str:

@@ -52,15 +52,13 @@ def plot(frames: np.ndarray, panels: list[Panel], legend: str) -> Tensor:
     top, bottom = 72, _PLOT_SIZE[1] - 66
     for index, (title, names, (wanted, measured), least) in enumerate(panels):
         left, right = index * pitch + 68, (index + 1) * pitch
-        reach = 1.1 * max(np.abs(wanted).max(), np.abs(measured).max(), least)
+        reach = _rounded_up(max(np.abs(wanted).max(), np.abs(measured).max(), least))
         xs = np.interp(frames, frames[[0, -1]], [left, right])
         canvas.text((left, 24), title, INK, 15)
         for level in np.linspace(-reach, reach, 5):
             y = float(np.interp(level, [-reach, reach], [bottom, top]))
             canvas.line([(left, y), (right, y)], FLOOR)
-            canvas.text(
-                (left - 8, y), f"{level:.2g}" if reach < 10 else f"{level:.0f}", FAINT_INK, 12, "rm"
-            )
+            canvas.text((left - 8, y), f"{level:g}", FAINT_INK, 12, "rm")
         canvas.text((left, bottom + 14), "frame 0", FAINT_INK, 12)
         canvas.text((right, bottom + 14), str(frames[-1]), FAINT_INK, 12, "rm")
         for curve, (name, colour) in enumerate(zip(names, (START, END, MARKER), strict=False)):
@@ -77,6 +75,12 @@ def notice(text: str) -> Tensor:
     canvas = Canvas(_PLOT_SIZE, BACKGROUND)
     canvas.text((_PLOT_SIZE[0] / 2, _PLOT_SIZE[1] / 2), text, INK, 18, "mm")
     return canvas.tensor()
+
+
+def _rounded_up(value: float) -> float:
+    decade = 10 ** np.floor(np.log10(value))
+    steps = decade * np.array([1, 1.2, 1.6, 2, 3, 4, 6, 8, 10, 12])
+    return float(steps[steps >= value][0])
 
 
 def _coloured(flow: np.ndarray) -> np.ndarray:
