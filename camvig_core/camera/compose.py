@@ -8,6 +8,8 @@ from .moves import AHEAD, Point
 from .path import DEFAULT_FRAMES, CameraPath
 from .poses import assemble, focal_of, fov_of, inverted, sampled_at
 
+# Irrational, so that a straight way home never lands on a frame of the way out.
+HOMEWARD_TIME = 2**0.25
 SHAKE_HERTZ = (0.4, 2.5)
 SHAKE_TRAVEL_PER_DEGREE = 0.004
 
@@ -70,7 +72,7 @@ def looped(path: CameraPath, frames: int | None = None) -> CameraPath:
     gap = np.append(_twists(inverted(poses[-1:])), log_focal[0] - log_focal[-1])
     times = np.arange(len(poses), dtype=float)
     if np.linalg.norm(gap) > 1e-5:
-        duration = np.linalg.norm(gap) / np.linalg.norm(steps, axis=1).mean()
+        duration = HOMEWARD_TIME * np.linalg.norm(gap) / np.linalg.norm(steps, axis=1).mean()
         share = np.linspace(0, 1, 129)[1:, None]
         # A cubic Hermite curve, as three screw motions: an orbit comes home along its own circle.
         leave = steps[-1] * duration * share * (1 - share) ** 2

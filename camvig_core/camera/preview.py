@@ -88,6 +88,7 @@ def _warped(photo: Tensor, corners: np.ndarray, size: tuple[int, int]) -> np.nda
     """The photo with its top left, bottom left, top right and bottom right at `corners`."""
     small = cv2.resize(photo[..., :3].float().cpu().numpy(), size, interpolation=cv2.INTER_AREA)
     own = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * size
-    warp = cv2.getPerspectiveTransform(*(np.asarray(at - 0.5, np.float32) for at in (own, corners)))
+    source, target = (np.asarray(at - 0.5, np.float32) for at in (own, corners))
+    warp = cv2.getPerspectiveTransform(source, target)
     pixels = (small.clip(0, 1) * 255).round().astype(np.uint8)
     return cv2.warpPerspective(pixels, warp, size, borderValue=tuple(bytes.fromhex(_SCREEN[1:])))

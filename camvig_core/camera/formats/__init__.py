@@ -24,7 +24,7 @@ SAVE_FORMATS = {"camvig": ".json", "cameractrl": ".txt", "nerfstudio": ".json", 
 _IN_A_FOLDER = ("transforms.json", "transforms_train.json")
 _COLMAP_FOLDERS = (".", "0", "sparse/0", "sparse", "colmap/sparse/0")
 _IN_A_FOLDER_LAST = ("poses_bounds.npy", "camera_path.json", "camera_extrinsics.json")
-_COLMAP_STEMS = ("cameras", "images", "points3D")
+_COLMAP_STEMS = ("cameras", "images", "points3d")
 # What a document of the wrong shape raises somewhere within a reader.
 _MALFORMED = (
     ArithmeticError,
@@ -102,9 +102,9 @@ def _read(
     if not source.is_file():
         raise CamViGError("There is no such file or folder.")
     suffix = source.suffix.lower()
-    if suffix in (".bin", ".txt") and source.stem in _COLMAP_STEMS:
+    if suffix in (".bin", ".txt") and source.stem.lower() in _COLMAP_STEMS:
         # cameras.txt is also a natural name for a CameraCtrl file.
-        alone = source.name == "cameras.txt" and not colmap.model_files(source.parent)
+        alone = source.name.lower() == "cameras.txt" and not colmap.model_files(source.parent)
         if not alone:
             return colmap.read(source.parent, find_images)
     if suffix == ".npy":

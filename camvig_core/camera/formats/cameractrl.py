@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..poses import focal_of, fov_of, inverted, made_rigid, refuse_frames
+from ..poses import assemble, focal_of, fov_of, inverted, made_rigid, refuse_frames
 from .records import WIDESCREEN, Track
 from .text import format_rows, stack_matrices
 
@@ -51,9 +51,7 @@ def dump(poses: np.ndarray, fov: np.ndarray, aspect: float) -> str:
 
 def _camera_poses(camera_from_world: np.ndarray) -> np.ndarray:
     made_rigid(camera_from_world)  # refuses what has no inverse
-    poses = np.tile(np.eye(4), (len(camera_from_world), 1, 1))
-    poses[:, :3] = camera_from_world[:, :3]
-    poses = np.linalg.inv(poses)
+    poses = np.linalg.inv(assemble(camera_from_world[:, :3, :3], camera_from_world[:, :3, 3]))
     # Rounded digits make a camera that only turns seem to wander, and fitting would magnify that.
     positions = poses[:, :3, 3]
     if np.ptp(positions, axis=0).max() < 1e-5 * np.abs(positions).max():

@@ -46,9 +46,10 @@ class _Image(NamedTuple):
 
 def model_files(folder: Path) -> tuple[Path, Path] | None:
     """The folder's cameras and images files, if it has them. Binary wins, as in COLMAP."""
+    files = {file.name.lower(): file for file in folder.glob("[CcIi]*") if file.is_file()}
     for suffix in ("bin", "txt"):
-        cameras, images = folder / f"cameras.{suffix}", folder / f"images.{suffix}"
-        if cameras.is_file() and images.is_file():
+        cameras, images = files.get(f"cameras.{suffix}"), files.get(f"images.{suffix}")
+        if cameras and images:
             return cameras, images
     return None
 
@@ -57,10 +58,12 @@ def read(folder: Path, find_images: bool) -> list[PosedView]:
     files = model_files(folder)
     if files is None:
         raise CamViGError("A COLMAP model needs both its cameras and its images file.")
-    binary = files[0].suffix == ".bin"
+    binary = files[0].suffix.lower() == ".bin"
     cameras = (_binary_cameras if binary else _text_cameras)(files[0])
     lenses = dict(islice(cameras, MAX_FRAMES))
     images = list(islice((_binary_images if binary else _text_images)(files[1]), MAX_FRAMES + 1))
+    if not images:
+        raise CamViGError("The model lists no images.")
     check_frames(len(images))
     images.sort(key=lambda image: natural_order(image.name))
     refuse_frames(np.array([image.camera not in lenses for image in images]), "has no listed lens")

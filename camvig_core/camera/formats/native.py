@@ -15,9 +15,9 @@ VERSION = 1
 
 
 def parse(document: dict[str, Any]) -> Track:
-    if document["version"] != VERSION:
+    if (version := float(document["version"])) != VERSION:
         raise CamViGError(
-            f"It is a version {document['version']!r:.20} path, and this CamViG reads version "
+            f"It is a version {version:g} path, and this CamViG reads version "
             f"{VERSION}. Update CamViG."
         )
     check_choice("unit", document["units"], ("photo", "file"))

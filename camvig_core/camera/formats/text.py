@@ -40,6 +40,7 @@ def read_lines(file: Path) -> Iterator[tuple[int, str]]:
 
 def split_fields(line: str) -> list[str]:
     """Commas separate fields, unless something else already does: then they are decimal marks."""
+    line = re.sub(r'"([^",\s]+),([^",\s]+)"', r"\1.\2", line)
     line = line.replace('"', " ").replace("\N{MINUS SIGN}", "-")
     fields = [field.strip(",") for field in re.split(r"[;|\s]+", line) if field.strip(",")]
     if len(fields) > 1 and all(field.count(",") + field.count(".") <= 1 for field in fields):
