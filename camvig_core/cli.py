@@ -64,10 +64,7 @@ def _generate(options: argparse.Namespace) -> None:
         check_output(file, size, options.fps)
     _check_distinct([options.photo, options.depth], outputs)
 
-    pipeline = CamViGPipeline.from_pretrained(
-        options.checkpoint, dino_folder=options.dino_folder, device=options.device
-    )
-    shot = pipeline.shoot(photo, path, options.seed, sampling, finish)
+    shot = _pipeline(options).shoot(photo, path, options.seed, sampling, finish)
     with tqdm(shot, unit="frame", leave=False, disable=options.quiet) as frames:
         write_video(options.output, (frame.pixels for frame in frames), options.fps)
     if options.native:
@@ -91,6 +88,15 @@ def _evaluate(options: argparse.Namespace) -> None:
             write_picture(file, picture)
     numbers = {name: None if math.isnan(value) else value for name, value in found.numbers.items()}
     print(json.dumps({"verdict": found.verdict, **numbers}) if options.json else found.report)
+
+
+def _pipeline(options: argparse.Namespace) -> CamViGPipeline:
+    from transformers.utils import logging  # slow, so not before the quick refusals
+
+    logging.disable_progress_bar()  # its bar would stay on the screen, above any refusal
+    return CamViGPipeline.from_pretrained(
+        options.checkpoint, dino_folder=options.dino_folder, device=options.device
+    )
 
 
 def _path(options: argparse.Namespace, aspect: float) -> CameraPath | None:

@@ -54,7 +54,7 @@ def write_video(
     """
     try:
         with replacing(file) as draft:
-            pictures = map(to_bytes, frames)
+            pictures: Iterator[np.ndarray] = map(to_bytes, frames)
             first = next(pictures, None)
             if first is None:
                 raise CamViGError("A video needs at least one frame.")
@@ -156,7 +156,7 @@ def _for_gif(stream: av.VideoStream, pictures: Iterable[np.ndarray]) -> Iterator
         colours = np.reshape(palette.getpalette() or [], (-1, 3))
         argb[: len(colours), 1:] = colours
         indices = np.asarray(image.quantize(palette=palette))
-        yield av.VideoFrame.from_ndarray((indices, argb), "pal8")
+        yield av.VideoFrame.from_ndarray((indices, argb), "pal8")  # type: ignore[arg-type]
 
 
 def _decode(file: Path) -> Iterator[Tensor]:
