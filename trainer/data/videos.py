@@ -23,6 +23,7 @@ from .splits import ClipSource
 SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".wmv")
 HELD_OUT_EVERY = 10
 TRIES = 12
+LEAD_IN = 30  # frames: a seek in a transport stream may land after its key frame
 CUT = 40  # mean change between two frames, of 255
 DRIFT = 1 / SIZE
 NOISE = 8  # of 255
@@ -47,7 +48,8 @@ class Footage:
         """Up to 17 upright (H, W, 3) uint8 frames."""
         with _opened(self.file) as container:
             start = int(self.stamps[first])
-            container.seek(start, stream=container.streams.video[0])
+            if first > LEAD_IN:
+                container.seek(int(self.stamps[first - LEAD_IN]), stream=container.streams.video[0])
             onward = (frame for frame in container.decode(video=0) if (frame.pts or 0) >= start)
             for frame in islice(onward, 0, self.span, self.stride):
                 yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))

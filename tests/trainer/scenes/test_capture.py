@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from camvig_core.camera.formats import Lens, PosedView
 from camvig_core.errors import CamViGError
@@ -91,6 +92,20 @@ def test_a_capture_with_no_lens_is_refused(copy):
     edit(copy, lambda document: [document.pop(key) for key in ("fl_x", "fl_y")])
     with pytest.raises(CamViGError, match=r"No focal length for images/0000\.png.* 7 more"):
         CaptureSource(path=str(copy)).check()
+
+
+def test_a_colmap_model_gives_the_same_rays(copy, truth):
+    expected = load_photo(read_capture(copy)[3], 24)
+    (copy / "transforms.json").unlink()
+    (model := copy / "sparse/0").mkdir(parents=True)
+    (model / "cameras.txt").write_text("1 SIMPLE_PINHOLE 960 960 768 480 480\n")
+    with (model / "images.txt").open("w") as file:
+        for number, pose in enumerate(np.linalg.inv(truth.cameras)):
+            turn = Rotation.from_matrix(pose[:3, :3]).as_quat()[[3, 0, 1, 2]]
+            print(number + 1, *turn, *pose[:3, 3], 1, f"{number:04}.png\n", file=file)
+    photo = load_photo(read_capture(copy)[3], 24)
+    assert (photo.rgba == expected.rgba).all() and photo.origin == pytest.approx(expected.origin)
+    assert photo.in_world(photo.rays) == pytest.approx(expected.in_world(expected.rays), abs=1e-5)
 
 
 def test_ferns_two_pose_files_give_the_same_rays(shared_data):

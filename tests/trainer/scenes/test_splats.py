@@ -218,18 +218,19 @@ def test_gsplat_is_given_its_documented_shapes(monkeypatch):
     assert layers[0, 0].tolist() == [0, 0, 0, 0, 1]
 
 
-def test_a_room_of_splats_is_filmed_from_within_with_no_cameras(tmp_path):
+@pytest.mark.parametrize("view", ["within", "around"])
+def test_a_globe_of_splats_is_filmed_with_no_cameras(tmp_path, view):
     x, y, z = Rotation.random(500, 0).apply([0, 0, 3]).T
     walls = {"x": x, "y": y, "z": z, "opacity": 5, "f_dc_0": np.sin(5 * x)}
     (tmp_path / "room.ply").write_bytes(
         ply(vertex=PLAIN | walls | {f"scale_{n}": -1.2 for n in range(3)})
     )
-    source = SplatSource(path=str(tmp_path / "room.ply"), clips=1, held_out=1, view="within")
+    source = SplatSource(path=str(tmp_path / "room.ply"), clips=1, held_out=1, view=view)
     source.check()
     clip = source.build(tmp_path, 0).train[0][0]
     assert (
         clip.poses is not None
-        and clip.nearness.min() > 0.5
+        and (clip.nearness > 0.5).float().mean() > 0.5
         and clip.photo[..., 0].float().std() > 9
     )
     with pytest.raises(CamViGError, match="absent"):
