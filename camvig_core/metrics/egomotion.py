@@ -13,7 +13,7 @@ _NOISE = 6e-4  # of a followed corner, as a share of the picture's long side
 # Free depths absorb one of a corner's two errors, so travel always fits 1.5 times as closely.
 _TRAVEL_MUST_GAIN = 2.2
 # Travel must explain more than half the corners, because half may lie on the subject that an orbit
-# or a dolly zoom holds still. Where no travel is asked, the other half may be things that move.
+# or a dolly zoom holds still. Where at most a turn is asked, the rest may be things that move.
 _JUDGED_SHARE = 0.75
 
 
@@ -43,7 +43,7 @@ def recover(
         return (_turned(end / zoom, guess[:3]) - start).ravel()
 
     turn = _robust_fit(turn_only, np.zeros(3 + free_zoom), noise)
-    share = _JUDGED_SHARE if np.abs(asked[:3, 3]).max() > 1e-6 else 0.5
+    share = _JUDGED_SHARE if free_zoom or np.abs(asked[:3, 3]).max() > 1e-6 else 0.5
     misfit = np.quantile(np.linalg.norm(turn_only(turn).reshape(-1, 2), axis=1), share)
     zoom = float(np.exp(turn[3].clip(-5, 5))) if free_zoom else 1.0
     in_place = Motion(assemble(_matrix(turn[:3]), np.zeros(3)), zoom, 0.0)
