@@ -1,0 +1,119 @@
+"""CamViG beside its peers, in one run. Use an idle machine.
+
+python benchmarks/speed.py [--depthflow PYTHON] [video] [tokens]
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from PIL import Image
+from transformers import LlamaConfig, LlamaForCausalLM
+
+from camvig_core import CameraPath, CamViGPipeline, Sampling
+from camvig_core.photo import to_bytes
+from camvig_core.transformer.model import PREFIX, Prompt, TransformerConfig, VideoTransformer
+from camvig_core.transformer.sampling import sample
+from camvig_core.video_file import write_video
+
+HERE = Path(__file__).parent
+FRAMES, NEW_TOKENS = 81, 1024
+SEVEN_MILLION = TransformerConfig(width=256, layers=8, heads=4, order="token")
+
+
+def seconds(work: Callable[[], object], repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def report(work: str, ours: float, peer: float | None) -> None:
+    beside = f", peer {peer:.2f} s, {peer / ours:.1f} times faster" if peer else ""
+    print(f"{work}: {ours:.2f} s{beside}", flush=True)
+
+
+def video(pipeline: CamViGPipeline, depthflow: str | None, repeats: int) -> None:
+    photo = Image.open(HERE.parent / "assets" / "coffee.jpg").resize((1280, 720))
+    path = CameraPath.move("right", 0.1, FRAMES)
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in ("photo.png", "depth.png", "out.mp4")]
+
+        def ours() -> None:  # a new pipeline remembers nothing
+            shot = CamViGPipeline(pipeline.model).shoot(photo, path)
+            write_video(files[2], (frame.pixels for frame in shot))
+
+        shot, peer = pipeline.shoot(photo, path), None
+        if depthflow:
+            photo.save(files[0])
+            Image.fromarray(to_bytes(shot.depth)).save(files[1])
+            command = [depthflow, HERE / "depthflow_peer.py", *files, str(FRAMES), str(repeats)]
+            environment = os.environ | {"WINDOW_BACKEND": "headless"}
+            printed = subprocess.check_output(command, env=environment, text=True).splitlines()
+            peer = statistics.median(
+                float(line[8:]) for line in printed if line.startswith("seconds ")
+            )
+        report(f"Photo to {FRAMES} frames of 1280x720 mp4", seconds(ours, repeats), peer)
+        report(
+            "  the model",
+            seconds(lambda: CamViGPipeline(pipeline.model).shoot(photo, path), repeats),
+            None,
+        )
+        frames = [frame.pixels for frame in shot]
+        report("  drawing frames", seconds(lambda: sum(1 for _ in shot), 1), None)
+        report("  encoding", seconds(lambda: write_video(files[2], frames), 1), None)
+
+
+def tokens(work: str, model: VideoTransformer, repeats: int) -> None:
+    """The peer has the same width, layers and heads, and a vocabulary that evens out the size."""
+    config, device = model.config, model.marks.device
+    size, blocks = (sum(w.numel() for w in part.parameters()) for part in (model, model.blocks))
+    llama_config = LlamaConfig(
+        vocab_size=(size - blocks) // (2 * config.width),
+        hidden_size=config.width,
+        intermediate_size=model.blocks[0].get_submodule("shrink").in_features,
+        num_hidden_layers=config.layers,
+        num_attention_heads=config.heads,
+        eos_token_id=None,
+    )
+    llama = LlamaForCausalLM(llama_config).to(device).eval()
+    ids = torch.randint(llama_config.vocab_size, (1, PREFIX), device=device)
+    cells = model.cell_embedding and torch.randn(
+        1, 256, model.cell_embedding.in_features, device=device
+    )
+    camera = torch.randn(1, 424, 4, device=device)
+    prompt = Prompt(ids[:, :256], cells, camera, torch.tensor([True], device=device))
+    ours = seconds(lambda: sample(model, prompt, Sampling(temperature=1), 0).cpu(), repeats)
+    peer = seconds(
+        lambda: llama.generate(ids, max_new_tokens=NEW_TOKENS, do_sample=True, top_k=0).cpu(),
+        repeats,
+    )
+    report(f"{work}, {size / 1e6:.1f}M parameters", ours, peer)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["video", "tokens"])
+    parser.add_argument("--depthflow", metavar="PYTHON", help="of an environment with DepthFlow")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    pipeline = CamViGPipeline.from_pretrained()
+    print(f"{pipeline.device}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    if "video" in options.parts:
+        video(pipeline, options.depthflow, options.repeats)
+    if "tokens" in options.parts:
+        by_token = VideoTransformer(SEVEN_MILLION, None).to(pipeline.device).eval()
+        tokens(f"{NEW_TOKENS} tokens one by one", by_token, options.repeats)
+        tokens("The bundled model's tokens", pipeline.model.transformer, options.repeats)
+
+
+if __name__ == "__main__":
+    main()
