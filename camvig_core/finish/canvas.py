@@ -91,14 +91,13 @@ class Sketch:
             (round(height * (bottom - top)), round(width * (right - left))), photo.device
         )
         points = torch.stack([left + x * (right - left), top + y * (bottom - top)])
-        inside = (points - 0.5).abs().amax(0) < 0.5
+        outside = (points - 0.5).abs().amax(0) - 0.5
         known = F.pad(torch.ones_like(photo[..., 0]), layout.margins)
-        return cls(
-            F.pad(photo, (0, 0, *layout.margins)),
-            known,
-            1 - known,
-            spread_sideways(sample(nearness, points, "nearest"), inside).clamp(min=0),
-        )
+        # Cliffs run straight on and die down slowly. One that ended at once would leave a hole.
+        straight = sample(nearness, points, "nearest")
+        smooth = spread_sideways(straight, outside < 0).clamp(min=0)
+        wide = torch.lerp(straight, smooth, ramp(outside, 0, 0.25))
+        return cls(F.pad(photo, (0, 0, *layout.margins)), known, 1 - known, wide)
 
 
 @dataclass(frozen=True)
@@ -117,27 +116,28 @@ class Canvas:
     ) -> "Canvas":
         """`clip` holds the views of the generated frames whose (17, 16, 16, 3) `tint` this is.
         `gap` is the widest gap that a step of 1 in nearness opens, as a share of the width."""
-        relief, size = Relief.of(sketch.nearness), shape_of(sketch.known)
+        size = shape_of(sketch.known)
         cells = size[0] // cell, size[1] // cell
-        points = centres(cells, tint.device)
-        pixels_per_cell = math.ceil(relief.top.shape[0] / cells[0] / 2)
-        nearness, hidden = resize(relief.nearness, cells), resize(relief.hidden, cells)
-        nearest = sample(dilate(relief.nearness, pixels_per_cell), points)
-        known = pool(sketch.known, cell) > 0.999
-
+        nearness, known = resize(sketch.nearness, cells), pool(sketch.known, cell) > 0.999
         shade = _tint_on(nearness, ~known, None, camera, clip, tint)
-        front = extend(sketch.pixels, sketch.known, nearness, shade)
+        back = front = extend(sketch.pixels, sketch.known, nearness, shade)
+        relief = Relief.of(sketch.nearness, resize(front, shape_of(sketch.nearness)))
 
-        back = front
-        step = sample(dilate(relief.top - relief.under, pixels_per_cell), points)
-        covered = sample(dilate(relief.top, pixels_per_cell), points) - hidden > CLIFF
+        def largest(values: Tensor) -> Tensor:
+            radius = math.ceil(values.shape[0] / cells[0] / 2)
+            return sample(dilate(values, radius), centres(cells, values.device))
+
+        # With a rim, because an outline's own colour bleeds a little into the background.
+        in_front = dilate(relief.in_front(), 2)
+        step, covered = largest(relief.top - relief.under), largest(in_front) > 0
         if gap > 0 and step.any() and not covered.all():
-            wanted = covered & _within(step * gap * cells[1])
+            wanted, hidden = covered & _within(step * gap * cells[1]), resize(relief.hidden, cells)
             shade = _tint_on(hidden, nearness - hidden > CLIFF, relief, camera, clip, tint)
-            usable = known & (step == 0)
-            filled = fill(front, Hole(~covered, wanted, usable, nearest, hidden), shade)
-            share = resize(blur(dilate(wanted.float(), 1), 0.5) * covered, size)
-            back = torch.lerp(front, filled, share[..., None])
+            hole = Hole(~covered, wanted, known & (step == 0), largest(relief.nearness), hidden)
+            share = resize(blur(dilate(in_front, 1), 1.2), size) * resize(
+                dilate(wanted.float(), 1), size
+            )
+            back = torch.lerp(front, fill(front, hole, shade), share[..., None])
         return cls(camera, relief, front, back, sketch.invented)
 
 

@@ -30,7 +30,8 @@ def snap(nearness: Tensor, photo: Tensor) -> Tensor:
     nearer = _follow(nearer, photo)
     stepped = torch.where(nearer > 0.45, resize(near, shape), resize(far, shape))
     smooth = resize(blur(soft, radius / 2), shape)
-    return grow(stiffen(torch.lerp(smooth, stepped, resize(is_step, shape)), photo))
+    cut = stiffen(torch.lerp(smooth, stepped, resize(is_step, shape)), photo)
+    return grow(cut)
 
 
 def sharpen(nearness: Tensor, radius: int) -> Tensor:

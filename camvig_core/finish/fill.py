@@ -11,6 +11,10 @@ PULL = 0.2
 TINT = 0.75
 """The share of the tint that is added. Matching against it brings the rest."""
 SHARP = 5.0
+TEXTURE = 1.5
+"""Detail finer than this many cells is the best match's. Coarser shapes are those on which many
+matches agree: one match alone would copy an eye or a lamp."""
+GRAIN = 2.5
 JOIN = 14
 """Cells from the seam that small patches fill."""
 LARGER = 3
@@ -42,7 +46,7 @@ def extend(picture: Tensor, known: Tensor, nearness: Tensor, tint: Tensor) -> Te
         for cells in (done, have.float(), nearness, tint * (1 - done[..., None]))
     )
     hole = Hole(wide_done > 0.999, wide_done <= 0.999, wide_have > 0.999, nearness, nearness)
-    filled = fill(_continued(picture, rows * cell, columns * cell), hole, tint)
+    filled = fill(_continued(picture, rows * cell, columns * cell), hole, tint, wide=True)
     keep = torch.maximum(resize(blur(erode(done, 3), 1.2), size), known)
     return torch.lerp(filled[: size[0], : size[1]], picture, keep[..., None])
 
@@ -53,7 +57,7 @@ def _continued(image: Tensor, rows: int, columns: int) -> Tensor:
     return torch.cat([image, *[image[:, -1:]] * columns], 1)
 
 
-def fill(picture: Tensor, hole: Hole, tint: Tensor) -> Tensor:
+def fill(picture: Tensor, hole: Hole, tint: Tensor, *, wide: bool = False) -> Tensor:
     """The (H, W, 3) picture as it would continue into the hole. Valid in and around wanted cells.
 
     The hole's maps and the (h, w, 3) tint have cells that are a whole number of pixels wide.
@@ -61,19 +65,22 @@ def fill(picture: Tensor, hole: Hole, tint: Tensor) -> Tensor:
     cell, known = picture.shape[0] // tint.shape[0], hole.known
     # Averaging hides fine texture, and without this channel the smoothest patch would always win.
     grey = picture[..., 1].contiguous()
-    grain = pool((grey - blur(grey, 1 + cell / 4)).abs(), cell)
-    features = torch.dstack([pool(picture, cell), 2 * blur(grain, 1.0)])
-    guide = spread_sideways(features, known)
+    grain = pool((grey - blur(grey, 0.5 + 0.8 * cell)).abs(), cell)
+    features = torch.dstack([pool(picture, cell), GRAIN * blur(grain, 1.0)])
+    guide = (spread_sideways if wide else spread)(features, known)
     smooth = guide[..., :3].clone()
     guide[..., :3] = (smooth + tint).clamp(0, 1)
 
     matches = match(features, guide, hole)
     if matches is None:
         return resize(guide[..., :3].contiguous(), shape_of(picture))
-    pasted, covered = _paste(picture, *matches, cell)
+    pasted, covered = _paste(picture, matches.targets, matches.sources, cell)
     reached = pool(covered, cell) > 0.999
-    error = spread(smooth - pool(pasted, cell), reached)
-    drift = PULL * blur(error, 5.0)
+    colours = pool(pasted, cell)
+    error = spread(smooth - colours, reached)
+    doubt = (matches.consensus[..., :3] - colours) * reached[..., None]
+    drift = blur(doubt, TEXTURE)
+    drift += PULL * blur(error - drift, 5.0)
     # What the patches get wrong where they overlap real cells fades out from the seam.
     overlap = known & reached
     seam = spread((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))

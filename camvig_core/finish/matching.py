@@ -17,10 +17,12 @@ STRIDE = 4
 GUIDE_WEIGHT = 0.03
 FILLED_WEIGHT = 0.4
 """How much a guessed cell and an already filled one count, beside a real one."""
-DISTANCE_COST = 0.04 / 128**2
+DISTANCE_COST = 0.02 / 128**2
 DEPTH_COST = 0.01
 REUSE_COST = 0.25
 SHORTLIST = 3
+PANEL = 24
+"""How many of the best matches are refined, and how many averaged."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,17 @@ class Hole:
     """The nearness of the fill. Sources are about as near, and never much nearer."""
 
 
-def match(features: Tensor, guide: Tensor, hole: Hole) -> tuple[Tensor, Tensor] | None:
-    """(n, 2) top left cells of the patches to fill and of their sources, or None if there are none.
+@dataclass(frozen=True)
+class Matches:
+    targets: Tensor
+    sources: Tensor
+    """Both (n, 2) top left cells."""
+    consensus: Tensor
+    """(h, w, c) the mean of many good matches. It keeps only what they agree on, like a horizon."""
+
+
+def match(features: Tensor, guide: Tensor, hole: Hole) -> Matches | None:
+    """None if there is nothing to fill, or too little to copy from.
 
     `features` is (h, w, c); `guide` equals it where known and is a smooth guess elsewhere.
     """
@@ -46,7 +57,7 @@ def match(features: Tensor, guide: Tensor, hole: Hole) -> tuple[Tensor, Tensor] 
         return None
     library = _Library(features, hole)
     targets = _largest(_padded(hole.wanted))[::STRIDE, ::STRIDE].nonzero() * STRIDE
-    if len(library.corners) < PATCH or not len(targets):
+    if len(library.corners) < PANEL or not len(targets):
         return None
     goals = _largest(_padded(hole.goal))[targets[:, 0], targets[:, 1]]
     estimate, weight = _padded(guide), _padded(torch.where(hole.known, 1.0, GUIDE_WEIGHT))
@@ -54,14 +65,19 @@ def match(features: Tensor, guide: Tensor, hole: Hole) -> tuple[Tensor, Tensor] 
     rows, columns = targets[:, :1, None] + steps[:, None], targets[:, 1:, None] + steps
     core = F.pad(torch.ones(PATCH - 2, PATCH - 2, device=guide.device), (1, 1, 1, 1)) > 0
     sources = torch.zeros_like(targets)
+    taper = torch.sin((steps + 0.5) * torch.pi / PATCH) ** 2
+    window = (taper[:, None] * taper)[..., None]
+    total, count = 1e-6 * estimate, torch.full_like(estimate[..., :1], 1e-6)
     for now in _turns(targets, hole.known):
         at = rows[now], columns[now]
         seen, trust = estimate[at], weight[at]
-        sources[now] = library.best(seen, trust, targets[now] - PATCH, goals[now])
+        sources[now], mean = library.best(seen, trust, targets[now] - PATCH, goals[now])
+        total[at] += mean * window
+        count[at] += window
         fresh = (trust == GUIDE_WEIGHT) & core
-        estimate[at] = torch.where(fresh[..., None], library.patches(sources[now]), seen)
+        estimate[at] = torch.where(fresh[..., None], mean, seen)
         weight[at] = torch.where(fresh, FILLED_WEIGHT, trust)
-    return targets - PATCH, sources
+    return Matches(targets - PATCH, sources, (total / count)[PATCH:-PATCH, PATCH:-PATCH])
 
 
 def _turns(targets: Tensor, known: Tensor) -> list[Tensor]:
@@ -98,23 +114,28 @@ class _Library:
         """(..., PATCH, PATCH, c) at (..., 2) corners."""
         return self.windows[corners[..., 0], corners[..., 1]]
 
-    def best(self, seen: Tensor, trust: Tensor, places: Tensor, goals: Tensor) -> Tensor:
-        """(n, 2) sources for (n, PATCH, PATCH, c) patches with (n, PATCH, PATCH) weights."""
+    def best(
+        self, seen: Tensor, trust: Tensor, places: Tensor, goals: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """For (n, PATCH, PATCH, c) patches with (n, PATCH, PATCH) weights: the (n, 2) best
+        sources, and the mean of the best few."""
         share = (trust / trust.sum((1, 2), keepdim=True))[..., None]
         query = torch.cat([(seen * share).flatten(1), share.flatten(1)], 1)
         own = (seen.square() * share).sum((1, 2, 3))
         cost = self._cost(
             torch.addmm(own[:, None], query, self.terms.T), self.corners, places, goals
         )
-        few = self.corners[cost.topk(SHORTLIST, largest=False).indices]
-        few = self._neighbours(few).flatten(1, 2)
+        cost, panel = cost.topk(PANEL, largest=False)
+        votes = torch.softmax(-2 * cost.clamp(min=1e-6).log(), 1)
+        mean = (self.patches(self.corners[panel]) * votes[..., None, None, None]).sum(1)
+        few = self._neighbours(self.corners[panel[:, :SHORTLIST]]).flatten(1, 2)
         errors = (self.patches(few) - seen[:, None]).square_().mul_(share[:, None]).sum((2, 3, 4))
         cost = self._cost(errors, few, places, goals)
         cost.masked_fill_(~self.allowed[few[..., 0], few[..., 1]], torch.inf)
         chosen = few.take_along_dim(cost.argmin(1)[:, None, None], 1)[:, 0]
         y, x = self._neighbours(chosen).unbind(-1)
         self.uses[y, x] += 1
-        return chosen
+        return chosen, mean
 
     def _neighbours(self, corners: Tensor) -> Tensor:
         return (corners[..., None, :] + self.around).clamp(min=0).minimum(self.last)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .raster import blur, dilate, erode, ramp, resize, sample, shape_of, shrunk, spread
+from .matte import FRINGE, fringe
+from .raster import blur, dilate, erode, ramp, resize, sample, scaled, shape_of, spread
 from .rays import Rays
 
 OVERHANG = 4
@@ -19,6 +20,29 @@ def step_height(nearness: Tensor, radius: int) -> Tensor:
     radius, and a jump's does not."""
     inner, outer = (dilate(nearness, r) - erode(nearness, r) for r in (radius, 2 * radius))
     return (2 * inner - outer).clamp(min=0)
+
+
+def _behind(under: Tensor, drop: Tensor) -> Tensor:
+    """The background's nearness. `drop` is the height of a cliff nearby, and 0 elsewhere."""
+    if not drop.any():
+        return under
+    shape = shape_of(under)
+    small = scaled(shape, 1 / 3)
+
+    def continued(trust: Tensor, gain: float) -> Tensor:
+        weight = resize(trust, small)
+        return spread(
+            resize(under * trust, small) / weight.clamp(min=1e-9), (gain * weight).clamp(max=1)
+        )
+
+    # Each cliff has its own far side right behind it. Deeper in, only tall ones open gaps.
+    beside = blur(dilate(resize((drop > 0).float(), small), 5), 2)
+    background = torch.lerp(
+        continued(ramp(drop, 0, 0.5) ** 2, 1),
+        continued((drop > 0).float(), 3),
+        ramp(beside, 0, 0.5),
+    )
+    return blur(torch.minimum(resize(background, shape), under), 1.5)
 
 
 @dataclass(frozen=True)
@@ -45,10 +69,11 @@ class Relief:
     walls: Tensor
     """1 on the cliffs of `under`: a ray that ends there has really passed behind something."""
     outline: Tensor
-    """(h, w, 4) `nearness` with antialiased cliffs, `under`, `top` and `hidden`, to read at once."""
+    """(h, w, 4) `nearness` with antialiased cliffs, `under`, `top` and the fringe's matte."""
 
     @classmethod
-    def of(cls, nearness: Tensor) -> "Relief":
+    def of(cls, nearness: Tensor, colours: Tensor) -> "Relief":
+        """From (h, w) nearness and the (h, w, 3) picture on it."""
         high, low = dilate(nearness, 1), erode(nearness, 1)
         cliffs = (step_height(nearness, 1) > CLIFF * low.clamp(min=1)).float()
         peak = dilate(high * cliffs, OVERHANG - 1)
@@ -57,16 +82,15 @@ class Relief:
         top = torch.where(peak - nearness > least, peak, nearness)
         under = torch.where(nearness - foot > least, foot, nearness)
         walls = (dilate(under, 1) - erode(under, 1) > CLIFF) * dilate(top - under, 2).gt(0).float()
+        hidden = _behind(under, top - under)
 
-        # A tall cliff opens a wide gap, so it has more say in what lies behind than a low one.
-        trust = ramp(top - under, 0, 0.4) ** 2 * (nearness - foot <= least)
-        small = shrunk(shape_of(nearness), max(nearness.shape) / 3)
-        weight = resize(trust, small)
-        background = spread(resize(under * trust, small) / weight.clamp(min=1e-9), weight)
-        hidden = torch.minimum(resize(background, shape_of(nearness)), under)
-        hidden = blur(hidden, 1.5) if trust.any() else nearness
+        brink = blur(high * cliffs, FRINGE / 2) / blur(cliffs, FRINGE / 2).clamp(min=1e-9)
+        far = (brink - nearness > 2 * CLIFF).float()
+        matte = fringe(colours, (under < nearness).float(), far)
+        top = torch.where(dilate(matte, OVERHANG) * far > 0.05, brink, top)
+
         soft = torch.lerp(nearness, blur(nearness, 0.8), dilate(cliffs, 1))
-        outline = torch.stack([soft, under, top, hidden], -1)
+        outline = torch.stack([soft, under, top, matte], -1)
         return cls(nearness, top, under, hidden, blur(walls, 0.7), outline)
 
     def trace(self, rays: Rays) -> Trace:
@@ -83,8 +107,13 @@ class Relief:
 
     def cover(self, points: Tensor, top: Tensor) -> Tensor:
         """How much of a pixel the top candidate fills, given where it lies and how near."""
-        surface, foot, _, _ = sample(self.outline, points).unbind(-1)
-        return 1 - ramp((top - surface) / (top - foot).clamp(min=CLIFF), 0.25, 0.75)
+        surface, foot, _, matte = sample(self.outline, points).unbind(-1)
+        solid = 1 - ramp((top - surface) / (top - foot).clamp(min=CLIFF), 0.25, 0.75)
+        return torch.maximum(solid, matte)
+
+    def in_front(self) -> Tensor:
+        """(h, w) 1 where the picture does not show the hidden surface."""
+        return ((self.nearness - self.hidden > CLIFF) | (self.outline[..., 3] > 0.1)).float()
 
     def unseen(self, points: Tensor, under: Tensor) -> tuple[Tensor, Tensor]:
         """How far the photo's surface stood in front of the second candidate: exactly, and with

@@ -4,6 +4,8 @@ Between cliffs the surface bends like a stiff plate. Along a straight line in sp
 linear in the picture, so the photo's straight edges act as rods in that plate.
 """
 
+import math
+
 import cv2
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from scipy import linalg, sparse
 from torch import Tensor
 
 from .raster import centres, dilate, erode, quantise, resize, sample, shape_of, shrunk
+from .relief import step_height
 
 NODES = 96
 PLATE = 50.0
@@ -30,14 +33,33 @@ def stiffen(nearness: Tensor, photo: Tensor) -> Tensor:
         return nearness
     if shape[1] > shape[0]:  # short rows keep the system's band narrow
         return stiffen(nearness.T.contiguous(), photo.transpose(0, 1).contiguous()).T.contiguous()
-    nodes = sample(nearness, centres(shape, nearness.device), "nearest")
+    points = centres(shape, nearness.device)
+    nodes = sample(nearness, points, "nearest")
     given = nodes.cpu().double().numpy()
     rods = _rods(photo, given)
-    cliffs = _steps(given, TEAR / 2)
+    # From node to node a steep slope looks like a cliff; from pixel to pixel it does not.
+    sheer = dilate(step_height(nearness, 1), math.ceil(len(nearness) / shape[0] / 2))
+    halfway = (points[:, 1:] + points[:, :-1]) / 2, (points[:, :, 1:] + points[:, :, :-1]) / 2
+    cliffs = [
+        step & (sample(sheer, between) > TEAR / 2).cpu().numpy()
+        for step, between in zip(_steps(given, TEAR / 2), halfway, strict=True)
+    ]
     draft = _solve(given, cliffs, rods)
     cliffs = [was & stays for was, stays in zip(cliffs, _steps(draft, TEAR), strict=True)]
-    solved = torch.from_numpy(_solve(given, cliffs, rods)).float().to(nearness.device)
-    return _enlarge(solved.clamp(float(given.min()), float(given.max())), nodes, nearness)
+    solved = _solve(given, cliffs, rods).clip(given.min(), given.max())
+    solved, beside = (
+        torch.from_numpy(part).float().to(nodes.device) for part in (solved, _beside(cliffs))
+    )
+    shape = shape_of(nearness)
+    return torch.where(
+        resize(beside, shape) > 0, _by_side(solved, nodes, nearness), resize(solved, shape)
+    )
+
+
+def _beside(cliffs: list[np.ndarray]) -> np.ndarray:
+    """The nodes that have a cliff on any side."""
+    down, right = np.pad(cliffs[0], ((1, 1), (0, 0))), np.pad(cliffs[1], ((0, 0), (1, 1)))
+    return down[1:] | down[:-1] | right[:, 1:] | right[:, :-1]
 
 
 def _steps(values: np.ndarray, height: float) -> list[np.ndarray]:
@@ -95,26 +117,27 @@ def _solve(given: np.ndarray, cliffs: list[np.ndarray], rods: sparse.csr_array) 
     upper = sparse.triu(PLATE * plate.T @ plate + ROD * rods.T @ rods, format="coo")
     band = np.zeros((3 * width + 4, given.size), order="F")
     band[upper.row - upper.col - 1, upper.col] = upper.data
-    band[-1] += 1
-    return linalg.solveh_banded(band, given.ravel(), overwrite_ab=True).reshape(given.shape)
+    # The solved values sag towards the other side next to a cliff, so they count for less there.
+    trust = np.where(_beside(cliffs), 0.1, 1.0).ravel()
+    band[-1] += trust
+    return linalg.solveh_banded(band, trust * given.ravel(), overwrite_ab=True).reshape(given.shape)
 
 
-def _enlarge(solved: Tensor, nodes: Tensor, nearness: Tensor) -> Tensor:
+def _by_side(solved: Tensor, nodes: Tensor, nearness: Tensor) -> Tensor:
     """Each pixel interpolates between the nodes around it that are on its own side of any cliff."""
     shape, (rows, columns) = shape_of(nearness), shape_of(nodes)
     y, x = (
         ((torch.arange(side, device=nodes.device) + 0.5) * count / side - 0.5).clamp(0, count - 1)
         for side, count in zip(shape, (rows, columns), strict=True)
     )
+    tolerance = resize(dilate(nodes, 1) - erode(nodes, 1), shape).clamp(min=TEAR) / 4
     total, weight = 1e-7 * nearness, torch.full_like(nearness, 1e-7)
     for row in (y.floor(), y.floor() + 1):
         for column in (x.floor(), x.floor() + 1):
             at = row.long().clamp(max=rows - 1), column.long().clamp(max=columns - 1)
             before, after = (part[at[0]].index_select(1, at[1]) for part in (nodes, solved))
             share = (1.001 - (y - row).abs())[:, None] * (1.001 - (x - column).abs())
-            share *= torch.exp(-((before - nearness) / (TEAR / 3)).square())
+            share *= torch.exp(-((before - nearness) / tolerance).square())
             total += share * after
             weight += share
-    smooth, sided = resize(solved, shape), total / weight
-    level = dilate(solved, 1) - erode(solved, 1) < TEAR
-    return torch.lerp(sided, smooth, resize(level.float(), shape))
+    return total / weight
