@@ -25,7 +25,7 @@ def integer(default: int, low: int, high: int, tooltip: str, **extra: Any) -> In
 
 
 def number(default: float, low: float, high: float, step: float, tooltip: str) -> Input:
-    limits = {"min": low, "max": high, "step": step, "round": 0.001}
+    limits = {"min": low, "max": high, "step": step, "round": step / 10}
     return "FLOAT", {"default": default, **limits, "tooltip": tooltip}
 
 
