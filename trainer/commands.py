@@ -29,7 +29,7 @@ def tune(options: Namespace) -> bool:
     if options.capture.suffix.lower() == ".ply":
         scene["kind"] = "splat"
     else:
-        scene["fit"] = _given(steps=options.fit_steps)
+        scene["fit"] = scene.get("fit", {}) | _given(steps=options.fit_steps)
     stage |= _given(steps=options.steps)
     if options.videos:
         table["data"].append(

@@ -46,6 +46,11 @@ class Stage:
     settings: Any
     task: Callable[..., Task]
 
+    @property
+    def divisible(self) -> bool:
+        """The codec's EMA codebooks need the whole batch, and it is too small to gain from more."""
+        return self.kind != "codec"
+
 
 @dataclass(frozen=True)
 class Recipe:

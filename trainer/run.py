@@ -96,7 +96,7 @@ def run_recipe(recipe: Recipe, run: Run) -> bool:
 def _checked(recipe: Recipe, run: Run, world: World) -> Ledger:
     for stage in recipe.stages:
         with inside(f"stage {stage.name}"):
-            stage.loop.passes(0, 0, world.size if getattr(stage.task, "divisible", True) else 1)
+            stage.loop.passes(0, 0, world.size if stage.divisible else 1)
     if world.leads:
         check_sources(recipe.data)
     ledger = Ledger(recipe, run.folder / "stages")
@@ -125,6 +125,7 @@ def _train_stage(stage: Stage, model: CamViG, data: TrainingData, run: Run, worl
     with world.leader_first(), inside(f"stage {stage.name}"):  # building a task may tokenise
         torch.manual_seed(stage.loop.seed)
         task = stage.task(model, data, stage.settings, stage.loop.seed)
+        task.divisible = stage.divisible
         if world.leads:
             (folder / MODEL).unlink(missing_ok=True)
     with inside(f"stage {stage.name}"):
