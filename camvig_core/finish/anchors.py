@@ -1,4 +1,4 @@
-"""One canvas for each leg of a path: the photo's, then views that continue from the earlier ones."""
+"""One canvas for each leg of a path: the photo's, then views that continue the earlier ones."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -17,7 +17,6 @@ from .raster import (
     blur,
     centres,
     dilate,
-    erode,
     pool,
     ramp,
     resize,
@@ -96,7 +95,7 @@ class Sketch:
         # Cliffs run straight on and die down slowly. One that ended at once would leave a hole.
         straight = sample(nearness, points, "nearest")
         smooth = spread_sideways(straight, outside < 0).clamp(min=0)
-        wide = torch.lerp(straight, smooth, ramp(outside, 0, 0.25))
+        wide = torch.lerp(straight, smooth, ramp(outside, 0, 0.12))
         return cls(F.pad(photo, (0, 0, *layout.margins)), known, 1 - known, wide)
 
 
@@ -177,5 +176,5 @@ def _tint_on(
         total += sample(tint[index], seen) * shown[..., None]
         weight += shown
     mean = spread(total / weight.clamp(min=1e-6)[..., None], weight.clamp(max=1) * unknown)
-    from_seam = ramp(blur(erode(unknown.float(), 1), 1.5), 0.1, 0.9) * unknown
+    from_seam = ramp(blur(unknown.float(), 7.0), 0.5, 1) * unknown
     return blur(mean, 1.5) * from_seam[..., None]

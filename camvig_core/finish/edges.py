@@ -28,7 +28,7 @@ def snap(nearness: Tensor, photo: Tensor) -> Tensor:
     nearer = _vote(soft, middle, side.abs(), resize(photo, small), is_step > 0, radius)
 
     nearer = _follow(nearer, photo)
-    stepped = torch.where(nearer > 0.45, resize(near, shape), resize(far, shape))
+    stepped = torch.where(nearer > 0.5, resize(near, shape), resize(far, shape))
     smooth = resize(blur(soft, radius / 2), shape)
     cut = stiffen(torch.lerp(smooth, stepped, resize(is_step, shape)), photo)
     return grow(cut)

@@ -4,17 +4,15 @@ import torch
 from torch import Tensor
 
 from .matching import PATCH, STRIDE, Hole, match
-from .raster import blur, dilate, erode, pool, resize, shape_of, spread, spread_sideways
+from .raster import blur, dilate, erode, pool, resize, scaled, shape_of, spread, spread_sideways
 
 PULL = 0.2
 """How far the patches' broad colour is drawn to the smooth continuation. More looks like haze."""
 TINT = 0.75
 """The share of the tint that is added. Matching against it brings the rest."""
-SHARP = 5.0
 TEXTURE = 1.5
 """Detail finer than this many cells is the best match's. Coarser shapes are those on which many
 matches agree: one match alone would copy an eye or a lamp."""
-GRAIN = 2.5
 JOIN = 14
 """Cells from the seam that small patches fill."""
 LARGER = 3
@@ -63,10 +61,8 @@ def fill(picture: Tensor, hole: Hole, tint: Tensor, *, wide: bool = False) -> Te
     The hole's maps and the (h, w, 3) tint have cells that are a whole number of pixels wide.
     """
     cell, known = picture.shape[0] // tint.shape[0], hole.known
-    # Averaging hides fine texture, and without this channel the smoothest patch would always win.
-    grey = picture[..., 1].contiguous()
-    grain = pool((grey - blur(grey, 0.5 + 0.8 * cell)).abs(), cell)
-    features = torch.dstack([pool(picture, cell), GRAIN * blur(grain, 1.0)])
+    features = torch.dstack([pool(picture, cell), _grain(picture, known, cell)])
+    tint = _plausible(tint, features[..., :3], known)
     guide = (spread_sideways if wide else spread)(features, known)
     smooth = guide[..., :3].clone()
     guide[..., :3] = (smooth + tint).clamp(0, 1)
@@ -87,12 +83,37 @@ def fill(picture: Tensor, hole: Hole, tint: Tensor, *, wide: bool = False) -> Te
     return pasted.add_(resize(drift + seam + TINT * tint, shape_of(picture))).clamp_(0, 1)
 
 
+def _grain(picture: Tensor, known: Tensor, cell: int) -> Tensor:
+    """(h, w) strength of the texture that cells average away. Without it, the smoothest patch
+    would always match best."""
+    grey = picture[..., 1].contiguous()
+    grain = 2.5 * pool((grey - blur(grey, 0.5 + 0.8 * cell)).abs(), cell)
+    clear = erode(known.float(), 2) > 0  # of the hole's own edge, which is no texture
+    inner = blur(spread(grain, clear), 1.0)
+    return torch.where(known, inner, blur(grain, 1.0))
+
+
+def _plausible(tint: Tensor, colours: Tensor, known: Tensor) -> Tensor:
+    """Mostly that part of the tint along which the colours nearby vary too, so that it cannot
+    stain a clear sky or colour a black-and-white photo."""
+    weight = known.float()[..., None]
+    products = (colours[..., None] * colours[..., None, :]).flatten(2)
+    small = scaled(shape_of(known), 1 / 4)
+    sums = blur(resize(torch.dstack([colours, products, weight]) * weight, small), 2.0)
+    means = spread(sums[..., :-1] / sums[..., -1:].clamp(min=1e-6), sums[..., -1].clamp(0, 1))
+    mean, square = resize(means, shape_of(known)).split([3, 9], -1)
+    covariance = square.unflatten(-1, (3, 3)) - mean[..., None] * mean[..., None, :]
+    variance = covariance.diagonal(0, 2, 3).sum(-1, keepdim=True).clamp(min=0)
+    along = (covariance * tint[..., None, :]).sum(-1) / (variance + 0.01)
+    return torch.lerp(along, tint, 0.15)
+
+
 def _paste(picture: Tensor, targets: Tensor, sources: Tensor, cell: int) -> tuple[Tensor, Tensor]:
     """The patches at full size, cross-faded, and (H, W) 1 where there are any."""
     size, (height, width) = PATCH * cell, shape_of(picture)
     offsets = (torch.arange(size, device=picture.device) + 0.5 - size / 2) / (STRIDE * cell)
     # Narrow cross-fades: an average of unrelated textures is duller than any of them.
-    fade = torch.exp(-SHARP * offsets.abs() ** 3) + 1e-6
+    fade = torch.exp(-5 * offsets.abs() ** 3) + 1e-6
     window = fade[:, None] * fade
     windows = window[..., None].repeat(1, 1, 3)
     total, weight = torch.zeros_like(picture), picture.new_zeros(height, width)

@@ -96,7 +96,7 @@ def _turns(targets: Tensor, known: Tensor) -> list[Tensor]:
 
 
 class _Library:
-    """Every second patch is scored by one matrix product, then the best few with their neighbours."""
+    """One matrix product scores every second patch; then the best few meet their neighbours."""
 
     def __init__(self, features: Tensor, hole: Hole) -> None:
         self.windows = features.unfold(0, PATCH, 1).unfold(1, PATCH, 1).movedim(2, -1)
@@ -128,6 +128,8 @@ class _Library:
         cost, panel = cost.topk(PANEL, largest=False)
         votes = torch.softmax(-2 * cost.clamp(min=1e-6).log(), 1)
         mean = (self.patches(self.corners[panel]) * votes[..., None, None, None]).sum(1)
+        # Where nothing fits, at least the overall colour should.
+        mean += ((seen - mean) * share).sum((1, 2), keepdim=True)
         few = self._neighbours(self.corners[panel[:, :SHORTLIST]]).flatten(1, 2)
         errors = (self.patches(few) - seen[:, None]).square_().mul_(share[:, None]).sum((2, 3, 4))
         cost = self._cost(errors, few, places, goals)

@@ -18,7 +18,7 @@ Shape = tuple[int, int]
 
 _OPENCV_MAX_SIDE = 32_766
 _ROW = 256
-SIDEWAYS = 8
+_SIDEWAYS = 8
 
 
 def shape_of(image: Tensor) -> Shape:
@@ -30,7 +30,7 @@ def scaled(shape: Shape, scale: float) -> Shape:
 
 
 def shrunk(shape: Shape, side: float) -> Shape:
-    """The same aspect, with at most the area of a square of that side and at most thrice as long."""
+    """The same aspect, within the area of a square of that side and thrice its length."""
     return scaled(shape, min(1, side / math.sqrt(shape[0] * shape[1]), 3 * side / max(shape)))
 
 
@@ -50,12 +50,17 @@ def sample(image: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
     shape = (*points.shape[1:], *image.shape[2:])
     if not points.numel():
         return image.new_empty(shape)
+    if image.device.type == "mps" and mode != "bilinear":  # not in every release of torch
+        return sample(image.cpu(), points.cpu(), mode).to(image.device)
     if not _opencv_takes(image) or mode == "nearest":
-        # MPS has no border padding, so stop at the outermost centres instead.
+        # Stopping at the outermost centres spares MPS the border padding that it lacks.
+        padding = "border" if mode == "bicubic" else "zeros"
         x = (2 * points[0] - 1).clamp(1 / width - 1, 1 - 1 / width)
         y = (2 * points[1] - 1).clamp(1 / height - 1, 1 - 1 / height)
         grid = torch.stack([x, y], -1).view(1, 1, -1, 2)
-        return _image(F.grid_sample(_batch(image), grid, mode, align_corners=False)).reshape(shape)
+        return _image(
+            F.grid_sample(_batch(image), grid, mode, padding, align_corners=False)
+        ).reshape(shape)
     count = points[0].numel()
     row = _ROW * (1 + count // (_ROW * _OPENCV_MAX_SIDE))
     x, y = maps = points.new_empty(2, count + -count % row)
@@ -127,7 +132,7 @@ def spread(image: Tensor, known: Tensor) -> Tensor:
 
 def spread_sideways(image: Tensor, known: Tensor) -> Tensor:
     """Like `spread`, but mostly along rows, so that sky stays above ground however far it goes."""
-    narrow = image.shape[0], max(1, image.shape[1] // SIDEWAYS)
+    narrow = image.shape[0], max(1, image.shape[1] // _SIDEWAYS)
     layers, known = image.view(*shape_of(image), -1), known.float()[..., None]
     squeezed = resize(torch.dstack([layers * known, known]), narrow)
     weight = squeezed[..., -1:]

@@ -82,7 +82,11 @@ class Relief:
         top = torch.where(peak - nearness > least, peak, nearness)
         under = torch.where(nearness - foot > least, foot, nearness)
         walls = (dilate(under, 1) - erode(under, 1) > CLIFF) * dilate(top - under, 2).gt(0).float()
-        hidden = _behind(under, top - under)
+        # The fill needs a wider strip of each far side to go on.
+        rise, fall = dilate(peak, 2 * OVERHANG) - nearness, nearness - erode(foot, 2 * OVERHANG)
+        hidden = _behind(
+            under, torch.maximum(top - under, rise * (rise > (2 * fall).clamp(min=CLIFF)))
+        )
 
         brink = blur(high * cliffs, FRINGE / 2) / blur(cliffs, FRINGE / 2).clamp(min=1e-9)
         far = (brink - nearness > 2 * CLIFF).float()
@@ -102,7 +106,7 @@ class Relief:
         second = few.hit(self.under, 1.5 * OVERHANG)
         behind = ramp(sample(self.walls, few.at(second)), 0.1, 0.6)
         third = torch.minimum(few.hit(self.hidden, 4 * OVERHANG), second)
-        under = top.flatten().index_copy(0, chosen, torch.lerp(second, third, behind))
+        under = top.flatten().scatter(0, chosen, torch.lerp(second, third, behind))
         return Trace(top, under.view_as(top))
 
     def cover(self, points: Tensor, top: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Draw canvases from a view. Geometry is traced on a coarse grid, and only outlines at full size."""
+"""Draw canvases from a view. Geometry is traced on a coarse grid, and outlines at full size."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .canvas import Canvas
-from .raster import Shape, centres, dilate, ramp, resize, sample, shape_of
+from .raster import Shape, blur, centres, dilate, ramp, resize, sample, shape_of
 from .rays import Rays
 from .relief import CLIFF
 from .view import View
@@ -45,7 +45,7 @@ class Grid:
         return resize(values, (rows * step, columns * step))[step:, step:][:height, :width]
 
     def pixels_of(self, marked: Tensor) -> tuple[Tensor, Tensor]:
-        """Flat indices of the pixels around the marked points, and their (2, n) place in the grid."""
+        """Flat indices of the pixels around marked points, and their (2, n) place in the grid."""
         corners = marked[1:-1, 1:-1].nonzero() * self.step
         within = torch.arange(self.step, device=marked.device)
         y = (corners[:, :1] + within).clamp(max=self.frame[0] - 1)[:, :, None]
@@ -63,7 +63,12 @@ def draw(canvas: Canvas, rays: Rays, grid: Grid) -> Drawing:
     trace = relief.trace(rays)
     on_top = rays.at(trace.top)
     points = torch.stack([grid.enlarge(axis) for axis in on_top])
-    pixels, revealed = sample(canvas.front, points, "bicubic"), sample(canvas.invented, points)
+    front, back = canvas.front, canvas.back
+    # A canvas that is drawn much smaller than it was painted would shimmer.
+    shrink = float(on_top[0, ::8].diff().abs().median()) * front.shape[1] / grid.step
+    if shrink > 1.5:
+        front, back = (blur(layer, min(0.45 * (shrink - 1.3), 4)) for layer in (front, back))
+    pixels, revealed = sample(front, points, "bicubic"), sample(canvas.invented, points)
 
     speed = rays.pixels_per_nearness(canvas.front)
     parted = dilate((trace.top - trace.under).abs() * speed, 1) > 0.05
@@ -82,8 +87,8 @@ def draw(canvas: Canvas, rays: Rays, grid: Grid) -> Drawing:
     # Scaled by the gap in pixels, so that the fill does not pop in on the first frame that moves.
     unseen = ramp(overhang, CLIFF / 2, CLIFF) * ramp(overhang * speed, 0, 2)
     behind = torch.lerp(
-        sample(canvas.front, points, "bicubic"),
-        sample(canvas.back, points, "bicubic"),
+        sample(front, points, "bicubic"),
+        sample(back, points, "bicubic"),
         unseen[:, None],
     )
     invented = torch.maximum(
@@ -92,7 +97,7 @@ def draw(canvas: Canvas, rays: Rays, grid: Grid) -> Drawing:
     )
     for image, values, share in ((pixels, behind, cover[:, None]), (revealed, invented, cover)):
         flat = image.flatten(0, 1)
-        flat.index_copy_(0, chosen, torch.lerp(values, flat.index_select(0, chosen), share))
+        flat[chosen] = torch.lerp(values, flat.index_select(0, chosen), share)
     return Drawing(pixels, revealed)
 
 

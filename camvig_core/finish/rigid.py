@@ -27,7 +27,7 @@ MENDED = 0.25
 
 
 def stiffen(nearness: Tensor, photo: Tensor) -> Tensor:
-    """(H, W) nearness with the same tall cliffs, and smooth between them. The photo is (H, W, 3)."""
+    """(H, W) nearness with the same tall cliffs, smooth between them. The photo is (H, W, 3)."""
     shape = shrunk(shape_of(nearness), NODES)
     if min(shape) < 4:
         return nearness

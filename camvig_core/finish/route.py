@@ -37,7 +37,7 @@ class Leg:
 
 
 def strain(anchor: Camera, poses: Tensor, focal: Tensor) -> Tensor:
-    """(n,) how much of the anchor's range (n, 4, 4) poses with (n,) horizontal focal lengths use."""
+    """(n,) share of the anchor's range used by (n, 4, 4) poses with (n,) focal lengths in x."""
     relative = anchor.pose.inverse() @ poses
     position = relative[:, :3, 3]
     turn = torch.acos(((relative.diagonal(0, 1, 2).sum(1) - 2) / 2).clamp(-1, 1))

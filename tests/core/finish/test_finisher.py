@@ -137,13 +137,39 @@ def test_the_fill_continues_a_horizon(film, texture):
     assert last[:41].min() > 0.6 and last[45:].max() < 0.3
 
 
-def test_the_generated_tint_colours_only_what_is_revealed(film, model):
-    photo, depth = torch.full((100, 100, 3), 0.4), square_scene()[1]
-    model.tint[:, :8, :, 1], model.tint[:, 8:, :, 0] = 0.2, 0.2
-    last = film(photo, move("right", 0.07), depth=depth)[0][-1] - 0.4
-    assert last[:, :38].abs().max() < 0.01
-    for top, bottom in ((last[20, 99], last[80, 99]), (last[40, 52], last[60, 52])):
-        assert top[1] > top[0] + 0.08 and bottom[0] > bottom[1] + 0.08
+def test_the_generated_tint_shades_only_what_is_revealed(film, model, texture):
+    photo, path, depth = texture(100, 100)[..., [0, 0, 0]], move("right", 0.07), square_scene()[1]
+    plain, _ = film(photo, path, depth=depth)
+    model.tint[:, :8], model.tint[:, 8:] = 0.25, -0.25
+    change = (film(photo, path, depth=depth)[0] - plain)[-1]
+    assert not change[:15, :90].any() and not change[35:65, 5:38].any()
+    assert change[:40, 97:].mean() > 0.03 and change[60:, 97:].mean() < -0.03
+    assert change[36:44, 46:54].mean() > 0.03 and change[56:64, 46:54].mean() < -0.03
+
+
+def test_a_tint_barely_stains_a_plain_sky(film, model):
+    model.tint[..., 1] = 0.1
+    assert (film(torch.full((60, 60, 3), 0.4), move("right", 0.3))[0] - 0.4).abs().max() < 0.02
+
+
+def test_hair_beyond_the_depth_edge_stays_with_its_owner(film):
+    photo, depth = square_scene()
+    photo[40:60:4, 70:75] = RED
+    last = film(photo, move("right", 0.04), depth=depth)[0][-1, :, :, 0]
+    assert last[40:60:4, 55:58].min() > 0.4 and last[:, 62:].max() < 0.05
+
+
+def test_a_gap_shows_its_own_far_side(film):
+    photo, depth = square_scene(200)
+    photo[85:115, 85:115], depth.values[85:115, 85:115] = torch.tensor([0, 1.0, 0]), 0.85
+    frames, revealed = film(photo, move("right", 0.04), depth=depth)
+    gap = frames[-1, 90:110, 60:95][revealed[-1, 90:110, 60:95] > 0.9]
+    assert len(gap) > 50 and torch.allclose(gap, RED, atol=0.1)
+
+
+def test_a_far_zoom_out_does_not_alias(film):
+    stripes = (torch.arange(96) % 2).float()[None, :, None].repeat(64, 1, 3)
+    assert film(stripes, move("zoom_out", 2.9))[0][-1, 27:37, 40:56].std() < 0.05
 
 
 @pytest.mark.parametrize("name", ["right", "backward", "roll_cw", "orbit_down", "forward"])

@@ -55,3 +55,11 @@ def test_maps_without_depth_are_refused():
         nearness_from(DepthMap(torch.zeros(4, 4), metric=True), SLOPE, (8, 8))
     with pytest.raises(CamViGError, match="shape"):
         DepthMap(torch.zeros(4, 4, 3))
+
+
+def test_ripples_are_flattest_along_a_straight_edge():
+    rippled = 1 + 0.05 * torch.sin(torch.linspace(0, 15, 64))[:, None].repeat(1, 64)
+    photo = torch.full((192, 192, 3), 0.2)
+    photo[:, 40:] = 0.7
+    snapped = snap(rippled, photo)
+    assert snapped[:, 40].std() < 0.7 * snapped[:, 150].std()

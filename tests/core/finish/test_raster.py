@@ -17,13 +17,10 @@ def test_opencv_and_torch_agree(height, width, channels):
     image = torch.rand(height, width, *channels, generator=random)
     points = torch.rand(2, 7, 43, generator=random) * 1.4 - 0.2
 
-    # The two differ in how a cubic meets the border.
-    inner = ((0.5 - (points - 0.5).abs()) * torch.tensor([width, height])[:, None, None] > 2).all(0)
-
     def results():
         return [
             raster.sample(image, points),
-            raster.sample(image, points, "bicubic")[inner],
+            raster.sample(image, points, "bicubic"),
             raster.resize(image, (31, 45)),
             raster.dilate(image, 2),
             raster.blur(image, 1.3),
