@@ -32,7 +32,7 @@ def to_file(pipeline: CamViGPipeline, size: tuple[int, int], frames: int) -> Non
     took = time.perf_counter() - began
     print(
         f"{frames} frames of {size[0]}x{size[1]}: {took:.1f} s, "
-        f"{1e9 * took / frames / size[0] / size[1]:.0f} ns a pixel, {peak / 1e9:.2f} GB between frames",
+        f"{1e9 * took / frames / size[0] / size[1]:.0f} ns a pixel, {peak / 1e9:.2f} GB",
         flush=True,
     )
 

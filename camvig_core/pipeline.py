@@ -266,7 +266,7 @@ class _View:
 
 
 def _digest(tensor: Tensor) -> bytes:
-    return hashlib.sha256(tensor.detach().cpu().contiguous().numpy()).digest()
+    return hashlib.sha256(tensor.detach().cpu().numpy().tobytes()).digest()
 
 
 def _only_cancelling(progress: Progress | None) -> Progress | None:

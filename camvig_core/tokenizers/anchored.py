@@ -4,7 +4,7 @@ A token of latent frame k says where its cell of the photo has gone by frame 4k,
 colour channel of the tint of whatever is revealed there.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +20,12 @@ from .base import Anchor, VideoTokenizer, squashed
 from .digits import photo_digits, video_digits
 from .dino import PATCH, Dino
 from .motion import measure_tint
-from .reader import PhotoReader
+from .reader import PhotoReader, Reading
 from .upsample import guided_upsample
 from .warp import warp
+
+GUIDE_GRID = 28
+"""The guide is read on a finer grid than the tokens', which puts outlines closer to the truth."""
 
 _FRAMES_FROM_KEYS = CubicSpline(np.arange(0, FRAMES, SPAN), np.eye(LATENT_FRAMES))(
     np.arange(FRAMES)
@@ -54,15 +57,13 @@ class AnchoredTokenizer(VideoTokenizer):
 
     def anchor(self, photo: Tensor) -> Anchor:
         self.load_prior()
-        assert self.dino
-        features = self.dino(squashed(photo, PATCH * GRID).permute(2, 0, 1)[None])
-        return self.anchor_from(squashed(photo, SIZE), features[0])
+        coarse = self.anchor_from(squashed(photo, SIZE), self._features(photo, GRID))
+        fine = self._read(squashed(photo, CELL * GUIDE_GRID), self._features(photo, GUIDE_GRID))
+        return replace(coarse, guide=fine.guide[0, 0])
 
     def anchor_from(self, pixels: Tensor, features: Tensor) -> Anchor:
         """From (128, 128, 3) pixels and their (16, 16, 1536) DINOv2 features."""
-        reading = self.reader(
-            self.reader.standardised(features[None]), pixels.permute(2, 0, 1)[None]
-        )
+        reading = self._read(pixels, features)
         return Anchor(
             pixels, self.photo_tokens(pixels), reading.cells[0].flatten(0, 1), reading.guide[0, 0]
         )
@@ -89,15 +90,23 @@ class AnchoredTokenizer(VideoTokenizer):
     def decode(self, tokens: Tensor, anchor: Anchor) -> NativeClip:
         assert anchor.guide is not None
         timing = anchor.pixels.new_tensor(_FRAMES_FROM_KEYS[:, 1:])
-        flow = torch.tensordot(timing, self.key_flow(tokens, anchor), 1)
+        guide = F.interpolate(anchor.guide[None, None], SIZE, mode="bilinear")[0, 0]
+        flow = torch.tensordot(timing, self.key_flow(tokens, replace(anchor, guide=guide)), 1)
         tint = torch.tensordot(timing, self._key_tint(tokens), 1)
-        pixels, revealed = warp(anchor.pixels.permute(2, 0, 1), flow[1:], anchor.guide)
+        pixels, revealed = warp(anchor.pixels.permute(2, 0, 1), flow[1:], guide)
         pixels += revealed * F.interpolate(
             tint[1:].permute(0, 3, 1, 2), scale_factor=CELL, mode="bilinear"
         )
         return NativeClip(
             torch.cat([anchor.pixels[None], pixels.clamp(0, 1).permute(0, 2, 3, 1)]), flow, tint
         )
+
+    def _features(self, photo: Tensor, grid: int) -> Tensor:
+        assert self.dino
+        return self.dino(squashed(photo, PATCH * grid).permute(2, 0, 1)[None])[0]
+
+    def _read(self, pixels: Tensor, features: Tensor) -> Reading:
+        return self.reader(self.reader.standardised(features[None]), pixels.permute(2, 0, 1)[None])
 
     def _key_tint(self, tokens: Tensor) -> Tensor:
         samples = self.video_digits.values(tokens[1:])[..., 2]

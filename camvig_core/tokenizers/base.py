@@ -49,5 +49,5 @@ class VideoTokenizer(nn.Module, ABC):
         """The clip that (5, 16, 16) tokens describe."""
 
     def key_flow(self, tokens: Tensor, anchor: Anchor) -> Tensor:
-        """(4, 128, 128, 2) the decoded clip's flow at frames 4, 8, 12 and 16."""
+        """(4, h, w, 2) the decoded clip's flow at frames 4, 8, 12 and 16, at its finest."""
         return self.decode(tokens, anchor).flow[SPAN::SPAN]

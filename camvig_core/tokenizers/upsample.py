@@ -4,26 +4,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..clip import CELL
-
 SMOOTHING = 0.8
 """In cells. Hides the steps between neighbouring token values."""
 GAIN_WINDOW = 2.5
 
 
 def guided_upsample(cells: Tensor, guide: Tensor) -> Tensor:
-    """(T, C, h, w) to (T, C, 8h, 8w).
+    """(T, C, h, w) to the size of the guide, which is a multiple of theirs.
 
-    The cells give the shape. The (8h, 8w) guide adds only what is finer than they can hold, and
+    The cells give the shape. The guide adds only what is finer than they can hold, and
     only as strongly as they themselves vary with it nearby: unrelated cells get next to none.
     """
-    pooled = F.avg_pool2d(guide[None, None], CELL)
+    scale = len(guide) // cells.shape[2]
+    pooled = F.avg_pool2d(guide[None, None], scale)
     guide_bumps, bumps = (x - _blurred(x, 1.5) for x in (pooled, cells))
     gain = _local_mean(bumps * guide_bumps) / (_local_mean(guide_bumps.square()) + 1e-5)
-    finer = guide - _enlarged(_blurred(pooled, SMOOTHING))
+    finer = guide - _enlarged(_blurred(pooled, SMOOTHING), scale)
     return (
-        _enlarged(_blurred(cells, SMOOTHING))
-        + F.interpolate(gain, scale_factor=CELL, mode="bilinear") * finer
+        _enlarged(_blurred(cells, SMOOTHING), scale)
+        + F.interpolate(gain, scale_factor=scale, mode="bilinear") * finer
     )
 
 
@@ -50,7 +49,7 @@ def _blurred(x: Tensor, sigma: float) -> Tensor:
     return matrix(x.shape[2]) @ x @ matrix(x.shape[3]).T
 
 
-def _enlarged(x: Tensor) -> Tensor:
+def _enlarged(x: Tensor, scale: int) -> Tensor:
     # Continuing the slope outwards keeps the outer half cell from going flat.
     x = 2 * F.pad(x, (1, 1, 1, 1), "replicate") - F.pad(x, (1, 1, 1, 1), "reflect")
-    return F.interpolate(x, scale_factor=CELL, mode="bilinear")[..., CELL:-CELL, CELL:-CELL]
+    return F.interpolate(x, scale_factor=scale, mode="bilinear")[..., scale:-scale, scale:-scale]

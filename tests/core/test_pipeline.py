@@ -54,8 +54,9 @@ def test_another_photos_tokens_lose_the_parallax(pipeline, photo):
         -pipeline.decode(pipeline.generate_tokens(source, move("right")), photo).flow[-1, ..., 0]
         for source in (photo, other)
     )
-    assert correlation(own, pipeline.nearness(photo)) > 0.9
-    assert correlation(borrowed, pipeline.nearness(photo)) < 0.3
+    nearness = torch.nn.functional.adaptive_avg_pool2d(pipeline.nearness(photo)[None], 128)
+    assert correlation(own, nearness) > 0.9
+    assert correlation(borrowed, nearness) < 0.3
 
 
 def test_the_table_comes_nearer_towards_the_bottom(pipeline, photo):

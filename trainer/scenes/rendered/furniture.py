@@ -115,8 +115,8 @@ def _simplified(mesh: Mesh) -> Mesh:
         kept = kept[((a != b) & (b != c))[kept]]
         if len(kept) <= MOST_FACES:
             break
-    centres = np.stack([np.bincount(cluster, axis) for axis in points.T], 1)
-    centres /= np.bincount(cluster)[:, None]
+    sums = np.stack([np.bincount(cluster, axis) for axis in points.T], 1)
+    centres = sums / np.bincount(cluster)[:, None]
     corners = centres[cluster.reshape(-1, 3)[kept]].astype(np.float32)
     return Mesh(
         corners, mesh.normals[kept], mesh.uv[kept], mesh.part[kept], mesh.colour, mesh.texture

@@ -43,7 +43,9 @@ def load_library(cache: Path, furniture: Path | None) -> Library:
 
 def _convert(cache: Path, archives: list[Path]) -> None:
     pictures: dict[bytes, int] = {}
-    arrays, kinds, icons = {}, [], []
+    arrays: dict[str, np.ndarray] = {}
+    kinds: list[str] = []
+    icons = []
     for archive in archives:
         for kind, mesh, icon in tqdm(read_furniture(archive, pictures), archive.stem):
             icons.append(icon)

@@ -30,7 +30,7 @@ def _blend(rng: Rng, mask: np.ndarray, vivid: float = 0.4) -> np.ndarray:
     return first + (colour(rng, vivid) - first) * mask.clip(0, 1)[..., None]
 
 
-def _repeats(across: int, up: int) -> tuple[np.ndarray, np.ndarray]:
+def _repeats(across: np.integer | int, up: np.integer | int) -> tuple[np.ndarray, np.ndarray]:
     x, y = np.meshgrid(np.arange(TILE) / TILE * across, np.arange(TILE) / TILE * up)
     return x, y
 

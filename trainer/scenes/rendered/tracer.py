@@ -104,8 +104,8 @@ class Tracer:
         free = self.cast(points, unit(1.05 * normal + scatter)).distance / (0.25 * distance)
         shares = np.dstack([lit, 0.2 + 0.8 * free.clip(0, 1)]).astype(np.float32)
         shares[..., 1] = cv2.blur(shares[..., 1], (3, 3))
-        shares = cv2.resize(cv2.GaussianBlur(shares, (3, 3), 0.7), size)
-        return shares[..., 0], shares[..., 1]
+        soft = cv2.resize(cv2.GaussianBlur(shares, (3, 3), 0.7), size)
+        return soft[..., 0], soft[..., 1]
 
 
 def _spiral(count: int) -> np.ndarray:
