@@ -28,7 +28,7 @@ def small() -> ModelConfig:
 
 
 def paper() -> ModelConfig:
-    transformer = TransformerConfig(width=2048, layers=20, heads=16, order="token")
+    transformer = TransformerConfig(width=2048, layers=20, heads=16, order="token", nearby=1)
     return ModelConfig(MagvitConfig(), CodecConfig(signal="sinusoid"), transformer)
 
 

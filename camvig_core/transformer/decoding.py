@@ -33,6 +33,7 @@ class Decoder:
         )
         self.cache = new_cache(len(model.blocks), model.config.heads, cells, LENGTH, dtype).unbind()
         self.done = 0
+        self.latest, self.scale = prompt.photo.clone(), model.steering(prompt)[0]
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor, Tensor, Tensor] | None = None
         self._run(
             model.prefix_inputs(cells, model.camera_inputs(prompt)), self.places[:PREFIX], PREFIX
@@ -40,6 +41,10 @@ class Decoder:
 
     def step(self) -> Tensor:
         """(B, stride, width)"""
+        span, cell = divmod(self.done, CELLS)
+        if self.model.nearby and not cell:
+            nearby = self.model.nearby(self.latest[:, None], self.scale[:, span, None])
+            self.inputs[:, self.done : self.done + CELLS] += nearby[:, 0]
         first, end = PREFIX + self.done, PREFIX + self.done + self.stride
         x, at = self.inputs[:, self.done : self.done + self.stride], self.places[first:end]
         if self.fixed_shapes and x.is_cuda:
@@ -49,7 +54,8 @@ class Decoder:
     def accept(self, tokens: Tensor) -> None:
         """Take the (B, stride) tokens drawn from the last step's states."""
         embedded = self.model.video_embedding(tokens)
-        below = self.done + CELLS
+        below, cell = self.done + CELLS, self.done % CELLS
+        self.latest[:, cell : cell + self.stride] = tokens
         self.done += self.stride
         if below < SPANS * CELLS:
             self.inputs[:, below : below + self.stride] += embedded

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..clip import CODE_BITS
+from ..clip import CODE_BITS, GRID
 from ..tokenizers.digits import Digits, split
+from ..tokenizers.lfq import to_codes
 
 UNIT = 0.1
 """A typical digit's value, in picture fractions or brightness."""
@@ -75,6 +76,26 @@ class BitEmbedding(nn.Module):
             F.embedding(tokens // codes, self.tables[1]),
         )
         return self.linear(signs) + low + high
+
+
+class NearbyEmbedding(nn.Module):
+    """The bits of the tokens around each cell. A camera's scale chooses which side to copy from."""
+
+    def __init__(self, reach: int, width: int) -> None:
+        super().__init__()
+        self.reach = reach
+        self.linear = nn.Linear((2 * reach + 1) ** 2 * CODE_BITS, width, bias=False)
+
+    def forward(self, tokens: Tensor, scale: Tensor, kept: Tensor | None = None) -> Tensor:
+        """(B, frames, cells, width) from (B, frames, 256) tokens, for all cells or (B, n) kept."""
+        steps = torch.arange(-self.reach, self.reach + 1, device=tokens.device)
+        lines = (torch.arange(GRID, device=tokens.device)[:, None] + steps).clamp(0, GRID - 1)
+        around = (
+            tokens[..., GRID * lines[:, None, :, None] + lines[:, None]].flatten(4).flatten(2, 3)
+        )
+        if kept is not None:
+            around = around.take_along_dim(kept[:, None, :, None], 2)
+        return self.linear(to_codes(around).flatten(3)) * (1 + scale)
 
 
 class FactorisedHead(nn.Module):

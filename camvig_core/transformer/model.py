@@ -19,7 +19,7 @@ from ..clip import CELLS, GRID, LATENT_FRAMES
 from ..errors import CamViGError
 from ..tokenizers.digits import photo_digits, video_digits
 from .blocks import Block
-from .heads import BitEmbedding, FactorisedHead, OrdinalHead, ValueEmbedding
+from .heads import BitEmbedding, FactorisedHead, NearbyEmbedding, OrdinalHead, ValueEmbedding
 
 SPANS = LATENT_FRAMES - 1
 STEPS_A_SPAN = codec.STEPS // SPANS
@@ -34,8 +34,13 @@ class TransformerConfig:
     heads: int = 2
     order: Literal["frame", "token"] = "frame"
     """Whether a pass draws a whole latent frame or one token."""
+    nearby: int = 0
+    """Lookup-free tokens only: each cell is shown the latent frame before, this many cells around.
+    Attention can learn to fetch them, but not within a small budget."""
 
     def __post_init__(self) -> None:
+        if self.nearby not in range(GRID):
+            raise CamViGError(f"nearby must be from 0 to {GRID - 1} cells, not {self.nearby}.")
         if self.order not in ("frame", "token"):
             raise CamViGError(f"The order is frame or token, not {self.order!r}.")
         if (
@@ -93,6 +98,9 @@ class VideoTransformer(nn.Module):
         self.frame_places = nn.Parameter(0.3 * torch.randn(LATENT_FRAMES, width))
         self.blocks = nn.ModuleList(Block(width, config.heads) for _ in range(config.layers))
         self.norm = nn.LayerNorm(width)
+        self.nearby = None
+        if config.nearby and not cell_features:
+            self.nearby = NearbyEmbedding(config.nearby, width)
 
     def cell_inputs(self, prompt: Prompt) -> Tensor:
         """(B, 256, width) what every latent frame is told about each cell."""
@@ -113,12 +121,14 @@ class VideoTransformer(nn.Module):
         Each latent frame is scaled and shifted by the camera tokens of its own span of time, which
         a small model learns from far sooner than it learns to attend to them.
         """
+        scale, shift = self.steering(prompt)
+        return cells[:, None] * (1 + scale) + shift + self.frame_places[1:, None]
+
+    def steering(self, prompt: Prompt) -> tuple[Tensor, ...]:
+        """That scale and shift, each (B, 4, 1, width)."""
         steps = prompt.camera.unflatten(1, (codec.LEVELS, codec.STEPS)).sum(1)
         spans = steps[:, -SPANS * STEPS_A_SPAN :].reshape(len(steps), SPANS, 1, -1)
-        scale, shift = (self.span_embedding(spans) * prompt.has_camera[:, None, None, None]).chunk(
-            2, -1
-        )
-        return cells[:, None] * (1 + scale) + shift + self.frame_places[1:, None]
+        return (self.span_embedding(spans) * prompt.has_camera[:, None, None, None]).chunk(2, -1)
 
     def prefix_bias(self, prompt: Prompt, cells: int = CELLS, heard: int = codec.TOKENS) -> Tensor:
         """(B, prefix) added to attention. Hides an absent camera; lets a subset stand for all."""
@@ -143,6 +153,9 @@ class VideoTransformer(nn.Module):
         count, prefix = cells.shape[1], self.prefix_inputs(cells, camera)
         above = self.video_embedding(_subset(video[:, :-1].mT, kept).mT)
         x = self.frame_inputs(prompt, cells) + F.pad(above, (0, 0, 0, 0, 1, 0))
+        if self.nearby:
+            earlier = torch.cat([prompt.photo[:, None], video[:, :-1]], 1)
+            x = x + self.nearby(earlier, self.steering(prompt)[0], kept)
         turns = torch.arange(SPANS * count, device=video.device)
         if self.last_token:
             before = F.pad(video.flatten(1), (1, -1), value=-1).view_as(video)

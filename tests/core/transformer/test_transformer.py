@@ -14,7 +14,7 @@ KINDS = [("frame", 8), ("token", None)]
 
 def setup(order, features):
     torch.manual_seed(0)
-    model = VideoTransformer(TransformerConfig(16, 2, 2, order), features).eval()
+    model = VideoTransformer(TransformerConfig(16, 2, 2, order, nearby=1), features).eval()
     for weight in model.parameters():
         weight.requires_grad_(False).add_(0.1 * torch.randn_like(weight))
     cells = torch.randn(2, 256, features) if features else None
@@ -64,6 +64,22 @@ def test_the_loss_is_that_of_the_distribution_sampled_from(order, features):
     for number, digit in enumerate(digits):
         chosen = model.head.logits(states, list(digits[:number])).log_softmax(-1)[range(50), digit]
         assert torch.allclose(-chosen, model.head.loss(states, tokens)[:, number], atol=1e-3)
+
+
+def test_a_cell_is_shown_its_neighbours_in_any_subset():
+    model, _, video = setup("token", None)
+    changed, kept = video.clone(), torch.tensor([[0, 21, 255], [5, 6, 7]])
+    changed[..., 16] ^= 1
+    whole = model.nearby(video, 0)
+    assert (whole != model.nearby(changed, 0)).any(3)[0, 0].nonzero()[:, 0].tolist() == [
+        0,
+        1,
+        16,
+        17,
+        32,
+        33,
+    ]
+    assert torch.allclose(model.nearby(video, 0, kept)[1], whole[1, :, 5:8], atol=1e-5)
 
 
 def test_seed_and_guidance_decide_the_draw():
