@@ -38,7 +38,7 @@ class Ledger:
             if not (self._folder / name / "progress.json").exists():
                 continue
             then = read_record(self._folder / name / "begun.json") or {}
-            for key in (key for key in now | then if now.get(key) != then.get(key)):
+            for key in _changed(then, now):
                 change = f"{key} = {then.get(key)!r}, and now it is {now.get(key)!r}"
                 if not accept_changes and key not in [f"{name}.{each}" for each in ADJUSTABLE]:
                     raise CamViGError(
@@ -50,6 +50,17 @@ class Ledger:
 
     def enter(self, name: str) -> None:
         write_record(self._folder / name / "begun.json", self._entries[name])
+
+
+def _changed(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Defaults are recorded too, so a table gains or loses a key only when CamViG is updated."""
+    tables = {key.rpartition(".")[0] for key in then.keys() & now.keys()}
+    return [
+        key
+        for key in now | then
+        if now.get(key) != then.get(key)
+        and ((key in now and key in then) or key.rpartition(".")[0] not in tables)
+    ]
 
 
 def _digest(file: Path | None) -> str | None:

@@ -103,6 +103,11 @@ def test_the_best_weights_are_kept_and_older_snapshots_go(tmp_path):
     assert sorted(p.name for p in tmp_path.glob("step-*")) == ["step-0000008", "step-0000012"]
 
 
+def test_starting_weights_are_kept_if_training_only_harms(tmp_path):
+    harmed = trained(tmp_path, learning_rate=50, validate_first=True)
+    torch.testing.assert_close(harmed.state_dict(), Regression().state_dict())
+
+
 def test_steps_can_be_raised_or_lowered_on_resume(tmp_path):
     train(Regression(), SETTINGS, tmp_path, deadline=0)
     train(Regression(), SETTINGS, tmp_path, deadline=0)

@@ -1,9 +1,7 @@
 """Run as a script by torchrun, this file is also the worker."""
 
 import dataclasses
-import os
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
@@ -42,17 +40,9 @@ def work(folder):
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+def runs(tmp_path_factory, torchrun):
     folder = tmp_path_factory.mktemp("runs")
-    launch = "--nproc-per-node=2 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0"
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--local-addr=127.0.0.1"]
-    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    subprocess.run(
-        [*torchrun, *launch.split(), __file__, str(folder)],
-        env=os.environ | loopback | {"CUDA_VISIBLE_DEVICES": ""},
-        check=True,
-        timeout=600,
-    )
+    torchrun(__file__, str(folder))
     alone = Regression()
     return folder, alone, train(alone, SETTINGS, folder / "alone")
 

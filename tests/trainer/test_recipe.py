@@ -1,0 +1,96 @@
+import re
+
+import pytest
+
+from camvig_core import CamViGError
+from camvig_trainer.data.cache import source_folder
+from camvig_trainer.recipe import SHIPPED, read_recipe
+
+RECIPE = """\
+version = 1
+preset = "paper"
+[model.transformer]
+width = 64
+[[data]]
+kind = "capture"
+path = "house"
+fit.steps = 20
+[[stage]]
+kind = "transformer"
+steps = 7
+camera_share = 1
+betas = [0.5, 0.9]
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "recipe.toml").write_bytes(text.encode())
+        return read_recipe(tmp_path / "recipe.toml")
+
+    return read
+
+
+@pytest.mark.parametrize("file", sorted(SHIPPED.glob("*.toml")), ids=lambda file: file.stem)
+def test_shipped_recipes_read_by_name(file):
+    assert read_recipe(file.stem) == read_recipe(file)
+
+
+def test_keys_reach_the_model_the_source_the_loop_and_the_stage(read, tmp_path):
+    recipe = read(RECIPE)
+    ((_, source),), (stage,) = recipe.data, recipe.stages
+    assert (recipe.model.transformer.width, recipe.model.transformer.order) == (64, "token")
+    assert (source.path, source.fit.steps) == (str(tmp_path.resolve() / "house"), 20)
+    assert (source.whole, source.moves) == (True, "seven")
+    assert (stage.loop.steps, stage.loop.betas, stage.settings.camera_share) == (7, (0.5, 0.9), 1)
+
+
+def test_a_recipe_saved_by_notepad_reads_the_same(read):
+    assert read("\ufeff" + RECIPE.replace("\n", "\r\n\r\n")) == read(RECIPE)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("version = 1", "version = 2\nnovel = 1", "version 2 is newer"),
+        ("version = 1", "sede = 1", "'sede'; did you mean 'seed'"),
+        ("version = 1", "version = ", "not UTF-8 TOML"),
+        ("version = 1", 'start_from = "bundled"', "either preset"),
+        ('preset = "paper"', 'start_from = "bundled"', 'add afresh = ["transformer"]'),
+        ('preset = "paper"', 'start_from = "lost.safetensors"', "lost.safetensors"),
+        ('"paper"', '"huge"', "unknown preset 'huge'"),
+        ("width", "wdith", "[model]: transformer: unknown key 'wdith'"),
+        ("fit.steps", "fit.stpes", "[[data]] 1: fit: unknown key 'stpes'"),
+        ("fit.steps = 20", "whole = false", "whole = true"),
+        ("fit.steps = 20", 'moves = "any"', 'moves = "seven"'),
+        ('"capture"', '"nerf"', "unknown kind 'nerf'"),
+        ("[[stage]]", "[stage]", "two brackets"),
+        ('kind = "transformer"', 'kind = "anchored"', "no anchored tokenizer"),
+        ("steps = 7", "crop = 32", "[[stage]] 1: unknown key 'crop'"),
+        ("steps = 7", 'steps = "7"', "steps = '7'"),
+        ("steps = 7", "steps = true", "steps = True"),
+        ("steps = 7", "steps = 0", "steps must be above 0"),
+        ("steps = 7", "learning_rate = nan", "learning_rate cannot be nan"),
+        ("steps = 7", 'precision = "half"', "'bfloat16'"),
+        ("steps = 7", 'name = "../up"', "becomes a folder"),
+        ("steps = 7", '[[stage]]\nkind = "transformer"', "'transformer' is taken"),
+    ],
+)
+def test_mistakes_are_refused_by_name(read, old, new, message):
+    with pytest.raises(CamViGError, match=re.escape(message)) as refusal:
+        read(RECIPE.replace(old, new))
+    assert "\n" not in str(refusal.value)
+
+
+def test_a_cache_folder_follows_what_decides_the_clips(read, tmp_path):
+    def folder(text=RECIPE, seed=0):
+        return source_folder(tmp_path, *read(text).data[0], seed)
+
+    (tmp_path / "house" / "run").mkdir(parents=True)
+    first = folder()
+    (tmp_path / "house" / "run" / "camvig.json").touch()
+    assert folder(RECIPE.replace("fit.", "clips = 20_000\nfit.")) == first
+    assert first not in (folder(seed=1), folder(RECIPE.replace("= 20", "= 30")))
+    (tmp_path / "house" / "new.jpg").touch()
+    assert folder() != first
