@@ -4,7 +4,18 @@ import torch
 from torch import Tensor
 
 from .matching import PATCH, STRIDE, Hole, match
-from .raster import blur, dilate, erode, pool, resize, scaled, shape_of, spread, spread_sideways
+from .raster import (
+    blur,
+    dilate,
+    erode,
+    pool,
+    ramp,
+    resize,
+    scaled,
+    shape_of,
+    spread,
+    spread_sideways,
+)
 
 PULL = 0.2
 """How far the patches' broad colour is drawn to the smooth continuation. More looks like haze."""
@@ -33,6 +44,9 @@ def extend(picture: Tensor, known: Tensor, nearness: Tensor, tint: Tensor) -> Te
     is_narrow = dilate(have.float(), 2 * JOIN).all()
     join = ~have if is_narrow else ~have & (dilate(have.float(), JOIN) > 0)
     filled = fill(picture, Hole(have, join, have, nearness, nearness), tint)
+    # Whatever step is left at the seam, pixel by pixel, dies away over the first few cells.
+    close = resize(ramp(blur(have.float(), 2.0), 0, 0.4), size)[..., None]
+    filled.addcmul_(spread(picture - filled, known - erode(known, 1)), close).clamp_(0, 1)
     picture = torch.lerp(filled, picture, known[..., None])
     if is_narrow:
         return picture
@@ -58,7 +72,8 @@ def _continued(image: Tensor, rows: int, columns: int) -> Tensor:
 def fill(picture: Tensor, hole: Hole, tint: Tensor, *, wide: bool = False) -> Tensor:
     """The (H, W, 3) picture as it would continue into the hole. Valid in and around wanted cells.
 
-    The hole's maps and the (h, w, 3) tint have cells that are a whole number of pixels wide.
+    The hole's maps and the (h, w, 3) tint have cells that are a whole number of pixels wide. A
+    `wide` hole, with large cells, keeps to its rows and copies less of any one patch.
     """
     cell, known = picture.shape[0] // tint.shape[0], hole.known
     features = torch.dstack([pool(picture, cell), _grain(picture, known, cell)])
@@ -75,7 +90,7 @@ def fill(picture: Tensor, hole: Hole, tint: Tensor, *, wide: bool = False) -> Te
     colours = pool(pasted, cell)
     error = spread(smooth - colours, reached)
     doubt = (matches.consensus[..., :3] - colours) * reached[..., None]
-    drift = blur(doubt, TEXTURE)
+    drift = blur(doubt, TEXTURE / 2 if wide else TEXTURE)
     drift += PULL * blur(error - drift, 5.0)
     # What the patches get wrong where they overlap real cells fades out from the seam.
     overlap = known & reached

@@ -22,7 +22,9 @@ def fringe(colours: Tensor, near: Tensor, far: Tensor) -> Tensor:
     mixture = (offset * towards) @ ones / (towards.square() @ ones + 0.01)
     surprise = offset.square() @ ones / (spread + 0.002)
     matte = ramp(mixture, 0.1, 0.55) * ramp(surprise, 1, 4)
-    return blur(matte * blur(zone, 1.0) * far, 0.6)
+    matte *= blur(zone, 1.0) * far
+    # It laps onto the object, or a hairline would show between the two.
+    return blur(torch.maximum(matte, dilate(matte, 2) * near), 0.6)
 
 
 def _statistics(colours: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

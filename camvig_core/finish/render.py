@@ -84,17 +84,15 @@ def draw(canvas: Canvas, rays: Rays, grid: Grid) -> Drawing:
     )
     points = torch.stack([x, y])
     depth, overhang = relief.unseen(points, under)
-    # Scaled by the gap in pixels, so that the fill does not pop in on the first frame that moves.
-    unseen = ramp(overhang, CLIFF / 2, CLIFF) * ramp(overhang * speed, 0, 2)
+    occluded = ramp(depth / overhang.clamp(min=CLIFF), 0.25, 0.75)
+    # The fill fades in as the gap opens, so nothing pops; slowest where it replaces a real rim.
+    unseen = ramp(overhang, CLIFF / 2, CLIFF) * ramp(overhang * speed, 0, 12 - 10 * occluded)
     behind = torch.lerp(
         sample(front, points, "bicubic"),
         sample(back, points, "bicubic"),
         unseen[:, None],
     )
-    invented = torch.maximum(
-        sample(canvas.invented, points),
-        ramp(depth / overhang.clamp(min=CLIFF), 0.25, 0.75) * unseen,
-    )
+    invented = torch.maximum(sample(canvas.invented, points), occluded * unseen)
     for image, values, share in ((pixels, behind, cover[:, None]), (revealed, invented, cover)):
         flat = image.flatten(0, 1)
         flat[chosen] = torch.lerp(values, flat.index_select(0, chosen), share)

@@ -46,14 +46,10 @@ def stiffen(nearness: Tensor, photo: Tensor) -> Tensor:
     ]
     draft = _solve(given, cliffs, rods)
     cliffs = [was & stays for was, stays in zip(cliffs, _steps(draft, TEAR), strict=True)]
-    solved = _solve(given, cliffs, rods).clip(given.min(), given.max())
-    solved, beside = (
-        torch.from_numpy(part).float().to(nodes.device) for part in (solved, _beside(cliffs))
-    )
-    shape = shape_of(nearness)
-    return torch.where(
-        resize(beside, shape) > 0, _by_side(solved, nodes, nearness), resize(solved, shape)
-    )
+    solved = torch.from_numpy(_solve(given, cliffs, rods).clip(given.min(), given.max())).float()
+    solved = solved.to(nodes.device)
+    beside = resize(torch.from_numpy(_beside(cliffs)).to(nodes), shape_of(nearness)) > 0
+    return torch.where(beside, _by_side(solved, nodes, nearness), resize(solved, shape_of(beside)))
 
 
 def _beside(cliffs: list[np.ndarray]) -> np.ndarray:

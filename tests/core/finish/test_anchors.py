@@ -44,4 +44,4 @@ def test_a_full_turn_closes(film, texture):
     photo = texture(24, 32)
     frames, _ = film(photo, CameraPath.move("pan_right", 360, frames=5), size=(64, 48))
     assert (frames[-1] - frames[0]).abs().max() < 0.01
-    assert frames[2].min() > 0.05 and not torch.allclose(frames[2], frames[0], atol=0.05)
+    assert frames[2].mean(-1).min() > 0.1 and not torch.allclose(frames[2], frames[0], atol=0.05)
