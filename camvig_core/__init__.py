@@ -3,7 +3,8 @@
 from .camera.path import CameraPath
 from .errors import CamViGError
 from .finish import DepthMap, Finish
-from .pipeline import CamViGPipeline, Shot, Video
+from .pipeline import CamViGPipeline
+from .shot import Shot, Video
 from .transformer.sampling import Sampling
 
 __all__ = [

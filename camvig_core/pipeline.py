@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,11 +15,12 @@ from . import checkpoint as checkpoints
 from .camera.path import DEFAULT_FRAMES, CameraPath
 from .clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE, NativeClip
 from .errors import CamViGError
-from .finish import Finish, Finisher, Frame
+from .finish import Finish, Finisher
 from .finish.parallax import solve_nearness
-from .memory import require_memory
+from .memory import require_video_memory
 from .model import CamViG
 from .photo import to_tensor
+from .shot import Shot, Video
 from .tokenizers.base import Anchor, squashed
 from .transformer.sampling import Progress, Sampling
 
@@ -28,40 +29,10 @@ T = TypeVar("T")
 SAMPLING, FINISH = Sampling(), Finish()
 REMEMBERED = 48
 """Anchors and tokens, of about a quarter of a megabyte at most."""
+MODEL_STEPS = 16
+"""For progress: the model takes about as long as this many frames."""
 GLANCE = 448
 """The model never reads a photo at more pixels a side than this."""
-
-
-@dataclass(frozen=True)
-class Video:
-    frames: Tensor
-    """(T, H, W, 3) in 0..1."""
-    native: Tensor
-    """(17, 128, 128, 3) straight from the detokenizer."""
-    revealed: Tensor
-    """(T, H, W) 1 where the photo had no pixels."""
-    depth: Tensor
-    """(H, W) in 0..1; near is bright."""
-    tokens: Tensor
-    """(5, 16, 16)"""
-
-
-class Shot:
-    """A generated clip whose frames are rendered one by one as they are asked for."""
-
-    def __init__(self, tokens: Tensor, native: Tensor, finisher: Finisher) -> None:
-        self.tokens, self.native, self.size = tokens.cpu(), native.cpu(), finisher.size
-        self._finisher = finisher
-
-    @property
-    def depth(self) -> Tensor:
-        return self._finisher.depth.cpu()
-
-    def __len__(self) -> int:
-        return len(self._finisher)
-
-    def __iter__(self) -> Iterator[Frame]:
-        return iter(self._finisher)
 
 
 class CamViGPipeline:
@@ -100,25 +71,17 @@ class CamViGPipeline:
         """The whole video in memory. To write a long one to a file, use `shoot`."""
         photo = to_tensor(photo)
         count = DEFAULT_FRAMES if path is None else len(path)
-        width, height = finish.size or (photo.shape[1], photo.shape[0])
-        require_memory(16 * count * width * height, f"{count} frames of {width}x{height}")
-        # The model takes about as long as this many frames.
-        lead = 16
-        report = progress or (lambda done, total: None)
+        require_video_memory(count, finish.size or (photo.shape[1], photo.shape[0]))
+        report, steps = progress or (lambda done, total: None), MODEL_STEPS + count
         shot = self.shoot(
             photo,
             path,
             seed,
             sampling,
             finish,
-            lambda done, total: report(lead * done // total, lead + count),
+            lambda done, total: report(MODEL_STEPS * done // total, steps),
         )
-        frames, revealed = torch.empty(count, height, width, 3), torch.empty(count, height, width)
-        for index, frame in enumerate(shot):
-            frames[index].copy_(frame.pixels).div_(255)
-            revealed[index].copy_(frame.revealed)
-            report(lead + index + 1, lead + count)
-        return Video(frames, shot.native, revealed, shot.depth, shot.tokens)
+        return shot.collected(lambda done, _: report(MODEL_STEPS + done, steps))
 
     @torch.no_grad()
     def shoot(

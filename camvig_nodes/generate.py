@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ..camvig_core import CameraPath, CamViGError, Finish, Sampling
+from ..camvig_core.camera.path import DEFAULT_FRAMES
 from ..camvig_core.finish.settings import MAX_SCENE_MOTION
-from ..camvig_core.memory import require_memory
+from ..camvig_core.memory import require_video_memory
 from ..camvig_core.photo import video_size
-from ..camvig_core.pipeline import Shot
+from ..camvig_core.shot import Shot
 from . import host
 from .depth_inputs import DEPTH, METRIC, depth_map
 from .inputs import PATH, TOKENS, Inputs, integer, number, socket, toggle
@@ -41,7 +41,6 @@ class CamViGGenerate:
             "required": {
                 "model": MODEL_INPUT,
                 "photo": socket("IMAGE", "The first frame. A batch gives one video a photo."),
-                "path": socket(PATH, "How the camera moves."),
                 "seed": SEED,
                 "width": integer(0, 0, 16384, automatic, step=2),
                 "height": integer(0, 0, 16384, automatic, step=2),
@@ -52,28 +51,32 @@ class CamViGGenerate:
                 **SAMPLING,
                 "metric_depth": METRIC,
             },
-            "optional": {"depth": DEPTH},
+            "optional": {
+                "path": socket(
+                    PATH, "How the camera moves. Without one, the model picks its own motion."
+                ),
+                "depth": DEPTH,
+            },
         }
 
     def run(
         self,
         model: Model,
         photo: Tensor,
-        path: CameraPath,
         seed: int,
         width: int = 0,
         height: int = 0,
         crop: bool = False,
         scene_motion: float = 0.0,
         metric_depth: bool = False,
+        path: CameraPath | None = None,
         depth: Tensor | None = None,
         **sampling: Any,
     ) -> tuple[list[Tensor], ...]:
         if depth is not None and len(depth) not in (1, len(photo)):
             raise CamViGError(f"There are {len(depth)} depth maps for {len(photo)} photos.")
-        width, height = size = video_size(photo.shape[2], photo.shape[1], width, height)
-        count = len(photo) * len(path)
-        require_memory(16 * count * width * height, f"{count} frames of {width}x{height}")
+        size = video_size(photo.shape[2], photo.shape[1], width, height)
+        require_video_memory(len(photo) * (DEFAULT_FRAMES if path is None else len(path)), size)
         pipeline, bar, videos = model.ready(), host.Progress(), []
         for index, picture in enumerate(photo):
             job = bar.part(index / len(photo), (index + 1) / len(photo))
@@ -86,16 +89,6 @@ class CamViGGenerate:
 
 
 def _outputs(shot: Shot, progress: host.Progress) -> tuple[Tensor, ...]:
-    revealed = torch.empty(len(shot), *shot.size[::-1])
-    frames = torch.empty(*revealed.shape, 3)
-    for index, frame in enumerate(shot):
-        frames[index].copy_(frame.pixels).div_(255)
-        revealed[index].copy_(frame.revealed)
-        progress(index + 1, len(shot), frame.pixels)
-    return (
-        frames,
-        revealed,
-        shot.native,
-        shot.depth[None, ..., None].repeat(1, 1, 1, 3),
-        shot.tokens,
-    )
+    video = shot.collected(lambda done, frame: progress(done, len(shot), frame.pixels))
+    depth = video.depth[None, ..., None].repeat(1, 1, 1, 3)
+    return video.frames, video.revealed, video.native, depth, video.tokens

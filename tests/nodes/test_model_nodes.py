@@ -104,3 +104,9 @@ def test_checkpoints_come_from_every_model_folder(pack, run, comfy):
     broken.write_text("longer")
     after = [node.IS_CHANGED(name) for name in (*listed[1:], None)]
     assert [a == b for a, b in zip(before, after, strict=True)] == [True, False, False]
+
+
+def test_generate_needs_no_path(run, model, photo):
+    frames = run("Generate", model=model, photo=photo[None], width=48).frames[0]
+    assert len(frames) == 49
+    assert not frames[0].equal(frames[-1])

@@ -20,7 +20,7 @@ PROMISED = {
     "ImportPath": (f"file strength fit frames fov rotation_order camera {STYLE}", "path preview"),
     "PickPoint": ("photo x y metric_depth", "pivot"),
     "Generate": (
-        f"model photo path seed width height crop scene_motion {SAMPLING} metric_depth",
+        f"model photo seed width height crop scene_motion {SAMPLING} metric_depth",
         "frames revealed native depth tokens",
     ),
     "FlowEval": (
