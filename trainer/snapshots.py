@@ -64,7 +64,7 @@ class Snapshots:
         self.progress = Progress(step, self.progress.history | ({step: figures} if figures else {}))
         if self.world.leads:
             write_record(self.folder / "progress.json", asdict(self.progress))
-            kept = {self._place(step), self._place(self.progress.best_step or step)}
+            kept = {self._place(n) for n in (step, self.progress.best_step) if n is not None}
             for stale in set(self.folder.glob("step-*")) - kept:
                 shutil.rmtree(stale)
         self.world.wait()
@@ -95,6 +95,8 @@ class Snapshots:
         return tensors
 
     def _load(self, step: int, tensors: dict[str, Tensor]) -> None:
+        if not (self._place(step) / ".metadata").exists():
+            raise CamViGError(f"{self._place(step)} is missing: delete {self.folder} to retrain it")
         try:
             self._transfer(dcp.load, step, tensors)
         except dcp.CheckpointException as error:

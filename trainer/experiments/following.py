@@ -19,7 +19,7 @@ from .trials import Subject, Trial, direction_of, load_trials
 
 
 def report(model: CamViG, run: Run, videos: int, likelihood: bool) -> str:
-    """A table to read. The same figures, and each direction's, go to flow-error.json."""
+    """A table to read. Its figures, with each direction's and video's, go to flow-error.json."""
     trials = load_trials(run.data_folder, videos)
     subject = Subject(model.to(World.current().device), trials)
     cameras, sampling = subject.cameras, Sampling()
@@ -50,7 +50,7 @@ def report(model: CamViG, run: Run, videos: int, likelihood: bool) -> str:
     return "\n".join([*lines, f"Chance is {1 / len(DIRECTIONS):.0%}."])
 
 
-def scores(flows: Iterable[np.ndarray], trials: list[Trial]) -> dict[str, float]:
+def scores(flows: Iterable[np.ndarray], trials: list[Trial]) -> dict[str, Any]:
     errors, right = [], []
     for flow, trial in zip(flows, trials, strict=True):
         errors.append(flow_errors(flow, trial.flow))
@@ -60,7 +60,7 @@ def scores(flows: Iterable[np.ndarray], trials: list[Trial]) -> dict[str, float]
     for direction in DIRECTIONS[: len(trials)]:
         own = (hit for hit, t in zip(right, trials, strict=True) if t.direction == direction)
         figures[f"right_{direction}"] = fmean(own)
-    return figures
+    return figures | {"each_total_flow_mse": [error for error, _ in errors]}
 
 
 @torch.no_grad()

@@ -9,13 +9,14 @@ from camvig_core.errors import CamViGError
 from camvig_core.model import CamViG
 from camvig_core.transformer.sampling import FREE_MOTION_TEMPERATURE, Sampling
 
+from ..data.cache import check_sources
 from ..data.shards import TrainingData
 from ..parallel import World
 from ..recipe import Recipe
 from ..run import Run, run_recipe
 from ..snapshots import Progress
 from ..stages.transformer import Settings, TransformerTask
-from ..stored import write_record
+from ..stored import read_record, write_record
 from .following import scores
 from .trials import Subject, Trial, load_trials, scene_motion
 
@@ -54,8 +55,14 @@ def compare(recipe: Recipe, run: Run, videos: int) -> bool:
     *earlier, last = recipe.stages
     if last.kind != "transformer":
         raise CamViGError("The recipe's last stage must be a transformer stage.")
-    world = World.current()
+    world, record = World.current(), run.folder / "mixtures.json"
+    begun = read_record(record) or {"videos": videos}
+    if begun["videos"] != videos:
+        raise CamViGError(f"{run.folder} was begun with --videos {begun['videos']}, not {videos}.")
     with world.leader_first():
+        if world.leads:
+            check_sources(recipe.data)
+            write_record(record, begun)
         trials = load_trials(run.data_folder, videos)
         lively = load_trials(run.data_folder, -(-videos // 4), lively=True)
     histories = {}
@@ -74,7 +81,7 @@ def compare(recipe: Recipe, run: Run, videos: int) -> bool:
             "total_flow_mse": fmean(float((trial.flow**2).mean()) for trial in trials),
             "scene_motion": fmean(scene_motion(trial.flow) for trial in lively),
         }
-        write_record(run.folder / "mixtures.json", {"mixes": histories, "marks": marks})
+        write_record(record, {"videos": videos, "mixes": histories, "marks": marks})
         _plot(histories, marks, run.folder / "mixtures.png")
         print(f"Wrote mixtures.png and mixtures.json in {run.folder}.")
     return True
