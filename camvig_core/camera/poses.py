@@ -1,5 +1,8 @@
 """Arithmetic on runs of camera-to-world poses, (frames, 4, 4) float64, and on their lenses."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
@@ -25,9 +28,25 @@ def inverted(poses: np.ndarray) -> np.ndarray:
     return assemble(back, -(back @ poses[..., :3, 3:])[..., 0])
 
 
+class BadFrameError(CamViGError):
+    frame: int
+
+
 def refuse_frames(wrong: np.ndarray, why: str) -> None:
     if wrong.any():
-        raise CamViGError(f"The camera at frame {wrong.argmax()} (counting from 0) {why}.")
+        error = BadFrameError(f"The camera at frame {wrong.argmax()} (counting from 0) {why}.")
+        error.frame = int(wrong.argmax())
+        raise error
+
+
+@contextmanager
+def naming_photos(names: Sequence[str]) -> Iterator[None]:
+    """A capture's cameras are known by their photos, not by their numbers."""
+    try:
+        yield
+    except BadFrameError as error:
+        name = names[error.frame]
+        raise CamViGError(f"{error} Its photo is {name!r}." if name else str(error)) from None
 
 
 def refuse_wild_numbers(by_frame: np.ndarray) -> None:
