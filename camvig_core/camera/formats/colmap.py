@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from ...errors import CamViGError
 from ..limits import MAX_FRAMES, check_frames
-from ..poses import assemble, inverted, refuse_frames, refuse_wild_numbers
+from ..poses import assemble, inverted, naming_photos, refuse_frames, refuse_wild_numbers
 from .records import Lens, PosedView, find_image, image_folder, natural_order
 from .text import LONGEST_ROW, is_number, parse_numbers, read_lines
 
@@ -66,12 +66,15 @@ def read(folder: Path, find_images: bool) -> list[PosedView]:
         raise CamViGError("The model lists no images.")
     check_frames(len(images))
     images.sort(key=lambda image: natural_order(image.name))
-    refuse_frames(np.array([image.camera not in lenses for image in images]), "has no listed lens")
+    with naming_photos([image.name for image in images]):
+        refuse_frames(
+            np.array([image.camera not in lenses for image in images]), "has no listed lens"
+        )
 
-    stored = np.array([image.pose for image in images])
-    refuse_wild_numbers(stored)
-    not_unit = np.abs(np.linalg.norm(stored[:, :4], axis=1) - 1) > 0.1
-    refuse_frames(not_unit, "is not a rigid pose: its quaternion's length is not 1")
+        stored = np.array([image.pose for image in images])
+        refuse_wild_numbers(stored)
+        not_unit = np.abs(np.linalg.norm(stored[:, :4], axis=1) - 1) > 0.1
+        refuse_frames(not_unit, "is not a rigid pose: its quaternion's length is not 1")
     rotations = Rotation.from_quat(stored[:, [1, 2, 3, 0]]).as_matrix()
     poses = inverted(assemble(rotations, stored[:, 4:]))
 

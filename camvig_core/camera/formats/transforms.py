@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..poses import focal_of, made_rigid
+from ..poses import focal_of, made_rigid, naming_photos
 from .records import FLIP_Y_AND_Z, Lens, PosedView, find_image, natural_order
 from .text import stack_matrices
 
@@ -20,7 +20,8 @@ def parse(document: dict[str, Any] | list[Any], folder: Path | None) -> list[Pos
     top = {"frames": document} if isinstance(document, list) else document  # `ns-export cameras`
     frames = top["frames"]
     matrices = [frame.get("transform_matrix", frame.get("transform")) for frame in frames]
-    poses = made_rigid(stack_matrices(matrices)) @ FLIP_Y_AND_Z
+    with naming_photos([str(frame.get("file_path", "")) for frame in frames]):
+        poses = made_rigid(stack_matrices(matrices)) @ FLIP_Y_AND_Z
     # Where both levels set a key, nerfstudio takes the top one and instant-ngp the frame's.
     top_wins = "camera_model" in top and "camera_angle_x" not in top
     views = [

@@ -84,7 +84,7 @@ def test_a_bad_pose_is_named_before_any_fitting(copy, factors):
         frame["transform_matrix"] = (np.array(frame["transform_matrix"]) * factors).tolist()
 
     edit(copy, spoil)
-    with pytest.raises(CamViGError, match=r"0005\.png|frame 5"):
+    with pytest.raises(CamViGError, match=r"0005\.png"):
         CaptureSource(path=str(copy)).check()
 
 
