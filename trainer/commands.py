@@ -32,6 +32,7 @@ def tune(options: Namespace) -> bool:
         scene["fit"] = scene.get("fit", {}) | _given(steps=options.fit_steps)
     stage |= _given(steps=options.steps)
     if options.videos:
+        stage["camera_share"] = 0.7  # the paper's best mix
         table["data"].append(
             {"kind": "video", "path": str(options.videos), "clips": scene["clips"]}
         )

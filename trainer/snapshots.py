@@ -83,7 +83,7 @@ class Snapshots:
 
     def _moments(self) -> dict[str, Tensor]:
         """AdamW's own tensors, made here if it has not yet, so that loading can fill them."""
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for name, weight in self.task.named_parameters():
             if weight.requires_grad:
                 state = self.optimizer.state[weight]

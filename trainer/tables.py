@@ -61,7 +61,7 @@ def inside(place: object) -> Iterator[None]:
 
 def flattened(settings: Any, prefix: str = "") -> dict[str, Any]:
     """A dataclass's values as JSON would hold them, with dotted keys for nested ones."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key in keys_of(settings):
         if dataclasses.is_dataclass(value := getattr(settings, key)):
             flat |= flattened(value, f"{prefix}{key}.")

@@ -92,15 +92,13 @@ def _plot(histories: dict[str, History], marks: dict[str, float], file: Path) ->
 
     figure = Figure((9, 3.4), layout="constrained")
     panels = {
-        "total_flow_mse": ("Total-flow MSE (px²)", "a still video", "log"),
-        "scene_motion": ("Scene motion before a still camera (px)", "the true videos", "linear"),
+        "total_flow_mse": ("Total-flow MSE (px²)", "a still video"),
+        "scene_motion": ("Scene motion before a still camera (px)", "the true videos"),
     }
-    for axes, (key, (title, mark, scale)) in zip(
-        figure.subplots(1, 2), panels.items(), strict=True
-    ):
+    for axes, (key, (title, mark)) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for label, history in histories.items():
             axes.plot(list(history), [row[key] for row in history.values()], "o-", label=label)
         axes.axhline(marks[key], color="grey", linestyle="--", label=mark)
-        axes.set(title=title, xlabel="step", yscale=scale)
+        axes.set(title=title, xlabel="step", ylim=(0, None))
         axes.legend(frameon=False)
     figure.savefig(file, dpi=100)

@@ -109,7 +109,8 @@ class MagvitTask(Task):
         if self.discriminator:
             terms |= _contest(self.discriminator, made, real, batch["contested"], settings)
         weights = vars(settings) | {"discrimination": 1.0}
-        return {"loss": sum(weights[name] * term for name, term in terms.items()), **terms}
+        loss = torch.stack([weights[name] * term for name, term in terms.items()]).sum()
+        return {"loss": loss, **terms}
 
     def validate(self) -> dict[str, float]:
         """On whole clips. The error leaves out the adversarial term, whose judge keeps changing."""
