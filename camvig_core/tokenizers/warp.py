@@ -12,7 +12,7 @@ def warp(photo: Tensor, flow: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
     """(T, 3, S, S) frames, and (T, 1, S, S) where they show no pixel of the (3, S, S) photo.
 
     `flow` is (T, S, S, 2). Where pixels collide, the higher (S, S) `order` is in front. Revealed
-    areas get the smooth continuation of the background.
+    areas get the smooth continuation of the background, and beyond the border its fine texture.
     """
     count, size = flow.shape[:2]
     centres = pixel_centres(size, size, flow.device)
@@ -33,10 +33,19 @@ def warp(photo: Tensor, flow: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
         .exp()
         .flatten()[source][:, None]
     )
-    spread = diffuse(torch.cat([pixels * say, say], 1), shown.float())
-    return torch.where(shown, pixels, spread[:, :3] / spread[:, 3:].clamp(min=1e-12)), (
-        ~shown
-    ).float()
+    moved = (centres - origin).permute(0, 3, 1, 2)
+    spread = diffuse(torch.cat([pixels * say, say, moved], 1), shown.float())
+    fill = spread[:, :3] / spread[:, 3:4].clamp(min=1e-12)
+    fill += _grain_outside(photo, centres - spread[:, 4:].permute(0, 2, 3, 1))
+    return torch.where(shown, pixels, fill), (~shown).float()
+
+
+def _grain_outside(photo: Tensor, origin: Tensor) -> Tensor:
+    """The photo's finest detail, folded outwards, so that a margin is seen to move with it."""
+    grain = photo - F.avg_pool2d(photo, 5, 1, 2, count_include_pad=False)
+    outside = (origin - 0.5).abs().amax(-1)[:, None] > 0.5
+    folded = 1 - (origin % 2 - 1).abs()
+    return outside * _sampled(grain.expand(len(origin), -1, -1, -1), folded, "bilinear")
 
 
 def _front_sources(targets: Tensor, order: Tensor) -> Tensor:
