@@ -17,7 +17,7 @@ from .raster import (
     spread_sideways,
 )
 
-PULL = 0.2
+PULL = 0.05
 """How far the patches' broad colour is drawn to the smooth continuation. More looks like haze."""
 TINT = 0.75
 """The share of the tint that is added. Matching against it brings the rest."""

@@ -21,7 +21,7 @@ DISTANCE_COST = 0.02 / 128**2
 DEPTH_COST = 0.01
 REUSE_COST = 0.25
 SHORTLIST = 3
-PANEL = 24
+PANEL = 32
 """How many of the best matches are refined, and how many averaged."""
 
 

@@ -16,6 +16,9 @@ PROBE_FOV = 53.0
 # Opposite moves cancel any drift, and unequal ones the rounding to tokens.
 PROBES = (("right", 0.16), ("left", 0.13))
 FARTHEST = 0.03
+SHRINKAGE = 0.86
+"""A model that is unsure of depth stays near the middle. On held-out rendered scenes its parallax
+has this share of the true spread."""
 
 
 def solve_nearness(photo: Tensor, key_flow: Callable[[Tensor, CameraPath], Tensor]) -> Tensor:
@@ -30,7 +33,7 @@ def solve_nearness(photo: Tensor, key_flow: Callable[[Tensor, CameraPath], Tenso
         nearness = _least_squares(key_flow(photo.flip(1) if mirrored else photo, path), path)
         estimates.append(nearness.flip(1) if mirrored else nearness)
     nearness = torch.stack(estimates).mean(0).clamp(min=FARTHEST)
-    return nearness / nearness.median()
+    return (1 + (nearness / nearness.median() - 1) / SHRINKAGE).clamp(min=FARTHEST)
 
 
 def _least_squares(flow: Tensor, path: CameraPath) -> Tensor:

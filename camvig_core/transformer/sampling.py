@@ -25,7 +25,7 @@ _REACH = (3.0, 3.0, 0.2)
 
 @dataclass(frozen=True)
 class Sampling:
-    temperature: float = 0.5
+    temperature: float = 0.25
     """0 always takes the central value."""
     top_k: int = 0
     """Keep only this many values of each digit; 0 keeps all."""

@@ -10,19 +10,18 @@ import torch
 from camvig_core.camera.signal import DIRECTIONS
 from camvig_core.metrics.flow import flow_errors
 from camvig_core.model import CamViG
-from camvig_core.transformer.sampling import Sampling
 
 from ..parallel import World
 from ..run import Run
 from ..stored import write_record
-from .trials import Subject, Trial, direction_of, load_trials
+from .trials import SAMPLING, Subject, Trial, direction_of, load_trials
 
 
 def report(model: CamViG, run: Run, videos: int, likelihood: bool) -> str:
     """A table to read. Its figures, with each direction's and video's, go to flow-error.json."""
     trials = load_trials(run.data_folder, videos)
     subject = Subject(model.to(World.current().device), trials)
-    cameras, sampling = subject.cameras, Sampling()
+    cameras, sampling = subject.cameras, SAMPLING
     generator = torch.Generator().manual_seed(0)
     order = torch.rand(cameras.shape, generator=generator).argsort(1).to(cameras.device)
     conditions: dict[str, Iterable[np.ndarray]] = {

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from camvig_core.errors import CamViGError
 from camvig_core.model import CamViG
-from camvig_core.transformer.sampling import FREE_MOTION_TEMPERATURE, Sampling
+from camvig_core.transformer.sampling import FREE_MOTION_TEMPERATURE
 
 from ..data.cache import check_sources
 from ..data.shards import TrainingData
@@ -18,7 +18,7 @@ from ..snapshots import Progress
 from ..stages.transformer import Settings, TransformerTask
 from ..stored import read_record, write_record
 from .following import scores
-from .trials import Subject, Trial, load_trials, scene_motion
+from .trials import SAMPLING, Subject, Trial, load_trials, scene_motion
 
 MIXES = {"70/30": 0.7, "80/20": 0.8, "camera clips only": 1.0}
 History = dict[int, dict[str, float]]
@@ -41,9 +41,9 @@ class MeasuredTask(TransformerTask):
 
     def validate(self) -> dict[str, float]:
         travelling, lively = self._travelling, self._lively
-        following = scores(travelling.flows(travelling.cameras, Sampling()), travelling.trials)
+        following = scores(travelling.flows(travelling.cameras, SAMPLING), travelling.trials)
         # Drawn freely, or a model's most likely motion, which is none, would be all that shows.
-        free = Sampling(motion_temperature=FREE_MOTION_TEMPERATURE)
+        free = replace(SAMPLING, motion_temperature=FREE_MOTION_TEMPERATURE)
         return super().validate() | {
             "total_flow_mse": following["total_flow_mse"],
             "scene_motion": fmean(map(scene_motion, lively.flows(lively.cameras, free))),

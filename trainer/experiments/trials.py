@@ -28,6 +28,7 @@ from ..scenes.rendered.library import FURNITURE, Library, load_library
 from ..scenes.rendered.scene import RenderedScene
 from ..scenes.rendered.source import OVERSAMPLED_PHOTO
 
+SAMPLING = Sampling(temperature=0.5)
 MOST_VIDEOS = 1000
 AT_ONCE = 8
 STILL_PIXELS = 2.0
