@@ -76,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--start-from", default="bundled", **start_from)
     add("--videos", type=Path, metavar="PATH", help="ordinary videos to mix in, uncontrolled")
     add("--clips", type=int, help="clips to render from the capture")
-    add("--steps", type=int, help="training steps")
+    add("--steps", type=int, help="training steps of each stage")
     add("--fit-steps", type=int, help="steps for the radiance field")
 
     add = command("data", "check a recipe and make its clips, without training", folders)

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from camvig_core import checkpoint
+from camvig_core.model import CamViG
+from camvig_core.tokenizers.anchored import AnchoredConfig
 
 from .data.cache import build_sources, check_sources, claimed_folder
 from .data.sheet import write_sheet
@@ -24,13 +26,16 @@ def run(options: Namespace) -> bool:
 
 def tune(options: Namespace) -> bool:
     table = read_tables("tune")[1] | {"start_from": options.start_from}
-    scene, stage = table["data"][0], table["stage"][0]
+    scene, stage = table["data"][0], table["stage"][-1]
+    if not isinstance(_model(options.start_from).config.tokenizer, AnchoredConfig):
+        table["stage"] = [stage]
     scene |= _given(path=str(options.capture), clips=options.clips)
     if options.capture.suffix.lower() == ".ply":
         scene["kind"] = "splat"
     else:
         scene["fit"] = scene.get("fit", {}) | _given(steps=options.fit_steps)
-    stage |= _given(steps=options.steps)
+    for each in table["stage"]:
+        each.update(_given(steps=options.steps))
     if options.videos:
         stage["camera_share"] = 0.7  # the paper's best mix
         table["data"].append(
@@ -66,8 +71,7 @@ def sheet(options: Namespace) -> None:
 
 
 def flow_error(options: Namespace) -> None:
-    file = checkpoint.BUNDLED if options.checkpoint == "bundled" else options.checkpoint
-    model, place = checkpoint.load(file), Run(options.out, options.cache)
+    model, place = _model(options.checkpoint), Run(options.out, options.cache)
     with place.claim():
         print(following.report(model, place, options.videos, options.likelihood))
 
@@ -75,6 +79,10 @@ def flow_error(options: Namespace) -> None:
 def mixtures(options: Namespace) -> bool:
     with joined():
         return mixes.compare(_recipe(options), _run(options), options.videos)
+
+
+def _model(name: str) -> CamViG:
+    return checkpoint.load(checkpoint.BUNDLED if name == "bundled" else Path(name).expanduser())
 
 
 def _recipe(options: Namespace) -> Recipe:
