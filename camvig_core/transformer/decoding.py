@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..clip import CELLS
-from .blocks import CacheSlot, new_cache
+from .blocks import Block, CacheSlot, new_cache
+from .lone_token import LoneTokenBlock, run_blocks
 from .model import PREFIX, SPANS, Prompt, VideoTransformer
 
 LENGTH = PREFIX + SPANS * CELLS
@@ -32,6 +33,10 @@ class Decoder:
             else torch.float32
         )
         self.cache = new_cache(len(model.blocks), model.config.heads, cells, LENGTH, dtype).unbind()
+        # A sharded block is of another class, and must be called to gather its weights.
+        plain = [block for block in model.blocks if type(block) is Block]
+        alone = device == "cpu" and self.stride == len(cells) == 1 and self.bias is None
+        self.lone = list(map(LoneTokenBlock, plain, self.cache)) if alone else []
         self.done = 0
         self.latest, self.scale = prompt.photo.clone(), model.steering(prompt)[0]
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor, Tensor, Tensor] | None = None
@@ -47,6 +52,8 @@ class Decoder:
             self.inputs[:, self.done : self.done + CELLS] += nearby[:, 0]
         first, end = PREFIX + self.done, PREFIX + self.done + self.stride
         x, at = self.inputs[:, self.done : self.done + self.stride], self.places[first:end]
+        if self.lone:
+            return self.model.norm(run_blocks(self.lone, x, first))
         if self.fixed_shapes and x.is_cuda:
             return self._replay(x, at)
         return self._run(x, at, LENGTH if self.fixed_shapes else end)

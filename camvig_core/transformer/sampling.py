@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -60,12 +60,14 @@ def sample(
     guided = sampling.guidance != 1 and bool(prompt.has_camera.any())
     quantiles = _quantiles(seed, head.ordered).to(device)
     by_token, drawn = model.config.order == "token", []
-    with _precision(device, by_token):
+    with _precision(device, by_token), ExitStack() as modes:
         decoder = Decoder(
             model,
             _with_uncontrolled(prompt) if guided else prompt,
             by_token and device.type == "cuda",
         )
+        if decoder.lone:
+            modes.enter_context(torch.inference_mode())  # spares bookkeeping on every tiny call
         while decoder.done < SPANS * CELLS:
             states, digits = decoder.step(), list[Tensor]()
             for temperature, quantile in zip(temperatures, quantiles, strict=True):

@@ -109,3 +109,15 @@ def test_draws_follow_the_distribution(ordered):
 def test_bad_settings_are_refused(bad):
     with pytest.raises(CamViGError, match=next(iter(bad))):
         Sampling(**bad)
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_the_lone_token_path_matches_the_plain_one(threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    model, both, video = setup("token", None)
+    prompt = Prompt(both.photo[:1], None, both.camera[:1], both.has_camera[:1])
+    decoder, expected = Decoder(model, prompt), model(prompt, video[:1]).flatten(1, 2)
+    assert decoder.lone
+    for index, token in enumerate(video[0].flatten()[:300]):
+        assert torch.allclose(decoder.step()[0, 0], expected[0, index], atol=1e-4)
+        decoder.accept(token.view(1, 1))
