@@ -1,6 +1,7 @@
 """The bundled weights, end to end."""
 
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from camvig_core.metrics.flow import track
 from camvig_core.photo import to_tensor
 from camvig_core.tokenizers.base import squashed
 from camvig_core.tokenizers.dino import Dino
+from camvig_core.video_file import write_video
 
 SMALL = Finish(size=(96, 64))
 
@@ -152,3 +154,17 @@ def test_a_missing_dino_says_what_to_download_and_where(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(CamViGError, match=r"model\.safetensors from .*dinov2-small"):
         Dino()
+
+
+def test_a_long_video_reaches_its_file_without_frames_piling_up(pipeline, photo, tmp_path):
+    alive, counts = weakref.WeakSet(), []
+
+    def frames():
+        for frame in pipeline.shoot(photo, move("right", frames=640), finish=Finish(size=(24, 16))):
+            alive.add(frame.pixels.untyped_storage())
+            counts.append(len(alive))
+            yield frame.pixels
+
+    write_video(tmp_path / "long.mp4", frames())
+    assert len(counts) == 640
+    assert 1 <= max(counts) <= 8
