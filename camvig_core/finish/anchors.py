@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from ..camera.path import CameraPath
-from ..clip import FRAMES, NativeClip
+from ..clip import FRAMES, MOST_TRAVEL, NativeClip
 from .canvas import Canvas, Layout, Sketch
 from .motion import SceneMotion
 from .raster import Shape, centres, ramp, resize, shape_of, shrunk, spread_sideways
 from .rays import Camera, cameras_of
 from .render import FEATHER, Grid, compose, survey
-from .route import TRAVEL, Leg, keep_clear
+from .route import Leg, keep_clear
 from .view import Border, View
 
 Generate = Callable[[Tensor, CameraPath], NativeClip]
@@ -133,4 +133,4 @@ def _in_own_units(path: CameraPath, nearness: Tensor) -> tuple[CameraPath, Tenso
     """The model measures travel in its picture's median depth, which changes along the way."""
     median = max(float(nearness.median()), 0.1)
     travel = max(float(path.poses[:, :3, 3].norm(dim=1).max()), 1e-6)
-    return path.fitted(min(median, TRAVEL / travel)), nearness / median
+    return path.fitted(min(median, MOST_TRAVEL / travel)), nearness / median

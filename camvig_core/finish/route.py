@@ -8,15 +8,11 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..camera.poses import made_rigid, sampled_at
-from ..clip import FRAMES
+from ..clip import FRAMES, MOST_TRAVEL, MOST_TURN_DEGREES, MOST_ZOOM
 from ..errors import CamViGError
 from .raster import dilate, sample
 from .rays import CLOSEST, Camera, cameras_of
 
-TRAVEL = 0.35
-DEGREES = 20.0
-ZOOM_OUT = 1.5
-"""One clip's range. Zooming in reveals nothing, so it needs no new clip."""
 SHIFT = 0.5
 """Through a long lens, a leg also ends when the picture has moved by this share of its length."""
 MAX_LEGS = 40
@@ -42,8 +38,14 @@ def strain(anchor: Camera, poses: Tensor, focal: Tensor) -> Tensor:
     position = relative[:, :3, 3]
     turn = torch.acos(((relative.diagonal(0, 1, 2).sum(1) - 2) / 2).clamp(-1, 1))
     shift = (position[:, :2] + relative[:, :2, 2]).norm(dim=1) * min(anchor.focal)
-    zoom = torch.log(anchor.focal[0] / focal) / np.log(ZOOM_OUT)
-    shares = position.norm(dim=1) / TRAVEL, turn.rad2deg() / DEGREES, shift / SHIFT, zoom
+    # Zooming in reveals nothing, so it needs no new clip.
+    zoom = torch.log(anchor.focal[0] / focal) / np.log(MOST_ZOOM)
+    shares = (
+        position.norm(dim=1) / MOST_TRAVEL,
+        turn.rad2deg() / MOST_TURN_DEGREES,
+        shift / SHIFT,
+        zoom,
+    )
     return torch.stack(shares).amax(0)
 
 
@@ -68,7 +70,8 @@ def plan(path: CameraPath, aspect: float) -> list[Leg]:
         if len(starts) == MAX_LEGS:
             raise CamViGError(
                 f"The path needs over {MAX_LEGS} generated clips, each covering at most "
-                f"{DEGREES:g} degrees or {TRAVEL:g} of the scene's depth; make the move smaller."
+                f"{MOST_TURN_DEGREES:g} degrees or {MOST_TRAVEL:g} of the scene's depth; "
+                "make the move smaller."
             )
         starts.append(max(int((~covered).nonzero()[0]) - 1, starts[-1] + 1))
     if len(starts) == 1:

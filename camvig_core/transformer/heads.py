@@ -69,13 +69,12 @@ class BitEmbedding(nn.Module):
         self.tables = nn.Parameter(torch.zeros(2, 1 << CODE_BITS // 2, width))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        signs = 2.0 * (tokens[..., None] >> torch.arange(CODE_BITS, device=tokens.device) & 1) - 1
         codes = self.tables.shape[1]
         low, high = (
             F.embedding(tokens % codes, self.tables[0]),
             F.embedding(tokens // codes, self.tables[1]),
         )
-        return self.linear(signs) + low + high
+        return self.linear(to_codes(tokens)) + low + high
 
 
 class NearbyEmbedding(nn.Module):
