@@ -91,11 +91,13 @@ def tokens(work: str, model: VideoTransformer, repeats: int) -> None:
     )
     camera = torch.randn(1, 424, 4, device=device)
     prompt = Prompt(ids[:, :256], cells, camera, torch.tensor([True], device=device))
-    ours = seconds(lambda: sample(model, prompt, Sampling(temperature=1), 0).cpu(), repeats)
-    peer = seconds(
+    rivals = (
+        lambda: sample(model, prompt, Sampling(temperature=1), 0).cpu(),
         lambda: llama.generate(ids, max_new_tokens=NEW_TOKENS, do_sample=True, top_k=0).cpu(),
-        repeats,
     )
+    # They take turns, so that a slow spell of the machine falls on both.
+    turns = [[seconds(rival, 1) for rival in rivals] for _ in range(repeats)]
+    ours, peer = map(statistics.median, zip(*turns, strict=True))
     report(f"{work}, {size / 1e6:.1f}M parameters", ours, peer)
 
 

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from ..clip import CELLS
 from .blocks import Block, CacheSlot, new_cache
-from .lone_token import LoneTokenBlock, run_blocks
+from .lone_token import LoneTokenPass
 from .model import PREFIX, SPANS, Prompt, VideoTransformer
 
 LENGTH = PREFIX + SPANS * CELLS
@@ -32,17 +32,20 @@ class Decoder:
             if device == "cuda" and torch.is_autocast_enabled()
             else torch.float32
         )
-        self.cache = new_cache(len(model.blocks), model.config.heads, cells, LENGTH, dtype).unbind()
         # A sharded block is of another class, and must be called to gather its weights.
         plain = [block for block in model.blocks if type(block) is Block]
-        alone = device == "cpu" and self.stride == len(cells) == 1 and self.bias is None
-        self.lone = list(map(LoneTokenBlock, plain, self.cache)) if alone else []
+        alone = device == "cpu" and self.stride == 1 and plain and not fixed_shapes
+        self.cache = new_cache(
+            len(model.blocks), model.config.heads, cells, PREFIX if alone else LENGTH, dtype
+        )
         self.done = 0
         self.latest, self.scale = prompt.photo.clone(), model.steering(prompt)[0]
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor, Tensor, Tensor] | None = None
         self._run(
             model.prefix_inputs(cells, model.camera_inputs(prompt)), self.places[:PREFIX], PREFIX
         )
+        visible = bias[:, 0, 0, :PREFIX].isfinite()
+        self.lone = LoneTokenPass(plain, self.cache, visible, SPANS * CELLS) if alone else None
 
     def step(self) -> Tensor:
         """(B, stride, width)"""
@@ -53,7 +56,7 @@ class Decoder:
         first, end = PREFIX + self.done, PREFIX + self.done + self.stride
         x, at = self.inputs[:, self.done : self.done + self.stride], self.places[first:end]
         if self.lone:
-            return self.model.norm(run_blocks(self.lone, x, first))
+            return self.model.norm(self.lone(x))
         if self.fixed_shapes and x.is_cuda:
             return self._replay(x, at)
         return self._run(x, at, LENGTH if self.fixed_shapes else end)

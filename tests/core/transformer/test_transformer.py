@@ -5,6 +5,7 @@ import torch
 
 from camvig_core import CamViGError, Sampling
 from camvig_core.tokenizers.digits import split
+from camvig_core.transformer import lone_token
 from camvig_core.transformer.decoding import Decoder
 from camvig_core.transformer.model import PREFIX, Prompt, TransformerConfig, VideoTransformer
 from camvig_core.transformer.sampling import draw, sample
@@ -111,13 +112,13 @@ def test_bad_settings_are_refused(bad):
         Sampling(**bad)
 
 
-@pytest.mark.parametrize("threads", [1, 4])
-def test_the_lone_token_path_matches_the_plain_one(threads, monkeypatch):
+@pytest.mark.parametrize(("threads", "most_copied"), [(1, 10**9), (4, 10**9), (6, 0)])
+def test_the_lone_token_path_matches_the_plain_one(threads, most_copied, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    model, both, video = setup("token", None)
-    prompt = Prompt(both.photo[:1], None, both.camera[:1], both.has_camera[:1])
-    decoder, expected = Decoder(model, prompt), model(prompt, video[:1]).flatten(1, 2)
+    monkeypatch.setattr(lone_token, "MOST_COPIED", most_copied)
+    model, prompt, video = setup("token", None)
+    decoder, expected = Decoder(model, prompt), model(prompt, video).flatten(1, 2)
     assert decoder.lone
-    for index, token in enumerate(video[0].flatten()[:300]):
-        assert torch.allclose(decoder.step()[0, 0], expected[0, index], atol=1e-4)
-        decoder.accept(token.view(1, 1))
+    for index, tokens in enumerate(video.flatten(1).T[:300]):
+        assert torch.allclose(decoder.step()[:, 0], expected[:, index], atol=1e-4)
+        decoder.accept(tokens[:, None])
