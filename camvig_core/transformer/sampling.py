@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -12,7 +12,7 @@ from ..camera.projection import pixel_centres
 from ..clip import CELLS, GRID
 from ..errors import CamViGError
 from ..tokenizers.digits import join
-from .decoding import Decoder
+from .decoding import TOKENS, Decoder
 from .model import SPANS, Prompt, VideoTransformer
 
 Progress = Callable[[int, int], None]
@@ -58,57 +58,50 @@ def sample(
         free = 0.0 if prompt.has_camera.all() else FREE_MOTION_TEMPERATURE
         temperatures[:2] = [free if motion is None else motion] * 2
     guided = sampling.guidance != 1 and bool(prompt.has_camera.any())
-    quantiles = _quantiles(seed, head.ordered).to(device)
-    by_token, drawn = model.config.order == "token", []
-    with _precision(device, by_token), ExitStack() as modes:
-        decoder = Decoder(
-            model,
-            _with_uncontrolled(prompt) if guided else prompt,
-            by_token and device.type == "cuda",
-        )
-        if decoder.lone:
-            modes.enter_context(torch.inference_mode())  # spares bookkeeping on every tiny call
-        while decoder.done < SPANS * CELLS:
+    generator = torch.Generator().manual_seed(seed % 2**64)
+    # Made on the CPU, so that a seed means the same on any device.
+    noise = (_quantiles(generator) if head.ordered else _gumbels(generator, head.levels)).to(device)
+    # Half precision and a graph pay only over many passes; four passes keep their exact motion.
+    fast = model.config.order == "token" and device.type == "cuda"
+    with torch.autocast("cuda", torch.float16) if fast else nullcontext():
+        decoder = Decoder(model, _with_uncontrolled(prompt) if guided else prompt, fast)
+        while decoder.done < TOKENS:
             states, digits = decoder.step(), list[Tensor]()
-            for temperature, quantile in zip(temperatures, quantiles, strict=True):
+            for temperature, luck in zip(temperatures, noise[:, decoder.window], strict=True):
                 logits = head.logits(states, digits)
                 if guided:
                     logits = torch.lerp(logits[count:], logits[:count], sampling.guidance)
-                at = quantile[decoder.done : decoder.done + decoder.stride]
-                digit = draw(logits, at, temperature, sampling.top_k, head.ordered)
+                digit = draw(logits, luck, temperature, sampling.top_k, head.ordered)
                 digits.append(digit.repeat(2, 1) if guided else digit)
-            tokens = join(torch.stack(digits, -1), head.levels)
-            decoder.accept(tokens)
-            drawn.append(tokens[:count])
+            decoder.accept(join(torch.stack(digits, -1), head.levels))
             if progress:
-                progress(decoder.done, SPANS * CELLS)
-    return torch.cat(drawn, 1).view(count, SPANS, CELLS)
+                progress(decoder.done, TOKENS)
+    return decoder.tokens[:count].view(count, SPANS, CELLS)
 
 
-def draw(logits: Tensor, quantile: Tensor, temperature: float, top_k: int, ordered: bool) -> Tensor:
-    """The value of (..., levels) logits at each quantile of their distribution."""
+def draw(logits: Tensor, luck: Tensor, temperature: float, top_k: int, ordered: bool) -> Tensor:
+    """A value from (..., levels) logits. `luck` is a quantile if the values are ordered, and
+    otherwise a Gumbel number for each of them."""
     if 0 < top_k < logits.shape[-1]:
         logits = logits.masked_fill(logits < logits.topk(top_k).values[..., -1:], -math.inf)
-    if ordered:
-        # Values are unevenly spaced, so their mode is biased. Temperature pulls to the median.
-        quantile = torch.sigmoid(temperature * quantile.logit(1e-6))
-    elif temperature < 1e-4:
-        return logits.argmax(-1)
-    else:
-        logits = logits / temperature
+    if not ordered:
+        return (logits + temperature * luck).argmax(-1)
+    # Values are unevenly spaced, so their mode is biased. Temperature pulls to the median.
+    quantile = torch.sigmoid(temperature * luck.logit(1e-6))
     below = logits.softmax(-1).cumsum(-1)
     return (below < quantile[..., None] * below[..., -1:]).sum(-1)
 
 
-def _quantiles(seed: int, ordered: bool) -> Tensor:
-    """(digits, 1024) uniform numbers, made on the CPU so that a seed means the same on any device.
+def _gumbels(generator: torch.Generator, levels: tuple[int, ...]) -> Tensor:
+    """(digits, 1024, levels). Unlike a quantile, they mostly pick the same value when the logits
+    change a little, which is what makes the decoder's guesses come true."""
+    uniform = torch.rand(len(levels), TOKENS, max(levels), generator=generator)
+    return -(-uniform.clamp(min=1e-12).log()).log()
 
-    Ordered digits drawn independently would speckle. Theirs are still uniform, but smooth across
-    the frame and the same in every frame.
-    """
-    generator = torch.Generator().manual_seed(seed % 2**64)
-    if not ordered:
-        return torch.rand(2, SPANS * CELLS, generator=generator).clamp(min=1e-9)
+
+def _quantiles(generator: torch.Generator) -> Tensor:
+    """(digits, 1024) uniform numbers. Ordered digits drawn independently would speckle, so theirs
+    are smooth across the frame and the same in every frame."""
     centres = pixel_centres(GRID, GRID).flatten(0, 1)
     kernels = (
         -(torch.cdist(centres, centres) / torch.tensor(_REACH)[:, None, None]).square()
@@ -124,13 +117,4 @@ def _with_uncontrolled(prompt: Prompt) -> Prompt:
     cells = None if prompt.cells is None else torch.cat([prompt.cells] * 2)
     return Prompt(
         photo, cells, camera, torch.cat([prompt.has_camera, torch.zeros_like(prompt.has_camera)])
-    )
-
-
-def _precision(device: torch.device, by_token: bool) -> AbstractContextManager:
-    """Half precision pays only over many passes; four passes keep their exact motion."""
-    return (
-        torch.autocast("cuda", torch.float16)
-        if by_token and device.type == "cuda"
-        else nullcontext()
     )

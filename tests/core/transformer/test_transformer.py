@@ -5,10 +5,10 @@ import torch
 
 from camvig_core import CamViGError, Sampling
 from camvig_core.tokenizers.digits import split
-from camvig_core.transformer import lone_token
+from camvig_core.transformer import decoding
 from camvig_core.transformer.decoding import Decoder
 from camvig_core.transformer.model import PREFIX, Prompt, TransformerConfig, VideoTransformer
-from camvig_core.transformer.sampling import draw, sample
+from camvig_core.transformer.sampling import _gumbels, draw, sample
 
 KINDS = [("frame", 8), ("token", None)]
 
@@ -23,6 +23,16 @@ def setup(order, features):
     return model, Prompt(photo, cells, torch.randn(2, 424, 4), torch.tensor([True, False])), video
 
 
+def states_along(decoder, video):
+    """The last state that each place is given, when the draws are the video's tokens."""
+    states = torch.zeros(2, 1024, 16)
+    while decoder.done < 1024:
+        states[:, decoder.window] = decoder.step()
+        decoder.accept(video.flatten(1)[:, decoder.window])
+    assert torch.equal(decoder.tokens, video.flatten(1))
+    return states
+
+
 def test_the_prefix_is_686_tokens():
     assert PREFIX == 686
 
@@ -31,11 +41,8 @@ def test_the_prefix_is_686_tokens():
 @pytest.mark.parametrize(("order", "features"), KINDS)
 def test_cached_states_match_uncached_ones(order, features, fixed_shapes):
     model, prompt, video = setup(order, features)
-    decoder, states = Decoder(model, prompt, fixed_shapes), []
-    for tokens in video.flatten(1).split(decoder.stride, 1):
-        states.append(decoder.step())
-        decoder.accept(tokens)
-    assert torch.allclose(torch.cat(states, 1), model(prompt, video).flatten(1, 2), atol=1e-4)
+    states = states_along(Decoder(model, prompt, fixed_shapes), video)
+    assert torch.allclose(states, model(prompt, video).flatten(1, 2), atol=1e-4)
 
 
 @pytest.mark.parametrize(("order", "features", "blind"), [("frame", 8, 512), ("token", None, 301)])
@@ -95,15 +102,19 @@ def test_seed_and_guidance_decide_the_draw():
 
 @pytest.mark.parametrize("ordered", [False, True])
 def test_draws_follow_the_distribution(ordered):
-    chances, quantiles = torch.tensor([0.1, 0.35, 0.15, 0.4]), (torch.arange(1000) + 0.5) / 1000
-    logits = chances.log().expand(1000, 4)
+    chances, generator = torch.tensor([0.1, 0.35, 0.15, 0.4]), torch.Generator().manual_seed(0)
+    luck = _gumbels(generator, (4,) * 100).flatten(0, 1)
+    if ordered:
+        luck = torch.rand(len(luck), generator=generator)
 
     def shares(temperature, top_k):
-        return draw(logits, quantiles, temperature, top_k, ordered).bincount(minlength=4) / 1000
+        drawn = draw(chances.log().expand(len(luck), 4), luck, temperature, top_k, ordered)
+        return drawn.bincount(minlength=4) / len(luck)
 
-    assert torch.allclose(shares(1, 0), chances, atol=2e-3)
-    assert torch.allclose(shares(1, 2), torch.tensor([0, 0.35, 0, 0.4]) / 0.75, atol=2e-3)
+    assert torch.allclose(shares(1, 0), chances, atol=5e-3)
+    assert torch.allclose(shares(1, 2), torch.tensor([0, 0.35, 0, 0.4]) / 0.75, atol=5e-3)
     assert shares(0, 0)[2 if ordered else 3] == 1
+    assert ordered or torch.allclose(shares(0.5, 0), chances**2 / (chances**2).sum(), atol=5e-3)
 
 
 @pytest.mark.parametrize("bad", [{"temperature": float("nan")}, {"top_k": -1}, {"guidance": 1e9}])
@@ -112,13 +123,23 @@ def test_bad_settings_are_refused(bad):
         Sampling(**bad)
 
 
-@pytest.mark.parametrize(("threads", "most_copied"), [(1, 10**9), (4, 10**9), (6, 0)])
-def test_the_lone_token_path_matches_the_plain_one(threads, most_copied, monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    monkeypatch.setattr(lone_token, "MOST_COPIED", most_copied)
+@pytest.mark.parametrize("features", [None, 8])
+@pytest.mark.parametrize("sampling", [Sampling(0), Sampling(1, top_k=40, guidance=2)])
+def test_looking_ahead_draws_the_tokens_of_one_pass_each(features, sampling, monkeypatch):
+    model, prompt, _ = setup("token", features)
+    passes = []
+    ahead = sample(model, prompt, sampling, 3, lambda done, _: passes.append(done))
+    assert len(passes) < 1024
+    assert passes == sorted(set(passes))
+    monkeypatch.setattr(decoding, "LOOKAHEAD", 1)
+    assert torch.equal(ahead, sample(model, prompt, sampling, 3))
+
+
+def test_half_precision_stays_close_to_full():
     model, prompt, video = setup("token", None)
-    decoder, expected = Decoder(model, prompt), model(prompt, video).flatten(1, 2)
-    assert decoder.lone
-    for index, tokens in enumerate(video.flatten(1).T[:300]):
-        assert torch.allclose(decoder.step()[:, 0], expected[:, index], atol=1e-4)
-        decoder.accept(tokens[:, None])
+    with torch.autocast("cpu", torch.float16):
+        decoder = Decoder(model, prompt, fixed_shapes=True)
+        states = states_along(decoder, video)
+    assert decoder.cache[0].dtype == decoder.weights[0]["qkv.weight"].dtype == torch.float16
+    assert model.blocks[0].qkv.weight.dtype == torch.float32
+    assert 0 < (states - model(prompt, video).flatten(1, 2)).abs().max() < 0.03
