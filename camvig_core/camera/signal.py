@@ -19,7 +19,7 @@ KNOTS = 1 + KNOTS_A_SPAN * (LATENT_FRAMES - 1)
 frame's log focal length, across and down in turn."""
 DIRECTIONS = ("left", "right", "up", "down", "forward", "backward", "still")
 
-_GRAIN = np.pi / 15_000  # irrational, so that round amounts never fall half way
+_GRAIN = np.e / 13_000  # no round distance or angle falls half way between two of these
 _ZOOM_GAIN, _LENS_GAIN = 0.5, 0.1  # so that all numbers matter about equally to the picture
 _KNOTS_FROM_FRAMES = torch.tensor(
     np.maximum(0, 1 - abs(np.linspace(0, FRAMES - 1, KNOTS)[:, None] - np.arange(FRAMES))),
