@@ -2,8 +2,8 @@
 
 In frame order a window is a latent frame. In token order, each token needs the one before it, so a
 pass reads guesses in their place (Jacobi decoding). What it draws is final up to the first token
-whose guess was wrong, that one included; the rest are the next pass's guesses. Every place keeps its
-own random numbers, so the tokens are those that one pass a token would give.
+whose guess was wrong, that one included; the rest are the next pass's guesses. Every place keeps
+its own random numbers, so the tokens are those that one pass a token would give.
 """
 
 import math
