@@ -1,16 +1,48 @@
 """Refusing work that cannot fit, before it starts."""
 
+from pathlib import Path
+
 import psutil
 
 from .errors import CamViGError
 
+KEPT_BYTES = 16
+"""A pixel of a finished frame: float32 colour and mask."""
+DRAWING_BYTES = 100
+"""The least that a pixel takes while it is drawn. A long move on a large photo takes thrice that."""
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
 
 def require_video_memory(frames: int, size: tuple[int, int]) -> None:
-    """For float32 colour and mask."""
-    needed_bytes = 16 * frames * size[0] * size[1]
-    free = psutil.virtual_memory().available + psutil.swap_memory().free
-    if needed_bytes > free:
+    """To hold all the frames at once."""
+    _require(
+        KEPT_BYTES * frames * size[0] * size[1],
+        f"{frames} frames of {size[0]}x{size[1]} need",
+        "ask for less, or stream with `camvig generate`",
+    )
+
+
+def require_drawing_memory(size: tuple[int, int]) -> None:
+    """To draw them one by one on the CPU."""
+    _require(
+        DRAWING_BYTES * size[0] * size[1],
+        f"Drawing frames of {size[0]}x{size[1]} needs at least",
+        "ask for a smaller size",
+    )
+
+
+def free_bytes() -> int:
+    """Within a container's limit, which the machine's own figures do not show."""
+    free = [psutil.virtual_memory().available + psutil.swap_memory().free]
+    for file in filter(Path.is_file, map(Path, CONTAINER_LIMITS)):
+        if (limit := file.read_text().strip()).isdigit():
+            free.append(max(0, int(limit) - psutil.Process().memory_info().rss))
+    return min(free)
+
+
+def _require(needed_bytes: int, what: str, advice: str) -> None:
+    if needed_bytes > (free := free_bytes()):
         raise CamViGError(
-            f"{frames} frames of {size[0]}x{size[1]} need {needed_bytes / 1e9:.1f} GB of memory "
-            f"and {free / 1e9:.1f} GB is free: ask for less, or stream with `camvig generate`."
+            f"{what} {needed_bytes / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free: "
+            f"{advice}."
         )

@@ -4,6 +4,7 @@ import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,8 +17,10 @@ from .camera.path import DEFAULT_FRAMES, CameraPath
 from .clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE, NativeClip
 from .errors import CamViGError
 from .finish import Finish, Finisher
-from .finish.parallax import solve_nearness
-from .memory import require_video_memory
+from .finish.parallax import PROBES, solve_nearness
+from .finish.route import plan
+from .finish.settings import check_frame_size
+from .memory import require_drawing_memory, require_video_memory
 from .model import CamViG
 from .photo import to_tensor
 from .shot import Shot, Video
@@ -27,8 +30,8 @@ from .transformer.sampling import Progress, Sampling
 Photo = Image.Image | Tensor
 T = TypeVar("T")
 SAMPLING, FINISH = Sampling(), Finish()
-REMEMBERED = 48
-"""Anchors and tokens, of about a quarter of a megabyte at most."""
+REMEMBERED = 96
+"""Anchors and tokens, of under half a megabyte each: enough for a path of the most legs."""
 MODEL_STEPS = 16
 """For progress: the model takes about as long as this many frames."""
 GLANCE = 448
@@ -95,41 +98,58 @@ class CamViGPipeline:
     ) -> Shot:
         """With no path, the model continues the photo freely."""
         photo = to_tensor(photo).to(self.device)
-        path = None if path is None else path.fitted()
+        size = finish.size or (photo.shape[1], photo.shape[0])
+        check_frame_size(size)
+        if self.device.type == "cpu":
+            require_drawing_memory(size)
         view = _View.of(photo)
-        tokens = self._tokens(view, path, seed, sampling, progress)
-        clip = self.model.tokenizer.decode(tokens, self._anchor(view))
         if path is None:
-            still, flat = CameraPath.move("still"), photo.new_ones(SIZE, SIZE)
-            order = (
-                self._nearness(view, progress) if self.model.transformer.camera_trained else flat
-            )
-            return Shot(
-                tokens,
-                clip.frames,
-                Finisher(photo, still, order, lambda *_: clip, replace(finish, scene_motion=1.0)),
-            )
+            return self._free_shot(photo, view, seed, sampling, finish, progress)
 
-        @torch.no_grad()
+        # What the path alone rules out is refused first, and what the scene's shape does, next.
+        path = path.fitted()
+        self.model.camera_tokens(path, view.aspect)
+        legs = len(plan(path, view.aspect))
+        clips = _ClipProgress(progress, len(PROBES) + legs + (legs > 1))
+
+        @cache
+        def own_clip() -> tuple[Tensor, NativeClip]:
+            tokens = self._tokens(view, path, seed, sampling, clips.next())
+            return tokens, self.model.tokenizer.decode(tokens, self._anchor(view))
+
         def generate(picture: Tensor, leg: CameraPath) -> NativeClip:
+            if leg is path:
+                return own_clip()[1]
             seen = view if picture is photo else _View.of(picture)
-            drawn = self._tokens(seen, leg, seed, sampling, _only_cancelling(progress))
-            return (
-                clip
-                if seen is view and drawn.equal(tokens)
-                else self.model.tokenizer.decode(drawn, self._anchor(seen))
-            )
+            tokens = self._tokens(seen, leg, seed, sampling, clips.next())
+            return self.model.tokenizer.decode(tokens, self._anchor(seen))
 
-        return Shot(
-            tokens,
-            clip.frames,
-            Finisher(photo, path, self._nearness(view, progress), generate, finish),
-        )
+        finisher = Finisher(photo, path, self._nearness(view, clips), generate, finish)
+        tokens, clip = own_clip()
+        return Shot(tokens, clip.frames, finisher)
+
+    def _free_shot(
+        self,
+        photo: Tensor,
+        view: "_View",
+        seed: int,
+        sampling: Sampling,
+        finish: Finish,
+        progress: Progress | None,
+    ) -> Shot:
+        """All of the clip's motion is scene motion, before a still camera."""
+        clips, nearness = _ClipProgress(progress, len(PROBES) + 1), photo.new_ones(SIZE, SIZE)
+        if self.model.transformer.camera_trained:
+            nearness = self._nearness(view, clips)
+        tokens = self._tokens(view, None, seed, sampling, clips.next())
+        clip = self.model.tokenizer.decode(tokens, self._anchor(view))
+        still, finish = CameraPath.move("still"), replace(finish, scene_motion=1.0)
+        return Shot(tokens, clip.frames, Finisher(photo, still, nearness, lambda *_: clip, finish))
 
     @torch.no_grad()
     def nearness(self, photo: Photo) -> Tensor:
         """(h, w) inverse depth with median 1, as the transformer's motion implies it."""
-        return self._nearness(_View.of(to_tensor(photo)), None).cpu().clone()
+        return self._nearness(_View.of(to_tensor(photo)), _ClipProgress(None, 1)).cpu().clone()
 
     @torch.no_grad()
     def generate_tokens(
@@ -192,12 +212,10 @@ class CamViGPipeline:
             key, lambda: self.model.generate(self._anchor(view), camera, sampling, seed, progress)
         )
 
-    def _nearness(self, view: "_View", progress: Progress | None) -> Tensor:
+    def _nearness(self, view: "_View", clips: "_ClipProgress") -> Tensor:
         def key_flow(picture: Tensor, probe: CameraPath) -> Tensor:
             seen = _View.of(picture)
-            tokens = self._tokens(
-                seen, probe, 0, Sampling(temperature=0), _only_cancelling(progress)
-            )
+            tokens = self._tokens(seen, probe, 0, Sampling(temperature=0), clips.next())
             return self.model.tokenizer.key_flow(tokens, self._anchor(seen))
 
         return self._recall(
@@ -232,9 +250,17 @@ def _digest(tensor: Tensor) -> bytes:
     return hashlib.sha256(tensor.detach().cpu().numpy().tobytes()).digest()
 
 
-def _only_cancelling(progress: Progress | None) -> Progress | None:
-    """Later clips can be cancelled too, without sending the bar back."""
-    return None if progress is None else lambda done, total: progress(total, total)
+class _ClipProgress:
+    """Several clips on one bar."""
+
+    def __init__(self, progress: Progress | None, clips: int) -> None:
+        self.progress, self.clips, self.begun = progress or (lambda done, total: None), clips, 0
+
+    def next(self) -> Progress:
+        """Tells of the clip's start too, so that a remembered one can be cancelled."""
+        before, self.begun = self.begun, self.begun + 1
+        self.progress(before, self.clips)
+        return lambda done, total: self.progress(before * total + done, self.clips * total)
 
 
 def _best_device() -> str:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..camera.path import CameraPath
-from .anchors import Generate, paint_anchor, shoot_takes
+from .anchors import Generate, Take, paint_anchor, shoot_takes
 from .canvas import Canvas
 from .edges import snap
 from .own_depth import nearness_from
@@ -58,9 +58,6 @@ class Finisher:
         else:
             self._solved = nearness_from(settings.depth, solved, working)
         self._nearness = keep_clear(self._solved, self._cameras[0], path.poses, strict=True)
-        self._takes = shoot_takes(
-            photo, self._nearness, solved, legs, generate, settings.scene_motion
-        )
 
         focal = torch.tensor([camera.focal[0] for camera in self._cameras])
         strains = torch.stack([strain(leg.camera, path.poses, focal) for leg in legs])
@@ -68,12 +65,15 @@ class Finisher:
 
         self._scale = max(self.size[0] / width, self.size[1] / height)
         self._window = self.size[0] / width / self._scale, self.size[1] / height / self._scale
+        self._takes: list[Take] = []
         self._zoom = 1.0
-        if settings.crop:
-            border, zoom = Border(self._cameras[0], self._nearness), 1.0
-            for index in reversed(range(len(self))):
-                zoom = border.zoom_to_fit(self._view(index), zoom)
-            self._zoom = zoom
+        if settings.crop:  # before any clip is generated, since it may be refused
+            self._crop()
+        self._takes = shoot_takes(
+            photo, self._nearness, solved, legs, generate, settings.scene_motion
+        )
+        if settings.crop and settings.scene_motion:
+            self._crop()
 
     def __len__(self) -> int:
         return len(self._cameras)
@@ -108,6 +108,12 @@ class Finisher:
                 paint_anchor(photo, self._nearness, take, views, canvases, joined=joined)
             )
         return canvases
+
+    def _crop(self) -> None:
+        border, zoom, self._zoom = Border(self._cameras[0], self._nearness), 1.0, 1.0
+        for index in reversed(range(len(self))):
+            zoom = border.zoom_to_fit(self._view(index), zoom)
+        self._zoom = zoom
 
     def _view(self, index: int) -> View:
         time, warps = index / max(1, len(self) - 1), []

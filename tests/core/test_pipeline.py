@@ -4,11 +4,21 @@ import random
 import weakref
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from skimage import data
 
-from camvig_core import CameraPath, CamViGError, CamViGPipeline, Finish, Sampling, checkpoint
+from camvig_core import (
+    CameraPath,
+    CamViGError,
+    CamViGPipeline,
+    Finish,
+    Sampling,
+    checkpoint,
+    memory,
+)
+from camvig_core.camera.moves import MOVES
 from camvig_core.metrics.flow import track
 from camvig_core.photo import to_tensor
 from camvig_core.tokenizers.base import squashed
@@ -88,6 +98,15 @@ def test_size_and_length_do_not_rerun_the_transformer(pipeline, photo, monkeypat
     assert pipeline(photo, path, finish=Finish(size=(48, 32))).frames.shape == (81, 32, 48, 3)
 
 
+@pytest.mark.parametrize("name", MOVES)
+def test_a_move_has_the_same_camera_tokens_at_any_usual_length(pipeline, name):
+    first, *others = (
+        pipeline.model.camera_tokens(CameraPath.move(name, frames=frames), 1.5)
+        for frames in (17, 24, 49, 100)
+    )
+    assert all(first.equal(other) for other in others)
+
+
 def test_an_imported_path_gives_the_same_video_at_any_scale(pipeline, photo):
     poses, fov = move("forward").arrays()
     larger = poses.copy()
@@ -120,7 +139,7 @@ def test_cancelling_leaves_the_pipeline_usable(pipeline, photo):
     with pytest.raises(KeyboardInterrupt):
         pipeline(photo, move("up"), progress=cancel)
     seen = []
-    pipeline(photo, move("up"), progress=lambda done, total: seen.append(done / total))
+    pipeline(photo, move("up", 0.4), progress=lambda done, total: seen.append(done / total))
     assert seen == sorted(seen)
     assert seen[-1] == 1
 
@@ -142,6 +161,24 @@ def test_weights_with_no_camera_training_refuse_a_path(photo):
 def test_a_video_too_large_for_memory_is_refused_first(pipeline, photo):
     with pytest.raises(CamViGError, match="GB of memory"):
         pipeline(photo, move("left", frames=5000), finish=Finish(size=(7680, 4320)))
+
+
+def test_a_containers_limit_refuses_even_a_streamed_video(pipeline, photo, tmp_path, monkeypatch):
+    limits = tmp_path / "none", tmp_path / "unlimited", tmp_path / "limited"
+    limits[1].write_text("max\n")
+    limits[2].write_text(f"{psutil.Process().memory_info().rss + 10**9}\n")
+    monkeypatch.setattr(memory, "CONTAINER_LIMITS", limits)
+    assert len(pipeline.shoot(photo, move("left"), finish=SMALL)) == 5
+    monkeypatch.setattr(pipeline, "_anchor", None)
+    with pytest.raises(CamViGError, match=r"7680x4320 needs at least 3\.3 GB"):
+        pipeline.shoot(photo, move("up"), finish=Finish(size=(7680, 4320)))
+
+
+def test_a_path_that_is_too_long_is_refused_before_the_model_runs(pipeline, photo):
+    fresh = CamViGPipeline(pipeline.model)
+    fresh._anchor = None
+    with pytest.raises(CamViGError, match="generated clips"):
+        fresh(photo, move("right", 50))
 
 
 def test_a_missing_dino_says_what_to_download_and_where(tmp_path, monkeypatch):

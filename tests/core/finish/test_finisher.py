@@ -206,9 +206,9 @@ def test_impossible_requests_are_refused_before_generating(finisher, model, text
         finisher(photo, move("forward", 2, frames=11))
     with pytest.raises(CamViGError, match="generated clips"):
         finisher(photo, move("right", 50))
-    assert not model.calls
     with pytest.raises(CamViGError, match="cropping off"):
         finisher(photo, move("pan_left", 25), crop=True)
+    assert not model.calls
 
 
 @pytest.mark.parametrize(
