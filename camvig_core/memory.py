@@ -9,7 +9,7 @@ from .errors import CamViGError
 KEPT_BYTES = 16
 """A pixel of a finished frame: float32 colour and mask."""
 DRAWING_BYTES = 100
-"""The least that a pixel takes while it is drawn. A long move on a large photo takes thrice that."""
+"""The least that a pixel takes while it is drawn. A long move can take thrice that."""
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 

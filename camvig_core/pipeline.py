@@ -120,7 +120,7 @@ class CamViGPipeline:
         def generate(picture: Tensor, leg: CameraPath) -> NativeClip:
             if leg is path:
                 return own_clip()[1]
-            seen = view if picture is photo else _View.of(picture)
+            seen = view if picture is photo else replace(_View.of(picture), rough=True)
             tokens = self._tokens(seen, leg, seed, sampling, clips.next())
             return self.model.tokenizer.decode(tokens, self._anchor(seen))
 
@@ -194,8 +194,8 @@ class CamViGPipeline:
 
     def _anchor(self, view: "_View") -> Anchor:
         return self._recall(
-            ("anchor", view.digest),
-            lambda: self.model.tokenizer.anchor(view.pixels.to(self.device)),
+            ("anchor", view.digest, view.rough),
+            lambda: self.model.tokenizer.anchor(view.pixels.to(self.device), view.rough),
         )
 
     def _tokens(
@@ -239,6 +239,8 @@ class _View:
     pixels: Tensor
     aspect: float
     digest: bytes
+    rough: bool = False
+    """For a long move's later clips, whose outlines are never shown."""
 
     @classmethod
     def of(cls, photo: Tensor) -> "_View":

@@ -55,9 +55,11 @@ class AnchoredTokenizer(VideoTokenizer):
     def load_prior(self, folder: str | Path | None = None) -> None:
         self.dino = self.dino or Dino(folder).to(self.reader.feature_mean.device)
 
-    def anchor(self, photo: Tensor) -> Anchor:
+    def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
         self.load_prior()
         coarse = self.anchor_from(squashed(photo, SIZE), self._features(photo, GRID))
+        if rough:
+            return coarse
         fine = self._read(squashed(photo, CELL * GUIDE_GRID), self._features(photo, GUIDE_GRID))
         return replace(coarse, guide=fine.guide[0, 0])
 

@@ -37,8 +37,9 @@ class VideoTokenizer(nn.Module, ABC):
         """Load any pretrained network that checkpoints do not hold."""
 
     @abstractmethod
-    def anchor(self, photo: Tensor) -> Anchor:
-        """Read an (H, W, 3) photo of any size."""
+    def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
+        """Read an (H, W, 3) photo of any size. `rough` may save time at the cost of the
+        decoded outlines; what the transformer is given stays the same."""
 
     @abstractmethod
     def encode(self, frames: Tensor) -> Tensor:

@@ -187,7 +187,7 @@ class MagvitTokenizer(VideoTokenizer):
         self.encoder = Encoder(config)
         self.decoder = Decoder(config)
 
-    def anchor(self, photo: Tensor) -> Anchor:
+    def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
         pixels = squashed(photo, SIZE)
         return Anchor(pixels, self.encode(pixels[None])[0])
 

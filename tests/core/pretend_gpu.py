@@ -43,9 +43,9 @@ def run(operation, args, kwargs):
         return operation(*args, **kwargs)
     # CUDA takes single numbers and indices from the CPU, and nothing else.
     operands = [args[0], *args[2:3]] if operation in INDEXING else tensors
-    if remote and operation not in TRANSFERS:
-        if any(not isinstance(each, Remote) and each.ndim for each in operands):
-            raise RuntimeError(f"{operation} got tensors on two devices")
+    strays = any(not isinstance(each, Remote) and each.ndim for each in operands)
+    if remote and strays and operation not in TRANSFERS:
+        raise RuntimeError(f"{operation} got tensors on two devices")
 
     def local(value):
         if isinstance(value, torch.device):
