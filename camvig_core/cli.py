@@ -22,6 +22,7 @@ from .camera.path import DEFAULT_FOV, DEFAULT_FRAMES, CameraPath
 from .camera.style import LOOPS, styled
 from .errors import CamViGError
 from .finish import DepthMap, Finish
+from .memory import is_out_of_memory
 from .metrics.evaluate import LONG_SIDE, evaluate
 from .photo import read_depth, read_photo, video_size, write_picture
 from .pipeline import CamViGPipeline
@@ -43,8 +44,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except CamViGError as error:
         _tell(error)
-    except (MemoryError, torch.cuda.OutOfMemoryError):
-        _tell("Out of memory. Ask for a smaller --size, or use --device cpu.")
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        _tell("Out of memory. Ask for a smaller --size, or, on a GPU, use --device cpu.")
     return REFUSED
 
 

@@ -31,6 +31,12 @@ def require_drawing_memory(size: tuple[int, int]) -> None:
     )
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Only Python and CUDA have a class for it. These are the words of torch and of OpenCV."""
+    words = "out of memory", "DefaultCPUAllocator", "Insufficient memory"
+    return isinstance(error, MemoryError) or any(each in str(error) for each in words)
+
+
 def free_bytes() -> int:
     """Within a container's limit, which the machine's own figures do not show."""
     free = [psutil.virtual_memory().available + psutil.swap_memory().free]

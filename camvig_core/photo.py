@@ -115,7 +115,9 @@ def _reading(kind: str, file: str | Path) -> Iterator[None]:
     except CamViGError:
         raise
     except UnidentifiedImageError:
-        raise CamViGError(f"The {kind} {file} is not a PNG, JPEG, WebP or TIFF picture.") from None
+        raise CamViGError(
+            f"The {kind} {file} is not in a format that can be read; save it as PNG or JPEG."
+        ) from None
     except Image.DecompressionBombError:
         raise CamViGError(f"The {kind} {file} is over {_LIMIT}; scale it down.") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's, for a damaged file

@@ -2,8 +2,10 @@ import json
 import signal
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from camvig_core import CameraPath, CamViGPipeline, Shot, cli
@@ -101,6 +103,21 @@ def test_refusals_are_one_line_and_come_before_the_work(monkeypatch, capsys, lin
 def test_other_refusals(capsys, line):
     assert camvig(line) == 2
     assert capsys.readouterr().err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    "allocate",
+    [
+        lambda: torch.empty(2**58),
+        lambda: np.empty(2**58),
+        lambda: cv2.resize(np.ones((2, 2)), (2**29, 2**29)),
+    ],
+)
+def test_running_out_of_memory_is_told_in_one_line(loaded, monkeypatch, capsys, allocate):
+    monkeypatch.setattr(Shot, "__iter__", lambda _: allocate())
+    assert camvig("generate photo.png --move left --size 32x -q -o a.mp4") == 2
+    assert capsys.readouterr().err.startswith("camvig: Out of memory")
+    assert not Path("a.mp4").exists() and not list(Path().glob(".*"))
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

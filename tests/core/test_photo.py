@@ -85,7 +85,7 @@ def test_unreadable_files_name_the_cause(tmp_path):
     whole = saved(Image.effect_noise((64, 64), 50), tmp_path / "whole.jpg").read_bytes()
     (tmp_path / "cut.jpg").write_bytes(whole[:900])
     (tmp_path / "text.jpg").write_text("hello")
-    for name, cause in ("gone.jpg", "No such"), ("cut.jpg", "truncated"), ("text.jpg", "not a PNG"):
+    for name, cause in ("gone.jpg", "No such"), ("cut.jpg", "truncated"), ("text.jpg", "format"):
         with pytest.raises(CamViGError, match=f"{name}.*{cause}"):
             read_photo(tmp_path / name)
 
