@@ -44,8 +44,8 @@ def run(operation, args, kwargs):
     # CUDA takes single numbers and indices from the CPU, and nothing else.
     operands = [args[0], *args[2:3]] if operation in INDEXING else tensors
     strays = any(not isinstance(each, Remote) and each.ndim for each in operands)
-    if remote and strays and operation not in TRANSFERS:
-        raise RuntimeError(f"{operation} got tensors on two devices")
+    if (remote and strays and operation not in TRANSFERS) or kwargs.get("generator"):
+        raise RuntimeError(f"{operation} got arguments on two devices")
 
     def local(value):
         if isinstance(value, torch.device):

@@ -67,7 +67,7 @@ def test_a_single_pixel_gives_a_video(loaded):
     ("line", "cause"),
     [
         ("gone.jpg --move left", "gone.jpg: No such file"),
-        ("notes.txt --move left", "not a PNG"),
+        ("notes.txt --move left", "not in a format"),
         ("photo.png", "--move --path --keyframes is required"),
         ("photo.png --move sideways", "Unknown move 'sideways'. Choose from: left"),
         ("photo.png --move left --amount nan", "not nan"),
