@@ -87,6 +87,8 @@ def _empty_model(file: str | Path, metadata: dict[str, str]) -> CamViG:
 
 
 def _part(config: Any, values: dict[str, Any]) -> Any:
+    if any(isinstance(value, bool | float) for value in values.values()):
+        raise TypeError("sizes are whole numbers")
     if not 0 < values.get("layers", values.get("blocks", 1)) <= _MOST_LAYERS:
         raise ValueError("too many layers")
     return config(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})

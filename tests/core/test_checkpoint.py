@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from camvig_core import CamViGError, checkpoint
 from camvig_core.model import CamViG, ModelConfig, paper
 from camvig_core.tokenizers.anchored import AnchoredConfig
+from camvig_core.tokenizers.magvit import MagvitConfig
 from camvig_core.transformer.model import TransformerConfig
 
 TINY = ModelConfig(AnchoredConfig(32, 1, 4, 1), transformer=TransformerConfig(16, 1, 1))
@@ -47,6 +49,14 @@ def test_a_model_round_trips_without_its_prior(pipeline, tmp_path):
     assert loaded.config == pipeline.model.config
     assert all(torch.equal(weight, original[name]) for name, weight in loaded.state_dict().items())
     assert (tmp_path / "again.safetensors").stat().st_size < 25e6
+
+
+@pytest.mark.parametrize("groups", [2.0, True])
+def test_a_size_that_is_no_whole_number_is_refused_at_loading(tmp_path, groups):
+    file = tmp_path / "magvit.safetensors"
+    checkpoint.save(CamViG(replace(TINY, tokenizer=MagvitConfig((4, 4), 1, 2))), file)
+    with pytest.raises(CamViGError, match="damaged"):
+        checkpoint.load(rewritten(file, ["config", "tokenizer", "groups"], groups))
 
 
 def test_the_paper_preset_has_about_a_billion_parameters():
