@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import torch
 from PIL import Image
@@ -18,6 +19,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 from camvig_core import CameraPath, CamViGPipeline, Sampling
 from camvig_core.photo import to_bytes
+from camvig_core.transformer import decoding
 from camvig_core.transformer.model import PREFIX, Prompt, TransformerConfig, VideoTransformer
 from camvig_core.transformer.sampling import sample
 from camvig_core.video_file import write_video
@@ -99,6 +101,12 @@ def tokens(work: str, model: VideoTransformer, repeats: int) -> None:
     turns = [[seconds(rival, 1) for rival in rivals] for _ in range(repeats)]
     ours, peer = map(statistics.median, zip(*turns, strict=True))
     report(f"{work}, {size / 1e6:.1f}M parameters", ours, peer)
+    if config.order == "token":
+        passes = []
+        sample(model, prompt, Sampling(temperature=1), 0, lambda done, _: passes.append(done))
+        print(f"  in {len(passes)} passes")
+        with mock.patch.object(decoding, "LOOKAHEAD", 1):
+            report("  with a pass for every token", seconds(rivals[0], 1), peer)
 
 
 def main() -> None:
@@ -112,6 +120,7 @@ def main() -> None:
     if "video" in options.parts:
         video(pipeline, options.depthflow, options.repeats)
     if "tokens" in options.parts:
+        torch.manual_seed(0)
         by_token = VideoTransformer(SEVEN_MILLION, None).to(pipeline.device).eval()
         tokens(f"{NEW_TOKENS} tokens one by one", by_token, options.repeats)
         tokens("The bundled model's tokens", pipeline.model.transformer, options.repeats)
