@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from .limits import check_frames, check_range
-from .moves import AHEAD, Point
+from .moves import AHEAD, MOVES, Point
 from .path import DEFAULT_FRAMES, CameraPath
 from .poses import assemble, focal_of, fov_of, inverted, sampled_at
 
@@ -46,9 +46,16 @@ def with_move(
     poses, fov = path.fitted().arrays()
     if not at_once:
         x, y, z, _ = inverted(poses[-1]) @ (*pivot, 1)
-        pivot = (x, y, z)
-    move = CameraPath.move(name, amount, frames, fov[0 if at_once else -1], easing, pivot)
-    return together(path, move) if at_once else chained(path, move)
+        return chained(path, CameraPath.move(name, amount, frames, fov[-1], easing, (x, y, z)))
+    move = CameraPath.move(name, amount, frames, fov[0], easing, pivot)
+    riding, lens = move.resampled(max(len(path), frames)).arrays()
+    # The move rides on a camera that is itself moving, so the pivot is elsewhere in every frame.
+    seen = (inverted(path.fitted().resampled(len(riding)).arrays()[0]) @ (*pivot, 1))[:, :3]
+    if MOVES[name].kind == "orbit":
+        riding[:, :3, 3] = seen - (riding[:, :3, :3] @ seen[..., None])[..., 0]
+    elif MOVES[name].kind == "dolly_zoom":
+        riding[:, 2, 3] *= seen[:, 2] / pivot[2]
+    return together(path, CameraPath.from_arrays(riding, lens))
 
 
 def ping_pong(path: CameraPath, frames: int | None = None) -> CameraPath:

@@ -48,6 +48,17 @@ def test_an_orbit_after_other_moves_holds_the_photos_point():
     assert_close(seen, seen[:1].expand_as(seen))
 
 
+@pytest.mark.parametrize(("name", "amount"), [("orbit_right", 20), ("dolly_zoom", 1.5)])
+@pytest.mark.parametrize("frames", [5, 13])
+def test_a_move_during_another_leaves_the_photos_point_where_that_has_it(name, amount, frames):
+    pivot, push = (0.2, -0.1, 1.5), move("forward", 0.4, 9)
+    both = with_move(push, name, amount, frames, pivot=pivot, at_once=True)
+    alone = push.resampled(len(both))
+    assert not torch.allclose(both.poses, alone.poses, atol=0.1)
+    seen = [seen_along(path, torch.tensor([pivot]), 1.5) for path in (both, alone)]
+    assert_close(*seen, atol=1e-3, rtol=0)
+
+
 @given(moving, st.sampled_from(["linear", "ease_in_out"]))
 def test_a_loop_neither_jumps_nor_repeats_a_frame(name, easing):
     loop = looped(move(name, easing=easing), 24)
