@@ -107,6 +107,8 @@ def _read(
         alone = source.name.lower() == "cameras.txt" and not colmap.model_files(source.parent)
         if not alone:
             return colmap.read(source.parent, find_images)
+    if suffix == ".bin":  # ComfyUI names a second upload "images (1).bin"
+        raise CamViGError("A COLMAP model is images.bin and cameras.bin, so named, in one folder.")
     if suffix == ".npy":
         return llff.read(source, find_images)
     with source.open("rb") as stream:

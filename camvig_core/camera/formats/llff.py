@@ -6,7 +6,7 @@ import numpy as np
 
 from ...errors import CamViGError
 from ..limits import check_frames
-from ..poses import made_rigid
+from ..poses import made_rigid, naming_photos, refuse_frames, refuse_wild_numbers
 from .records import IMAGE_SUFFIXES, Lens, PosedView, image_folder
 
 
@@ -18,8 +18,11 @@ def read(file: Path, find_images: bool) -> list[PosedView]:
     check_frames(len(stored))
     rows = np.array(stored, float)
     blocks = rows[:, :15].reshape(-1, 3, 5)
-    poses = made_rigid(blocks[:, :, [1, 0, 2, 3]] * [1, 1, -1, 1])
     images = _images(file.parent, len(rows)) if find_images else []
+    with naming_photos([image.name for image in images] or [""] * len(rows)):
+        refuse_wild_numbers(blocks)
+        refuse_frames((blocks[:, :, 4] <= 0).any(1), "has a size or focal length of zero or less")
+        poses = made_rigid(blocks[:, :, [1, 0, 2, 3]] * [1, 1, -1, 1])
     views = []
     for index, (height, width, focal) in enumerate(blocks[:, :, 4].tolist()):
         image = images[index] if images else None

@@ -187,6 +187,17 @@ def test_a_fisheye_gives_its_poses_with_a_warning(write):
         assert CameraPath.load(write("images.txt", IMAGES_TXT), fov=40).fov[0] == 40
 
 
+@pytest.mark.parametrize(("column", "value"), [(0, 3), (3, np.nan), (14, 0)])
+def test_a_bad_llff_pose_is_named_by_its_photo(write, tmp_path, column, value):
+    rows = np.tile([*np.column_stack([np.eye(3, 4), [6, 8, 9]]).flat, 1, 9], (2, 1))
+    rows[1, column] = value
+    np.save(tmp_path / "poses_bounds.npy", rows)
+    for name in "b.png", "a.png":
+        write(f"images/{name}", b"")
+    with pytest.raises(CamViGError, match=r"frame 1 .*Its photo is 'b\.png'"):
+        read_views(tmp_path)
+
+
 def test_transforms_dialects(write, tmp_path):
     def view(top, **frame):
         frames = [{"file_path": ".\\train\\r_0", "transform_matrix": EYE} | frame]
@@ -225,6 +236,7 @@ def test_transforms_dialects(write, tmp_path):
         pytest.param("a.json", "[" * 100_000, "laid out", id="deep"),
         ("a.npy", b"\x80\x04N.", "laid out"),
         ("images.bin", b"", "needs both"),
+        ("images_2.bin", b"\1\0", "images.bin and cameras.bin"),
     ],
 )
 def test_refusals_name_the_file_and_the_cause(write, name, content, words):
