@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from ..errors import CamViGError
+from ..memory import free_bytes, require_video_memory
+from ..photo import to_tensor
 from . import formats
 from .formats import cameractrl
 from .formats.records import WIDESCREEN
@@ -43,10 +45,11 @@ def wan_camera_embedding(
     check_size((width, height))
     path = _for_wan(path, frames, scale)
     shape = (1, 6, WAN_GROUP, (len(path) + 3) // WAN_GROUP, height, width)
-    if (size := 4 * int(np.prod(shape, dtype=float))) > MAX_EMBEDDING_BYTES:
+    size, room = 4 * int(np.prod(shape, dtype=float)), min(MAX_EMBEDDING_BYTES, free_bytes())
+    if size > room:
         raise CamViGError(
-            f"That camera embedding would take {size / 2**30:.0f} GB, and the limit is "
-            f"{MAX_EMBEDDING_BYTES >> 30}. Ask for fewer frames or a smaller size."
+            f"That camera embedding would take {size / 2**30:.1f} GB, and there is room for "
+            f"{room / 2**30:.1f}. Ask for fewer frames or a smaller size."
         )
     aspect = width / height
     focal = focal_lengths(path.fov, aspect)
@@ -94,24 +97,29 @@ def masked_frames(
 ) -> tuple[Tensor, Tensor]:
     """(T, H, W, 3) frames with revealed areas in grey, and the (T, H, W) mask: 1 = generate.
 
-    The mask grows by `grow` pixels, to cover seams. For VACE, the sides are resized to steps of 16
-    and the last frame is held until there are 4k + 1.
+    `revealed` is one mask or one a frame, of any size. It grows by `grow` pixels, to cover seams.
+    For VACE, the sides become steps of 16 and the last frame is held until there are 4k + 1.
     """
-    if frames.ndim != 4 or frames.shape[:3] != revealed.shape or not frames.numel():
+    revealed = revealed[None] if revealed.ndim == 2 else revealed
+    shaped = frames.ndim == 4 and revealed.ndim == 3 and frames.numel() and revealed.numel()
+    if not shaped or len(revealed) not in (1, len(frames)):
         raise CamViGError(
-            f"Frames {list(frames.shape)} and their mask {list(revealed.shape)} do not match."
+            f"Frames {list(frames.shape)} and their mask {list(revealed.shape)} do not match: "
+            "give one mask, or one for each frame."
         )
     check_range("The mask's growth, in pixels,", grow, 0, 256)
-    count, height, width = revealed.shape
+    count, height, width = frames.shape[:3]
     if for_vace:
         count = wan_length(count)
         height, width = (max(round(side / WAN_STEP), 1) * WAN_STEP for side in (height, width))
+    require_video_memory(count, (width, height))
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * grow + 1, 2 * grow + 1))
     control, mask = torch.empty(count, height, width, 3), torch.empty(count, height, width)
     for index in range(count):
+        frame, marked = (part[min(index, len(part) - 1)] for part in (frames, revealed))
         picture, holes = (
-            cv2.resize(part[min(index, len(part) - 1)].float().cpu().numpy(), (width, height))
-            for part in (frames[..., :3], revealed)
+            cv2.resize(part.cpu().numpy(), (width, height))
+            for part in (to_tensor(frame), marked.float())
         )
         mask[index] = torch.from_numpy(cv2.dilate((holes > 0.25).astype(np.uint8), disc))
         control[index] = torch.from_numpy(picture).masked_fill(mask[index, ..., None] > 0, BLANK)

@@ -1,4 +1,7 @@
+from types import SimpleNamespace
+
 import numpy as np
+import psutil
 import pytest
 import torch
 from torch.testing import assert_close
@@ -67,3 +70,23 @@ def test_masked_frames():
     assert_close(control, 1 - 0.5 * mask[..., None].expand_as(control))
     control, mask = masked_frames(frames, revealed)
     assert control.shape == (9, 32, 48, 3) and mask[5:, :, -1].all() and frames.min() == 1
+
+
+def test_masked_frames_take_any_channels_and_one_mask_of_any_size():
+    mask = torch.zeros(15, 25, dtype=torch.bool)
+    mask[:, 20:] = True
+    for frames in (torch.full((3, 30, 50, 1), 1.2).half(), torch.zeros(3, 30, 50, 4)):
+        control, masks = masked_frames(frames, mask, grow=0, for_vace=False)
+        assert masks[-1, 9].tolist() == [0] * 40 + [1] * 10
+        assert_close(control, 1 - 0.5 * masks[..., None].expand(3, 30, 50, 3))
+    with pytest.raises(CamViGError, match="one for each frame"):
+        masked_frames(frames, mask.expand(2, -1, -1))
+
+
+def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10_000))
+    monkeypatch.setattr(psutil, "swap_memory", lambda: SimpleNamespace(free=0))
+    with pytest.raises(CamViGError, match="there is room for"):
+        wan_camera_embedding(CameraPath.move("right"), 32, 32)
+    with pytest.raises(CamViGError, match="of memory"):
+        masked_frames(torch.ones(5, 32, 32, 3), torch.ones(5, 32, 32))
