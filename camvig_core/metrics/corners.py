@@ -1,5 +1,6 @@
 """Corners followed through a video. Dense flow invents motion on blank walls; corners cannot."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -43,14 +44,13 @@ def find_corners(grey: np.ndarray) -> np.ndarray:
     return np.column_stack([column * side + x, row * side + y]).astype(np.float32)
 
 
-def follow(greys: list[np.ndarray]) -> list[Matches]:
+def follow(greys: list[np.ndarray]) -> Iterator[Matches]:
     """For frames 1, 2, ... their matches with an earlier frame; ends early if the trail is lost.
 
     That earlier frame stays the same for as long as enough of its corners survive, because a long
     baseline is what tells a slide from a turn.
     """
     size = np.array(greys[0].shape[::-1])
-    matches: list[Matches] = []
     anchor, found = 0, 0
     first = last = np.empty((0, 2), np.float32)
     for frame in range(1, len(greys)):
@@ -62,8 +62,7 @@ def follow(greys: list[np.ndarray]) -> list[Matches]:
             if kept.sum() < max(FEWEST_CORNERS, 0.1 * found):
                 break
         first, last = first[kept], moved[kept]
-        matches.append(Matches(anchor, frame, (first + 0.5) / size, (last + 0.5) / size))
-    return matches
+        yield Matches(anchor, frame, (first + 0.5) / size, (last + 0.5) / size)
 
 
 def _step(

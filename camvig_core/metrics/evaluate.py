@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from torch import Tensor
 
+from ..camera.limits import check_aspect
 from ..camera.path import CameraPath
 from ..clip import SIZE
 from ..errors import CamViGError
@@ -38,16 +39,26 @@ def evaluate(
     path: CameraPath | None = None,
     reference: Frames | None = None,
     progress: Callable[[int, int], None] | None = None,
+    aspect: float | None = None,
 ) -> Evaluation:
-    """A path of another length is stretched over the video. `progress` may raise to cancel."""
+    """A path of another length is stretched over the video. `progress` may raise to cancel.
+
+    `aspect` is the true width over height of frames that were squashed, as a native clip's are.
+    """
     if path is None and reference is None:
         raise CamViGError("There is nothing to compare with. Give a path or a reference video.")
     videos = {"video": frames} | ({} if reference is None else {"reference": reference})
     for name, video in videos.items():
         _check(name, video)
-    aspect = frames.shape[2] / frames.shape[1]
+    aspect = frames.shape[2] / frames.shape[1] if aspect is None else aspect
+    check_aspect(aspect)
     total = sum(len(video) - 1 for video in videos.values())
+    total += 0 if path is None else len(frames) - 1
     counter = iter(range(1, total + 1))
+
+    def stepped() -> None:
+        if progress:
+            progress(next(counter), total)
 
     flows, drifts = {}, {}
     for name, video in videos.items():
@@ -55,13 +66,12 @@ def evaluate(
         for step in steps(video, (SIZE, SIZE)):
             flows[name] += SIZE * step
             drifts[name].append(flows[name].mean((0, 1)))
-            if progress:
-                progress(next(counter), total)
+            stepped()
 
     numbers: dict[str, float] = {}
     sections, verdict = [], None
     if path is not None:
-        result = judge(grey_frames(frames), path.resampled(len(frames)), aspect)
+        result = judge(grey_frames(frames, aspect), path.resampled(len(frames)), aspect, stepped)
         names = ("direction_agreement", "speed", "rotation_error", "parallax")
         numbers |= {name: getattr(result, name) for name in names}
         sections.append(_path_report(result, path, len(frames)))
@@ -79,17 +89,21 @@ def evaluate(
 
 
 def _check(name: str, video: Frames) -> None:
-    if video.ndim != 4 or video.shape[3] not in (3, 4):
+    if video.ndim != 4 or video.shape[3] not in (1, 3, 4):
         raise CamViGError(f"The {name} must be [T, H, W, 3] frames, not {list(video.shape)}.")
     if not 2 <= len(video) <= MAX_FRAMES:
         raise CamViGError(f"The {name} must have 2 to {MAX_FRAMES} frames, not {len(video)}.")
     if min(video.shape[1:3]) < SMALLEST_SIDE:
         raise CamViGError(f"The {name} is too small: it needs {SMALLEST_SIDE} pixels a side.")
+    low, high = video.min().item(), video.max().item()
+    # Decoders overshoot a little; 0..255 or -1..1 is another convention, which clipping would ruin.
+    if isinstance(high, float) and (low < -0.5 or high > 2):
+        raise CamViGError(f"The {name}'s values must lie in 0..1, not {low:g}..{high:g}.")
 
 
-def grey_frames(frames: Frames) -> list[np.ndarray]:
-    """At the size at which corners are followed."""
-    sides = np.array([frames.shape[2], frames.shape[1]])
+def grey_frames(frames: Frames, aspect: float | None = None) -> list[np.ndarray]:
+    """At the size at which corners are followed, and stretched to `aspect`."""
+    sides = np.array([frames.shape[2], frames.shape[2] / aspect if aspect else frames.shape[1]])
     # Enlarging more than twice would blur away the corners of a small clip.
     width, height = (sides * min(LONG_SIDE / sides.max(), 2)).round().clip(min=16).astype(int)
     return [cv2.cvtColor(small_picture(f, (width, height)), cv2.COLOR_RGB2GRAY) for f in frames]
@@ -108,11 +122,22 @@ def _path_report(result: Obedience, path: CameraPath, frames: int) -> str:
     if np.abs(result.asked[:, TRAVEL]).max() > STILL:
         if result.verdict != "disobeyed" and result.parallax < FLAT:
             lines.append("Near and far move alike: the scene is flat, or the picture is only slid.")
+        if result.verdict != "disobeyed" and _is_dolly_zoom(result.asked):
+            lines.append(
+                "A dolly zoom's direction is taken on trust: the opposite one moves the picture "
+                "the same way if near and far are swapped."
+            )
         if path.file_units:
             lines.append("The path is in its file's units, so the length of travel is not judged.")
     if len(path) != frames:
         lines.append(f"The path's {len(path)} poses were spread over the video's {frames} frames.")
     return "\n".join(line for line in lines if not line.startswith("Speed: nan"))
+
+
+def _is_dolly_zoom(asked: np.ndarray) -> bool:
+    """Whether the lens works against the travel, so that some depth keeps its size."""
+    forward, zoom = asked[:, TRAVEL][:, 2], asked[:, ZOOM][:, 0]
+    return bool((forward * zoom).min() < -(STILL**2))
 
 
 def _reference_report(total: float, mean: float, frozen: float, frames: int, others: int) -> str:

@@ -20,11 +20,12 @@ SMALLEST_SIDE = 256
 
 def small_picture(frame: Tensor | np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """One (H, W, 3) frame as uint8 RGB of `size`, which is (width, height)."""
-    if frame.ndim != 3 or frame.shape[2] not in (3, 4) or 0 in frame.shape:
+    if frame.ndim != 3 or frame.shape[2] not in (1, 3, 4) or 0 in frame.shape:
         raise CamViGError(f"A video's frames must be [H, W, 3], not {list(frame.shape)}.")
     pixels = torch.as_tensor(frame.copy() if isinstance(frame, np.ndarray) else frame)[..., :3]
     if pixels.is_floating_point():
         pixels = pixels.detach().float().nan_to_num().clamp(0, 1).mul(255).round()
+    pixels = pixels.expand(-1, -1, 3)
     shrinking = size[0] * size[1] < frame.shape[0] * frame.shape[1]
     method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
     return cv2.resize(pixels.byte().cpu().contiguous().numpy(), size, interpolation=method)

@@ -1,5 +1,6 @@
 """Did a video's camera follow a path? Judged from the pixels, without depth or a reference."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,9 +43,18 @@ class Obedience:
     """(K, 7) position in median depths, rotation vector in radians, and log of the zoom."""
 
 
-def judge(greys: list[np.ndarray], path: CameraPath, aspect: float) -> Obedience:
-    """`greys` are uint8 frames, as many as the path has poses."""
-    matches = follow(greys)
+def judge(
+    greys: list[np.ndarray],
+    path: CameraPath,
+    aspect: float,
+    stepped: Callable[[], None] = lambda: None,
+) -> Obedience:
+    """`greys` are uint8 frames, as many as the path has poses. `stepped` is called for each
+    frame that the corners are followed into."""
+    matches = []
+    for match in follow(greys):
+        matches.append(match)
+        stepped()
     if (lost := len(matches) + 1) < len(greys):
         if min(len(find_corners(grey)) for grey in greys[lost - 1 : lost + 1]) < 2 * FEWEST_CORNERS:
             return Obedience("unclear", f"There is too little texture to follow at frame {lost}.")

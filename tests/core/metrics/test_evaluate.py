@@ -56,6 +56,21 @@ def test_zooms_and_dollies_are_told_apart(film_layers):
         assert judged(wrong, move("dolly_zoom")).verdict != "obeyed"
 
 
+def test_a_dolly_zoom_never_passes_without_its_caveat(film_layers):
+    backwards = evaluate(film_layers(move("dolly_zoom")).flip(0), move("dolly_zoom"))
+    assert backwards.verdict == "disobeyed" or "on trust" in backwards.report
+    push = together(move("forward"), move("zoom_in"))
+    assert "on trust" not in evaluate(film_layers(push), push).report
+
+
+def test_grey_frames_are_judged_and_other_ranges_refused(film_layers):
+    video = film_layers(move("right", frames=2))
+    assert evaluate(video[..., :1].half(), move("right")).verdict == "obeyed"
+    for scaled in (255 * video, (255 * video).numpy(), 2 * video - 1):
+        with pytest.raises(CamViGError, match=r"reference's values must lie in 0\.\.1"):
+            evaluate(video, reference=scaled)
+
+
 def test_parallax_tells_a_scene_from_a_postcard(film_layers):
     path = move("right")
     card = evaluate(film_layers(path, flat=True), path)
@@ -107,7 +122,7 @@ def test_report_numbers_and_pictures(film_layers):
     video, seen = film_layers(move("right")), []
     result = evaluate(video, move("right", frames=49), video, lambda *step: seen.append(step))
     assert result.verdict == "obeyed" and "49 poses" in result.report
-    assert result.numbers["total_flow_mse"] == 0 and seen[-1] == (6, 6)
+    assert result.numbers["total_flow_mse"] == 0 and seen == [(n + 1, 9) for n in range(9)]
     alone = evaluate(video, reference=video[[0, 0]])
     assert alone.verdict is None and alone.numbers["total_flow_mse"] > 30
     for picture in (result.plot, result.flow_picture, alone.plot):
