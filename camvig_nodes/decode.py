@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from .images import as_batch
 from .inputs import TOKENS, Inputs, socket
 from .load import MODEL_INPUT, Model
 
@@ -27,4 +28,4 @@ class CamViGDecode:
         }
 
     def run(self, model: Model, tokens: Tensor, photo: Tensor) -> tuple[Tensor]:
-        return (model.ready().decode(tokens, photo[0]).frames,)
+        return (model.ready().decode(tokens, as_batch("photo", photo)[0]).frames,)

@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from .images import as_batch
 from .inputs import TOKENS, Inputs, socket
 from .load import MODEL_INPUT, Model
 
@@ -20,4 +21,4 @@ class CamViGEncode:
         return {"required": {"model": MODEL_INPUT, "frames": frames}}
 
     def run(self, model: Model, frames: Tensor) -> tuple[Tensor]:
-        return (model.ready().encode(frames),)
+        return (model.ready().encode(as_batch("frames", frames)),)

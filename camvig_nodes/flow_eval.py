@@ -3,12 +3,11 @@
 from typing import Any
 
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..camvig_core import CameraPath
 from ..camvig_core.metrics.evaluate import evaluate
-from ..camvig_core.photo import video_size
 from . import host
+from .images import as_batch
 from .inputs import PATH, Inputs, socket
 
 _NUMBERS = {
@@ -53,10 +52,10 @@ class CamViGFlowEval:
         reference: Tensor | None = None,
         photo: Tensor | None = None,
     ) -> dict[str, Any]:
-        if photo is not None:
-            size = video_size(photo.shape[2], photo.shape[1], width=2 * frames.shape[2])[::-1]
-            frames = F.interpolate(frames.movedim(3, 1), size, mode="bicubic").movedim(1, 3)
-        found = evaluate(frames, path, reference, host.Progress())
+        shape = None if photo is None else as_batch("photo", photo).shape
+        aspect = None if shape is None else shape[2] / shape[1]
+        reference = None if reference is None else as_batch("reference", reference)
+        found = evaluate(as_batch("frames", frames), path, reference, host.Progress(), aspect)
         pictures = found.flow_picture[None], found.plot[None]
         numbers = (found.numbers.get(name, float("nan")) for name in _NUMBERS)
         return {

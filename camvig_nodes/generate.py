@@ -12,6 +12,7 @@ from ..camvig_core.photo import video_size
 from ..camvig_core.shot import Shot
 from . import host
 from .depth_inputs import DEPTH, METRIC, depth_map
+from .images import as_batch
 from .inputs import PATH, TOKENS, Inputs, integer, number, socket, toggle
 from .load import MODEL_INPUT, Model
 from .sampling_inputs import SAMPLING, SEED
@@ -73,6 +74,8 @@ class CamViGGenerate:
         depth: Tensor | None = None,
         **sampling: Any,
     ) -> tuple[list[Tensor], ...]:
+        photo = as_batch("photo", photo)
+        depth = None if depth is None else as_batch("depth", depth)
         if depth is not None and len(depth) not in (1, len(photo)):
             raise CamViGError(f"There are {len(depth)} depth maps for {len(photo)} photos.")
         size = video_size(photo.shape[2], photo.shape[1], width, height)

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from ..camvig_core.camera.handover import masked_frames
+from .images import as_batch
 from .inputs import Inputs, integer, socket, toggle
 from .wan_camera import WAN_SIZE_TOOLTIPS
 
@@ -20,7 +21,9 @@ class CamViGMaskedFrames:
         return {
             "required": {
                 "frames": socket("IMAGE", "From Generate."),
-                "revealed": socket("MASK", "From Generate."),
+                "revealed": socket(
+                    "MASK", "From Generate; or any mask, one or one for each frame."
+                ),
                 "grow": integer(4, 0, 256, "Pixels by which to widen the mask, to cover seams."),
                 "for_vace": toggle(True, "Make the sides steps of 16, and the length 4k + 1."),
             }
@@ -29,6 +32,6 @@ class CamViGMaskedFrames:
     def run(
         self, frames: Tensor, revealed: Tensor, grow: int, for_vace: bool
     ) -> tuple[Tensor, Tensor, int, int, int]:
-        control, mask = masked_frames(frames, revealed, grow, for_vace)
+        control, mask = masked_frames(as_batch("frames", frames), revealed, grow, for_vace)
         length, height, width = mask.shape
         return control, mask, width, height, length

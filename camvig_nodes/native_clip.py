@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ..camvig_core import CameraPath, Sampling
 from . import host
+from .images import as_batch
 from .inputs import PATH, TOKENS, Inputs, socket
 from .load import MODEL_INPUT, Model
 from .sampling_inputs import SAMPLING, SEED
@@ -40,6 +41,7 @@ class CamViGNativeClip:
         path: CameraPath | None = None,
         **sampling: Any,
     ) -> tuple[list[Tensor], list[Tensor]]:
+        photo = as_batch("photo", photo)
         pipeline, bar, clips, tokens = model.ready(), host.Progress(), [], []
         for index, picture in enumerate(photo):
             job = bar.part(index / len(photo), (index + 1) / len(photo))

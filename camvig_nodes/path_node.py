@@ -14,6 +14,7 @@ from ..camvig_core.camera.preview import preview
 from ..camvig_core.camera.sketch import sketch
 from ..camvig_core.camera.style import LOOPS
 from ..camvig_core.photo import to_tensor
+from .images import as_batch
 from .inputs import PATH, POINT, Inputs, choice, integer, number, socket
 from .pick_point import PickedPoint
 
@@ -47,7 +48,7 @@ class PathNode(ABC):
         """The path for a photo's aspect and the node's other inputs. The live view calls it too."""
 
     def run(self, photo: Tensor | None = None, **inputs: Any) -> dict[str, Any]:
-        picture = None if photo is None else to_tensor(photo[0])
+        picture = None if photo is None else to_tensor(as_batch("photo", photo)[0])
         aspect = None if picture is None else picture.shape[1] / picture.shape[0]
         path, aspect, pivot = self.staged(aspect, inputs)
         return {

@@ -14,6 +14,7 @@ from ..camvig_core.camera.pivot import pivot_at
 from ..camvig_core.finish.own_depth import nearness_from
 from ..camvig_core.photo import to_bytes, to_tensor
 from .depth_inputs import DEPTH, METRIC, depth_map
+from .images import as_batch
 from .inputs import MODEL, POINT, Inputs, number, socket
 from .load import Model
 
@@ -65,7 +66,7 @@ class CamViGPickPoint:
         model: Model | None = None,
         depth: Tensor | None = None,
     ) -> dict[str, Any]:
-        picture = to_tensor(photo[0])
+        picture = to_tensor(as_batch("photo", photo)[0])
         aspect = picture.shape[1] / picture.shape[0]
         nearness = model.ready().nearness(picture) if model else torch.ones(2, 2)
         if own := depth_map(depth, 0, metric_depth):

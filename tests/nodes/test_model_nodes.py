@@ -83,6 +83,28 @@ def test_flow_eval_tells_the_asked_move_from_its_opposite(run, model, path, phot
     assert not found.obeyed and found.direction_agreement < -0.8 and found.total_flow_mse > 10
 
 
+def test_flow_evals_photo_gives_a_shape_and_leaves_the_flow_alone(run, photo):
+    video = torch.stack([photo[:64, :64], photo[:64, 3:67]])
+    found = run("FlowEval", frames=video, reference=video, photo=photo[None, :, :100])
+    assert found.total_flow_mse == 0 and found.flow.shape[1] > found.flow.shape[2]
+
+
+def test_a_photo_without_its_batch_axis_is_one_photo(run, model, path, photo):
+    small = photo[::100, ::100]
+    assert len(run("Generate", model=model, photo=small, path=path).frames) == 1
+    assert run("CameraPath", photo=small).ui["camvig_aspect"] == [1.5]
+    depth = torch.tensor([[1, 2, 2]], dtype=torch.uint8)[..., None].expand(1, 3, 3)
+    pivot = run("PickPoint", photo=small, x=0, depth=depth, metric_depth=True).pivot
+    assert pivot.aspect == 1.5 and pivot.depth == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("node", ["Generate", "NativeClip", "PickPoint", "CameraPath"])
+def test_an_empty_batch_is_refused(run, node):
+    model = {} if node == "CameraPath" else {"model": None}
+    with pytest.raises(ValueError, match="photo input must be one or more images"):
+        run(node, photo=torch.zeros(0, 8, 8, 3), **model)
+
+
 def test_masked_frames_report_their_own_size(run):
     masked = run("MaskedFrames", frames=torch.zeros(2, 30, 50, 3), revealed=torch.ones(2, 30, 50))
     assert masked.control_video.shape == (masked.length, masked.height, masked.width, 3)
