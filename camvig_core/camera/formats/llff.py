@@ -21,7 +21,7 @@ def read(file: Path, find_images: bool) -> list[PosedView]:
     images = _images(file.parent, len(rows)) if find_images else []
     with naming_photos([image.name for image in images] or [""] * len(rows)):
         refuse_wild_numbers(blocks)
-        refuse_frames((blocks[:, :, 4] <= 0).any(1), "has a size or focal length of zero or less")
+        refuse_frames(blocks[:, :, 4].min(1) <= 0, "has a size or focal length of zero or less")
         poses = made_rigid(blocks[:, :, [1, 0, 2, 3]] * [1, 1, -1, 1])
     views = []
     for index, (height, width, focal) in enumerate(blocks[:, :, 4].tolist()):
