@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 import time
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ CAPTURE_HELP = "a transforms.json, COLMAP or LLFF capture"
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments, argparse.Namespace(started=time.monotonic()))
     # Not at the top, so that --help does not wait for torch.
+    from safetensors import SafetensorError
+
     from camvig_core.errors import CamViGError
 
     try:
@@ -24,10 +27,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _refuse(f"Training needs {error.name}: pip install -e '.[train]'")
     try:
         finished = getattr(commands, options.command.replace("-", "_"))(options)
-    except CamViGError as error:
+    except (CamViGError, SafetensorError) as error:  # the second is its word for a full disk
         return _refuse(str(error))
     except OSError as error:
         return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (MemoryError, RuntimeError) as error:
+        # On a CPU, torch has no class of its own for this.
+        if isinstance(error, RuntimeError) and not re.search(
+            "(allocate|out of) memory", str(error)
+        ):
+            raise
+        return _refuse("Out of memory: raise accumulate, or ask for a smaller batch, model or fit.")
     except KeyboardInterrupt:
         print("Interrupted. The same command resumes from the last save.", file=sys.stderr)
         return 130

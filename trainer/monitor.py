@@ -14,6 +14,8 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from camvig_core.atomic import replacing
+
 from .parallel import World
 
 STEPS_PER_POINT = 10
@@ -70,7 +72,8 @@ class Monitor:
         sys.stdout.flush()
         if preview is not None:
             gif = _gif(preview)
-            (self.folder / "sample.gif").write_bytes(gif)
+            with replacing(self.folder / "sample.gif") as draft:
+                draft.write_bytes(gif)
             # SummaryWriter.add_video would make the same GIF, but needs moviepy for it.
             _, height, width, _ = preview.shape
             image = Summary.Image(height=height, width=width, encoded_image_string=gif)

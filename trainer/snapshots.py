@@ -6,19 +6,21 @@ counts only once progress.json names it, so a kill during a save leaves the one 
 
 import shutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.distributed.checkpoint as dcp
+from pydantic import TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from camvig_core.errors import CamViGError
 
 from .parallel import World
-from .stored import read_record, write_record
+from .snapshot_reader import SnapshotReader
+from .stored import damaged, read_record, write_record
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,21 @@ class Progress:
     def best_step(self) -> int | None:
         return min(reversed(self.history), key=lambda s: self.history[s]["error"], default=None)
 
+    def is_finished(self, steps: int) -> bool:
+        return self.step >= steps and self.step in self.history
+
     @classmethod
     def read(cls, folder: Path) -> "Progress":
-        record = read_record(folder / "progress.json")
+        record = read_record(file := folder / "progress.json")
         if record is None:
             return cls()
-        return cls(record["step"], {int(step): row for step, row in record["history"].items()})
+        try:
+            progress = TypeAdapter(cls).validate_python({"step": None, "history": None} | record)
+        except ValidationError:
+            raise damaged(file) from None
+        if progress.step < 0 or not all("error" in row for row in progress.history.values()):
+            raise damaged(file)
+        return progress
 
 
 class Snapshots:
@@ -58,9 +69,7 @@ class Snapshots:
 
     def save(self, step: int, figures: dict[str, float] | None) -> Progress:
         if step != self.progress.step or not step:
-            # Unsharded copies may drift apart on GPUs, so all are taken from one process.
-            planner = dcp.DefaultSavePlanner(dedup_save_to_lowest_rank=True)
-            self._transfer(dcp.save, step, self._weights() | self._moments(), planner=planner)
+            self._write(step)
         self.progress = Progress(step, self.progress.history | ({step: figures} if figures else {}))
         if self.world.leads:
             write_record(self.folder / "progress.json", asdict(self.progress))
@@ -94,21 +103,41 @@ class Snapshots:
                 tensors |= {f"{kind}/{name}": value for kind, value in state.items()}
         return tensors
 
-    def _load(self, step: int, tensors: dict[str, Tensor]) -> None:
-        if not (self._place(step) / ".metadata").exists():
-            raise CamViGError(f"{self._place(step)} is missing: delete {self.folder} to retrain it")
+    def _write(self, step: int) -> None:
+        # Unsharded copies may drift apart on GPUs, so all are taken from one process.
+        planner = dcp.DefaultSavePlanner(dedup_save_to_lowest_rank=True)
+        place = self._place(step)
         try:
-            self._transfer(dcp.load, step, tensors)
-        except dcp.CheckpointException as error:
-            cause = str(next(iter(error.failures.values()))[0]).partition("\n")[0]
-            raise CamViGError(
-                f"{self._place(step)} is damaged or belongs to another model: {cause}"
-            ) from error
+            with _quietly():
+                dcp.save(self._weights() | self._moments(), checkpoint_id=place, planner=planner)
+        except (dcp.CheckpointException, KeyboardInterrupt) as error:
+            shutil.rmtree(place, ignore_errors=True)
+            raise _explained(error, f"cannot save {place}, so the disk may be full") from None
 
-    def _transfer(
-        self, move: Callable[..., Any], step: int, tensors: dict[str, Tensor], **options: Any
-    ) -> None:
-        with warnings.catch_warnings():
-            # One process is normal here, and so is writing over a save that was cut short.
-            warnings.filterwarnings("ignore", "torch.distributed is|Detected an existing")
-            move(tensors, checkpoint_id=self._place(step), **options)
+    def _load(self, step: int, tensors: dict[str, Tensor]) -> None:
+        place = self._place(step)
+        if not (place / ".metadata").exists():
+            raise CamViGError(f"{place} is missing: delete {self.folder} to retrain it")
+        try:
+            with _quietly():
+                dcp.load(tensors, storage_reader=SnapshotReader(place))
+        except (dcp.CheckpointException, Exception) as error:  # a damaged pickle raises anything
+            raise _explained(error, f"{place} is damaged or belongs to another model") from None
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        # One process is normal here, and so is writing over a save that was cut short.
+        warnings.filterwarnings("ignore", "torch.distributed is|Detected an existing")
+        yield
+
+
+def _explained(error: BaseException, meaning: str) -> BaseException:
+    """torch wraps all that goes wrong in a save or a load, even Ctrl-C."""
+    if isinstance(error, dcp.CheckpointException):
+        error = next(iter(error.failures.values()))[0]
+    if isinstance(error, KeyboardInterrupt):
+        return error
+    cause = str(error).partition("\n")[0]
+    return CamViGError(f"{meaning}: {cause:.200}")

@@ -16,8 +16,8 @@ def read_record(file: Path) -> dict[str, Any] | None:
     try:
         record = json.loads(file.read_text(encoding="utf-8-sig"))
         version = int(record.pop("version"))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise CamViGError(f"{file} is damaged, or was not written by camvig-train") from error
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
+        raise damaged(file) from None
     if version > VERSION:
         raise CamViGError(f"{file} has version {version}, newer than {VERSION}: update CamViG")
     return record
@@ -26,3 +26,7 @@ def read_record(file: Path) -> dict[str, Any] | None:
 def write_record(file: Path, record: dict[str, Any]) -> None:
     with replacing(file) as draft:
         draft.write_text(json.dumps({"version": VERSION, **record}, indent=1), encoding="utf-8")
+
+
+def damaged(file: Path) -> CamViGError:
+    return CamViGError(f"{file} is damaged, or was not written by camvig-train")

@@ -1,10 +1,14 @@
 import dataclasses
 import json
+import os
+import pickle
+import random
 
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
+from torch.distributed.checkpoint import FileSystemReader, FileSystemWriter
 
 from camvig_core import CamViGError
 from camvig_trainer import snapshots
@@ -138,3 +142,65 @@ def test_a_snapshot_of_another_model_or_a_newer_version_is_refused(tmp_path):
 def test_a_batch_that_does_not_divide_is_refused(tmp_path):
     with pytest.raises(CamViGError, match="multiple"):
         trained(tmp_path, accumulate=3)
+
+
+def interrupt(*_, **__):
+    raise KeyboardInterrupt
+
+
+def test_a_full_disk_or_ctrl_c_in_a_save_leaves_only_the_snapshot_before(
+    tmp_path, monkeypatch, full_disk
+):
+    folder = tmp_path / "broken"
+    train(Regression(), SETTINGS, folder, deadline=0)
+    with full_disk(8000), pytest.raises(CamViGError, match="disk may be full"):
+        trained(folder)
+    for owner, method in ((FileSystemWriter, "finish"), (FileSystemReader, "read_data")):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(owner, method, interrupt)
+            trained(folder)
+    assert [place.name for place in folder.glob("step-*")] == ["step-0000001"]
+    assert trained(folder).validate() == trained(tmp_path / "whole").validate()
+
+
+def test_a_full_disk_spoils_no_sample(tmp_path, full_disk):
+    trained(tmp_path, steps=1)
+    sample = (tmp_path / "sample.gif").read_bytes()
+    with full_disk(len(sample) // 2), pytest.raises(OSError):
+        trained(tmp_path, steps=2)
+    assert (tmp_path / "sample.gif").read_bytes() == sample
+
+
+def test_a_foreign_snapshot_runs_no_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    trained(tmp_path, steps=1)
+    (tmp_path / "step-0000001" / ".metadata").write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(CamViGError, match="step-0000001"):
+        trained(tmp_path)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_a_snapshot_that_is_cut_short_is_named(tmp_path):
+    trained(tmp_path, steps=1)
+    rng = random.Random(0)
+    for file in sorted((tmp_path / "step-0000001").iterdir()):
+        whole = file.read_bytes()
+        for _ in range(4):
+            file.write_bytes(whole[: rng.randrange(len(whole))])
+            with pytest.raises(CamViGError, match="step-0000001 is damaged"):
+                trained(tmp_path)
+        file.write_bytes(whole)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"version": 1e999}, {"step": "x"}, {"step": -1}, {"history": []}, {"history": {"1": {}}}],
+)
+def test_damaged_progress_is_named(tmp_path, change):
+    record = {"version": 1, "step": 1, "history": {}} | change
+    (tmp_path / "progress.json").write_text(json.dumps(record))
+    with pytest.raises(CamViGError, match=r"progress\.json is damaged"):
+        Progress.read(tmp_path)
