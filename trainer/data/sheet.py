@@ -26,6 +26,7 @@ def write_sheet(folder: Path, file: Path, rows: int = 12) -> None:
     if file.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
         raise CamViGError(f"Cannot write {file}: name a .png, .jpg or .webp file.")
     folders = sorted({shard.parent for shard in folder.rglob("clips-*.safetensors")})
+    folders = [each for each in folders if not each.name.startswith(".")]  # a killed run's drafts
     # Tokens and features are kept in shards of the same names.
     sets = [clips for clips in map(ClipSet, folders) if len(clips) and clips.has(0, "photo")]
     places = [(clips, index) for clips in sets for index in range(len(clips))]

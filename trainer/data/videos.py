@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 from av.container import InputContainer
 from torch import Tensor
+from tqdm import tqdm
 
 from camvig_core.clip import FRAMES, SIZE, SPAN
 from camvig_core.errors import CamViGError
@@ -22,8 +24,10 @@ from .splits import ClipSource
 
 SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".wmv")
 HELD_OUT_EVERY = 10
-TRIES = 12
-LEAD_IN = 30  # frames: a seek in a transport stream may land after its key frame
+TRIES = 12  # for a moment with motion in it
+MOST_TRIES = 100  # for one with no cut or damage
+LEAD_IN = 30  # frames by which to seek early, since some containers seek by decoding time
+UNINDEXED = ("mpegts", "mpeg")  # a seek in these does not go back to a key frame
 CUT = 40  # mean change between two frames, of 255
 DRIFT = 1 / SIZE
 NOISE = 8  # of 255
@@ -37,6 +41,8 @@ class Footage:
     file: Path
     stamps: np.ndarray
     """Their presentation times, in the stream's units."""
+    leads: np.ndarray
+    """How long before each to seek, so that it can be decoded; 0 to read from the file's start."""
     stride: int
     """Frames of the video to a frame of a clip."""
 
@@ -44,12 +50,15 @@ class Footage:
     def span(self) -> int:
         return (FRAMES - 1) * self.stride + 1
 
+    def part(self, frames: slice) -> "Footage":
+        return replace(self, stamps=self.stamps[frames], leads=self.leads[frames])
+
     def window(self, first: int) -> Iterator[np.ndarray]:
         """Up to 17 upright (H, W, 3) uint8 frames."""
         with _opened(self.file) as container:
             start = int(self.stamps[first])
-            if first > LEAD_IN:
-                container.seek(int(self.stamps[first - LEAD_IN]), stream=container.streams.video[0])
+            if lead := int(self.leads[first]):
+                container.seek(start - lead, stream=container.streams.video[0])
             onward = (frame for frame in container.decode(video=0) if (frame.pts or 0) >= start)
             for frame in islice(onward, 0, self.span, self.stride):
                 yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
@@ -68,8 +77,8 @@ class VideoSource(ClipSource):
 
     def footage(self) -> tuple[list[Footage], list[Footage]]:
         """For training, and held out: every tenth video, or among fewer the end of each."""
-        if self.fps <= 0:
-            raise CamViGError(f"fps must be above 0, not {self.fps:g}.")
+        if self.fps < 0.001:
+            raise CamViGError(f"fps must be at least 0.001, not {self.fps:g}.")
         files = [self.location]
         if self.location.is_dir():
             found = self.location.rglob("[!.]*")
@@ -84,8 +93,8 @@ class VideoSource(ClipSource):
         train, held_out = [], []
         for video in (_indexed(file, self.fps, 2) for file in files):
             end = max(video.span, len(video.stamps) // HELD_OUT_EVERY)
-            train.append(Footage(video.file, video.stamps[:-end], video.stride))
-            held_out.append(Footage(video.file, video.stamps[-end:], video.stride))
+            train.append(video.part(slice(-end)))
+            held_out.append(video.part(slice(-end, None)))
         return train, held_out
 
     def build(self, folder: Path, seed: int) -> TrainingData:
@@ -100,15 +109,16 @@ class VideoSource(ClipSource):
 def cut_clip(videos: list[Footage], rng: np.random.Generator, whole: bool) -> Clip:
     """A random crop of a random moment with no cut in it, and if possible with some motion."""
     best: tuple[float, np.ndarray, np.ndarray] | None = None
-    for _ in range(TRIES):
+    for tried in range(MOST_TRIES):
+        if best and tried >= TRIES:
+            break
         video = videos[rng.integers(len(videos))]
-        share, corner = rng.uniform(0.6, 1, 2), rng.random(2)
-        pictures = []
-        for frame in video.window(int(rng.integers(len(video.stamps) - video.span + 1))):
-            height, width = np.ceil(share * frame.shape[:2]).astype(int)
-            top, left = (corner * (1 - share) * frame.shape[:2]).astype(int)
-            crop = frame[top : top + height, left : left + width]
-            pictures.append(small_picture(crop, (PHOTO_SIZE, PHOTO_SIZE)))
+        try:
+            pictures = list(_random_crops(video, rng))
+        except CamViGError as error:
+            # Stopping would cost the clips made so far: without that file, the source is another.
+            _say_once(f"{error} The damaged part is left out.")
+            continue
         frames = np.array([small_picture(picture, (SIZE, SIZE)) for picture in pictures], np.int16)
         if len(frames) < FRAMES or np.abs(np.diff(frames, axis=0)).mean((1, 2, 3)).max() > CUT:
             continue
@@ -118,7 +128,9 @@ def cut_clip(videos: list[Footage], rng: np.random.Generator, whole: bool) -> Cl
         if stir > STIR:
             break
     if best is None:
-        raise CamViGError(f"Found no {FRAMES} frames without a cut in {video.file}; raise fps.")
+        raise CamViGError(
+            f"Found no {FRAMES} sound frames without a cut in {video.file}; raise fps."
+        )
     _, photo, frames = best
     cell = SIZE // KEY_SIZE
     flow = (
@@ -129,6 +141,20 @@ def cut_clip(videos: list[Footage], rng: np.random.Generator, whole: bool) -> Cl
     if not whole:
         frames = np.array([small_picture(key, (KEY_SIZE, KEY_SIZE)) for key in frames[::SPAN]])
     return Clip(torch.from_numpy(photo), torch.from_numpy(frames), flow)
+
+
+@cache
+def _say_once(line: str) -> None:
+    tqdm.write(line)
+
+
+def _random_crops(video: Footage, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    share, corner = rng.uniform(0.6, 1, 2), rng.random(2)
+    for frame in video.window(int(rng.integers(len(video.stamps) - video.span + 1))):
+        height, width = np.ceil(share * frame.shape[:2]).astype(int)
+        top, left = (corner * (1 - share) * frame.shape[:2]).astype(int)
+        crop = frame[top : top + height, left : left + width]
+        yield small_picture(crop, (PHOTO_SIZE, PHOTO_SIZE))
 
 
 def _change(frames: np.ndarray) -> np.ndarray:
@@ -151,17 +177,26 @@ def _indexed(file: Path, fps: float, least_clips: int) -> Footage:
     with _opened(file) as container:
         stream = container.streams.video[0]
         packets = [
-            (packet.dts if packet.pts is None else packet.pts, packet.is_corrupt)
+            (
+                packet.dts if packet.pts is None else packet.pts,
+                packet.is_keyframe,
+                packet.is_corrupt,
+            )
             for packet in container.demux(stream)
             if packet.size
         ]
-        stamps = np.sort([stamp for stamp, _ in packets if stamp is not None])
+        stamps = np.sort([stamp for stamp, _, _ in packets if stamp is not None])
         # A container may count a few frames that an edit list leaves out.
-        if any(corrupt for _, corrupt in packets) or len(packets) < 0.9 * stream.frames:
+        if any(corrupt for _, _, corrupt in packets) or len(packets) < 0.9 * stream.frames:
             raise CamViGError(f"The video {file} is damaged or cut short.")
         if len(stamps) < len(packets):
             raise CamViGError(f"The video {file} has no timestamps; convert it to mp4.")
-        video = Footage(file, stamps, max(1, round((stream.average_rate or fps) / fps)))
+        reached = np.arange(len(stamps))
+        if container.format.name in UNINDEXED:
+            keys = np.isin(stamps, np.array([stamp for stamp, key, _ in packets if key]))
+            reached = np.maximum.accumulate(reached * keys)
+        leads = np.where(reached > LEAD_IN, stamps - stamps[(reached - LEAD_IN).clip(0)], 0)
+        video = Footage(file, stamps, leads, max(1, round((stream.average_rate or fps) / fps)))
     if len(stamps) < least_clips * video.span:
         raise CamViGError(
             f"The video {file} has {len(stamps)} frames and needs {least_clips * video.span}."

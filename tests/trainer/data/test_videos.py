@@ -1,5 +1,6 @@
 import shutil
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -93,6 +94,8 @@ def test_a_source_names_a_path_that_is_not_there(kind, tmp_path):
 def test_the_sheet_has_a_row_a_clip_and_skips_derived_shards(dataset, tmp_path):
     folder, data = dataset
     data.train[0].derived("other", lambda index: {"tokens": torch.zeros(1)})
+    (left_by_a_kill := folder / "train" / ".partial-x").mkdir()
+    (left_by_a_kill / "clips-000001.safetensors").write_bytes(b"half")
     write_sheet(folder, tmp_path / "sheet.png")
     sheet = np.array(Image.open(tmp_path / "sheet.png"))
     assert sheet.shape == (3 * 128, 7 * 128, 3)
@@ -100,3 +103,40 @@ def test_the_sheet_has_a_row_a_clip_and_skips_derived_shards(dataset, tmp_path):
     assert (sheet[256:, :128] == photo).all()
     with pytest.raises(CamViGError, match="no clips"):
         write_sheet(tmp_path, tmp_path / "none.png")
+
+
+def test_every_moment_of_a_transport_stream_with_few_key_frames_is_read(tmp_path):
+    with av.open(tmp_path / "a.mts", "w", "mpegts") as container:
+        stream = container.add_stream("libx264", 12, {"g": "100", "sc_threshold": "0"})
+        stream.width = stream.height = 16
+        for grey in range(200):
+            picture = av.VideoFrame.from_ndarray(np.full((16, 16, 3), grey, np.uint8), "rgb24")
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode())
+    (train,), (held_out,) = VideoSource(path=str(tmp_path)).footage()
+    for video, first, grey in ((train, 70, 70), (train, 150, 150), (held_out, 0, 180)):
+        greys = [frame.mean() for frame in video.window(first)]
+        assert greys == pytest.approx(range(grey, grey + 17), abs=3)
+
+
+def test_short_shots_do_not_stop_a_build(tmp_path):
+    frames = [WIDE[:32, x % 19 : x % 19 + 32] * 0.4 + 0.6 * (x // 19 % 2) for x in range(120)]
+    videos = VideoSource(path=str(film(tmp_path / "cuts.mp4", frames))).footage()[0]
+    clip = cut_clip(videos, np.random.default_rng(17), whole=True)  # first meets a dozen cuts
+    assert clip.frames.float().mean((1, 2, 3)).std() < 10
+
+
+def test_damage_in_mid_video_is_named_and_left_out(tmp_path, capsys):
+    with av.open(file := tmp_path / "torn.mp4", "w") as container:
+        stream = container.add_stream("libx264", 12, {"g": "1"})
+        stream.width = stream.height = 32
+        for x in range(120):
+            pixels = (WIDE[:32, x : x + 32] * 255).astype(np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode())
+    whole = file.read_bytes()
+    start, end = len(whole) // 3, len(whole) * 2 // 3
+    file.write_bytes(whole[:start] + bytes(end - start) + whole[end:])
+    videos = VideoSource(path=str(file)).footage()[0]
+    assert len(cut_clip(videos, np.random.default_rng(2), whole=True).frames) == 17
+    assert capsys.readouterr().out.count("torn.mp4") == 1
