@@ -1,6 +1,7 @@
 """Procedural scenes, the moves drawn through them, and the shards that hold their clips."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -119,3 +120,27 @@ def test_a_newer_shard_is_refused(tmp_path):
     save_file(tensors, file, {"camvig_clips": json.dumps({"version": 2, "count": 1})})
     with pytest.raises(CamViGError, match="newer CamViG"):
         ClipSet(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "frames", [None, torch.zeros(5, 2, 2, 3), torch.zeros(0, 2, 2, 3).byte(), torch.zeros(9).byte()]
+)
+def test_a_shard_with_a_wrong_or_missing_tensor_is_named(tmp_path, frames):
+    clips = write_shards(tmp_path, 1, lambda _: [replace(tiny(1), frames=frames)])
+    with pytest.raises(CamViGError, match="clips-000000"):
+        clips.read(0, "frames")
+
+
+def test_what_was_derived_from_a_shard_of_another_length_is_refused(tmp_path):
+    clips = write_shards(tmp_path, 1, lambda _: [tiny(1), tiny(2)])
+    clips.derived("twice", lambda index: {"value": torch.tensor([2 * index])})
+    clips.files[0].unlink()
+    with pytest.raises(CamViGError, match="twice"):
+        write_shards(tmp_path, 1, lambda _: [tiny(1)]).derived("twice", None)
+
+
+@pytest.mark.parametrize("name", ["library.safetensors", "chairs.sh3f"])
+def test_a_damaged_library_is_named(tmp_path, name):
+    (tmp_path / name).write_text("half a download")
+    with pytest.raises(CamViGError, match=name):
+        load_library(tmp_path / "library.safetensors", tmp_path)

@@ -21,6 +21,7 @@ PHOTO_SIZE = 224
 KEY_SIZE = 64
 
 Record = dict[str, Tensor]
+_AXES = {"photo": 3, "frames": 4, "flow": 4, "nearness": 2, "poses": 3, "focal": 2}
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,13 @@ class ClipSet(Records):
         self.files = sorted(self.folder.glob("clips-*.safetensors"))[:shards]
         super().__init__(self.files)
 
+    def read(self, index: int, name: str) -> Tensor:
+        tensor = super().read(index, name)
+        kind = torch.uint8 if name in ("photo", "frames") else torch.float32
+        if (tensor.ndim, tensor.dtype) != (_AXES[name], kind) or not tensor.numel():
+            raise _damaged(self._locate(index)[0].file)
+        return tensor
+
     def __getitem__(self, index: int) -> Clip:
         names = [field.name for field in fields(Clip) if self.has(index, field.name)]
         if names[:3] != ["photo", "frames", "flow"]:
@@ -102,7 +110,11 @@ class ClipSet(Records):
                 with torch.no_grad():
                     records = [make(index) for index in range(*self._starts[number : number + 2])]
                 _write(files[number], records)
-        return Records(files)
+        derived = Records(files)
+        for ours, theirs in zip(self._shards, derived._shards, strict=True):
+            if theirs.count != ours.count:
+                raise _damaged(theirs.file)
+        return derived
 
 
 @dataclass(frozen=True)
@@ -113,16 +125,14 @@ class TrainingData:
 
 class _Shard:
     def __init__(self, file: Path) -> None:
-        self._file = file
+        self.file = file
         try:
             with safe_open(file, "pt") as opened:
                 header = json.loads((opened.metadata() or {})["camvig_clips"])
                 self.names = frozenset(opened.keys())
             version, self.count = int(header["version"]), int(header["count"])
         except (SafetensorError, KeyError, TypeError, ValueError, OverflowError) as error:
-            raise CamViGError(
-                f"{file} is not a whole CamViG shard: delete it to remake it."
-            ) from error
+            raise _damaged(file) from error
         if version > VERSION:
             raise CamViGError(
                 f"{file} is from a newer CamViG (format {version}): update to read it."
@@ -132,8 +142,15 @@ class _Shard:
 
     def read(self, name: str) -> Tensor:
         # Opened for each read: a large dataset has more shards than a process may keep open.
-        with safe_open(self._file, "pt") as opened:
-            return opened.get_tensor(name).clone()
+        try:
+            with safe_open(self.file, "pt") as opened:
+                return opened.get_tensor(name).clone()
+        except SafetensorError as error:
+            raise _damaged(self.file) from error
+
+
+def _damaged(file: Path) -> CamViGError:
+    return CamViGError(f"{file} is not a whole CamViG shard: delete it to remake it.")
 
 
 def _shard_file(folder: Path, number: int) -> Path:

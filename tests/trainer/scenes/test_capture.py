@@ -126,3 +126,16 @@ def test_a_resumed_build_remakes_the_same_clip_without_fitting_again(fitted):
     data.train[0].files[0].unlink()
     assert torch.equal(source.build(folder, 0).train[0][0].frames, clip.frames)
     assert (folder / "field.safetensors").stat().st_mtime_ns == fitted_at
+
+
+def test_a_16_bit_grey_photo_keeps_its_greys(tmp_path):
+    Image.fromarray(np.full((20, 40), 100 * 257, np.uint16)).save(tmp_path / "a.png")
+    view = PosedView("a", np.eye(4), Lens(40, 20, 30, 30, 10, 10), tmp_path / "a.png")
+    assert (load_photo(view, 64).rgba == (100, 100, 100, 255)).all()
+
+
+def test_a_turned_photo_with_damaged_exif_is_named(tmp_path):
+    Image.new("RGB", (40, 20)).save(tmp_path / "a.png", exif=b"Exif\0\0not a TIFF header")
+    view = PosedView("a", np.eye(4), Lens(20, 40, 30, 30, 10, 10), tmp_path / "a.png")
+    with pytest.raises(CamViGError, match=r"a\.png"):
+        load_photo(view, 64)

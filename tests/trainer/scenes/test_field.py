@@ -98,3 +98,15 @@ def test_newer_and_broken_field_files_are_refused(fitted, tmp_path):
     file.write_bytes(good.read_bytes()[:-9])
     with pytest.raises(CamViGError, match=r"other\.safetensors"):
         RadianceField.load(file)
+
+
+@pytest.mark.parametrize("name", ["box_from_world", "sides", "live", "values"])
+@pytest.mark.parametrize("spoil", [lambda tensor: tensor[:1], lambda tensor: tensor * torch.nan])
+def test_a_field_with_a_wrong_tensor_is_refused(tmp_path, name, spoil):
+    grid = SparseGrid(torch.ones(4, 4, 4, dtype=torch.bool), CHANNELS)
+    RadianceField(torch.eye(4)[:3], grid).save(file := tmp_path / "field.safetensors")
+    tensors = {key: value.clone() for key, value in load_file(file).items()}
+    facts = {"format": "camvig-field", "version": "1"}
+    save_file(tensors | {name: spoil(tensors[name])}, file, facts)
+    with pytest.raises(CamViGError, match=r"field\.safetensors"):
+        RadianceField.load(file)

@@ -65,12 +65,14 @@ def load_photo(view: PosedView, height: int) -> PosedPhoto:
     try:
         with Image.open(view.image) as stored:
             stored.draft(None, (2 * height, 2 * height))
-            picture = stored.convert("RGBA")
+            deep = stored.mode.startswith("I")  # 16-bit grey, which `convert` would clip to white
+            eight_bit = stored.convert("I").point(lambda grey: grey / 257) if deep else stored
+            picture = eight_bit.convert("RGBA")
+        # COLMAP poses the pixels as stored. Some tools turn them upright first: their lens tells.
+        if not _suits(lens, picture):
+            picture = ImageOps.exif_transpose(picture)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise CamViGError(f"Cannot read the photo {view.image}: {error}.") from None
-    # COLMAP poses the pixels as stored. Some tools turn them upright first: their lens tells.
-    if not _suits(lens, picture):
-        picture = ImageOps.exif_transpose(picture)
     if not _suits(lens, picture):
         shape = f"{lens.width:g}x{lens.height:g}"
         raise CamViGError(f"{view.image} does not have the shape of its lens, {shape}.")

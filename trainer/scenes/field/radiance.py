@@ -145,9 +145,20 @@ class RadianceField(nn.Module):
                 bits = np.unpackbits(stored.get_tensor("live").numpy()).view(bool)
                 live = torch.from_numpy(bits).reshape(stored.get_tensor("sides").tolist())
                 grid = SparseGrid(live, CHANNELS)
-                grid.values.data.copy_(stored.get_tensor("values"))
-                return cls(stored.get_tensor("box_from_world"), grid)
-        except (OSError, SafetensorError, ValueError, KeyError, RuntimeError) as error:
+                box, values = stored.get_tensor("box_from_world"), stored.get_tensor("values")
+            for tensor, shape in ((box, (3, 4)), (values, grid.values.shape)):
+                if tensor.shape != shape or not tensor.isfinite().all():
+                    raise ValueError("it is damaged; delete it to fit it again")
+            grid.values.data.copy_(values)
+            return cls(box.float(), grid)
+        except (
+            OSError,
+            SafetensorError,
+            ValueError,
+            LookupError,
+            TypeError,
+            RuntimeError,
+        ) as error:
             raise CamViGError(f"Cannot read the radiance field {file}: {error}.") from None
 
 

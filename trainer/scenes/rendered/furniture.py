@@ -2,12 +2,15 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import trimesh
 from PIL import Image
+
+from camvig_core.errors import CamViGError
 
 from . import textures
 from .mesh import UNTEXTURED, Mesh, joined, unit
@@ -20,11 +23,15 @@ def read_furniture(
     file: Path, pictures: dict[bytes, int]
 ) -> Iterator[tuple[str, Mesh | None, np.ndarray]]:
     """Each model's kind, mesh and RGBA icon. New textures are numbered in `pictures`."""
-    with zipfile.ZipFile(file) as archive:
-        for entry in _catalogue(archive):
-            icon = Image.open(archive.open(entry["icon"].lstrip("/"))).convert("RGBA")
-            mesh = _read_model(archive, entry, pictures)
-            yield _kind(entry, mesh.size) if mesh else "", mesh, np.asarray(icon.resize((128, 128)))
+    try:
+        with zipfile.ZipFile(file) as archive:
+            for entry in _catalogue(archive):
+                icon = Image.open(archive.open(entry["icon"].lstrip("/"))).convert("RGBA")
+                mesh = _read_model(archive, entry, pictures)
+                kind = _kind(entry, mesh.size) if mesh else ""
+                yield kind, mesh, np.asarray(icon.resize((128, 128)))
+    except (zipfile.BadZipFile, zlib.error, OSError, LookupError, ValueError) as error:
+        raise CamViGError(f"Cannot read the furniture library {file}: {error}.") from None
 
 
 def _catalogue(archive: zipfile.ZipFile) -> list[dict[str, str]]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from skimage import data as sample_photos
 from tqdm import tqdm
 
 from camvig_core.atomic import replacing
+from camvig_core.errors import CamViGError
 
 from . import textures
 from .furniture import read_furniture
@@ -32,6 +33,13 @@ def load_library(cache: Path, furniture: Path | None) -> Library:
     """With no `furniture` folder, scenes are built from plain shapes alone."""
     if not cache.exists():
         _convert(cache, sorted(furniture.glob("*.sh3f")) if furniture else [])
+    try:
+        return _read(cache)
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise CamViGError(f"{cache} is damaged: delete it to remake it.") from error
+
+
+def _read(cache: Path) -> Library:
     with safe_open(cache, "numpy") as file:
         index = json.loads(file.metadata()["index"])
         models: dict[str, list[Mesh]] = {}
