@@ -16,7 +16,7 @@ from .recipe import Recipe, parse_recipe, read_recipe, read_tables
 from .run import MODEL, Run, run_recipe
 from .scenes.capture import CaptureSource
 from .snapshots import Progress
-from .stored import read_record
+from .stored import damaged, read_record
 from .tables import updated
 
 
@@ -61,9 +61,12 @@ def fit(options: Namespace) -> None:
         folder = claimed_folder(place.data_folder, "capture", source, seed=0)
         source.reconstruct(folder, seed=0)
     scores = read_record(folder / "field.json") or {}
-    for name, psnr in scores["held_out"].items():
-        print(f"{psnr:5.1f} dB  {name}")
-    print(f"{scores['psnr']:5.1f} dB  mean; the field is in {folder}")
+    try:
+        for name, psnr in scores["held_out"].items():
+            print(f"{psnr:5.1f} dB  {name}")
+        print(f"{scores['psnr']:5.1f} dB  mean; the field is in {folder}")
+    except (KeyError, AttributeError, TypeError, ValueError):
+        raise damaged(folder / "field.json") from None
 
 
 def sheet(options: Namespace) -> None:
@@ -101,10 +104,11 @@ def _train(recipe: Recipe, place: Run) -> bool:
     with joined() as world:
         if not run_recipe(recipe, place):
             return False
-    progress = Progress.read(place.stage_folder(recipe.stages[-1]))
+    last = recipe.stages[-1]
+    progress = Progress.read(place.stage_folder(last))
     error = f"{progress.history[progress.best_step or 0]['error']:.4g}"
     if 0 in progress.history:
-        error = f"{progress.history[0]['error']:.4g} before and {error} now"
+        error += f", from {progress.history[0]['error']:.4g} when stage {last.name} began"
     world.say(f"Wrote {place.folder / MODEL}. Its held-out error: {error}.")
     return True
 

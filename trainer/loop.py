@@ -52,6 +52,8 @@ class LoopSettings:
         for name in ("learning_rate", "weight_decay", "warmup", "save_minutes", "seed"):
             if not getattr(self, name) >= 0:
                 raise CamViGError(f"{name} must be 0 or more, not {getattr(self, name)}")
+        if self.seed >= 2**64:
+            raise CamViGError(f"seed must be below 2^64, not {self.seed}")
         if self.shard and self.optimizer == "muon":
             raise CamViGError("muon needs whole matrices, so it cannot be used with shard")
         if not 0 <= self.cooldown <= 1:

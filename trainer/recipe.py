@@ -15,7 +15,7 @@ from camvig_core.tokenizers.magvit import MagvitConfig
 from .data.sources import SOURCES, Source
 from .loop import LoopSettings
 from .stages import anchored, codec, magvit, transformer
-from .tables import inside, keys_of, refuse_unknown, typed, updated
+from .tables import flattened, inside, keys_of, refuse_unknown, typed, updated
 from .task import Task
 
 if sys.version_info >= (3, 11):
@@ -26,6 +26,8 @@ else:
 VERSION = 1
 SHIPPED = Path(__file__).parent / "recipes"
 MOST_BYTES = 1_000_000
+MOST_LAYERS = 256  # a checkpoint with more does not load
+MOST_CHANNELS = 65_536
 STAGES: dict[str, tuple[Callable[..., Task], Any]] = {
     "codec": (codec.CodecTask, codec.Settings),
     "anchored": (anchored.AnchoredTask, anchored.Settings),
@@ -129,10 +131,23 @@ def _origin(table: Table, home: Path) -> tuple[ModelConfig, Path | None, tuple[s
         refuse_unknown(afresh, parts, "part")
     with inside("[model]"):
         model = updated(base, changes)
+        _check_sizes(model)
     for part in parts:
         if part not in afresh and getattr(model, part) != getattr(base, part):
             raise CamViGError(f'[model.{part}] does not fit its weights: add afresh = ["{part}"]')
+    cells = [getattr(each.tokenizer, "cell_features", None) for each in (model, base)]
+    if cells[0] != cells[1] and "transformer" not in afresh:
+        raise CamViGError('the transformer reads the cell_features: add "transformer" to afresh')
     return model, start_from, afresh
+
+
+def _check_sizes(model: ModelConfig) -> None:
+    for key, value in flattened(model).items():
+        least = 0 if key.endswith(("groups", "nearby")) else 1
+        most = MOST_LAYERS if key.endswith(("layers", "blocks")) else MOST_CHANNELS
+        for size in value if isinstance(value, list) else [value]:
+            if isinstance(size, int) and not least <= size <= most:
+                raise CamViGError(f"{key} must be from {least} to {most}, not {size}")
 
 
 def _source(table: Table, model: ModelConfig, home: Path) -> tuple[str, Source]:

@@ -23,6 +23,7 @@ from .loop import train
 from .parallel import World, full_tensor
 from .recipe import Recipe, Stage
 from .snapshots import Progress
+from .stages.critics import Perceptual
 from .stored import read_record, write_record
 from .tables import inside, keys_of
 
@@ -74,7 +75,8 @@ def run_recipe(recipe: Recipe, run: Run) -> bool:
         latest = data = None
         for stage in recipe.stages:
             folder = run.stage_folder(stage)
-            done = (folder / MODEL).exists() and Progress.read(folder).step >= stage.loop.steps
+            progress = Progress.read(folder)
+            done = (folder / MODEL).exists() and progress.is_finished(stage.loop.steps)
             world.wait()  # for everyone to have looked, before the leader changes anything
             if world.leads:
                 ledger.enter(stage.name)
@@ -97,12 +99,22 @@ def _checked(recipe: Recipe, run: Run, world: World) -> Ledger:
     for stage in recipe.stages:
         with inside(f"stage {stage.name}"):
             stage.loop.passes(0, 0, world.size if stage.divisible else 1)
+            _check_needs(stage, recipe, run)
     if world.leads:
         check_sources(recipe.data)
     ledger = Ledger(recipe, run.folder / "stages")
     for note in ledger.check(run.accept_changes):
         world.say(note)
     return ledger
+
+
+def _check_needs(stage: Stage, recipe: Recipe, run: Run) -> None:
+    """What its task would otherwise refuse only after the data and the earlier stages."""
+    posed = stage.kind == "anchored" or getattr(stage.settings, "camera_share", 0) > 0
+    if posed and all(kind == "video" for kind, _ in recipe.data):
+        raise CamViGError("it needs clips with depth and poses: add a source other than video")
+    if getattr(stage.settings, "perceptual", 0) and not (run.stage_folder(stage) / MODEL).exists():
+        Perceptual(stage.settings.perceptual_model)
 
 
 def _starting_model(recipe: Recipe, latest: Path | None) -> CamViG:

@@ -1,3 +1,4 @@
+import random
 import re
 
 import pytest
@@ -5,6 +6,8 @@ import pytest
 from camvig_core import CamViGError
 from camvig_trainer.data.cache import source_folder
 from camvig_trainer.recipe import SHIPPED, read_recipe
+from camvig_trainer.run import Run
+from camvig_trainer.stored import write_record
 
 RECIPE = """\
 version = 1
@@ -73,6 +76,11 @@ def test_a_recipe_saved_by_notepad_reads_the_same(read):
         ("steps = 7", "steps = 0", "steps must be above 0"),
         ("steps = 7", "learning_rate = nan", "learning_rate cannot be nan"),
         ("steps = 7", 'precision = "half"', "'bfloat16'"),
+        ("steps = 7", f"seed = {2**64}", "seed must be below"),
+        ("width = 64", "layers = 257", "transformer.layers must be from 1 to 256"),
+        ("width = 64", "layers = 0", "transformer.layers must be from 1 to 256"),
+        ("width = 64", "[model.codec]\nchannels = 0", "codec.channels must be from 1"),
+        ("betas", '[[stage]]\nkind = "codec"\nlevel_dropout = 7\nbetas', "level_dropout must"),
         ("steps = 7", 'name = "../up"', "becomes a folder"),
         ("steps = 7", '[[stage]]\nkind = "transformer"', "'transformer' is taken"),
     ],
@@ -94,3 +102,36 @@ def test_a_cache_folder_follows_what_decides_the_clips(read, tmp_path):
     assert first not in (folder(seed=1), folder(RECIPE.replace("= 20", "= 30")))
     (tmp_path / "house" / "new.jpg").touch()
     assert folder() != first
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("[model.tokenizer]\ncell_features = 8", 'add "transformer" to afresh'),
+        ('[[stage]]\nkind = "anchored"\nfeature_dropout = 1', "feature_dropout must"),
+    ],
+)
+def test_a_reader_that_cannot_train_is_refused(read, more, message):
+    with pytest.raises(CamViGError, match=message):
+        read(f'start_from = "bundled"\nafresh = ["tokenizer"]\n{more}')
+
+
+def test_any_value_of_any_key_reads_or_is_refused(read):
+    odd = ["0", "-1", "1e308", "9" * 30, "nan", '""', '"\\u0000"', "[]", "[0]", "{}", "2020-01-01"]
+    text, rng, refused = (SHIPPED / "smoke.toml").read_text(), random.Random(0), 0
+    for key in re.finditer(r"(?m)^\w+ = (.*)$", text):
+        try:
+            read(text[: key.start(1)] + rng.choice(odd) + text[key.end(1) :])
+        except CamViGError:
+            refused += 1
+    assert refused > 20
+
+
+def test_a_run_in_the_captures_own_folder_is_not_part_of_the_capture(read, tmp_path):
+    source = read(RECIPE).data[0]
+    (tmp_path / "house").mkdir()
+    first = source_folder(tmp_path, *source, 0)
+    with Run(tmp_path / "house").claim():
+        for name in ("stages/a/progress.json", "model.safetensors"):
+            write_record(tmp_path / "house" / name, {})
+        assert source_folder(tmp_path, *source, 0) == first

@@ -15,6 +15,7 @@ from .splits import SHARD
 
 MARKER = "camvig.json"
 """In every folder that the trainer fills."""
+_OF_A_RUN = (MARKER, "lock", "model.safetensors", "stages")
 
 
 def source_folder(cache: Path, kind: str, source: Source, seed: int) -> Path:
@@ -35,6 +36,8 @@ def described(source: Any) -> dict[str, Any]:
         # A run or a cache may well be kept inside the capture.
         below[:] = [name for name in below if not _is_ours(Path(folder, name))]
         files += [Path(folder, name) for name in names if not name.startswith(".")]
+    if (root / MARKER).exists():  # or in the capture's own folder
+        files = [file for file in files if file.relative_to(root).parts[0] not in _OF_A_RUN]
     sizes = sorted((str(file), file.stat().st_size) for file in files if file.is_file())
     return keys | {"files": _digest(sizes)}
 

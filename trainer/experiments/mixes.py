@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+from camvig_core.atomic import replacing
 from camvig_core.errors import CamViGError
 from camvig_core.model import CamViG
 from camvig_core.transformer.sampling import FREE_MOTION_TEMPERATURE
@@ -57,14 +58,15 @@ def compare(recipe: Recipe, run: Run, videos: int) -> bool:
         raise CamViGError("The recipe's last stage must be a transformer stage.")
     world, record = World.current(), run.folder / "mixtures.json"
     begun = read_record(record) or {"videos": videos}
-    if begun["videos"] != videos:
-        raise CamViGError(f"{run.folder} was begun with --videos {begun['videos']}, not {videos}.")
+    if (earlier_videos := begun.get("videos")) != videos:
+        raise CamViGError(f"{run.folder} was begun with --videos {earlier_videos}, not {videos}.")
     with world.leader_first():
         if world.leads:
             check_sources(recipe.data)
-            write_record(record, begun)
         trials = load_trials(run.data_folder, videos)
         lively = load_trials(run.data_folder, -(-videos // 4), lively=True)
+        if world.leads:
+            write_record(record, begun)
     histories = {}
     for label, share in MIXES.items():
         stage = replace(
@@ -101,4 +103,5 @@ def _plot(histories: dict[str, History], marks: dict[str, float], file: Path) ->
         axes.axhline(marks[key], color="grey", linestyle="--", label=mark)
         axes.set(title=title, xlabel="step", ylim=(0, None))
         axes.legend(frameon=False)
-    figure.savefig(file, dpi=100)
+    with replacing(file) as draft:
+        figure.savefig(draft, dpi=100)

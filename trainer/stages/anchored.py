@@ -28,6 +28,10 @@ class Settings:
     slope_weight: float = 2.0
     """Of errors in slope, which keep outlines sharp and planes flat."""
 
+    def __post_init__(self) -> None:
+        if not (0 <= self.feature_dropout < 1 and self.slope_weight >= 0):
+            raise CamViGError("feature_dropout must be from 0 to below 1, slope_weight 0 or more.")
+
 
 class AnchoredTask(Task):
     def __init__(self, model: CamViG, data: TrainingData, settings: Settings, seed: int) -> None:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from camvig_core.camera.codec import KNEE, LEVELS, CameraCodec
 from camvig_core.camera.signal import signal_path
+from camvig_core.errors import CamViGError
 from camvig_core.model import CamViG
 
 from ..data.paths import Moves, random_camera
@@ -25,6 +26,10 @@ class Settings:
     commitment: float = 1.0
     level_dropout: float = 0.1
     """Share of the examples that are decoded from fewer than all levels."""
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.level_dropout <= 1 and self.commitment >= 0):
+            raise CamViGError("level_dropout must be from 0 to 1, and commitment 0 or more.")
 
 
 def camera_moves(model: CamViG) -> Moves:

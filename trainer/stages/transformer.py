@@ -73,7 +73,8 @@ class TransformerTask(Task):
             held_out = [e for e in held_out if _has(e, "poses")]
             if not (self.controlled and held_out):
                 raise CamViGError(
-                    "Camera training needs clips with poses: add a source other than video."
+                    "Camera training needs training and held-out clips with poses, and only some "
+                    "rendered clips have them: raise clips and held_out, or lower moving_share."
                 )
             self.transformer.camera_trained.fill_(True)
         self.held_out = held_out[:: max(1, len(held_out) // settings.validation_clips)][

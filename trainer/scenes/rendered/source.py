@@ -34,6 +34,8 @@ class RenderedSource(Splits):
     """Folder of Sweet Home 3D libraries; "" for plain shapes alone."""
 
     def check(self) -> None:
+        if not 0 <= self.moving_share <= 1:
+            raise CamViGError(f"moving_share must be from 0 to 1, not {self.moving_share:g}.")
         if self.furniture and not any(Path(self.furniture).glob("*.sh3f")):
             raise CamViGError(
                 f"No .sh3f furniture libraries in {self.furniture}: install sweethome3d-furniture, "

@@ -1,0 +1,59 @@
+"""What the command says when it cannot go on. None of this trains."""
+
+import pytest
+import torch
+
+from camvig_core.video_file import write_video
+from camvig_trainer import commands
+from camvig_trainer.cli import main
+
+RENDERED = '[[data]]\nkind = "rendered"\nfurniture = ""\nclips = 1\nheld_out = 1\n'
+VIDEO = '[[data]]\nkind = "video"\npath = "still.mp4"\nclips = 1\nheld_out = 1\n'
+CODEC = '[[stage]]\nkind = "codec"\nsteps = 1\n'
+
+
+@pytest.fixture
+def refusal(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_video(tmp_path / "still.mp4", [torch.zeros(32, 32, 3)] * 40, 12)
+
+    def refusal(recipe, *command):
+        (tmp_path / "recipe.toml").write_text(recipe)
+        assert main([*command, "recipe.toml", "--out", "run"]) == 1
+        return capsys.readouterr().err
+
+    return refusal
+
+
+@pytest.mark.parametrize(
+    ("preset", "data", "stage", "message"),
+    [
+        ("small", VIDEO, 'kind = "transformer"', "other than video"),
+        ("small", VIDEO, 'kind = "anchored"', "other than video"),
+        ("small", VIDEO + "fps = 1e-320\n", 'kind = "transformer"\ncamera_share = 0', "fps must"),
+        ("small", RENDERED + "moving_share = 10\n", 'kind = "anchored"', "moving_share must"),
+        ("paper", VIDEO, 'kind = "magvit"\nperceptual_model = "."', "perceptual_model"),
+    ],
+)
+def test_a_later_stages_needs_are_checked_first(refusal, tmp_path, preset, data, stage, message):
+    model = f'preset = "{preset}"\n[model.transformer]\nwidth = 16\n'
+    assert message in refusal(f"{model}{data}{CODEC}[[stage]]\nsteps = 1\n{stage}", "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_full_disk_leaves_no_shard_and_the_next_run_works(refusal, tmp_path, full_disk):
+    with full_disk(100_000):
+        assert "too large" in refusal('preset = "small"\n' + VIDEO + CODEC, "data")
+    assert not any(next(tmp_path.glob("run/data/*/train")).iterdir())
+    assert main(["data", "recipe.toml", "--out", "run"]) == 0
+
+
+def test_running_out_of_memory_is_one_line(refusal, monkeypatch):
+    monkeypatch.setattr(commands, "run", lambda _: torch.empty(2**60, dtype=torch.uint8))
+    assert "Out of memory" in refusal("", "run")
+
+
+def test_a_refused_count_of_videos_does_not_bind_the_folder(refusal):
+    recipe = f'preset = "small"\n{RENDERED}[[stage]]\nkind = "transformer"'
+    for videos in ("0", "5000"):
+        assert "take 1 to" in refusal(recipe, "mixtures", "--videos", videos)
