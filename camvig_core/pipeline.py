@@ -124,7 +124,7 @@ class CamViGPipeline:
             tokens = self._tokens(seen, leg, seed, sampling, clips.next())
             return self.model.tokenizer.decode(tokens, self._anchor(seen))
 
-        finisher = Finisher(photo, path, self._nearness(view, clips), generate, finish)
+        finisher = Finisher(photo, path, self._nearness(view, clips), generate, finish, clips.pulse)
         tokens, clip = own_clip()
         return Shot(tokens, clip.frames, finisher)
 
@@ -258,10 +258,13 @@ class _ClipProgress:
     def __init__(self, progress: Progress | None, clips: int) -> None:
         self.progress, self.clips, self.begun = progress or (lambda done, total: None), clips, 0
 
+    def pulse(self) -> None:
+        """A chance to cancel between clips."""
+        self.progress(self.begun, self.clips)
+
     def next(self) -> Progress:
-        """Tells of the clip's start too, so that a remembered one can be cancelled."""
+        self.pulse()
         before, self.begun = self.begun, self.begun + 1
-        self.progress(before, self.clips)
         return lambda done, total: self.progress(before * total + done, self.clips * total)
 
 

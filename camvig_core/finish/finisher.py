@@ -1,6 +1,6 @@
 """Frames of the photo's own pixels, seen from the path's exact poses."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,9 +41,10 @@ class Finisher:
         nearness: Tensor,
         generate: Generate,
         settings: Finish = Finish(),  # noqa: B008 (frozen)
+        pulse: Callable[[], None] = lambda: None,
     ) -> None:
         """`photo` is (H, W, 3) in 0..1, `path` is in photo units, and `nearness` is (h, w), solved
-        from generated motion, with median 1."""
+        from generated motion, with median 1. `pulse` is called during long work, and may raise."""
         height, width = shape_of(photo)
         self.size = settings.size or (width, height)
         check_frame_size(self.size)
@@ -68,12 +69,12 @@ class Finisher:
         self._takes: list[Take] = []
         self._zoom = 1.0
         if settings.crop:  # before any clip is generated, since it may be refused
-            self._crop()
+            self._crop(pulse)
         self._takes = shoot_takes(
             photo, self._nearness, solved, legs, generate, settings.scene_motion
         )
         if settings.crop and settings.scene_motion:
-            self._crop()
+            self._crop(pulse)
 
     def __len__(self) -> int:
         return len(self._cameras)
@@ -109,9 +110,10 @@ class Finisher:
             )
         return canvases
 
-    def _crop(self) -> None:
+    def _crop(self, pulse: Callable[[], None]) -> None:
         border, zoom, self._zoom = Border(self._cameras[0], self._nearness), 1.0, 1.0
         for index in reversed(range(len(self))):
+            pulse()
             zoom = border.zoom_to_fit(self._view(index), zoom)
         self._zoom = zoom
 

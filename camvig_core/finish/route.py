@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy.interpolate import CubicSpline
 from torch import Tensor
 
+from ..camera.limits import MAX_FOV, MIN_FOV
 from ..camera.path import CameraPath
 from ..camera.poses import made_rigid, sampled_at
 from ..clip import FRAMES, MOST_TRAVEL, MOST_TURN_DEGREES, MOST_ZOOM
@@ -54,7 +56,7 @@ def plan(path: CameraPath, aspect: float) -> list[Leg]:
 
     The legs depend on the path's shape and not on its frame count, so their clips can be cached.
     """
-    stations = path.resampled(_STATIONS)
+    stations = _stations(path)
     cameras = cameras_of(stations, aspect)
     focal = torch.tensor([camera.focal[0] for camera in cameras])
     starts, covered = [0], torch.zeros(_STATIONS, dtype=torch.bool)
@@ -85,6 +87,21 @@ def plan(path: CameraPath, aspect: float) -> list[Leg]:
         times = start / (_STATIONS - 1), end / (_STATIONS - 1)
         legs.append(Leg(*times, camera if start else cameras[0], piece))
     return legs
+
+
+def _stations(path: CameraPath) -> CameraPath:
+    """On the curve through the frames, since the chords between them depend on the length."""
+    chords = path.resampled(_STATIONS)
+    if len(path) < 3:
+        return chords
+    parts = []
+    for frames, straight in zip(path.arrays(), chords.arrays(), strict=True):
+        curved = CubicSpline(np.linspace(0, 1, len(path)), frames)(np.linspace(0, 1, _STATIONS))
+        # A spline overshoots at a cut or a corner.
+        sag = 0.002 * (1 + abs(straight))
+        parts.append(curved.clip(straight - sag, straight + sag))
+    poses, fov = parts
+    return CameraPath.from_arrays(poses, fov.clip(MIN_FOV, MAX_FOV))
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

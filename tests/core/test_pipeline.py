@@ -144,6 +144,12 @@ def test_cancelling_leaves_the_pipeline_usable(pipeline, photo):
     assert seen[-1] == 1
 
 
+def test_a_long_crop_can_be_cancelled_at_every_frame(pipeline, photo):
+    chances, path = [], move("left", frames=60)
+    pipeline.shoot(photo, path, finish=Finish(crop=True), progress=lambda *at: chances.append(at))
+    assert len(chances) > 60
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (40, 30)])
 def test_blank_and_odd_photos_stay_what_they_are(pipeline, shape):
     video = pipeline(torch.full((*shape, 3), 0.4), move("forward"))

@@ -23,9 +23,12 @@ def test_later_clips_start_from_the_view_so_far_and_stay_in_range(film, model, t
     )
 
 
-def test_size_and_length_do_not_change_what_is_generated(finisher, model, texture):
-    for frames, size in ((17, None), (40, (100, 30))):
-        finisher(texture(32, 48), CameraPath.move("pan_right", 50, frames), size=size)
+@pytest.mark.parametrize("easing", ["linear", "ease_in_out"])
+def test_size_and_length_do_not_change_what_is_generated(finisher, model, texture, easing):
+    for frames, size in ((24, None), (40, (100, 30))):
+        finisher(
+            texture(32, 48), CameraPath.move("pan_right", 50, frames, easing=easing), size=size
+        )
     assert len(model.calls) == 6
     for (picture, path), (again, same) in zip(model.calls[:3], model.calls[3:], strict=True):
         assert torch.equal(picture, again) and torch.equal(path.poses, same.poses)
