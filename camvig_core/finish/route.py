@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from scipy.interpolate import CubicSpline
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ..camera.limits import MAX_FOV, MIN_FOV
@@ -101,6 +102,7 @@ def _stations(path: CameraPath) -> CameraPath:
         sag = 0.002 * (1 + abs(straight))
         parts.append(curved.clip(straight - sag, straight + sag))
     poses, fov = parts
+    poses[:, :3, :3] = Rotation.from_matrix(poses[:, :3, :3]).as_matrix()
     return CameraPath.from_arrays(poses, fov.clip(MIN_FOV, MAX_FOV))
 
 

@@ -1,9 +1,14 @@
+import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from camvig_core import CameraPath
-from camvig_core.camera.poses import turn_degrees
-from camvig_core.finish.route import plan
+from camvig_core.camera.poses import assemble, turn_degrees
+from camvig_core.finish.rays import cameras_of
+from camvig_core.finish.route import plan, strain
 
 
 @pytest.mark.parametrize(("name", "amount"), [("right", 0.35), ("pan_left", 20), ("zoom_in", 5)])
@@ -33,6 +38,17 @@ def test_size_and_length_do_not_change_what_is_generated(finisher, model, textur
     for (picture, path), (again, same) in zip(model.calls[:3], model.calls[3:], strict=True):
         assert torch.equal(picture, again) and torch.equal(path.poses, same.poses)
         assert turn_degrees(path.arrays()[0]).max() < 20.2
+
+
+@given(st.integers(0, 2**16), st.integers(3, 6))
+def test_every_frame_of_a_jerky_path_is_within_some_clips_range(seed, frames):
+    rng = np.random.default_rng(seed)
+    turns = Rotation.from_rotvec(0.3 * rng.normal(size=(frames, 3))).as_matrix()
+    poses = assemble(turns, 0.1 * rng.normal(size=(frames, 3)))
+    path = CameraPath.from_arrays(poses, rng.choice([120, 170], frames))
+    focal = torch.tensor([camera.focal[0] for camera in cameras_of(path, 1)])
+    strains = torch.stack([strain(leg.camera, path.poses, focal) for leg in plan(path, 1)])
+    assert strains.amin(0).max() < 1.5
 
 
 def test_a_long_slide_has_no_seam(film, texture):
