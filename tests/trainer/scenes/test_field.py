@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -100,8 +101,16 @@ def test_newer_and_broken_field_files_are_refused(fitted, tmp_path):
         RadianceField.load(file)
 
 
-@pytest.mark.parametrize("name", ["box_from_world", "sides", "live", "values"])
-@pytest.mark.parametrize("spoil", [lambda tensor: tensor[:1], lambda tensor: tensor * torch.nan])
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        *product(
+            ["box_from_world", "sides", "live", "values"],
+            [lambda tensor: tensor[:1], lambda tensor: tensor * torch.nan],
+        ),
+        ("box_from_world", torch.zeros_like),
+    ],
+)
 def test_a_field_with_a_wrong_tensor_is_refused(tmp_path, name, spoil):
     grid = SparseGrid(torch.ones(4, 4, 4, dtype=torch.bool), CHANNELS)
     RadianceField(torch.eye(4)[:3], grid).save(file := tmp_path / "field.safetensors")

@@ -149,6 +149,8 @@ class RadianceField(nn.Module):
             for tensor, shape in ((box, (3, 4)), (values, grid.values.shape)):
                 if tensor.shape != shape or not tensor.isfinite().all():
                     raise ValueError("it is damaged; delete it to fit it again")
+            if not box[:, :3].double().det():
+                raise ValueError("its box is flat; delete it to fit it again")
             grid.values.data.copy_(values)
             return cls(box.float(), grid)
         except (
