@@ -22,7 +22,7 @@ VERSION = 1
 BUNDLED = Path(__file__).parent / "weights" / "camvig-small.safetensors"
 
 _TOKENIZERS: dict[str, Any] = {"anchored": AnchoredConfig, "magvit": MagvitConfig}
-_MOST_LAYERS = 256
+MOST_LAYERS = 256
 _PRIOR = "tokenizer.dino."  # not ours to ship
 
 
@@ -89,7 +89,7 @@ def _empty_model(file: str | Path, metadata: dict[str, str]) -> CamViG:
 def _part(config: Any, values: dict[str, Any]) -> Any:
     if any(isinstance(value, bool | float) for value in values.values()):
         raise TypeError("sizes are whole numbers")
-    if not 0 < values.get("layers", values.get("blocks", 1)) <= _MOST_LAYERS:
+    if not 0 < values.get("layers", values.get("blocks", 1)) <= MOST_LAYERS:
         raise ValueError("too many layers")
     return config(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
 

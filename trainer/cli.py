@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import sys
 import time
 from collections.abc import Sequence
@@ -20,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from safetensors import SafetensorError
 
     from camvig_core.errors import CamViGError
+    from camvig_core.memory import is_out_of_memory
 
     try:
         from . import commands
@@ -31,11 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _refuse(str(error))
     except OSError as error:
         return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except (MemoryError, RuntimeError) as error:
-        # On a CPU, torch has no class of its own for this.
-        if isinstance(error, RuntimeError) and not re.search(
-            "(allocate|out of) memory", str(error)
-        ):
+    except Exception as error:
+        if not is_out_of_memory(error):
             raise
         return _refuse("Out of memory: raise accumulate, or ask for a smaller batch, model or fit.")
     except KeyboardInterrupt:

@@ -26,7 +26,6 @@ else:
 VERSION = 1
 SHIPPED = Path(__file__).parent / "recipes"
 MOST_BYTES = 1_000_000
-MOST_LAYERS = 256  # a checkpoint with more does not load
 MOST_CHANNELS = 65_536
 STAGES: dict[str, tuple[Callable[..., Task], Any]] = {
     "codec": (codec.CodecTask, codec.Settings),
@@ -144,7 +143,7 @@ def _origin(table: Table, home: Path) -> tuple[ModelConfig, Path | None, tuple[s
 def _check_sizes(model: ModelConfig) -> None:
     for key, value in flattened(model).items():
         least = 0 if key.endswith(("groups", "nearby")) else 1
-        most = MOST_LAYERS if key.endswith(("layers", "blocks")) else MOST_CHANNELS
+        most = checkpoint.MOST_LAYERS if key.endswith(("layers", "blocks")) else MOST_CHANNELS
         for size in value if isinstance(value, list) else [value]:
             if isinstance(size, int) and not least <= size <= most:
                 raise CamViGError(f"{key} must be from {least} to {most}, not {size}")
