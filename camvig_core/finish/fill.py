@@ -82,7 +82,8 @@ def fill(picture: Tensor, hole: Hole, tint: Tensor, *, wide: bool = False) -> Te
     smooth = guide[..., :3].clone()
     guide[..., :3] = (smooth + tint).clamp(0, 1)
 
-    matches = match(features, guide, hole)
+    # Fully recoloured patches carry a gradient on ring after ring, to colours the photo never had.
+    matches = match(features, guide, hole, recolour=0.5 if wide else 1.0)
     if matches is None:
         return resize(guide[..., :3].contiguous(), shape_of(picture))
     pasted, covered = _paste(picture, matches.targets, matches.sources, cell)

@@ -48,14 +48,15 @@ class Matches:
     """(h, w, c) the mean of many good matches. It keeps only what they agree on, like a horizon."""
 
 
-def match(features: Tensor, guide: Tensor, hole: Hole) -> Matches | None:
+def match(features: Tensor, guide: Tensor, hole: Hole, recolour: float) -> Matches | None:
     """None if there is nothing to fill, or too little to copy from.
 
     `features` is (h, w, c); `guide` equals it where known and is a smooth guess elsewhere.
+    A patch takes on the share `recolour` of the colour that it lacks.
     """
     if min(hole.known.shape) < PATCH:
         return None
-    library = _Library(features, hole)
+    library = _Library(features, hole, recolour)
     targets = _largest(_padded(hole.wanted))[::STRIDE, ::STRIDE].nonzero() * STRIDE
     if len(library.corners) < PANEL or not len(targets):
         return None
@@ -98,7 +99,8 @@ def _turns(targets: Tensor, known: Tensor) -> list[Tensor]:
 class _Library:
     """One matrix product scores every second patch; then the best few meet their neighbours."""
 
-    def __init__(self, features: Tensor, hole: Hole) -> None:
+    def __init__(self, features: Tensor, hole: Hole, recolour: float) -> None:
+        self.recolour = recolour
         self.windows = features.unfold(0, PATCH, 1).unfold(1, PATCH, 1).movedim(2, -1)
         self.allowed = _largest((~hole.usable).float()) == 0
         self.nearness = _largest(hole.nearness)
@@ -129,7 +131,7 @@ class _Library:
         votes = torch.softmax(-2 * cost.clamp(min=1e-6).log(), 1)
         mean = (self.patches(self.corners[panel]) * votes[..., None, None, None]).sum(1)
         # Where nothing fits, at least the overall colour should.
-        mean += ((seen - mean) * share).sum((1, 2), keepdim=True)
+        mean += self.recolour * ((seen - mean) * share).sum((1, 2), keepdim=True)
         few = self._neighbours(self.corners[panel[:, :SHORTLIST]]).flatten(1, 2)
         errors = (self.patches(few) - seen[:, None]).square_().mul_(share[:, None]).sum((2, 3, 4))
         cost = self._cost(errors, few, places, goals)

@@ -137,6 +137,12 @@ def test_the_fill_continues_a_horizon(film, texture):
     assert last[:41].min() > 0.6 and last[45:].max() < 0.3
 
 
+def test_a_wide_fill_keeps_to_the_photos_colours(film, photo):
+    frames, _ = film(photo[::4, ::4].contiguous(), move("pan_right", 50, frames=2))
+    red, green, blue = frames[-1, :, -30:].mean((0, 1))
+    assert red > green > blue + 0.1  # still the table's wood
+
+
 def test_the_generated_tint_shades_only_what_is_revealed(film, model, texture):
     photo, path, depth = texture(100, 100)[..., [0, 0, 0]], move("right", 0.07), square_scene()[1]
     plain, _ = film(photo, path, depth=depth)
