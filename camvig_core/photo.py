@@ -17,6 +17,8 @@ from .errors import CamViGError
 
 MAX_PHOTO_PIXELS = 150_000_000
 DEFAULT_LONG_SIDE = 1280
+LOWEST_VALUE, HIGHEST_VALUE = -0.5, 2
+"""Upscalers and decoders overshoot 0..1 a little; 0..255 or -1..1 is another convention."""
 _LIMIT = f"the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels"
 _DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
 
@@ -141,8 +143,7 @@ def _check_size(width: int, height: int) -> None:
 
 def _unit_range(pixels: Tensor) -> Tensor:
     low, high = torch.aminmax(pixels)
-    # Upscalers overshoot a little; 0..255 or -1..1 is another convention.
-    if not -0.5 <= low <= high <= 2:
+    if not LOWEST_VALUE <= low <= high <= HIGHEST_VALUE:
         raise CamViGError(f"A photo's values lie in 0..1, not {low:g}..{high:g}.")
     return pixels if low >= 0 and high <= 1 else pixels.clamp(0, 1)
 

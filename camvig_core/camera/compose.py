@@ -43,14 +43,15 @@ def with_move(
 ) -> CameraPath:
     """`path` and then a named move, or both at once. `pivot` is a point of the photo, so that an
     orbit holds the same subject wherever the camera has got to."""
-    poses, fov = path.fitted().arrays()
+    path = path.fitted()
+    poses, fov = path.arrays()
     if not at_once:
         x, y, z, _ = inverted(poses[-1]) @ (*pivot, 1)
         return chained(path, CameraPath.move(name, amount, frames, fov[-1], easing, (x, y, z)))
     move = CameraPath.move(name, amount, frames, fov[0], easing, pivot)
     riding, lens = move.resampled(max(len(path), frames)).arrays()
     # The move rides on a camera that is itself moving, so the pivot is elsewhere in every frame.
-    seen = (inverted(path.fitted().resampled(len(riding)).arrays()[0]) @ (*pivot, 1))[:, :3]
+    seen = (inverted(path.resampled(len(riding)).arrays()[0]) @ (*pivot, 1))[:, :3]
     if MOVES[name].kind == "orbit":
         riding[:, :3, 3] = seen - (riding[:, :3, :3] @ seen[..., None])[..., 0]
     elif MOVES[name].kind == "dolly_zoom":

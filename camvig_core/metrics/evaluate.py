@@ -11,6 +11,7 @@ from ..camera.limits import check_aspect
 from ..camera.path import CameraPath
 from ..clip import SIZE
 from ..errors import CamViGError
+from ..photo import HIGHEST_VALUE, LOWEST_VALUE
 from . import pictures
 from .flow import Frames, flow_errors, small_picture, steps
 from .obedience import FLAT, STILL, TRAVEL, TURN, ZOOM, Obedience, judge
@@ -96,8 +97,7 @@ def _check(name: str, video: Frames) -> None:
     if min(video.shape[1:3]) < SMALLEST_SIDE:
         raise CamViGError(f"The {name} is too small: it needs {SMALLEST_SIDE} pixels a side.")
     low, high = video.min().item(), video.max().item()
-    # Decoders overshoot a little; 0..255 or -1..1 is another convention, which clipping would ruin.
-    if isinstance(high, float) and (low < -0.5 or high > 2):
+    if isinstance(high, float) and (low < LOWEST_VALUE or high > HIGHEST_VALUE):
         raise CamViGError(f"The {name}'s values must lie in 0..1, not {low:g}..{high:g}.")
 
 

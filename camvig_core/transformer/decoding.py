@@ -49,7 +49,7 @@ class Decoder:
         """(B, 1024) final up to `done`, and guesses from there on."""
         self._begin_frame(prompt.photo)
         prefix = model.prefix_inputs(cells, model.camera_inputs(prompt))
-        self._run(prefix, self.places[:PREFIX], PREFIX, causal=False)
+        self._run(prefix, self.places[:PREFIX], PREFIX)
 
     @property
     def window(self) -> slice:
@@ -66,8 +66,7 @@ class Decoder:
             x = x + model.last_token(before) * (at > PREFIX)[:, None]
         if self.fixed_shapes and x.is_cuda:
             return self._replay(x, at)
-        seen = LENGTH if self.fixed_shapes else PREFIX + window.stop
-        return self._run(x, at, seen, bool(model.last_token))
+        return self._run(x, at, LENGTH if self.fixed_shapes else PREFIX + window.stop)
 
     def accept(self, drawn: Tensor) -> None:
         """Take the (B, stride) tokens drawn from the last step's states."""
@@ -91,9 +90,10 @@ class Decoder:
             nearby = self.model.nearby(earlier[:, None], self.scale[:, span, None])
             self.inputs[:, frame] += nearby[:, 0]
 
-    def _run(self, x: Tensor, at: Tensor, seen: int, causal: bool) -> Tensor:
+    def _run(self, x: Tensor, at: Tensor, seen: int) -> Tensor:
         mask = None
         if self.masked:
+            causal = self.model.last_token and seen > PREFIX  # the prefix attends both ways
             later = self.places[:seen] > (at if causal else at[-1:])[:, None]
             mask = torch.where(later, -math.inf, self.bias[..., :seen])
         for block, weights, memory in zip(self.model.blocks, self.weights, self.cache, strict=True):
@@ -104,15 +104,14 @@ class Decoder:
     def _replay(self, x: Tensor, at: Tensor) -> Tensor:
         if self._graph is None:
             graph, fixed_x, fixed_at = torch.cuda.CUDAGraph(), x.clone(), at.clone()
-            inputs = fixed_x, fixed_at, LENGTH, bool(self.model.last_token)
             with torch.cuda.device(x.device):
                 side = torch.cuda.Stream()
                 side.wait_stream(torch.cuda.current_stream())
                 with torch.cuda.stream(side):  # kernels must be chosen before capture
-                    self._run(*inputs)
+                    self._run(fixed_x, fixed_at, LENGTH)
                 torch.cuda.current_stream().wait_stream(side)
                 with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-                    self._graph = graph, fixed_x, fixed_at, self._run(*inputs)
+                    self._graph = graph, fixed_x, fixed_at, self._run(fixed_x, fixed_at, LENGTH)
         graph, fixed_x, fixed_at, states = self._graph
         fixed_x.copy_(x)
         fixed_at.copy_(at)
