@@ -1,12 +1,11 @@
 """What each stage of a run was begun with, so that a changed recipe cannot resume it unnoticed."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
 from camvig_core.errors import CamViGError
 
-from .data.cache import described
+from .data.cache import content_digest, described
 from .recipe import Recipe
 from .stored import read_record, write_record
 from .tables import flattened
@@ -22,9 +21,10 @@ class Ledger:
         self._folder = stages_folder
         self._entries: dict[str, dict[str, Any]] = {}
         lineage = flattened(recipe.model, "model.") | {"seed": recipe.seed}
-        lineage |= {"start_from": _digest(recipe.start_from), "afresh": sorted(recipe.afresh)}
+        start = recipe.start_from and f"weights {content_digest([recipe.start_from])}"
+        lineage |= {"start_from": start, "afresh": sorted(recipe.afresh)}
         for number, (kind, source) in enumerate(recipe.data, 1):
-            keys = {"kind": kind, **described(source)}
+            keys = {"kind": kind, **described(source), "contents": content_digest(source.inputs())}
             lineage |= {f"data.{number}.{key}": value for key, value in keys.items()}
         for stage in recipe.stages:
             keys = {"kind": stage.kind} | flattened(stage.loop) | flattened(stage.settings)
@@ -61,13 +61,3 @@ def _changed(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
         if now.get(key) != then.get(key)
         and ((key in now and key in then) or key.rpartition(".")[0] not in tables)
     ]
-
-
-def _digest(file: Path | None) -> str | None:
-    if file is None:
-        return None
-    digest = hashlib.sha256()
-    with file.open("rb") as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return f"weights {digest.hexdigest()[:12]}"

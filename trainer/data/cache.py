@@ -1,13 +1,14 @@
 """A folder for each data source, named after what decides its clips, so that runs can share it."""
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..stored import write_record
+from ..stored import read_record, write_record
 from ..tables import flattened, inside
 from .shards import TrainingData
 from .sources import Source
@@ -42,6 +43,15 @@ def described(source: Any) -> dict[str, Any]:
     return keys | {"files": _digest(sizes)}
 
 
+def content_digest(inputs: Iterable[Path | bytes]) -> str:
+    digest = hashlib.sha256()
+    for each in inputs:
+        with each.open("rb") if isinstance(each, Path) else io.BytesIO(each) as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()[:12]
+
+
 def check_sources(sources: Iterable[tuple[str, Source]]) -> None:
     for number, (kind, source) in enumerate(sources, 1):
         with inside(f"[[data]] {number} ({kind})"):
@@ -59,10 +69,17 @@ def build_sources(sources: Iterable[tuple[str, Source]], cache: Path, seed: int)
 
 
 def claimed_folder(cache: Path, kind: str, source: Source, seed: int) -> Path:
-    """The source's folder, with a note of its keys for whoever tidies the cache."""
-    folder = source_folder(cache, kind, source, seed)
-    if not (folder / MARKER).exists():
-        write_record(folder / MARKER, {"kind": kind, "seed": seed, **flattened(source)})
+    """The source's folder, or one beside it if its inputs have been edited since it was filled.
+
+    Its marker notes their digest, and the keys for whoever tidies the cache.
+    """
+    folder, contents = source_folder(cache, kind, source, seed), content_digest(source.inputs())
+    # A marker from 0.1.0 has no digest. Its clips are kept, and it is given today's.
+    if (read_record(folder / MARKER) or {}).get("contents", contents) != contents:
+        folder = folder.with_name(f"{folder.name}-{contents}")
+    if "contents" not in (read_record(folder / MARKER) or {}):
+        keys = {"kind": kind, "seed": seed, "contents": contents, **flattened(source)}
+        write_record(folder / MARKER, keys)
     return folder
 
 

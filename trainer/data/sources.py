@@ -1,5 +1,6 @@
 """The kinds of `[[data]]` table that a recipe may have."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -16,6 +17,9 @@ class Source(Protocol):
 
     def check(self) -> None:
         """Quickly refuse bad input, by name. Every source is checked before any is built."""
+
+    def inputs(self) -> Sequence[Path | bytes]:
+        """The files and cameras that decide the clips, so that an edit to one is noticed."""
 
     def build(self, folder: Path, seed: int) -> TrainingData:
         """Make the clips that `folder` lacks. It belongs to one source with one set of keys."""

@@ -75,14 +75,17 @@ class VideoSource(ClipSource):
     def check(self) -> None:
         self.footage()
 
+    def inputs(self) -> list[Path]:
+        if not self.location.is_dir():
+            return [self.location]
+        found = self.location.rglob("[!.]*")
+        return sorted(file for file in found if file.suffix.lower() in SUFFIXES)
+
     def footage(self) -> tuple[list[Footage], list[Footage]]:
         """For training, and held out: every tenth video, or among fewer the end of each."""
         if self.fps < 0.001:
             raise CamViGError(f"fps must be at least 0.001, not {self.fps:g}.")
-        files = [self.location]
-        if self.location.is_dir():
-            found = self.location.rglob("[!.]*")
-            files = sorted(file for file in found if file.suffix.lower() in SUFFIXES)
+        files = self.inputs()
         if not files:
             raise CamViGError(f"{self.location} holds no videos ({' '.join(SUFFIXES)}).")
         if len(files) >= HELD_OUT_EVERY:

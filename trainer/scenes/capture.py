@@ -18,7 +18,7 @@ from .field.camera import psnr, render_field
 from .field.fit import FitSettings, fit_field
 from .field.photos import load_photo, read_capture
 from .field.radiance import RadianceField
-from .filming import HELD_OUT_EVERY, FilmedSource
+from .filming import HELD_OUT_EVERY, FilmedSource, camera_bytes
 from .photograph import write_demo_capture
 from .survey import Renderer, Survey
 
@@ -40,6 +40,12 @@ class CaptureSource(FilmedSource):
             raise CamViGError("Give a path or demo = true, not both.")
         for view in [] if self.demo else read_capture(self.location):
             load_photo(view, 16)
+
+    def inputs(self) -> list[Path | bytes]:
+        if self.demo:
+            return []
+        views = read_capture(self.location)
+        return [camera_bytes(views), *(view.image for view in views if view.image)]
 
     def build(self, folder: Path, seed: int) -> TrainingData:
         return self.film(folder, seed, partial(self.reconstruct, folder, seed))

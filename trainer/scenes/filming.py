@@ -1,12 +1,13 @@
 """Clips of a reconstruction, with no direction favoured by what the capture happens to cover."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from camvig_core.camera.formats import PosedView
 from camvig_core.errors import CamViGError
 
 from ..data.paths import Moves, random_move
@@ -66,6 +67,14 @@ class FilmedSource(ClipSource):
 
     def shoot(self, scene: SurveyedScene, take: Take) -> Clip | None:
         return render_move(scene, take.start, take.poses, take.zoom, whole=self.whole)
+
+
+def camera_bytes(views: list[PosedView]) -> bytes:
+    """Their poses and lenses, less the float noise by which two machines may differ."""
+    numbers = [view.world_from_camera for view in views]
+    numbers += [np.hstack(astuple(view.lens)[:-1]) for view in views if view.lens]
+    models = "".join(view.lens.model for view in views if view.lens)
+    return (np.concatenate(numbers, axis=None).round(8) + 0.0).tobytes() + models.encode()
 
 
 def _is_feasible(scene: SurveyedScene, take: Take) -> bool:

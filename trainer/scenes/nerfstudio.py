@@ -28,6 +28,7 @@ from .capture import CaptureSource
 from .survey import Renderer, SurveyedScene
 
 PROGRAM = "ns-render"
+TRANSFORMS = "dataparser_transforms.json"
 LEAST_LIKENESS = 0.4  # correlation of the model's pictures with our field's
 
 
@@ -46,6 +47,10 @@ class NerfstudioSource(CaptureSource):
             raise CamViGError(f"{PROGRAM} is not on the PATH: add nerfstudio's bin folder to it.")
         super().check()
 
+    def inputs(self) -> list[Path | bytes]:
+        weights = sorted(self._config.parent.glob("*/*.ckpt"))
+        return [*super().inputs(), self._config, self._config.with_name(TRANSFORMS), *weights]
+
     @property
     def _config(self) -> Path:
         return Path(self.config).expanduser().resolve()
@@ -62,7 +67,7 @@ class NerfstudioSource(CaptureSource):
 
     def in_model_world(self, world_from_camera: np.ndarray) -> np.ndarray:
         """The capture's (N, 4, 4) poses, recentred and rescaled as nerfstudio did."""
-        file = self._config.with_name("dataparser_transforms.json")
+        file = self._config.with_name(TRANSFORMS)
         with blaming(file):
             saved = read_json(file)
             transform, scale = stack_matrices([saved["transform"]])[0], float(saved["scale"])

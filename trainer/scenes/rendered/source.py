@@ -36,11 +36,14 @@ class RenderedSource(Splits):
     def check(self) -> None:
         if not 0 <= self.moving_share <= 1:
             raise CamViGError(f"moving_share must be from 0 to 1, not {self.moving_share:g}.")
-        if self.furniture and not any(Path(self.furniture).glob("*.sh3f")):
+        if self.furniture and not self.inputs():
             raise CamViGError(
                 f"No .sh3f furniture libraries in {self.furniture}: install sweethome3d-furniture, "
                 'name their folder, or set furniture = "" for plain shapes.'
             )
+
+    def inputs(self) -> list[Path]:
+        return sorted(Path(self.furniture).glob("*.sh3f")) if self.furniture else []
 
     def build(self, folder: Path, seed: int) -> TrainingData:
         @cache

@@ -11,7 +11,7 @@ from camvig_core.camera.formats import PosedView, read_views
 
 from ...data.shards import TrainingData
 from ...parallel import World
-from ..filming import FilmedSource
+from ..filming import FilmedSource, camera_bytes
 from ..survey import Renderer, Survey, looking_at
 from .gaussians import read_gaussians
 from .raster import render_splats
@@ -29,8 +29,11 @@ class SplatSource(FilmedSource):
 
     def check(self) -> None:
         read_gaussians(self.location)
-        if self.cameras:
-            read_views(Path(self.cameras).expanduser())
+        self._views()
+
+    def inputs(self) -> list[Path | bytes]:
+        views = self._views()
+        return [self.location, camera_bytes(views)] if views else [self.location]
 
     def build(self, folder: Path, seed: int) -> TrainingData:
         return self.film(folder, seed, self.reconstruct)
@@ -41,9 +44,11 @@ class SplatSource(FilmedSource):
         low, high = np.quantile(splats.means.numpy(), [0.1, 0.9], axis=0)
         radius = float(np.linalg.norm(high - low) / 2 + splats.scales.median())
         renderer = partial(render_splats, splats.to(World.current().device), 0.01 * radius)
-        if self.cameras:
-            return renderer, Survey.of(renderer, read_views(Path(self.cameras).expanduser()))
-        return renderer, Survey.of(renderer, self._guessed((low + high) / 2, radius))
+        views = self._views() or self._guessed((low + high) / 2, radius)
+        return renderer, Survey.of(renderer, views)
+
+    def _views(self) -> list[PosedView]:
+        return read_views(Path(self.cameras).expanduser()) if self.cameras else []
 
     def _guessed(self, middle: np.ndarray, radius: float) -> list[PosedView]:
         up, east, north = np.roll(np.eye(3), -"xyz".index(self.up[-1]), axis=0)
