@@ -9,13 +9,12 @@ from statistics import fmean
 import psutil
 import torch
 from PIL import Image
-from tensorboard.compat.proto.summary_pb2 import Summary
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from camvig_core.atomic import replacing
 
+from .curves import Curves
 from .parallel import World
 
 STEPS_PER_POINT = 10
@@ -27,10 +26,7 @@ class Monitor:
     def __init__(self, folder: Path, done: int, steps: int, world: World) -> None:
         self.folder, self.device = folder, world.device
         self.recent: dict[str, list[float]] = defaultdict(list)
-        self.curves = None
-        if world.leads and done < steps:
-            # Purging hides the points that a killed run logged after its last save.
-            self.curves = SummaryWriter(str(folder / "curves"), purge_step=done + 1)
+        self.curves = Curves(folder / "curves", done + 1) if world.leads and done < steps else None
         self.bar = tqdm(
             desc=folder.name,
             initial=done,
@@ -45,8 +41,6 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self.bar.close()
-        if self.curves:
-            self.curves.close()
 
     def trained(self, step: int, figures: dict[str, float]) -> None:
         if not self.curves:
@@ -57,16 +51,14 @@ class Monitor:
             means = {name: fmean(values) for name, values in self.recent.items()}
             means["memory_gb"] = memory = self._memory_bytes() / 1e9
             self.recent.clear()
-            for name, value in means.items():
-                self.curves.add_scalar(f"train/{name}", value, step)
+            self.curves.add_points(step, "train", means)
             self.bar.set_postfix_str(f"loss {means['loss']:.4g}, {memory:.1f} GB", refresh=False)
         self.bar.update()
 
     def validated(self, step: int, figures: dict[str, float], preview: Tensor | None) -> None:
         if not self.curves:
             return
-        for name, value in figures.items():
-            self.curves.add_scalar(f"held_out/{name}", value, step)
+        self.curves.add_points(step, "held_out", figures)
         shown = ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
         self.bar.write(f"{self.folder.name} step {step}: {shown}")
         sys.stdout.flush()
@@ -74,12 +66,7 @@ class Monitor:
             gif = _gif(preview)
             with replacing(self.folder / "sample.gif") as draft:
                 draft.write_bytes(gif)
-            # SummaryWriter.add_video would make the same GIF, but needs moviepy for it.
-            _, height, width, _ = preview.shape
-            image = Summary.Image(height=height, width=width, encoded_image_string=gif)
-            summary = Summary(value=[Summary.Value(tag="sample", image=image)])
-            self.curves._get_file_writer().add_summary(summary, step)
-        self.curves.flush()
+            self.curves.add_gif(step, "sample", gif, *preview.shape[1:3])
 
     def _memory_bytes(self) -> int:
         if self.device.type == "cuda":

@@ -12,6 +12,7 @@ from torch.distributed.checkpoint import FileSystemReader, FileSystemWriter
 
 from camvig_core import CamViGError
 from camvig_trainer import snapshots
+from camvig_trainer.curves import Curves
 from camvig_trainer.loop import LoopSettings, train
 from camvig_trainer.snapshots import Progress
 from camvig_trainer.task import Task
@@ -55,6 +56,25 @@ def test_training_lowers_the_error_and_logs_curves_and_clips(tmp_path):
     assert [point.step for point in events.Scalars("held_out/error")] == [4, 8, 12]
     assert events.Scalars("train/memory_gb")[0].value > 0
     assert events.Images("sample")[0].encoded_image_string.startswith(b"GIF")
+
+
+def test_a_resumed_log_hides_the_points_after_the_last_save(tmp_path):
+    for steps, loss in (((1, 2, 3, 4), 9), ((3,), 1)):
+        curves = Curves(tmp_path, steps[0])
+        for step in steps:
+            curves.add_points(step, "train", {"loss": loss})
+    points = EventAccumulator(str(tmp_path)).Reload().Scalars("train/loss")
+    assert [(point.step, point.value) for point in points] == [(1, 9), (2, 9), (3, 1)]
+
+
+def test_a_log_that_fills_the_disk_says_so_at_once_and_stays_readable(tmp_path, full_disk):
+    curves = Curves(tmp_path, 1)
+    curves.add_points(1, "train", {"loss": 9})
+    with full_disk(1000), pytest.raises(OSError):
+        curves.add_gif(1, "sample", bytes(2000), 8, 8)
+    Curves(tmp_path, 2).add_points(2, "train", {"loss": 1})
+    points = EventAccumulator(str(tmp_path)).Reload().Scalars("train/loss")
+    assert [point.value for point in points] == [9, 1]
 
 
 def test_the_rate_rises_holds_and_falls():
