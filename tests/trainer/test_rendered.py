@@ -1,21 +1,13 @@
-"""Procedural scenes, the moves drawn through them, and the shards that hold their clips."""
-
-import json
-from dataclasses import replace
+"""Procedural scenes, and the moves drawn through them."""
 
 import numpy as np
 import pytest
-import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from safetensors.torch import load_file, save_file
 from torch.nn import functional as F
 
 from camvig_core import CamViGError
 from camvig_core.camera.projection import camera_flow, pixel_centres
 from camvig_trainer.data.paths import random_move
 from camvig_trainer.data.render import render_clip
-from camvig_trainer.data.shards import Clip, ClipSet, write_shards
 from camvig_trainer.scenes.rendered.furniture import read_furniture
 from camvig_trainer.scenes.rendered.layouts import SHARES
 from camvig_trainer.scenes.rendered.library import FURNITURE, load_library
@@ -32,11 +24,6 @@ def clips(library, moving, count=6):
     for seed in range(count):
         scene, rng = RenderedScene(library, seed, moving), np.random.default_rng(seed)
         yield next(filter(None, (render_clip(scene, rng, photo_size=64) for _ in range(40))))
-
-
-def tiny(value):
-    pixels = torch.full((2, 2, 3), value, dtype=torch.uint8)
-    return Clip(pixels, pixels[None], torch.zeros(5, 2, 2, 2))
 
 
 @pytest.mark.parametrize("layout", SHARES)
@@ -83,60 +70,6 @@ def test_furniture_comes_at_its_real_size():
     assert kind == "person"
     assert 1.5 < mesh.size[1] < 1.9
     assert abs(mesh.corners[..., 1].min()) < 0.02
-
-
-def test_a_dataset_resumes_and_derives_each_thing_once(tmp_path):
-    made = []
-
-    def shard(number):
-        made.append(number)
-        return [tiny(2 * number), tiny(2 * number + 1)]
-
-    write_shards(tmp_path, 1, shard)
-    dataset = write_shards(tmp_path, 3, shard)
-    assert made == [0, 1, 2]
-    assert [int(clip.photo.max()) for clip in dataset] == list(range(6))
-    dataset.derived("twice", lambda index: {"value": torch.tensor([2 * index])})
-    assert dataset.derived("twice", None).read(5, "value") == 10
-
-
-@given(st.integers(0, 600), st.binary(min_size=1, max_size=4), st.booleans())
-def test_a_damaged_shard_reads_or_is_refused(tmp_path_factory, at, damage, cut):
-    folder = tmp_path_factory.mktemp("shards")
-    file = write_shards(folder, 1, lambda _: [tiny(1), tiny(2)]).files[0]
-    whole = file.read_bytes()
-    file.write_bytes(whole[:at] + damage + (b"" if cut else whole[at + len(damage) :]))
-    try:
-        read = list(ClipSet(folder))
-    except CamViGError as error:
-        assert str(folder) in str(error)
-    else:
-        assert [clip.photo.shape for clip in read] == [(2, 2, 3)] * 2
-
-
-def test_a_newer_shard_is_refused(tmp_path):
-    file = write_shards(tmp_path, 1, lambda _: [tiny(1)]).files[0]
-    tensors = {name: value.clone() for name, value in load_file(file).items()}
-    save_file(tensors, file, {"camvig_clips": json.dumps({"version": 2, "count": 1})})
-    with pytest.raises(CamViGError, match="newer CamViG"):
-        ClipSet(tmp_path)
-
-
-@pytest.mark.parametrize(
-    "frames", [None, torch.zeros(5, 2, 2, 3), torch.zeros(0, 2, 2, 3).byte(), torch.zeros(9).byte()]
-)
-def test_a_shard_with_a_wrong_or_missing_tensor_is_named(tmp_path, frames):
-    clips = write_shards(tmp_path, 1, lambda _: [replace(tiny(1), frames=frames)])
-    with pytest.raises(CamViGError, match="clips-000000"):
-        clips.read(0, "frames")
-
-
-def test_what_was_derived_from_a_shard_of_another_length_is_refused(tmp_path):
-    clips = write_shards(tmp_path, 1, lambda _: [tiny(1), tiny(2)])
-    clips.derived("twice", lambda index: {"value": torch.tensor([2 * index])})
-    clips.files[0].unlink()
-    with pytest.raises(CamViGError, match="twice"):
-        write_shards(tmp_path, 1, lambda _: [tiny(1)]).derived("twice", None)
 
 
 @pytest.mark.parametrize("name", ["library.safetensors", "chairs.sh3f"])

@@ -2,10 +2,15 @@
 
 from functools import cache
 
-from camvig_core.tokenizers.dino import Dino
+import torch
+
+from camvig_core.clip import GRID
+from camvig_core.tokenizers.dino import FEATURES, Dino
 
 from ..parallel import World
-from .shards import ClipSet, Record, Records
+from .shards import ClipSet, Layout, Record, Records
+
+_LAYOUT: Layout = {"features": (torch.float32, [(GRID, GRID, FEATURES)])}
 
 
 @cache
@@ -14,10 +19,8 @@ def _dino() -> Dino:
 
 
 def dino_features(clips: ClipSet) -> Records:
-    """Each record has "features", (16, 16, 1536)."""
-
     def make(index: int) -> Record:
         photo = clips.read(index, "photo").to(World.current().device)
         return {"features": _dino()(photo.permute(2, 0, 1)[None] / 255)[0].half()}
 
-    return clips.derived("dinov2-small", make)
+    return clips.derived("dinov2-small", _LAYOUT, make)

@@ -14,6 +14,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from camvig_core.atomic import replacing
+from camvig_core.clip import FRAMES, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
 
 VERSION = 1
@@ -21,7 +22,16 @@ PHOTO_SIZE = 224
 KEY_SIZE = 64
 
 Record = dict[str, Tensor]
-_AXES = {"photo": 3, "frames": 4, "flow": 4, "nearness": 2, "poses": 3, "focal": 2}
+Layout = dict[str, tuple[torch.dtype, list[tuple[int, ...]]]]
+"""The type that each tensor is read as, and the shapes that it may have."""
+_OF_A_CLIP: Layout = {
+    "photo": (torch.uint8, [(PHOTO_SIZE, PHOTO_SIZE, 3)]),
+    "frames": (torch.uint8, [(FRAMES, SIZE, SIZE, 3), (LATENT_FRAMES, KEY_SIZE, KEY_SIZE, 3)]),
+    "flow": (torch.float32, [(LATENT_FRAMES, KEY_SIZE, KEY_SIZE, 2)]),
+    "nearness": (torch.float32, [(PHOTO_SIZE, PHOTO_SIZE)]),
+    "poses": (torch.float32, [(FRAMES, 4, 4)]),
+    "focal": (torch.float32, [(FRAMES, 2)]),
+}
 
 
 @dataclass(frozen=True)
@@ -54,8 +64,8 @@ def write_shards(folder: Path, count: int, make_shard: Callable[[int], list[Clip
 class Records:
     """Named tensors for each of a run of examples, read from memory-mapped shards."""
 
-    def __init__(self, files: list[Path]) -> None:
-        self._shards = [_Shard(file) for file in files]
+    def __init__(self, files: list[Path], layout: Layout) -> None:
+        self._shards, self._layout = [_Shard(file) for file in files], layout
         self._starts = [0, *accumulate(shard.count for shard in self._shards)]
 
     def __len__(self) -> int:
@@ -75,7 +85,11 @@ class Records:
         """Stored half floats come back as float32."""
         shard, place = self._locate(index)
         tensor = shard.read(f"{place}.{name}")
-        return tensor.float() if tensor.is_floating_point() else tensor
+        tensor = tensor.float() if tensor.is_floating_point() else tensor
+        kind, shapes = self._layout[name]
+        if tensor.dtype != kind or tensor.shape not in shapes:
+            raise _damaged(shard.file)
+        return tensor
 
 
 class ClipSet(Records):
@@ -83,14 +97,7 @@ class ClipSet(Records):
         """The folder's first `shards` shards; by default, all."""
         self.folder = Path(folder)
         self.files = sorted(self.folder.glob("clips-*.safetensors"))[:shards]
-        super().__init__(self.files)
-
-    def read(self, index: int, name: str) -> Tensor:
-        tensor = super().read(index, name)
-        kind = torch.uint8 if name in ("photo", "frames") else torch.float32
-        if (tensor.ndim, tensor.dtype) != (_AXES[name], kind) or not tensor.numel():
-            raise _damaged(self._locate(index)[0].file)
-        return tensor
+        super().__init__(self.files, _OF_A_CLIP)
 
     def __getitem__(self, index: int) -> Clip:
         names = [field.name for field in fields(Clip) if self.has(index, field.name)]
@@ -98,7 +105,7 @@ class ClipSet(Records):
             raise CamViGError(f"Clip {index} of {self.folder} lacks its photo, frames or flow.")
         return Clip(**{name: self.read(index, name) for name in names})
 
-    def derived(self, name: str, make: Callable[[int], Record]) -> Records:
+    def derived(self, name: str, layout: Layout, make: Callable[[int], Record]) -> Records:
         """Something worked out once for each clip's index, and kept beside the shards.
 
         `name` must change with whatever the result depends on.
@@ -110,7 +117,7 @@ class ClipSet(Records):
                 with torch.no_grad():
                     records = [make(index) for index in range(*self._starts[number : number + 2])]
                 _write(files[number], records)
-        derived = Records(files)
+        derived = Records(files, layout)
         for ours, theirs in zip(self._shards, derived._shards, strict=True):
             if theirs.count != ours.count:
                 raise _damaged(theirs.file)

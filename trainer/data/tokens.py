@@ -1,18 +1,24 @@
 """Clips as the transformer sees them, tokenised once."""
 
 import hashlib
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvig_core.clip import FRAMES, GRID, SIZE
+from camvig_core.clip import CELLS, FRAMES, GRID, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
 from camvig_core.tokenizers.anchored import AnchoredTokenizer
 from camvig_core.tokenizers.base import Anchor, VideoTokenizer, squashed
 
 from .features import dino_features
-from .shards import KEY_SIZE, ClipSet, Record
+from .shards import KEY_SIZE, ClipSet, Layout, Record
+
+_TOKENS: Layout = {
+    "tokens": (torch.int32, [(LATENT_FRAMES, GRID, GRID)]),
+    "nearness": (torch.float32, [(GRID, GRID)]),
+}
 
 
 class TokenisedClips:
@@ -27,12 +33,13 @@ class TokenisedClips:
                 seen = reader.standardised(features.read(index, "features")[None].to(self._device))
                 return {"cells": reader.summary(seen)[0][0].flatten(0, 1).half()}
 
-            self._cells = clips.derived(f"cells-{_fingerprint(reader)}", cells)
+            layout: Layout = {"cells": (torch.float32, [(CELLS, reader.read_out.in_features)])}
+            self._cells = clips.derived(f"cells-{_fingerprint(reader)}", layout, cells)
             name = f"tokens-{_fingerprint(tokenizer.video_digits)}"
-            self._tokens = clips.derived(name, lambda index: self._from_keys(tokenizer, index))
+            self._tokens = clips.derived(name, _TOKENS, partial(self._from_keys, tokenizer))
         else:
             name = f"tokens-{_fingerprint(tokenizer)}"
-            self._tokens = clips.derived(name, lambda index: self._from_frames(tokenizer, index))
+            self._tokens = clips.derived(name, _TOKENS, partial(self._from_frames, tokenizer))
 
     def tokens(self, index: int) -> Tensor:
         """(5, 256)"""

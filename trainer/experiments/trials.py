@@ -71,7 +71,9 @@ def load_trials(folder: Path, videos: int, lively: bool = False) -> list[Trial]:
 
     clips: ClipSet = write_shards(folder / ("lively" if lively else "seven"), videos, shard)
     flows = clips.derived(
-        "total-flow", lambda n: {"flow": torch.from_numpy(total_flow(clips.read(n, "frames")))}
+        "total-flow",
+        {"flow": (torch.float32, [(SIZE, SIZE, 2)])},
+        lambda n: {"flow": torch.from_numpy(total_flow(clips.read(n, "frames")))},
     )
     return [
         Trial(clips[n], directions[n % len(directions)], flows.read(n, "flow").numpy())

@@ -93,7 +93,7 @@ def test_a_source_names_a_path_that_is_not_there(kind, tmp_path):
 
 def test_the_sheet_has_a_row_a_clip_and_skips_derived_shards(dataset, tmp_path):
     folder, data = dataset
-    data.train[0].derived("other", lambda index: {"tokens": torch.zeros(1)})
+    data.train[0].derived("other", {}, lambda index: {"tokens": torch.zeros(1)})
     (left_by_a_kill := folder / "train" / ".partial-x").mkdir()
     (left_by_a_kill / "clips-000001.safetensors").write_bytes(b"half")
     write_sheet(folder, tmp_path / "sheet.png")

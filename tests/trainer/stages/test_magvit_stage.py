@@ -16,8 +16,13 @@ SETTINGS = Settings(crop=16, frames=5, perceptual=0, discriminator_widths=(4, 4)
 def task_on(folder, frames=17, **changes):
     torch.manual_seed(0)
     colours = torch.randint(256, (frames, 1, 2, 3), dtype=torch.uint8)[:1].repeat_interleave(64, 2)
-    pixels = colours.expand(frames, 128, 128, 3)
-    clips = write_shards(folder, 1, lambda _: [Clip(pixels[0], pixels, torch.zeros(5, 64, 64, 2))])
+    pixels = (
+        colours.expand(frames, 128, 128, 3)
+        if frames == 17
+        else colours[:, :, ::2].expand(5, 64, 64, 3)
+    )
+    clip = Clip(torch.zeros(224, 224, 3).byte(), pixels, torch.zeros(5, 64, 64, 2))
+    clips = write_shards(folder, 1, lambda _: [clip])
     model = SimpleNamespace(tokenizer=MagvitTokenizer(MagvitConfig((8,), 1, 0)))
     return MagvitTask(model, TrainingData([clips], [clips]), replace(SETTINGS, **changes), 0)
 

@@ -1,0 +1,84 @@
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
+
+from camvig_core import CamViGError
+from camvig_trainer.data.shards import Clip, ClipSet, write_shards
+
+TWICE = {"value": (torch.int64, [(1,)])}
+
+
+def twice(index):
+    return {"value": torch.tensor([2 * index])}
+
+
+def plain(value):
+    photo = torch.full((224, 224, 3), value, dtype=torch.uint8)
+    return Clip(photo, photo[:64, :64].expand(5, -1, -1, -1), torch.zeros(5, 64, 64, 2))
+
+
+def test_a_dataset_resumes_and_derives_each_thing_once(tmp_path):
+    made = []
+
+    def shard(number):
+        made.append(number)
+        return [plain(2 * number), plain(2 * number + 1)]
+
+    write_shards(tmp_path, 1, shard)
+    dataset = write_shards(tmp_path, 3, shard)
+    assert made == [0, 1, 2]
+    assert [int(clip.photo.max()) for clip in dataset] == list(range(6))
+    dataset.derived("twice", TWICE, twice)
+    assert dataset.derived("twice", TWICE, None).read(5, "value") == 10
+
+
+@given(st.integers(0, 600), st.binary(min_size=1, max_size=4), st.booleans())
+def test_a_damaged_shard_reads_or_is_refused(tmp_path_factory, at, damage, cut):
+    folder = tmp_path_factory.mktemp("shards")
+    file = write_shards(folder, 1, lambda _: [plain(1), plain(2)]).files[0]
+    whole = file.read_bytes()
+    file.write_bytes(whole[:at] + damage + (b"" if cut else whole[at + len(damage) :]))
+    try:
+        read = list(ClipSet(folder))
+    except CamViGError as error:
+        assert str(folder) in str(error)
+    else:
+        assert [clip.photo.shape for clip in read] == [(224, 224, 3)] * 2
+
+
+def test_a_newer_shard_is_refused(tmp_path):
+    file = write_shards(tmp_path, 1, lambda _: [plain(1)]).files[0]
+    tensors = {name: value.clone() for name, value in load_file(file).items()}
+    save_file(tensors, file, {"camvig_clips": json.dumps({"version": 2, "count": 1})})
+    with pytest.raises(CamViGError, match="newer CamViG"):
+        ClipSet(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [None, torch.zeros(5, 64, 64, 3), torch.zeros(17, 64, 64, 3).byte(), torch.zeros(9).byte()],
+)
+def test_a_shard_with_a_wrong_or_missing_tensor_is_named(tmp_path, frames):
+    clips = write_shards(tmp_path, 1, lambda _: [replace(plain(1), frames=frames)])
+    with pytest.raises(CamViGError, match="clips-000000"):
+        clips.read(0, "frames")
+
+
+def test_what_was_derived_from_a_shard_of_another_length_is_refused(tmp_path):
+    clips = write_shards(tmp_path, 1, lambda _: [plain(1), plain(2)])
+    clips.derived("twice", TWICE, twice)
+    clips.files[0].unlink()
+    with pytest.raises(CamViGError, match="twice"):
+        write_shards(tmp_path, 1, lambda _: [plain(1)]).derived("twice", TWICE, None)
+
+
+@pytest.mark.parametrize("value", [torch.tensor([1, 2]), torch.tensor([0.5])])
+def test_a_derived_tensor_of_another_shape_or_type_is_named(tmp_path, value):
+    clips = write_shards(tmp_path, 1, lambda _: [plain(1)])
+    with pytest.raises(CamViGError, match=r"twice.clips-000000"):
+        clips.derived("twice", TWICE, lambda _: {"value": value}).read(0, "value")
