@@ -1,5 +1,6 @@
 """Refusing work that cannot fit, before it starts."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
@@ -8,8 +9,10 @@ from .errors import CamViGError
 
 KEPT_BYTES = 16
 """A pixel of a finished frame: float32 colour and mask."""
-DRAWING_BYTES = 100
-"""The least that a pixel takes while it is drawn. A long move can take thrice that."""
+DRAWING_BYTES = 70
+"""A pixel of the frame that is being drawn."""
+PAINTING_BYTES, CANVAS_BYTES = 100, 24
+"""A pixel of a canvas while it is painted, and from then on."""
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -22,12 +25,16 @@ def require_video_memory(frames: int, size: tuple[int, int]) -> None:
     )
 
 
-def require_drawing_memory(size: tuple[int, int]) -> None:
-    """To draw them one by one on the CPU."""
+def require_drawing_memory(
+    size: tuple[int, int], canvases: Sequence[int] = (), kept_frames: int = 0
+) -> None:
+    """To draw them one by one on the CPU, from canvases of so many pixels each."""
+    steps = [PAINTING_BYTES * pixels for pixels in canvases]
+    steps.append((DRAWING_BYTES + KEPT_BYTES * kept_frames) * size[0] * size[1])
     _require(
-        DRAWING_BYTES * size[0] * size[1],
-        f"Drawing frames of {size[0]}x{size[1]} needs at least",
-        "ask for a smaller size",
+        max(CANVAS_BYTES * sum(canvases[:done]) + step for done, step in enumerate(steps)),
+        f"Drawing this move at {size[0]}x{size[1]} needs {'about' if canvases else 'at least'}",
+        "ask for fewer or smaller frames" if kept_frames else "ask for a smaller size or move",
     )
 
 

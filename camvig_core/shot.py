@@ -42,6 +42,7 @@ class Shot:
 
     def collected(self, drawn: Callable[[int, Frame], None]) -> Video:
         """`drawn` is told how many frames are done, and the latest."""
+        self._finisher.require_memory(kept_frames=len(self))
         revealed = torch.empty(len(self), *self.size[::-1])
         frames = torch.empty(*revealed.shape, 3)
         for index, frame in enumerate(self):

@@ -1,5 +1,6 @@
 """One canvas for each leg of a path: the photo's, then views that continue the earlier ones."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..camera.path import CameraPath
-from ..clip import FRAMES, MOST_TRAVEL, NativeClip
+from ..clip import FRAMES, MOST_TRAVEL, SPAN, NativeClip
 from .canvas import Canvas, Layout, Sketch
 from .motion import SceneMotion
 from .raster import Shape, centres, ramp, resize, shape_of, shrunk, spread_sideways
@@ -59,13 +60,7 @@ def shoot_takes(
         if scene_motion:
             cameras = cameras_of(path.resampled(FRAMES), aspect)
             motion = SceneMotion.of(clip, cameras, solved, scene_motion)
-        views = [
-            View(
-                replace(camera, pose=leg.camera.pose @ camera.pose),
-                warp=motion.back[index] if motion else None,
-            )
-            for index, camera in enumerate(cameras_of(leg.path.resampled(FRAMES), aspect))
-        ]
+        views = _clip_views(leg, aspect, motion)
         takes.append(Take(leg, views, clip.tint.to(photo), motion))
         if len(takes) < len(legs):
             drafts.append(
@@ -89,12 +84,7 @@ def paint_anchor(
     if earlier:
         size = shrunk(size, LATER_SIDE)
         nearness = _nearness_seen(earlier, camera, shrunk(size, 96))[0]
-    border = Border(camera, nearness)
-    boxes = [border.reach(views[index]) for index in _extremes(views, poses)]
-    if joined:
-        rim = 2.5 * FEATHER
-        boxes = [(a - rim, b - rim, c + rim, d + rim) for a, b, c, d in [*boxes, (0, 0, 1, 1)]]
-    layout = Layout.around(size, boxes)
+    layout = _layout(size, Border(camera, nearness), views, joined=joined)
     wide = camera.framing(*layout.box)
     if earlier:
         # The whole canvas is drawn, not only the frame, so that no place is invented twice.
@@ -114,8 +104,41 @@ def paint_anchor(
     return Canvas.paint(sketch, wide, layout.cell, take.views, take.tint, gap)
 
 
-def _extremes(views: list[View], poses: Tensor) -> list[int]:
+def canvas_pixels(size: Shape, nearness: Tensor, legs: list[Leg]) -> list[int]:
+    """About how large each leg's canvas will be, for a photo of `size`, before any is generated."""
+    layouts = (
+        _layout(
+            shrunk(size, LATER_SIDE) if number else size,
+            Border(leg.camera, nearness),
+            _clip_views(leg, size[1] / size[0], None)[::SPAN],
+            joined=len(legs) > 1,
+        )
+        for number, leg in enumerate(legs)
+    )
+    return [math.prod(layout.shape) for layout in layouts]
+
+
+def _clip_views(leg: Leg, aspect: float, motion: SceneMotion | None) -> list[View]:
+    return [
+        View(
+            replace(camera, pose=leg.camera.pose @ camera.pose),
+            warp=motion.back[index] if motion else None,
+        )
+        for index, camera in enumerate(cameras_of(leg.path.resampled(FRAMES), aspect))
+    ]
+
+
+def _layout(size: Shape, border: Border, views: list[View], *, joined: bool) -> Layout:
+    boxes = [border.reach(views[index]) for index in _extremes(views)]
+    if joined:
+        rim = 2.5 * FEATHER
+        boxes = [(a - rim, b - rim, c + rim, d + rim) for a, b, c, d in [*boxes, (0, 0, 1, 1)]]
+    return Layout.around(size, boxes)
+
+
+def _extremes(views: list[View]) -> list[int]:
     """The views that can reach farthest: a sample of all, and the ends of every coordinate."""
+    poses = torch.stack([view.camera.pose for view in views])
     focal = torch.tensor([view.camera.focal for view in views])
     numbers = torch.cat([poses.flatten(1), focal], 1)
     spaced = torch.linspace(0, len(views) - 1, FRAMES).long()

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from ..camera.path import CameraPath
-from .anchors import Generate, Take, paint_anchor, shoot_takes
+from ..memory import require_drawing_memory
+from .anchors import Generate, Take, canvas_pixels, paint_anchor, shoot_takes
 from .canvas import Canvas
 from .edges import snap
 from .own_depth import nearness_from
-from .raster import centres, quantise, resize, sample, scaled, shape_of, shrunk
+from .raster import Shape, centres, quantise, resize, sample, scaled, shape_of, shrunk
 from .rays import cameras_of
 from .render import Grid, compose
 from .route import keep_clear, plan, strain
@@ -50,7 +51,7 @@ class Finisher:
         check_frame_size(self.size)
         self._photo = photo = photo.detach()
         self._cameras = cameras_of(path, width / height)
-        legs = plan(path, width / height)
+        self._legs = legs = plan(path, width / height)
 
         solved = nearness.detach().to(photo).nan_to_num(1.0).clamp(0, MAX_SOLVED_NEARNESS)
         working = shrunk((height, width), NEARNESS_SIDE)
@@ -70,6 +71,7 @@ class Finisher:
         self._zoom = 1.0
         if settings.crop:  # before any clip is generated, since it may be refused
             self._crop(pulse)
+        self.require_memory(kept_frames=0)
         self._takes = shoot_takes(
             photo, self._nearness, solved, legs, generate, settings.scene_motion
         )
@@ -78,6 +80,12 @@ class Finisher:
 
     def __len__(self) -> int:
         return len(self._cameras)
+
+    def require_memory(self, kept_frames: int) -> None:
+        """On the CPU only: a GPU that runs out raises an error, and kills nothing."""
+        if self._photo.device.type == "cpu":
+            canvases = canvas_pixels(self._working_shape, self._nearness, self._legs)
+            require_drawing_memory(self.size, canvases, kept_frames)
 
     @cached_property
     def depth(self) -> Tensor:
@@ -97,10 +105,13 @@ class Finisher:
                 drawing = compose(self._canvases, self._canvases[home], view, grid)
                 yield Frame(quantise(drawing.pixels), drawing.revealed)
 
+    @property
+    def _working_shape(self) -> Shape:
+        return scaled(shape_of(self._photo), min(1, self._scale * self._zoom))
+
     @cached_property
     def _canvases(self) -> list[Canvas]:
-        size = scaled(shape_of(self._photo), min(1, self._scale * self._zoom))
-        photo, canvases = resize(self._photo, size), list[Canvas]()
+        photo, canvases = resize(self._photo, self._working_shape), list[Canvas]()
         for number, take in enumerate(self._takes):
             views = [self._view(index) for index, home in enumerate(self._homes) if home == number]
             joined = len(self._takes) > 1

@@ -176,8 +176,19 @@ def test_a_containers_limit_refuses_even_a_streamed_video(pipeline, photo, tmp_p
     monkeypatch.setattr(memory, "CONTAINER_LIMITS", limits)
     assert len(pipeline.shoot(photo, move("left"), finish=SMALL)) == 5
     monkeypatch.setattr(pipeline, "_anchor", None)
-    with pytest.raises(CamViGError, match=r"7680x4320 needs at least 3\.3 GB"):
+    with pytest.raises(CamViGError, match=r"7680x4320 needs at least 2\.3 GB"):
         pipeline.shoot(photo, move("up"), finish=Finish(size=(7680, 4320)))
+
+
+def test_memory_is_counted_for_the_moves_canvases_and_the_kept_frames(pipeline, photo, monkeypatch):
+    large, fresh = photo.repeat(3, 3, 1)[:1000, :1500], CamViGPipeline(pipeline.model)
+    monkeypatch.setattr(memory, "free_bytes", lambda: 300e6)
+    assert len(fresh.shoot(large, move("left").resampled(10))) == 10
+    with pytest.raises(CamViGError, match="fewer or smaller frames"):
+        fresh(large, move("left").resampled(10))
+    fresh._tokens = None
+    with pytest.raises(CamViGError, match="smaller size or move"):
+        fresh.shoot(large, move("pan_left", 180))
 
 
 def test_a_path_that_is_too_long_is_refused_before_the_model_runs(pipeline, photo):
