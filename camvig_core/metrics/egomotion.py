@@ -24,6 +24,8 @@ class Motion:
     zoom: float
     parallax: float
     """The spread of the corners' nearness, from 10th to 90th percentile, over its median."""
+    upright: float = 0.0
+    """Correlation of their nearness with how low they lie: 1 for a floor, -1 for a ceiling."""
 
 
 def recover(
@@ -47,7 +49,9 @@ def recover(
     misfit = np.quantile(np.linalg.norm(turn_only(turn).reshape(-1, 2), axis=1), share)
     zoom = float(np.exp(turn[3].clip(-5, 5))) if free_zoom else 1.0
     in_place = Motion(assemble(_matrix(turn[:3]), np.zeros(3)), zoom, 0.0)
-    if misfit < noise / 3:
+    # In a shallow scene, a push that goes with a zoom looks like nothing but more zoom.
+    pushed = free_zoom and (asked[2, 3] * np.log([asked_zoom, zoom / asked_zoom]) > 1e-6).all()
+    if misfit < noise / 3 and not pushed:
         return in_place
 
     fits = [
@@ -57,7 +61,7 @@ def recover(
     ]
     # A flat scene fits two motions equally well. The first guess, the asked one, keeps such a tie.
     error, travelling = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else 1.25))
-    return in_place if misfit < _TRAVEL_MUST_GAIN * error else travelling
+    return in_place if misfit < _TRAVEL_MUST_GAIN * error and not pushed else travelling
 
 
 def _guesses(
@@ -104,9 +108,16 @@ def _travel(
     behind = np.minimum(sign * along, 0)  # no point is farther away than infinity
     errors = np.hypot(across, behind)
     error = float(np.quantile(errors, _JUDGED_SHARE))
-    low, middle, high = np.percentile((along / length)[errors <= 2 * error], [10, 50, 90])
+    sound = errors <= 2 * error
+    nearness = (along / length)[sound]
+    low, middle, high = np.percentile(nearness, [10, 50, 90])
+    upright = _correlation(sign * nearness.clip(low, high), start[sound, 1])
     pose = assemble(_matrix(fit[:3]), heading * middle)
-    return error, Motion(pose, zoom, (high - low) / max(abs(middle), 1e-9))
+    return error, Motion(pose, zoom, (high - low) / max(abs(middle), 1e-9), upright)
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.mean((a - a.mean()) * (b - b.mean())) / (a.std() * b.std() + 1e-12))
 
 
 def _robust_fit(

@@ -14,7 +14,7 @@ from ..errors import CamViGError
 from ..photo import HIGHEST_VALUE, LOWEST_VALUE
 from . import pictures
 from .flow import Frames, flow_errors, small_picture, steps
-from .obedience import FLAT, STILL, TRAVEL, TURN, ZOOM, Obedience, judge
+from .obedience import FLAT, STILL, TRAVEL, TURN, ZOOM, Obedience, is_dolly_zoom, judge
 
 LONG_SIDE = 480
 """Corners are followed at this size, so a caller may shrink a video to it while reading."""
@@ -122,22 +122,16 @@ def _path_report(result: Obedience, path: CameraPath, frames: int) -> str:
     if np.abs(result.asked[:, TRAVEL]).max() > STILL:
         if result.verdict != "disobeyed" and result.parallax < FLAT:
             lines.append("Near and far move alike: the scene is flat, or the picture is only slid.")
-        if result.verdict != "disobeyed" and _is_dolly_zoom(result.asked):
+        if result.verdict != "disobeyed" and is_dolly_zoom(result.asked):
             lines.append(
-                "A dolly zoom's direction is taken on trust: the opposite one moves the picture "
-                "the same way if near and far are swapped."
+                "A dolly zoom's direction is a guess, from the ground being near: the opposite one "
+                "moves the picture the same way if near and far are swapped."
             )
         if path.file_units:
             lines.append("The path is in its file's units, so the length of travel is not judged.")
     if len(path) != frames:
         lines.append(f"The path's {len(path)} poses were spread over the video's {frames} frames.")
     return "\n".join(line for line in lines if not line.startswith("Speed: nan"))
-
-
-def _is_dolly_zoom(asked: np.ndarray) -> bool:
-    """Whether the lens works against the travel, so that some depth keeps its size."""
-    forward, zoom = asked[:, TRAVEL][:, 2], asked[:, ZOOM][:, 0]
-    return bool((forward * zoom).min() < -(STILL**2))
 
 
 def _reference_report(total: float, mean: float, frozen: float, frames: int, others: int) -> str:

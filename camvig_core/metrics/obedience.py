@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from ..camera.path import CameraPath
 from ..camera.poses import focal_of, inverted, turn_degrees
 from .corners import FEWEST_CORNERS, Matches, find_corners, follow
-from .egomotion import recover
+from .egomotion import Motion, recover
 
 Verdict = Literal["obeyed", "partly", "disobeyed", "unclear"]
 
@@ -19,6 +19,7 @@ GOOD_AGREEMENT = 0.9
 SPEEDS = (0.5, 2.0)
 STILL = 0.005  # median depths or radians: about 0.3 degrees
 FLAT = 0.08
+_UPSIDE_DOWN = -0.25  # chosen on rendered scenes, where 3 true dolly zooms in 54 fall below it
 _MEASURED_FRAMES = 16
 _ZOOM_WEIGHT = 0.35  # how far a zoom moves a typical pixel, beside the same amount of travel
 TRAVEL, TURN, ZOOM = slice(0, 3), slice(3, 6), slice(6, 7)
@@ -62,7 +63,7 @@ def judge(
         return Obedience("unclear", why)
 
     poses, fov = path.arrays()
-    frames, seen, seen_zoom, parallax = _measure(matches, poses, focal_of(fov), aspect)
+    frames, seen, seen_zoom, longest = _measure(matches, poses, focal_of(fov), aspect)
     asked = _as_vectors(poses[frames], focal_of(fov[frames]) / focal_of(fov[0]))
     measured = _as_vectors(seen, seen_zoom)
     if path.file_units:
@@ -77,20 +78,37 @@ def judge(
 
     weights = np.array([1] * 6 + [_ZOOM_WEIGHT])
     verdict, reason = _verdict(asked * weights, measured * weights)
+    travels = np.linalg.norm(longest.pose[:3, 3]) > STILL
+    doubtful = travels and is_dolly_zoom(asked) and longest.upright < _UPSIDE_DOWN
+    if doubtful and verdict != "disobeyed":
+        return Obedience(
+            "unclear",
+            "This is the opposite dolly zoom, unless the scene is nearest at the top.",
+        )
+    parallax = float(longest.parallax) if travels else 0.0
     agreement, speed = _compare(asked * weights, measured * weights)
     return Obedience(
         verdict, reason, agreement, speed, rotation_error, parallax, frames, asked, measured
     )
 
 
+def is_dolly_zoom(asked: np.ndarray) -> bool:
+    """Whether the lens works against the travel, so that some depth keeps its size.
+
+    The opposite move then shifts every corner alike, in a scene with near and far swapped.
+    """
+    forward, zoom = asked[:, TRAVEL][:, 2], asked[:, ZOOM][:, 0]
+    return bool((forward * zoom).min() < -(STILL**2))
+
+
 def _measure(
     matches: list[Matches], asked: np.ndarray, focal: np.ndarray, aspect: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """Frame numbers, with the pose and zoom at each, and the parallax over the longest travel."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Motion]:
+    """Frame numbers, with the pose and zoom at each, and the motion with the longest travel."""
     wanted = {match.first_frame for match in matches}
     wanted |= set(np.linspace(0, len(matches), _MEASURED_FRAMES + 1).round().astype(int))
     sides = np.array([aspect, 1]) / max(aspect, 1)
-    poses, zooms, longest = {0: np.eye(4)}, {0: 1.0}, (0.0, 0.0)
+    poses, zooms, motions = {0: np.eye(4)}, {0: 1.0}, []
     for match in (match for match in matches if match.last_frame in wanted):
         first, last = match.first_frame, match.last_frame
         motion = recover(
@@ -101,9 +119,9 @@ def _measure(
             focal[last] / focal[first],
         )
         poses[last], zooms[last] = poses[first] @ motion.pose, zooms[first] * motion.zoom
-        longest = max(longest, (float(np.linalg.norm(motion.pose[:3, 3])), motion.parallax))
-    parallax = float(longest[1]) if longest[0] > STILL else 0.0
-    return np.array([*poses]), np.stack([*poses.values()]), np.array([*zooms.values()]), parallax
+        motions.append(motion)
+    longest = max(motions, key=lambda motion: float(np.linalg.norm(motion.pose[:3, 3])))
+    return np.array([*poses]), np.stack([*poses.values()]), np.array([*zooms.values()]), longest
 
 
 def _as_vectors(poses: np.ndarray, zoom: np.ndarray) -> np.ndarray:

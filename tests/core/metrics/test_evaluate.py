@@ -56,11 +56,20 @@ def test_zooms_and_dollies_are_told_apart(film_layers):
         assert judged(wrong, move("dolly_zoom")).verdict != "obeyed"
 
 
-def test_a_dolly_zoom_never_passes_without_its_caveat(film_layers):
-    backwards = evaluate(film_layers(move("dolly_zoom")).flip(0), move("dolly_zoom"))
-    assert backwards.verdict == "disobeyed" or "on trust" in backwards.report
-    push = together(move("forward"), move("zoom_in"))
-    assert "on trust" not in evaluate(film_layers(push), push).report
+def test_a_dolly_zoom_passes_with_a_caveat_and_its_opposite_does_not(film_layers):
+    path, push = move("dolly_zoom"), together(move("forward"), move("zoom_in"))
+    video = film_layers(path)
+    assert "a guess" in evaluate(video, path).report
+    assert "opposite dolly zoom" in evaluate(video.flip(0), path).report
+    assert "a guess" not in evaluate(film_layers(push), push).report
+    assert judged(film_layers(push).flip(1), push).verdict == "obeyed"
+
+
+@pytest.mark.parametrize(("travel", "zoom"), [("forward", "zoom_in"), ("backward", "zoom_out")])
+def test_a_push_that_goes_with_a_zoom_is_not_taken_for_more_zoom(film_layers, travel, zoom):
+    both = together(move(travel), move(zoom))
+    assert_passes_only_as_filmed(film_layers(both), both, degrees=0.5)
+    assert judged(film_layers(move(zoom)), both).verdict != "obeyed"
 
 
 def test_grey_frames_are_judged_and_other_ranges_refused(film_layers):
@@ -154,6 +163,15 @@ def test_real_photos_with_measured_depth(shared_data, film_photo, index):
     path, turn = move(names[index % 8], frames=5), move("pan_right", 5.7)
     assert_passes_only_as_filmed(film_photo(file, path), path, degrees=1)
     assert judged(film_photo(file, turn), move("right")).verdict == "disobeyed"
+
+
+def test_most_reversed_dolly_zooms_of_real_photos_are_caught(shared_data, film_photo):
+    path = move("dolly_zoom", frames=5)
+    files = sorted((shared_data / "depth").glob("*.jpg"))
+    videos = [film_photo(file, path) for file in files]
+    assert all(judged(video, path).verdict == "obeyed" for video in videos)
+    passed = sum(judged(video[[4, 3, 2, 1, 0]], path).verdict == "obeyed" for video in videos)
+    assert passed <= len(files) / 4
 
 
 @pytest.mark.parametrize(("capture", "count"), [("fern", 5), ("fox", 8)])
