@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import torch
 from torch import Tensor
@@ -51,7 +51,7 @@ class Finisher:
         check_frame_size(self.size)
         self._photo = photo = photo.detach()
         self._cameras = cameras_of(path, width / height)
-        self._legs = legs = plan(path, width / height)
+        legs = plan(path, width / height)
 
         solved = nearness.detach().to(photo).nan_to_num(1.0).clamp(0, MAX_SOLVED_NEARNESS)
         working = shrunk((height, width), NEARNESS_SIDE)
@@ -60,6 +60,7 @@ class Finisher:
         else:
             self._solved = nearness_from(settings.depth, solved, working)
         self._nearness = keep_clear(self._solved, self._cameras[0], path.poses, strict=True)
+        self._canvas_pixels = cache(partial(canvas_pixels, nearness=self._nearness, legs=legs))
 
         focal = torch.tensor([camera.focal[0] for camera in self._cameras])
         strains = torch.stack([strain(leg.camera, path.poses, focal) for leg in legs])
@@ -84,8 +85,7 @@ class Finisher:
     def require_memory(self, kept_frames: int) -> None:
         """On the CPU only: a GPU that runs out raises an error, and kills nothing."""
         if self._photo.device.type == "cpu":
-            canvases = canvas_pixels(self._working_shape, self._nearness, self._legs)
-            require_drawing_memory(self.size, canvases, kept_frames)
+            require_drawing_memory(self.size, self._canvas_pixels(self._working_shape), kept_frames)
 
     @cached_property
     def depth(self) -> Tensor:
