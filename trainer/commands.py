@@ -8,7 +8,7 @@ from camvig_core import checkpoint
 from camvig_core.model import CamViG
 from camvig_core.tokenizers.anchored import AnchoredConfig
 
-from .data.cache import build_sources, check_sources, claimed_folder
+from .data.cache import build_sources, check_sources, claimed_folder, content_digest, contents_of
 from .data.sheet import write_sheet
 from .experiments import following, mixes
 from .parallel import joined
@@ -48,7 +48,7 @@ def data(options: Namespace) -> None:
     recipe, place = read_recipe(options.recipe), Run(options.out, options.cache)
     check_sources(recipe.data)
     with place.claim():
-        made = build_sources(recipe.data, place.data_folder, recipe.seed)
+        made = build_sources(recipe.data, contents_of(recipe.data), place.data_folder, recipe.seed)
     train, held_out = (sum(map(len, sets)) for sets in (made.train, made.held_out))
     print(f"{train} training clips and {held_out} held out, under {place.data_folder}")
 
@@ -58,7 +58,8 @@ def fit(options: Namespace) -> None:
     source, place = updated(CaptureSource(), keys), Run(options.out, options.cache)
     source.check()
     with place.claim():
-        folder = claimed_folder(place.data_folder, "capture", source, seed=0)
+        contents = content_digest(source.inputs())
+        folder = claimed_folder(place.data_folder, "capture", source, contents, seed=0)
         source.reconstruct(folder, seed=0)
     scores = read_record(folder / "field.json") or {}
     try:

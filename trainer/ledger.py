@@ -5,7 +5,7 @@ from typing import Any
 
 from camvig_core.errors import CamViGError
 
-from .data.cache import content_digest, described
+from .data.cache import content_digest, contents_of, described
 from .recipe import Recipe
 from .stored import read_record, write_record
 from .tables import flattened
@@ -19,12 +19,13 @@ ADJUSTABLE = ("steps", "learning_rate", "cooldown", "clip_norm", "precision")
 class Ledger:
     def __init__(self, recipe: Recipe, stages_folder: Path) -> None:
         self._folder = stages_folder
+        self.contents = contents_of(recipe.data)
         self._entries: dict[str, dict[str, Any]] = {}
         lineage = flattened(recipe.model, "model.") | {"seed": recipe.seed}
         start = recipe.start_from and f"weights {content_digest([recipe.start_from])}"
         lineage |= {"start_from": start, "afresh": sorted(recipe.afresh)}
         for number, (kind, source) in enumerate(recipe.data, 1):
-            keys = {"kind": kind, **described(source), "contents": content_digest(source.inputs())}
+            keys = {"kind": kind, **described(source), "contents": self.contents[number - 1]}
             lineage |= {f"data.{number}.{key}": value for key, value in keys.items()}
         for stage in recipe.stages:
             keys = {"kind": stage.kind} | flattened(stage.loop) | flattened(stage.settings)

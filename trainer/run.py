@@ -85,7 +85,9 @@ def run_recipe(recipe: Recipe, run: Run) -> bool:
                 if data and world.any(time.monotonic() > run.deadline)[0]:
                     return False
                 with world.leader_first():
-                    data = data or build_sources(recipe.data, run.data_folder, recipe.seed)
+                    data = data or build_sources(
+                        recipe.data, ledger.contents, run.data_folder, recipe.seed
+                    )
                 if not _train_stage(stage, _starting_model(recipe, latest), data, run, world):
                     return False
             latest = folder / MODEL

@@ -52,28 +52,35 @@ def content_digest(inputs: Iterable[Path | bytes]) -> str:
     return digest.hexdigest()[:12]
 
 
+def contents_of(sources: Iterable[tuple[str, Source]]) -> list[str]:
+    """A digest for each source. It reads every input file, so pass the result on."""
+    return [content_digest(source.inputs()) for _, source in sources]
+
+
 def check_sources(sources: Iterable[tuple[str, Source]]) -> None:
     for number, (kind, source) in enumerate(sources, 1):
         with inside(f"[[data]] {number} ({kind})"):
             source.check()
 
 
-def build_sources(sources: Iterable[tuple[str, Source]], cache: Path, seed: int) -> TrainingData:
+def build_sources(
+    sources: Iterable[tuple[str, Source]], contents: list[str], cache: Path, seed: int
+) -> TrainingData:
     """Makes the clips that the cache lacks."""
     data = TrainingData([], [])
-    for kind, source in sources:
-        built = source.build(claimed_folder(cache, kind, source, seed), seed)
+    for (kind, source), digest in zip(sources, contents, strict=True):
+        built = source.build(claimed_folder(cache, kind, source, digest, seed), seed)
         data.train.extend(built.train)
         data.held_out.extend(built.held_out)
     return data
 
 
-def claimed_folder(cache: Path, kind: str, source: Source, seed: int) -> Path:
+def claimed_folder(cache: Path, kind: str, source: Source, contents: str, seed: int) -> Path:
     """The source's folder, or one beside it if its inputs have been edited since it was filled.
 
-    Its marker notes their digest, and the keys for whoever tidies the cache.
+    Its marker notes `contents`, their digest, and the keys for whoever tidies the cache.
     """
-    folder, contents = source_folder(cache, kind, source, seed), content_digest(source.inputs())
+    folder = source_folder(cache, kind, source, seed)
     # A marker from 0.1.0 has no digest. Its clips are kept, and it is given today's.
     if (read_record(folder / MARKER) or {}).get("contents", contents) != contents:
         folder = folder.with_name(f"{folder.name}-{contents}")

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from camvig_core import CamViGError
-from camvig_trainer.data.cache import MARKER, claimed_folder, source_folder
+from camvig_trainer.data.cache import MARKER, claimed_folder, content_digest, source_folder
 from camvig_trainer.data.sources import SOURCES
 from camvig_trainer.ledger import Ledger
 from camvig_trainer.recipe import parse_recipe
@@ -48,7 +48,8 @@ def swap(file, old=b"7", new=b"8"):
 
 
 def folder_of(kind, tmp_path):
-    return claimed_folder(tmp_path / "cache", kind, SOURCES[kind](**KEYS[kind]), 0)
+    source = SOURCES[kind](**KEYS[kind])
+    return claimed_folder(tmp_path / "cache", kind, source, content_digest(source.inputs()), 0)
 
 
 @pytest.mark.parametrize(

@@ -29,10 +29,14 @@ class Library:
     """Atlas numbers by kind: grain, pattern, tiling, facade, printed, ground, found."""
 
 
+def archives_in(furniture: Path | None) -> list[Path]:
+    return sorted(furniture.glob("*.sh3f")) if furniture else []
+
+
 def load_library(cache: Path, furniture: Path | None) -> Library:
     """With no `furniture` folder, scenes are built from plain shapes alone."""
     if not cache.exists():
-        _convert(cache, sorted(furniture.glob("*.sh3f")) if furniture else [])
+        _convert(cache, archives_in(furniture))
     try:
         return _read(cache)
     except (SafetensorError, ValueError, KeyError, TypeError) as error:

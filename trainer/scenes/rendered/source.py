@@ -13,7 +13,7 @@ from ...data.paths import Moves
 from ...data.render import render_clip
 from ...data.shards import Clip, TrainingData
 from ...data.splits import Splits
-from .library import FURNITURE, Library, load_library
+from .library import FURNITURE, Library, archives_in, load_library
 from .scene import RenderedScene
 from .wear import worn
 
@@ -43,13 +43,16 @@ class RenderedSource(Splits):
             )
 
     def inputs(self) -> list[Path]:
-        return sorted(Path(self.furniture).glob("*.sh3f")) if self.furniture else []
+        return archives_in(self._furniture)
+
+    @property
+    def _furniture(self) -> Path | None:
+        return Path(self.furniture) if self.furniture else None
 
     def build(self, folder: Path, seed: int) -> TrainingData:
         @cache
         def library() -> Library:
-            furniture = Path(self.furniture) if self.furniture else None
-            return load_library(folder / "library.safetensors", furniture)
+            return load_library(folder / "library.safetensors", self._furniture)
 
         return self.write(folder, seed, lambda rng, count, _: self._clips(library(), count, rng))
 
