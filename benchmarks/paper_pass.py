@@ -10,11 +10,11 @@ import time
 
 import torch
 
-from camvig_core.camera.codec import STRIDE, TOKENS
 from camvig_core.clip import CELLS, CODE_BITS
-from camvig_core.model import paper
-from camvig_core.transformer.model import SPANS, Prompt, VideoTransformer
-from camvig_trainer.parallel import checkpointed_blocks
+from camvig_core.models.codec.codec import STRIDE, TOKENS
+from camvig_core.models.model import paper
+from camvig_core.models.transformer.model import SPANS, Prompt, VideoTransformer
+from camvig_trainer.run.parallel import checkpointed_blocks
 
 
 def main() -> None:

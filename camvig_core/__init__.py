@@ -3,9 +3,9 @@
 from .camera.path import CameraPath
 from .errors import CamViGError
 from .finish import DepthMap, Finish
+from .models.transformer.sampling import Sampling
 from .pipeline import CamViGPipeline
 from .shot import Shot, Video
-from .transformer.sampling import Sampling
 
 __all__ = [
     "CamViGError",

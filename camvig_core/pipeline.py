@@ -12,7 +12,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from . import checkpoint as checkpoints
 from .camera.path import DEFAULT_FRAMES, CameraPath
 from .clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE, NativeClip
 from .errors import CamViGError
@@ -21,11 +20,12 @@ from .finish.parallax import PROBES, solve_nearness
 from .finish.route import plan
 from .finish.settings import check_frame_size
 from .memory import require_drawing_memory, require_video_memory
-from .model import CamViG
+from .models import checkpoint as checkpoints
+from .models.model import CamViG
+from .models.tokenizers.base import Anchor, squashed
+from .models.transformer.sampling import Progress, Sampling
 from .photo import to_tensor
 from .shot import Shot, Video
-from .tokenizers.base import Anchor, squashed
-from .transformer.sampling import Progress, Sampling
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..camvig_core import CamViGError, CamViGPipeline
-from ..camvig_core.checkpoint import BUNDLED
+from ..camvig_core.models.checkpoint import BUNDLED
 from . import host
 from .inputs import MODEL, Inputs, choice, socket
 

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from ..camvig_core.camera.moves import Point
 from ..camvig_core.camera.pivot import pivot_at
-from ..camvig_core.finish.own_depth import nearness_from
 from ..camvig_core.photo import to_bytes, to_tensor
+from ..camvig_core.scene.own_depth import disparity_from
 from .depth_inputs import DEPTH, METRIC, depth_map
 from .images import as_batch
 from .inputs import MODEL, POINT, Inputs, number, socket
@@ -70,7 +70,7 @@ class CamViGPickPoint:
         aspect = picture.shape[1] / picture.shape[0]
         nearness = model.ready().nearness(picture) if model else torch.ones(2, 2)
         if own := depth_map(depth, 0, metric_depth):
-            nearness = nearness_from(own, nearness, _DEPTH_SHAPE)
+            nearness = disparity_from(own, nearness, _DEPTH_SHAPE)
         point = PickedPoint(x, y, aspect, pivot_at(x, y, aspect, depth=nearness)[2])
         ui = {"camvig_point": [asdict(point)], "camvig_thumbnail": [_thumbnail(picture)]}
         return {"ui": ui, "result": (point,)}

@@ -4,18 +4,18 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from camvig_core import checkpoint
-from camvig_core.model import CamViG
-from camvig_core.tokenizers.anchored import AnchoredConfig
+from camvig_core.models import checkpoint
+from camvig_core.models.model import CamViG
+from camvig_core.models.tokenizers.anchored import AnchoredConfig
 
 from .data.cache import build_sources, check_sources, claimed_folder, content_digest, contents_of
 from .data.sheet import write_sheet
 from .experiments import following, mixes
-from .parallel import joined
 from .recipe import Recipe, parse_recipe, read_recipe, read_tables
-from .run import MODEL, Run, run_recipe
+from .run.parallel import joined
+from .run.runner import MODEL, Run, run_recipe
+from .run.snapshots import Progress
 from .scenes.capture import CaptureSource
-from .snapshots import Progress
 from .stored import damaged, read_record
 from .tables import updated
 

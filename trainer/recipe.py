@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from camvig_core import checkpoint
 from camvig_core.errors import CamViGError
-from camvig_core.model import PRESETS, ModelConfig
-from camvig_core.tokenizers.magvit import MagvitConfig
+from camvig_core.models import checkpoint
+from camvig_core.models.model import PRESETS, ModelConfig
+from camvig_core.models.tokenizers.magvit import MagvitConfig
 
 from .data.sources import SOURCES, Source
-from .loop import LoopSettings
+from .run.loop import LoopSettings
 from .stages import anchored, codec, magvit, transformer
 from .tables import flattened, inside, keys_of, refuse_unknown, typed, updated
 from .task import Task

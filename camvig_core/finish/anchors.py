@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..clip import FRAMES, MOST_TRAVEL, SPAN, NativeClip
+from ..raster import Shape, centres, ramp, resize, shape_of, shrunk, spread_sideways
 from .canvas import Canvas, Layout, Sketch
 from .motion import SceneMotion
-from .raster import Shape, centres, ramp, resize, shape_of, shrunk, spread_sideways
 from .rays import Camera, cameras_of
 from .render import FEATHER, Grid, compose, survey
 from .route import Leg, keep_clear

@@ -10,9 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .fill import extend, fill
-from .matching import Hole
-from .raster import (
+from ..raster import (
     Shape,
     blur,
     centres,
@@ -25,6 +23,8 @@ from .raster import (
     spread,
     spread_sideways,
 )
+from .fill import extend, fill
+from .matching import Hole
 from .rays import Camera, Rays
 from .relief import CLIFF, Relief
 from .view import Box, View

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from .matching import PATCH, STRIDE, Hole, match
-from .raster import (
+from ..raster import (
     blur,
     dilate,
     erode,
@@ -16,6 +15,7 @@ from .raster import (
     spread,
     spread_sideways,
 )
+from .matching import PATCH, STRIDE, Hole, match
 
 PULL = 0.05
 """How far the patches' broad colour is drawn to the smooth continuation. More looks like haze."""

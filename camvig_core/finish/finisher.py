@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from ..camera.path import CameraPath
+from ..depth_estimate import DepthEstimate
 from ..memory import require_drawing_memory
+from ..raster import Shape, centres, quantise, resize, sample, scaled, shape_of, shrunk
+from ..scene.own_depth import disparity_from
+from ..scene.pieces import in_pieces
 from .anchors import Generate, Take, canvas_pixels, paint_anchor, shoot_takes
 from .canvas import Canvas
-from .edges import snap
-from .own_depth import nearness_from
-from .raster import Shape, centres, quantise, resize, sample, scaled, shape_of, shrunk
 from .rays import cameras_of
 from .render import Grid, compose
 from .route import keep_clear, plan, strain
@@ -56,9 +57,9 @@ class Finisher:
         solved = nearness.detach().to(photo).nan_to_num(1.0).clamp(0, MAX_SOLVED_NEARNESS)
         working = shrunk((height, width), NEARNESS_SIDE)
         if settings.depth is None:
-            self._solved = snap(solved, resize(photo, working))
+            self._solved = in_pieces(DepthEstimate(solved), resize(photo, working))
         else:
-            self._solved = nearness_from(settings.depth, solved, working)
+            self._solved = disparity_from(settings.depth, solved, working)
         self._nearness = keep_clear(self._solved, self._cameras[0], path.poses, strict=True)
         self._canvas_pixels = cache(partial(canvas_pixels, nearness=self._nearness, legs=legs))
 

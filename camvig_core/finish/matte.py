@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .raster import blur, dilate, ramp, resize, scaled, shape_of
+from ..raster import blur, dilate, ramp, resize, scaled, shape_of
 
 FRINGE = 7
 """Pixels beyond a cliff in which they are looked for."""

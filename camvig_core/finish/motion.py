@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..camera.projection import camera_flow
 from ..clip import NativeClip
-from .raster import blur, centres, resize, sample, shape_of
+from ..raster import blur, centres, resize, sample, shape_of
 from .rays import Camera, Rays
 
 GRID = (64, 64)

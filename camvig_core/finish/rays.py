@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..camera.projection import focal_lengths
-from .raster import sample, shape_of
+from ..raster import sample, shape_of
 
 CLOSEST = 0.92
 """A surface shows until the camera has come this share of the way to it."""

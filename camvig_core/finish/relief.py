@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..raster import blur, dilate, erode, ramp, resize, sample, scaled, shape_of, spread
 from .matte import FRINGE, fringe
-from .raster import blur, dilate, erode, ramp, resize, sample, scaled, shape_of, spread
 from .rays import Rays
 
 OVERHANG = 4

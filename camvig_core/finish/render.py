@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..raster import Shape, blur, centres, dilate, ramp, resize, sample, shape_of
 from .canvas import Canvas
-from .raster import Shape, blur, centres, dilate, ramp, resize, sample, shape_of
 from .rays import Rays
 from .relief import CLIFF
 from .view import View

@@ -13,7 +13,7 @@ from ..camera.path import CameraPath
 from ..camera.poses import made_rigid, sampled_at
 from ..clip import FRAMES, MOST_TRAVEL, MOST_TURN_DEGREES, MOST_ZOOM
 from ..errors import CamViGError
-from .raster import dilate, sample
+from ..raster import dilate, sample
 from .rays import CLOSEST, Camera, cameras_of
 
 SHIFT = 0.5

@@ -3,27 +3,12 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from torch import Tensor
-
 from ..camera.limits import check_range, check_size
 from ..errors import CamViGError
+from ..scene.own_depth import DepthMap
 
 MAX_PIXELS = 64_000_000
 MAX_SCENE_MOTION = 4.0
-
-
-@dataclass(frozen=True, eq=False)
-class DepthMap:
-    values: Tensor
-    """(h, w) of any size, covering the whole photo. NaN is a hole, and so is a metric 0."""
-    metric: bool = False
-    """True for distances along the camera's axis, in any unit. False for a map in which near is
-    bright, with unknown scale and offset, as depth estimators give it."""
-
-    def __post_init__(self) -> None:
-        if self.values.ndim != 2 or not self.values.numel():
-            shape = tuple(self.values.shape)
-            raise CamViGError(f"A depth map's shape is (height, width), not {shape}.")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..errors import CamViGError
-from .raster import dilate, erode, resize, sample, shape_of, shrunk
+from ..raster import dilate, erode, resize, sample, shape_of, shrunk
 from .rays import Camera, Rays
 
 MAX_CROP = 4.0

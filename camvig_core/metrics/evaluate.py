@@ -11,9 +11,10 @@ from ..camera.limits import check_aspect
 from ..camera.path import CameraPath
 from ..clip import SIZE
 from ..errors import CamViGError
+from ..flow import Frames, small_picture, steps
 from ..photo import HIGHEST_VALUE, LOWEST_VALUE
 from . import pictures
-from .flow import Frames, flow_errors, small_picture, steps
+from .flow import flow_errors
 from .obedience import FLAT, STILL, TRAVEL, TURN, ZOOM, Obedience, is_dolly_zoom, judge
 
 LONG_SIDE = 480

@@ -15,14 +15,14 @@ from camvig_core import (
     CamViGPipeline,
     Finish,
     Sampling,
-    checkpoint,
     memory,
 )
 from camvig_core.camera.moves import MOVES
-from camvig_core.metrics.flow import track
+from camvig_core.flow import track
+from camvig_core.models import checkpoint
+from camvig_core.models.tokenizers.base import squashed
+from camvig_core.models.tokenizers.dino import Dino
 from camvig_core.photo import to_tensor
-from camvig_core.tokenizers.base import squashed
-from camvig_core.tokenizers.dino import Dino
 from camvig_core.video_file import write_video
 
 SMALL = Finish(size=(96, 64))

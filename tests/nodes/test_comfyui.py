@@ -19,8 +19,8 @@ import pytest
 import torch
 
 from camvig_core import CameraPath
-from camvig_core.checkpoint import BUNDLED
 from camvig_core.metrics.evaluate import evaluate
+from camvig_core.models.checkpoint import BUNDLED
 from camvig_core.video_file import read_video
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import shutil
 import pytest
 import torch
 
-from camvig_core.checkpoint import BUNDLED
+from camvig_core.models.checkpoint import BUNDLED
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from camvig_core.camera.projection import camera_flow
-from camvig_core.camera.signal import DIRECTIONS
+from camvig_core.models.codec.signal import DIRECTIONS
 from camvig_trainer.cli import main
 from camvig_trainer.data.paths import straight_move
 from camvig_trainer.experiments import mixes, trials

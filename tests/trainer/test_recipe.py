@@ -6,7 +6,7 @@ import pytest
 from camvig_core import CamViGError
 from camvig_trainer.data.cache import source_folder
 from camvig_trainer.recipe import SHIPPED, read_recipe
-from camvig_trainer.run import Run
+from camvig_trainer.run.runner import Run
 from camvig_trainer.stored import write_record
 
 RECIPE = """\

@@ -3,12 +3,12 @@
 import pytest
 import torch
 
-from camvig_core.model import CamViG, ModelConfig
-from camvig_core.tokenizers.anchored import AnchoredConfig
-from camvig_core.transformer.model import TransformerConfig
+from camvig_core.models.model import CamViG, ModelConfig
+from camvig_core.models.tokenizers.anchored import AnchoredConfig
+from camvig_core.models.transformer.model import TransformerConfig
 from camvig_trainer.data.shards import TrainingData
-from camvig_trainer.loop import LoopSettings, train
-from camvig_trainer.muon import _orthogonalised
+from camvig_trainer.run.loop import LoopSettings, train
+from camvig_trainer.run.muon import _orthogonalised
 from camvig_trainer.scenes.rendered.source import RenderedSource
 from camvig_trainer.stages import anchored, codec, transformer
 

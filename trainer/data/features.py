@@ -5,9 +5,9 @@ from functools import cache
 import torch
 
 from camvig_core.clip import GRID
-from camvig_core.tokenizers.dino import FEATURES, Dino
+from camvig_core.models.tokenizers.dino import FEATURES, Dino
 
-from ..parallel import World
+from ..run.parallel import World
 from .shards import ClipSet, Layout, Record, Records
 
 _LAYOUT: Layout = {"features": (torch.float32, [(GRID, GRID, FEATURES)])}

@@ -9,8 +9,8 @@ from torch.nn import functional as F
 
 from camvig_core.clip import CELLS, FRAMES, GRID, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
-from camvig_core.tokenizers.anchored import AnchoredTokenizer
-from camvig_core.tokenizers.base import Anchor, VideoTokenizer, squashed
+from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
+from camvig_core.models.tokenizers.base import Anchor, VideoTokenizer, squashed
 
 from .features import dino_features
 from .shards import KEY_SIZE, ClipSet, Layout, Record

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from camvig_core.camera.signal import DIRECTIONS
 from camvig_core.metrics.flow import flow_errors
-from camvig_core.model import CamViG
+from camvig_core.models.codec.signal import DIRECTIONS
+from camvig_core.models.model import CamViG
 
-from ..parallel import World
-from ..run import Run
+from ..run.parallel import World
+from ..run.runner import Run
 from ..stored import write_record
 from .trials import SAMPLING, Subject, Trial, direction_of, load_trials
 

@@ -7,15 +7,15 @@ from statistics import fmean
 
 from camvig_core.atomic import replacing
 from camvig_core.errors import CamViGError
-from camvig_core.model import CamViG
-from camvig_core.transformer.sampling import FREE_MOTION_TEMPERATURE
+from camvig_core.models.model import CamViG
+from camvig_core.models.transformer.sampling import FREE_MOTION_TEMPERATURE
 
 from ..data.cache import check_sources
 from ..data.shards import TrainingData
-from ..parallel import World
 from ..recipe import Recipe
-from ..run import Run, run_recipe
-from ..snapshots import Progress
+from ..run.parallel import World
+from ..run.runner import Run, run_recipe
+from ..run.snapshots import Progress
 from ..stages.transformer import Settings, TransformerTask
 from ..stored import read_record, write_record
 from .following import scores

@@ -11,15 +11,15 @@ import torch
 from torch import Tensor
 
 from camvig_core.camera.projection import pixel_centres
-from camvig_core.camera.signal import DIRECTIONS
 from camvig_core.clip import GRID, SIZE
 from camvig_core.errors import CamViGError
 from camvig_core.metrics.flow import total_flow
-from camvig_core.model import CamViG
-from camvig_core.tokenizers.base import Anchor
-from camvig_core.tokenizers.magvit import MagvitTokenizer
-from camvig_core.transformer.model import Prompt
-from camvig_core.transformer.sampling import Sampling, sample
+from camvig_core.models.codec.signal import DIRECTIONS
+from camvig_core.models.model import CamViG
+from camvig_core.models.tokenizers.base import Anchor
+from camvig_core.models.tokenizers.magvit import MagvitTokenizer
+from camvig_core.models.transformer.model import Prompt
+from camvig_core.models.transformer.sampling import Sampling, sample
 
 from ..data.paths import straight_move
 from ..data.render import render_move

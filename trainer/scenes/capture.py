@@ -12,7 +12,7 @@ from camvig_core.clip import SIZE
 from camvig_core.errors import CamViGError
 
 from ..data.shards import TrainingData
-from ..parallel import World
+from ..run.parallel import World
 from ..stored import write_record
 from .field.camera import psnr, render_field
 from .field.fit import FitSettings, fit_field

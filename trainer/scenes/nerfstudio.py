@@ -19,7 +19,7 @@ from camvig_core.camera.formats.records import FLIP_Y_AND_Z
 from camvig_core.camera.formats.text import read_json, stack_matrices
 from camvig_core.camera.poses import fov_of
 from camvig_core.errors import CamViGError
-from camvig_core.metrics.flow import small_picture
+from camvig_core.flow import small_picture
 from camvig_core.photo import read_photo
 
 from ..data.shards import PHOTO_SIZE, Clip

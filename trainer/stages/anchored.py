@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from camvig_core.clip import CELL, SIZE
 from camvig_core.errors import CamViGError
-from camvig_core.model import CamViG
-from camvig_core.tokenizers.anchored import AnchoredTokenizer
-from camvig_core.tokenizers.reader import Reading
+from camvig_core.models.model import CamViG
+from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
+from camvig_core.models.tokenizers.reader import Reading
 
 from ..data.features import dino_features
 from ..data.shards import ClipSet, Records, TrainingData

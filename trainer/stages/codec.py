@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional as F
 
-from camvig_core.camera.codec import KNEE, LEVELS, CameraCodec
-from camvig_core.camera.signal import signal_path
 from camvig_core.errors import CamViGError
-from camvig_core.model import CamViG
+from camvig_core.models.codec.codec import KNEE, LEVELS, CameraCodec
+from camvig_core.models.codec.signal import signal_path
+from camvig_core.models.model import CamViG
 
 from ..data.paths import Moves, random_camera
 from ..data.shards import TrainingData

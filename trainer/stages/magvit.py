@@ -9,12 +9,12 @@ from torch import Tensor
 
 from camvig_core.clip import CELL, FRAMES, SIZE, SPAN
 from camvig_core.errors import CamViGError
-from camvig_core.model import CamViG
-from camvig_core.tokenizers import lfq
-from camvig_core.tokenizers.magvit import MagvitTokenizer
+from camvig_core.models.model import CamViG
+from camvig_core.models.tokenizers import lfq
+from camvig_core.models.tokenizers.magvit import MagvitTokenizer
 
 from ..data.shards import ClipSet, TrainingData
-from ..parallel import World
+from ..run.parallel import World
 from ..task import Batch, Task
 from .critics import Discriminator, Perceptual
 

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from camvig_core.camera.codec import TOKENS
 from camvig_core.camera.projection import camera_flow
 from camvig_core.clip import CELLS, FRAMES, GRID, SIZE, SPAN
 from camvig_core.errors import CamViGError
-from camvig_core.model import CamViG
-from camvig_core.tokenizers.digits import video_digits
-from camvig_core.transformer.model import Prompt
-from camvig_core.transformer.sampling import Sampling, sample
+from camvig_core.models.codec.codec import TOKENS
+from camvig_core.models.model import CamViG
+from camvig_core.models.tokenizers.digits import video_digits
+from camvig_core.models.transformer.model import Prompt
+from camvig_core.models.transformer.sampling import Sampling, sample
 
 from ..data.paths import random_camera
 from ..data.shards import ClipSet, TrainingData

@@ -3,7 +3,7 @@ import torch
 
 from camvig_core.clip import NativeClip
 from camvig_core.finish import Finish, Finisher
-from camvig_core.finish.raster import blur
+from camvig_core.raster import blur
 
 
 class Model:

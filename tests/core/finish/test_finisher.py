@@ -3,9 +3,8 @@ import math
 import pytest
 import torch
 
-from camvig_core import CameraPath, CamViGError, DepthMap, Finish
+from camvig_core import CameraPath, CamViGError, DepthMap, Finish, raster
 from camvig_core.camera.projection import camera_flow, focal_lengths
-from camvig_core.finish import raster
 
 RED, BLUE = torch.tensor([1.0, 0, 0]), torch.tensor([0, 0, 1.0])
 FOV = math.degrees(2 * math.atan(0.5))  # the focal length is the width

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from camvig_core import CamViGError, DepthMap
-from camvig_core.finish.edges import snap
-from camvig_core.finish.own_depth import nearness_from
-from camvig_core.finish.raster import blur
+from camvig_core.raster import blur
+from camvig_core.scene.own_depth import disparity_from
+from camvig_core.scene.pieces.edges import snap
 
 SLOPE = torch.linspace(0.2, 1.8, 64)[:, None].repeat(1, 64)
 
@@ -26,7 +26,7 @@ def test_a_slope_ignores_the_pattern_on_it(texture):
 
 
 def test_a_relative_map_takes_the_solved_range_whatever_its_own():
-    nearness = nearness_from(DepthMap(SLOPE * 900 - 40), SLOPE, (64, 64))
+    nearness = disparity_from(DepthMap(SLOPE * 900 - 40), SLOPE, (64, 64))
     assert torch.allclose(nearness, SLOPE, atol=0.03)
 
 
@@ -34,25 +34,25 @@ def test_a_relative_map_takes_the_solved_range_whatever_its_own():
 def test_holes_in_a_metric_map_are_bridged(hole):
     metres = 7 / SLOPE
     metres[20:26, 30:40] = hole
-    nearness = nearness_from(DepthMap(metres, metric=True), torch.ones(8, 8), (64, 64))
+    nearness = disparity_from(DepthMap(metres, metric=True), torch.ones(8, 8), (64, 64))
     assert torch.allclose(nearness, SLOPE, atol=0.12)
 
 
 def test_an_infinite_distance_is_sky():
     metres = torch.full((32, 32), 5.0)
     metres[:10] = math.inf
-    nearness = nearness_from(DepthMap(metres, metric=True), SLOPE, (32, 32))
+    nearness = disparity_from(DepthMap(metres, metric=True), SLOPE, (32, 32))
     assert nearness[:8].max() == 0 and (nearness[10:] == 1).all()
 
 
 @pytest.mark.parametrize("values", [torch.zeros(1, 1), torch.full((5, 9), 0.3)])
 def test_a_blank_map_is_a_plane(values):
-    assert torch.allclose(nearness_from(DepthMap(values), SLOPE, (8, 8)), torch.tensor(1.0))
+    assert torch.allclose(disparity_from(DepthMap(values), SLOPE, (8, 8)), torch.tensor(1.0))
 
 
 def test_maps_without_depth_are_refused():
     with pytest.raises(CamViGError, match="no distance above 0"):
-        nearness_from(DepthMap(torch.zeros(4, 4), metric=True), SLOPE, (8, 8))
+        disparity_from(DepthMap(torch.zeros(4, 4), metric=True), SLOPE, (8, 8))
     with pytest.raises(CamViGError, match="shape"):
         DepthMap(torch.zeros(4, 4, 3))
 

@@ -3,9 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camvig_core import CameraPath
+from camvig_core import CameraPath, raster
 from camvig_core.camera.projection import camera_flow, focal_lengths
-from camvig_core.finish import raster
 from camvig_core.finish.rays import Rays, cameras_of
 
 sides = st.integers(1, 20)

@@ -10,8 +10,8 @@ from PIL import Image
 from camvig_core import CamViGError
 from camvig_trainer.data.cache import MARKER, claimed_folder, content_digest, source_folder
 from camvig_trainer.data.sources import SOURCES
-from camvig_trainer.ledger import Ledger
 from camvig_trainer.recipe import parse_recipe
+from camvig_trainer.run.ledger import Ledger
 from camvig_trainer.stored import read_record, write_record
 
 KEYS = {

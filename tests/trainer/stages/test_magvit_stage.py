@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from camvig_core import CamViGError
-from camvig_core.tokenizers.magvit import MagvitConfig, MagvitTokenizer
+from camvig_core.models.tokenizers.magvit import MagvitConfig, MagvitTokenizer
 from camvig_trainer.data.shards import Clip, TrainingData, write_shards
-from camvig_trainer.loop import LoopSettings, train
+from camvig_trainer.run.loop import LoopSettings, train
 from camvig_trainer.stages.magvit import MagvitTask, Settings
 
 SETTINGS = Settings(crop=16, frames=5, perceptual=0, discriminator_widths=(4, 4))

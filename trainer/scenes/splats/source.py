@@ -10,7 +10,7 @@ import numpy as np
 from camvig_core.camera.formats import PosedView, read_views
 
 from ...data.shards import TrainingData
-from ...parallel import World
+from ...run.parallel import World
 from ..filming import FilmedSource, camera_bytes
 from ..survey import Renderer, Survey, looking_at
 from .gaussians import read_gaussians

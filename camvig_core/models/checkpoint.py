@@ -1,0 +1,107 @@
+"""One safetensors file holds a whole model: its weights, config and format version."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from ..atomic import replacing
+from ..errors import CamViGError
+from .codec.codec import CodecConfig
+from .model import CamViG, ModelConfig
+from .tokenizers.anchored import AnchoredConfig
+from .tokenizers.magvit import MagvitConfig
+from .transformer.model import TransformerConfig
+
+VERSION = 1
+BUNDLED = Path(__file__).parents[1] / "weights" / "camvig-small.safetensors"
+
+_TOKENIZERS: dict[str, Any] = {"anchored": AnchoredConfig, "magvit": MagvitConfig}
+MOST_LAYERS = 256
+_PRIOR = "tokenizer.dino."  # not ours to ship
+
+
+def save(model: CamViG, file: str | Path) -> None:
+    kind = next(
+        name for name, config in _TOKENIZERS.items() if isinstance(model.config.tokenizer, config)
+    )
+    header = {"version": VERSION, "tokenizer": kind, "config": asdict(model.config)}
+    weights = {
+        k: v.cpu().contiguous() for k, v in model.state_dict().items() if not k.startswith(_PRIOR)
+    }
+    with replacing(file) as draft:
+        save_file(weights, draft, {"camvig": json.dumps(header)})
+
+
+def load(file: str | Path = BUNDLED) -> CamViG:
+    """On the CPU, in float32 and eval mode."""
+    if not Path(file).is_file():
+        raise CamViGError(f"There is no checkpoint at {file}.")
+    try:
+        with safe_open(file, "pt") as opened:
+            model = _empty_model(file, opened.metadata() or {})
+            names = opened.keys()
+            _check_shapes(file, model, {name: opened.get_slice(name).get_shape() for name in names})
+            # Copied, so that the model outlives a change to the file.
+            weights = {
+                name: opened.get_tensor(name).to(empty.dtype, copy=True)
+                for name, empty in model.state_dict().items()
+            }
+    except (SafetensorError, OSError) as error:
+        raise CamViGError(f"{file} is cut short, or is not a safetensors file.") from error
+    _check_finite(file, weights)
+    model.load_state_dict(weights, assign=True)
+    return model.eval()
+
+
+def _empty_model(file: str | Path, metadata: dict[str, str]) -> CamViG:
+    if "camvig" not in metadata:
+        raise CamViGError(f"{file} is not a CamViG checkpoint.")
+    try:
+        header = json.loads(metadata["camvig"])
+        version = int(header["version"])
+        if version <= VERSION:
+            parts = header["config"]
+            config = ModelConfig(
+                _part(_TOKENIZERS[header["tokenizer"]], parts["tokenizer"]),
+                _part(CodecConfig, parts["codec"]),
+                _part(TransformerConfig, parts["transformer"]),
+            )
+            with torch.device("meta"):
+                return CamViG(config)
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise CamViGError(f"{file} has a damaged CamViG config.") from error
+    raise CamViGError(f"{file} is from a newer CamViG (format {version}): update to load it.")
+
+
+def _part(config: Any, values: dict[str, Any]) -> Any:
+    if any(isinstance(value, bool | float) for value in values.values()):
+        raise TypeError("sizes are whole numbers")
+    if not 0 < values.get("layers", values.get("blocks", 1)) <= MOST_LAYERS:
+        raise ValueError("too many layers")
+    return config(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
+
+
+def _check_shapes(file: str | Path, model: CamViG, stored: dict[str, list[int]]) -> None:
+    expected = {name: list(weight.shape) for name, weight in model.state_dict().items()}
+    for name in sorted(expected.keys() | stored.keys()):
+        if expected.get(name) != stored.get(name):
+            raise CamViGError(f"{file} does not match its own config, at weight {name!r}.")
+
+
+def _check_finite(file: str | Path, weights: dict[str, Tensor]) -> None:
+    for name, weight in weights.items():
+        if not weight.isfinite().all():
+            raise CamViGError(f"{file} is damaged: weight {name!r} is not finite.")

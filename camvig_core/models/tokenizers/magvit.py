@@ -1,0 +1,202 @@
+"""The paper's video tokenizer, MAGVIT-v2: pixels from tokens alone.
+
+Nothing looks ahead in time, so a lone photo gets the tokens of a clip's first frame.
+Inside the networks, tensors are (batch, channels, time, height, width).
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from ...clip import CELL, CODE_BITS, SIZE, SPAN, NativeClip
+from ...errors import CamViGError
+from . import lfq
+from .base import Anchor, VideoTokenizer, squashed
+from .motion import measure_clip
+
+Scale = tuple[int, int]
+"""Frames and pixels (along each side) to one position."""
+
+SCALES: tuple[Scale, ...] = ((1, 1), (1, 2), (2, 4), (SPAN, CELL))
+
+
+@dataclass(frozen=True)
+class MagvitConfig:
+    widths: tuple[int, ...] = (128, 256, 256, 512)
+    """Channels at each scale, finest first. With fewer than four, the finest scales are left out
+    and the first convolution strides over them, which is far cheaper."""
+    blocks: int = 4
+    """Residual blocks at each scale."""
+    groups: int = 32
+    """Groups of the per-frame norm. 0 normalises each position alone, so that training on small
+    crops carries over to whole frames."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.widths) <= len(SCALES) or min(*self.widths, self.blocks) < 1:
+            raise CamViGError("MAGVIT needs 1 to 4 widths and at least one block, all above 0")
+        if self.groups < 0 or any(width % max(self.groups, 1) for width in self.widths):
+            raise CamViGError(f"MAGVIT's widths must be multiples of groups = {self.groups}")
+
+    @property
+    def levels(self) -> list[tuple[int, Scale, Scale]]:
+        """Each level's width, its scale, and its stride from the level before."""
+        scales = SCALES[-len(self.widths) :]
+        finer = [(1, 1), *scales]
+        return [
+            (width, scale, (scale[0] // before[0], scale[1] // before[1]))
+            for width, scale, before in zip(self.widths, scales, finer, strict=False)
+        ]
+
+
+class CausalConv(nn.Conv3d):
+    """Pads the past only, with copies of the first frame. 1 + n * stride frames give 1 + n."""
+
+    def __init__(self, inputs: int, outputs: int, stride: Scale = (1, 1)) -> None:
+        frames, pixels = stride
+        kernel = (max(3, frames), pixels + 2, pixels + 2)
+        super().__init__(inputs, outputs, kernel, (frames, pixels, pixels), padding=(0, 1, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = F.pad(x, (0, 0, 0, 0, self.kernel_size[0] - 1, 0), mode="replicate")
+        return super().forward(x.contiguous(memory_format=torch.channels_last_3d))
+
+
+class Upsample(nn.Module):
+    """Depth to space and time. The first latent frame stands for one frame, not a whole span."""
+
+    def __init__(self, inputs: int, outputs: int, stride: Scale) -> None:
+        super().__init__()
+        self.frames, self.pixels = stride
+        copies = self.frames * self.pixels**2
+        self.conv = CausalConv(inputs, outputs * copies)
+        with torch.no_grad():  # starting as plain repetition avoids a checkerboard
+            for weight in self.conv.parameters():
+                weight.copy_(torch.cat([weight[:outputs]] * copies))
+
+    def forward(self, x: Tensor) -> Tensor:
+        pattern = "b (f y x c) t h w -> b (t f) (h y) (w x) c"
+        x = rearrange(self.conv(x), pattern, f=self.frames, y=self.pixels, x=self.pixels)
+        return x[:, self.frames - 1 :].movedim(-1, 1)
+
+
+class FrameNorm(nn.Module):
+    def __init__(self, width: int, groups: int) -> None:
+        super().__init__()
+        self.norm = nn.GroupNorm(groups, width) if groups else nn.LayerNorm(width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if isinstance(self.norm, nn.LayerNorm):
+            return self.norm(x.movedim(1, -1)).movedim(-1, 1)
+        frames = self.norm(rearrange(x, "b c t h w -> (b t) c h w"))
+        return rearrange(frames, "(b t) c h w -> b c t h w", b=len(x))
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, width: int, groups: int) -> None:
+        super().__init__()
+        last = CausalConv(width, width)
+        nn.init.zeros_(last.weight)
+        self.branch = nn.Sequential(
+            *(FrameNorm(width, groups), nn.SiLU(), CausalConv(width, width)),
+            *(FrameNorm(width, groups), nn.SiLU(), last),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.branch(x)
+
+
+class EncoderLevel(nn.Sequential):
+    def __init__(self, inputs: int, width: int, stride: Scale, config: MagvitConfig) -> None:
+        blocks = (ResidualBlock(width, config.groups) for _ in range(config.blocks))
+        super().__init__(CausalConv(inputs, width, stride), *blocks)
+
+
+class DecoderLevel(nn.Module):
+    """Residual blocks, then a norm whose gain and shift come from the codes, then upsampling."""
+
+    def __init__(
+        self, width: int, outputs: int, scale: Scale, stride: Scale, config: MagvitConfig
+    ) -> None:
+        super().__init__()
+        self.frames, self.pixels = SPAN // scale[0], CELL // scale[1]
+        self.body = nn.Sequential(
+            *(ResidualBlock(width, config.groups) for _ in range(config.blocks)),
+            FrameNorm(width, config.groups),
+        )
+        self.modulation = nn.Conv3d(CODE_BITS, 2 * width, 1)
+        nn.init.zeros_(self.modulation.weight)
+        self.upsample = Upsample(width, outputs, stride)
+
+    def forward(self, x: Tensor, codes: Tensor) -> Tensor:
+        spread = F.interpolate(
+            self.modulation(codes), scale_factor=(self.frames, self.pixels, self.pixels)
+        )
+        gain, shift = spread[:, :, self.frames - 1 :].chunk(2, 1)
+        return self.upsample(F.silu(self.body(x) * (1 + gain) + shift))
+
+
+class Encoder(nn.Module):
+    def __init__(self, config: MagvitConfig) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential(
+            *(
+                EncoderLevel(inputs, width, stride, config)
+                for inputs, (width, _, stride) in zip(
+                    (3, *config.widths), config.levels, strict=False
+                )
+            )
+        )
+        width = config.widths[-1]
+        self.head = nn.Sequential(
+            FrameNorm(width, config.groups), nn.SiLU(), nn.Conv3d(width, CODE_BITS, 1)
+        )
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """(B, 1 + 4n, H, W, 3) frames in 0..1 to (B, 1 + n, H / 8, W / 8, 18) latents."""
+        return self.head(self.blocks(frames.movedim(-1, 1) * 4 - 2)).movedim(1, -1)
+
+
+class Decoder(nn.Module):
+    def __init__(self, config: MagvitConfig) -> None:
+        super().__init__()
+        self.stem = CausalConv(CODE_BITS, config.widths[-1])
+        levels = [
+            DecoderLevel(width, outputs, scale, stride, config)
+            for outputs, (width, scale, stride) in zip(
+                (3, *config.widths), config.levels, strict=False
+            )
+        ]
+        self.blocks = nn.ModuleList(reversed(levels))
+
+    def forward(self, codes: Tensor) -> Tensor:
+        """(B, 1 + n, h, w, 18) codes to (B, 1 + 4n, 8h, 8w, 3) frames, not clamped."""
+        codes = codes.movedim(-1, 1)
+        x = self.stem(codes)
+        for level in self.blocks:
+            x = level(x, codes)
+        return x.movedim(1, -1) / 4 + 0.5
+
+
+class MagvitTokenizer(VideoTokenizer):
+    def __init__(self, config: MagvitConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = Encoder(config)
+        self.decoder = Decoder(config)
+
+    def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
+        pixels = squashed(photo, SIZE)
+        return Anchor(pixels, self.encode(pixels[None])[0])
+
+    def encode(self, frames: Tensor) -> Tensor:
+        return lfq.to_tokens(self.encoder(frames[None])[0])
+
+    def frames_of(self, tokens: Tensor) -> Tensor:
+        """(1 + 4n, H, W, 3) in 0..1 from (1 + n, h, w) tokens."""
+        return self.decoder(lfq.to_codes(tokens)[None])[0].float().clamp(0, 1)
+
+    def decode(self, tokens: Tensor, anchor: Anchor) -> NativeClip:
+        return measure_clip(self.frames_of(tokens))

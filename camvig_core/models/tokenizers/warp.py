@@ -1,0 +1,73 @@
+"""Moving a photo's pixels by a flow, at the native clip's size. It knows nothing of cameras."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ...camera.projection import pixel_centres
+from ...diffuse import diffuse
+
+
+def warp(photo: Tensor, flow: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
+    """(T, 3, S, S) frames, and (T, 1, S, S) where they show no pixel of the (3, S, S) photo.
+
+    `flow` is (T, S, S, 2). Where pixels collide, the higher (S, S) `order` is in front. Revealed
+    areas get the smooth continuation of the background, and beyond the border its fine texture.
+    """
+    count, size = flow.shape[:2]
+    centres = pixel_centres(size, size, flow.device)
+    source = _front_sources(centres + flow, order)
+    came = flow.flatten(1, 2).gather(1, source.clamp(min=0).flatten(1)[..., None].expand(-1, -1, 2))
+    origin = centres - came.view_as(flow)
+    # One step of inversion places the origin between pixels, except across an outline.
+    refined = centres - _sampled(flow.permute(0, 3, 1, 2), origin, "bilinear").permute(0, 2, 3, 1)
+    origin = torch.where(
+        (refined - origin).abs().amax(-1, keepdim=True) < 1 / size, refined, origin
+    )
+    shown = ((source >= 0) & ((origin - 0.5).abs().amax(-1) <= 0.5))[:, None]
+
+    pixels = _sampled(photo.expand(count, -1, -1, -1), origin, "bicubic").clamp(0, 1)
+    # The farther a pixel, the more say it has in the fill. Those beside an outline count as near.
+    say = (
+        (-5 * (F.max_pool2d(order[None], 3, 1, 1) - order.min()).clamp(max=3))
+        .exp()
+        .flatten()[source][:, None]
+    )
+    moved = (centres - origin).permute(0, 3, 1, 2)
+    spread = diffuse(torch.cat([pixels * say, say, moved], 1), shown.float())
+    fill = spread[:, :3] / spread[:, 3:4].clamp(min=1e-12)
+    fill += _grain_outside(photo, centres - spread[:, 4:].permute(0, 2, 3, 1))
+    return torch.where(shown, pixels, fill), (~shown).float()
+
+
+def _grain_outside(photo: Tensor, origin: Tensor) -> Tensor:
+    """The photo's finest detail, folded outwards, so that a margin is seen to move with it."""
+    grain = photo - F.avg_pool2d(photo, 5, 1, 2, count_include_pad=False)
+    outside = (origin - 0.5).abs().amax(-1)[:, None] > 0.5
+    folded = 1 - (origin % 2 - 1).abs()
+    return outside * _sampled(grain.expand(len(origin), -1, -1, -1), folded, "bilinear")
+
+
+def _front_sources(targets: Tensor, order: Tensor) -> Tensor:
+    """(T, S, S) flat index of the photo's pixel that lands in front at each pixel; -1 for none."""
+    count, size = targets.shape[:2]
+    by_rank = order.flatten().argsort(stable=True)
+    ranks = by_rank.argsort().float().expand(count, -1)
+    # Each pixel covers the 2x2 block about its landing point, so that magnified areas do not crack.
+    column, row = (
+        ((targets * size + 1.5).floor().clamp(0, size + 2).long()).flatten(1, 2).unbind(-1)
+    )
+    corners = ranks.new_full((count, (size + 3) ** 2), -1).scatter_reduce(
+        1, row * (size + 3) + column, ranks, "amax"
+    )
+    front = F.max_pool2d(corners.view(count, size + 3, size + 3)[:, 1:-1, 1:-1], 2, 1).long()
+    return torch.where(front >= 0, by_rank[front], -1)
+
+
+def _sampled(images: Tensor, points: Tensor, mode: str) -> Tensor:
+    # Replicating by hand, because MPS has no border padding in grid_sample.
+    size = images.shape[-1]
+    inside = (2 * points - 1).clamp(-1, 1) * (size / (size + 4))
+    return F.grid_sample(
+        F.pad(images, (2, 2, 2, 2), "replicate"), inside, mode, align_corners=False
+    )

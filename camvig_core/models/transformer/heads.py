@@ -1,0 +1,123 @@
+"""How video tokens enter and leave the transformer. A flat table of 2^18 would dwarf the model, so
+both kinds of head go digit by digit."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ...clip import CODE_BITS, GRID
+from ..tokenizers.digits import Digits, split
+from ..tokenizers.lfq import to_codes
+
+UNIT = 0.1
+"""A typical digit's value, in picture fractions or brightness."""
+
+
+class ValueEmbedding(nn.Module):
+    """Tokens whose digits have ordered values."""
+
+    def __init__(self, digits: Digits, width: int) -> None:
+        super().__init__()
+        self.digits = digits
+        self.linear = nn.Linear(len(digits.levels), width, bias=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.linear(self.digits.values(tokens) / (3 * UNIT))
+
+
+class OrdinalHead(nn.Module):
+    """A logistic distribution over each digit's values, so that a near miss costs little."""
+
+    ordered = True
+
+    def __init__(self, digits: Digits, width: int) -> None:
+        super().__init__()
+        self.digits, self.levels = digits, digits.levels
+        self.linear = nn.Linear(width, 2 * len(self.levels))
+        nn.init.zeros_(self.linear.weight)
+        nn.init.zeros_(self.linear.bias)
+
+    def _log_probability(self, hidden: Tensor, digits: Tensor) -> Tensor:
+        centre, log_scale = self.linear(hidden).float().chunk(2, -1)
+        sharpness = (3.5 - log_scale).clamp(max=8).exp()
+        low, high = (
+            (self.digits.value_at(digits + half) - UNIT * centre) * sharpness
+            for half in (-0.5, 0.5)
+        )
+        # The first and last values take in all that lies beyond them.
+        first, last = digits == 0, digits >= 2 * self.digits.middles - 1
+        between = torch.log(-torch.expm1(low - high) + 1e-12)
+        return F.logsigmoid(high) * ~last + F.logsigmoid(-low) * ~first + between * ~(first | last)
+
+    def loss(self, hidden: Tensor, tokens: Tensor) -> Tensor:
+        """(..., digits) negative log-likelihood."""
+        return -self._log_probability(hidden, split(tokens, self.levels))
+
+    def logits(self, hidden: Tensor, earlier: list[Tensor]) -> Tensor:
+        """(..., levels) for the digit that follows those already drawn."""
+        digit = len(earlier)
+        every = torch.arange(self.levels[digit], device=hidden.device)[:, None]
+        return self._log_probability(hidden[..., None, :], every)[..., digit]
+
+
+class BitEmbedding(nn.Module):
+    """Lookup-free tokens: similar codes share bits, and each half also has a table."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(CODE_BITS, width, bias=False)
+        self.tables = nn.Parameter(torch.zeros(2, 1 << CODE_BITS // 2, width))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        codes = self.tables.shape[1]
+        low, high = (
+            F.embedding(tokens % codes, self.tables[0]),
+            F.embedding(tokens // codes, self.tables[1]),
+        )
+        return self.linear(to_codes(tokens)) + low + high
+
+
+class NearbyEmbedding(nn.Module):
+    """The bits of the tokens around each cell. A camera's scale chooses which side to copy from."""
+
+    def __init__(self, reach: int, width: int) -> None:
+        super().__init__()
+        self.reach = reach
+        self.linear = nn.Linear((2 * reach + 1) ** 2 * CODE_BITS, width, bias=False)
+
+    def forward(self, tokens: Tensor, scale: Tensor, kept: Tensor | None = None) -> Tensor:
+        """(B, frames, cells, width) from (B, frames, 256) tokens, for all cells or (B, n) kept."""
+        steps = torch.arange(-self.reach, self.reach + 1, device=tokens.device)
+        lines = (torch.arange(GRID, device=tokens.device)[:, None] + steps).clamp(0, GRID - 1)
+        around = (
+            tokens[..., GRID * lines[:, None, :, None] + lines[:, None]].flatten(4).flatten(2, 3)
+        )
+        if kept is not None:
+            around = around.take_along_dim(kept[:, None, :, None], 2)
+        return self.linear(to_codes(around).flatten(3)) * (1 + scale)
+
+
+class FactorisedHead(nn.Module):
+    """Two softmaxes of 512, the second conditioned on the first."""
+
+    ordered = False
+    levels = (1 << CODE_BITS // 2,) * 2
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = nn.Linear(width, self.levels[0])
+        self.drawn = nn.Embedding(self.levels[0], width)
+        self.combine = nn.Linear(width, width)
+        self.second = nn.Linear(width, self.levels[1])
+
+    def loss(self, hidden: Tensor, tokens: Tensor) -> Tensor:
+        low, high = split(tokens, self.levels).unbind(-1)
+        pairs = (self.logits(hidden, []), low), (self.logits(hidden, [low]), high)
+        return torch.stack(
+            [-x.log_softmax(-1).gather(-1, d[..., None])[..., 0] for x, d in pairs], -1
+        )
+
+    def logits(self, hidden: Tensor, earlier: list[Tensor]) -> Tensor:
+        if not earlier:
+            return self.first(hidden).float()
+        return self.second(hidden + F.silu(self.combine(hidden + self.drawn(earlier[0])))).float()

@@ -1,0 +1,181 @@
+"""The prefix language model over photo, camera and video tokens.
+
+    bos task <video> frame 0 </video> <audio> camera </audio> | video
+
+The prefix attends both ways and takes no loss. A clip has a fixed length, so no end is predicted.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ...camera.projection import pixel_centres
+from ...clip import CELLS, GRID, LATENT_FRAMES
+from ...errors import CamViGError
+from ..codec import codec
+from ..tokenizers.digits import photo_digits, video_digits
+from .blocks import Block
+from .heads import BitEmbedding, FactorisedHead, NearbyEmbedding, OrdinalHead, ValueEmbedding
+
+SPANS = LATENT_FRAMES - 1
+STEPS_A_SPAN = codec.STEPS // SPANS
+MARKS = 6
+PREFIX = MARKS + CELLS + codec.TOKENS
+
+
+@dataclass(frozen=True)
+class TransformerConfig:
+    width: int = 128
+    layers: int = 4
+    heads: int = 2
+    order: Literal["frame", "token"] = "frame"
+    """Whether a pass draws a whole latent frame or one token."""
+    nearby: int = 0
+    """Lookup-free tokens only: each cell is shown the latent frame before, this many cells around.
+    Attention can learn to fetch them, but not within a small budget."""
+
+    def __post_init__(self) -> None:
+        if self.nearby not in range(GRID):
+            raise CamViGError(f"nearby must be from 0 to {GRID - 1} cells, not {self.nearby}.")
+        if self.order not in ("frame", "token"):
+            raise CamViGError(f"The order is frame or token, not {self.order!r}.")
+        if (
+            not isinstance(self.heads, int)
+            or self.heads < 1
+            or self.width < 8
+            or self.width % self.heads
+        ):
+            raise CamViGError(f"A width of {self.width} cannot be split among {self.heads} heads.")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    photo: Tensor
+    """(B, 256) tokens of frame 0."""
+    cells: Tensor | None
+    """(B, 256, features)"""
+    camera: Tensor
+    """(B, 424, 4) the code vector of each camera token."""
+    has_camera: Tensor
+    """(B,) where false, the camera block is left out."""
+
+
+class VideoTransformer(nn.Module):
+    camera_trained: Tensor
+
+    def __init__(self, config: TransformerConfig, cell_features: int | None) -> None:
+        """`cell_features` is the anchored tokenizer's; None stands for lookup-free tokens."""
+        super().__init__()
+        self.config, width = config, config.width
+        self.register_buffer("camera_trained", torch.tensor(False))
+        self.head: OrdinalHead | FactorisedHead
+        self.photo_embedding: nn.Module
+        self.video_embedding: nn.Module
+        if cell_features:
+            self.photo_embedding = ValueEmbedding(photo_digits(), width)
+            self.video_embedding = ValueEmbedding(video_digits(), width)
+            self.head = OrdinalHead(video_digits(), width)
+            nn.init.zeros_(self.photo_embedding.linear.weight)
+        else:
+            self.photo_embedding, self.video_embedding = BitEmbedding(width), BitEmbedding(width)
+            self.head = FactorisedHead(width)
+        self.cell_embedding = nn.Linear(cell_features, width, bias=False) if cell_features else None
+        self.last_token = nn.Linear(width, width, bias=False) if config.order == "token" else None
+        self.camera_embedding = nn.Linear(codec.STRIDE, width)
+        self.span_embedding = nn.Sequential(
+            nn.Linear(STEPS_A_SPAN * codec.STRIDE, 2 * width),
+            nn.SiLU(),
+            nn.Linear(2 * width, 2 * width),
+        )
+        self.coordinates = nn.Linear(2, width)
+        self.marks = nn.Parameter(torch.randn(MARKS, width))
+        self.cell_places = nn.Parameter(torch.zeros(CELLS, width))
+        self.camera_places = nn.Parameter(0.3 * torch.randn(codec.TOKENS, width))
+        self.frame_places = nn.Parameter(0.3 * torch.randn(LATENT_FRAMES, width))
+        self.blocks = nn.ModuleList(Block(width, config.heads) for _ in range(config.layers))
+        self.norm = nn.LayerNorm(width)
+        self.nearby = None
+        if config.nearby and not cell_features:
+            self.nearby = NearbyEmbedding(config.nearby, width)
+
+    def cell_inputs(self, prompt: Prompt) -> Tensor:
+        """(B, 256, width) what every latent frame is told about each cell."""
+        centres = 4 * pixel_centres(GRID, GRID, self.marks.device).flatten(0, 1) - 2
+        x = self.photo_embedding(prompt.photo) + (self.cell_places + self.coordinates(centres))
+        return x + self.cell_embedding(prompt.cells) if self.cell_embedding else x
+
+    def camera_inputs(self, prompt: Prompt) -> Tensor:
+        return self.camera_embedding(prompt.camera) + self.camera_places
+
+    def prefix_inputs(self, cells: Tensor, camera: Tensor) -> Tensor:
+        marks, photo = self.marks.expand(len(cells), -1, -1), cells + self.frame_places[0]
+        return torch.cat([marks[:, :3], photo, marks[:, 3:5], camera, marks[:, 5:]], 1)
+
+    def frame_inputs(self, prompt: Prompt, cells: Tensor) -> Tensor:
+        """(B, 4, cells, width), before any generated token is added.
+
+        Each latent frame is scaled and shifted by the camera tokens of its own span of time, which
+        a small model learns from far sooner than it learns to attend to them.
+        """
+        scale, shift = self.steering(prompt)
+        return cells[:, None] * (1 + scale) + shift + self.frame_places[1:, None]
+
+    def steering(self, prompt: Prompt) -> tuple[Tensor, ...]:
+        """That scale and shift, each (B, 4, 1, width)."""
+        steps = prompt.camera.unflatten(1, (codec.LEVELS, codec.STEPS)).sum(1)
+        spans = steps[:, -SPANS * STEPS_A_SPAN :].reshape(len(steps), SPANS, 1, -1)
+        return (self.span_embedding(spans) * prompt.has_camera[:, None, None, None]).chunk(2, -1)
+
+    def prefix_bias(self, prompt: Prompt, cells: int = CELLS, heard: int = codec.TOKENS) -> Tensor:
+        """(B, prefix) added to attention. Hides an absent camera; lets a subset stand for all."""
+        photo = [0.0] * 3 + [math.log(CELLS / cells)] * cells + [0.0]
+        camera = [0.0] + [math.log(codec.TOKENS / heard)] * heard + [0.0]
+        bias = self.marks.new_tensor(photo + camera).repeat(len(prompt.photo), 1)
+        bias[~prompt.has_camera, len(photo) :] = -math.inf
+        return bias
+
+    def forward(
+        self, prompt: Prompt, video: Tensor, kept: Tensor | None = None, heard: Tensor | None = None
+    ) -> Tensor:
+        """(B, 4, cells, width) states, each blind to its own and later of the (B, 4, 256) tokens.
+
+        `kept` and `heard` are (B, n) ascending subsets of the cells and of the camera tokens.
+        Training on subsets is several times cheaper.
+        """
+        cells, camera = (
+            _subset(self.cell_inputs(prompt), kept),
+            _subset(self.camera_inputs(prompt), heard),
+        )
+        count, prefix = cells.shape[1], self.prefix_inputs(cells, camera)
+        above = self.video_embedding(_subset(video[:, :-1].mT, kept).mT)
+        x = self.frame_inputs(prompt, cells) + F.pad(above, (0, 0, 0, 0, 1, 0))
+        if self.nearby:
+            earlier = torch.cat([prompt.photo[:, None], video[:, :-1]], 1)
+            x = x + self.nearby(earlier, self.steering(prompt)[0], kept)
+        turns = torch.arange(SPANS * count, device=video.device)
+        if self.last_token:
+            before = F.pad(video.flatten(1), (1, -1), value=-1).view_as(video)
+            before = _subset(before.mT, kept).mT
+            x = (
+                x
+                + self.last_token(self.video_embedding(before.clamp(min=0)))
+                * (before >= 0)[..., None]
+            )
+        else:
+            turns = turns // count
+        turns = F.pad(turns, (prefix.shape[1], 0), value=-1)
+        bias = self.prefix_bias(prompt, count, camera.shape[1])
+        bias = F.pad(bias, (0, SPANS * count), value=math.log(CELLS / count))
+        mask = torch.where(turns <= turns[:, None], bias[:, None, None], -math.inf)
+        x = torch.cat([prefix, x.flatten(1, 2)], 1)
+        for block in self.blocks:
+            x = block(x, mask)
+        return self.norm(x[:, prefix.shape[1] :]).unflatten(1, (SPANS, count))
+
+
+def _subset(x: Tensor, rows: Tensor | None) -> Tensor:
+    return x if rows is None else x.gather(1, rows[..., None].expand(-1, -1, x.shape[2]))

@@ -1,0 +1,71 @@
+"""Safetensors files that carry a checksum, so that a flipped bit is noticed."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from .atomic import replacing
+
+_CHECKSUMS = "camvig_checksums"
+_OF_METADATA = "__metadata__"
+
+
+class DamagedFile(Exception):
+    """The file is cut short, is not safetensors, or differs from what was written."""
+
+
+def write_tensors(file: str | Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
+    """Whole or not at all. Each tensor has its own checksum, so that it can be read alone."""
+    own = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    checksums = {name: _checksum(tensor) for name, tensor in own.items()}
+    checksums[_OF_METADATA] = _text_checksum(metadata)
+    with replacing(file) as draft:
+        save_file(own, draft, metadata | {_CHECKSUMS: json.dumps(checksums)})
+
+
+class TensorFile:
+    """A file's `metadata` and `shapes`, and its tensors on demand. One that has no checksums, as
+    up to 0.2.0, is taken as it stands."""
+
+    def __init__(self, file: str | Path) -> None:
+        self.file = file
+        try:
+            with safe_open(file, "pt") as opened:
+                self.metadata: dict[str, str] = opened.metadata() or {}
+                names = opened.keys()
+                self.shapes = {name: tuple(opened.get_slice(name).get_shape()) for name in names}
+            self._checksums = dict(json.loads(self.metadata.pop(_CHECKSUMS, "{}")))
+        except (SafetensorError, OSError, TypeError, ValueError) as error:
+            raise DamagedFile(file) from error
+        if self._checksums and (
+            self._checksums.keys() != {_OF_METADATA, *self.shapes}
+            or self._checksums[_OF_METADATA] != _text_checksum(self.metadata)
+        ):
+            raise DamagedFile(file)
+
+    def read(self, *names: str) -> dict[str, Tensor]:
+        """Copies of those tensors, by default of all, which outlive a change to the file."""
+        # Opened for each read: a large dataset has more shards than a process may keep open.
+        try:
+            with safe_open(self.file, "pt") as opened:
+                tensors = {name: opened.get_tensor(name).clone() for name in names or self.shapes}
+        except (SafetensorError, OSError) as error:
+            raise DamagedFile(self.file) from error
+        if self._checksums and any(_checksum(v) != self._checksums[k] for k, v in tensors.items()):
+            raise DamagedFile(self.file)
+        return tensors
+
+
+def _checksum(tensor: Tensor) -> int:
+    layout = f"{tensor.dtype}{list(tensor.shape)}".encode()
+    return zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, zlib.crc32(layout))
+
+
+def _text_checksum(metadata: Mapping[str, str]) -> int:
+    return zlib.crc32(json.dumps(metadata, sort_keys=True).encode())

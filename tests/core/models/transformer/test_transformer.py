@@ -1,0 +1,155 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from camvig_core import CamViGError, Sampling
+from camvig_core.models.tokenizers.digits import split
+from camvig_core.models.transformer import decoding
+from camvig_core.models.transformer.decoding import Decoder
+from camvig_core.models.transformer.model import PREFIX, Prompt, TransformerConfig, VideoTransformer
+from camvig_core.models.transformer.sampling import _gumbels, draw, sample
+
+KINDS = [("frame", 8), ("token", None)]
+
+
+def setup(order, features):
+    torch.manual_seed(0)
+    model = VideoTransformer(TransformerConfig(16, 2, 2, order, nearby=1), features).eval()
+    for weight in model.parameters():
+        weight.requires_grad_(False).add_(0.1 * torch.randn_like(weight))
+    cells = torch.randn(2, 256, features) if features else None
+    photo, video = torch.randint(2**18, (2, 256)), torch.randint(2**18, (2, 4, 256))
+    return model, Prompt(photo, cells, torch.randn(2, 424, 4), torch.tensor([True, False])), video
+
+
+def states_along(decoder, video):
+    """The last state that each place is given, when the draws are the video's tokens."""
+    states = torch.zeros(2, 1024, 16)
+    while decoder.done < 1024:
+        states[:, decoder.window] = decoder.step()
+        decoder.accept(video.flatten(1)[:, decoder.window])
+    assert torch.equal(decoder.tokens, video.flatten(1))
+    return states
+
+
+def test_the_prefix_is_686_tokens():
+    assert PREFIX == 686
+
+
+@pytest.mark.parametrize("fixed_shapes", [False, True])
+@pytest.mark.parametrize(("order", "features"), KINDS)
+def test_cached_states_match_uncached_ones(order, features, fixed_shapes):
+    model, prompt, video = setup(order, features)
+    states = states_along(Decoder(model, prompt, fixed_shapes), video)
+    assert torch.allclose(states, model(prompt, video).flatten(1, 2), atol=1e-4)
+
+
+@pytest.mark.parametrize(("order", "features", "blind"), [("frame", 8, 512), ("token", None, 301)])
+def test_a_state_sees_earlier_tokens_and_no_others(order, features, blind):
+    model, prompt, video = setup(order, features)
+    changed = video.clone()
+    changed.view(2, -1)[:, 300] ^= 0x3FFFF
+    moved = (model(prompt, video) - model(prompt, changed)).abs().amax((0, 3)).flatten()
+    assert moved[:blind].max() == 0
+    assert moved[blind] > 0
+
+
+@pytest.mark.parametrize(("order", "features"), KINDS)
+def test_an_absent_camera_is_unseen(order, features):
+    model, prompt, video = setup(order, features)
+    before, after = model(prompt, video), model(replace(prompt, camera=-prompt.camera), video)
+    assert not torch.allclose(before[0], after[0], atol=1e-3)
+    assert torch.equal(before[1], after[1])
+
+
+@pytest.mark.parametrize(("order", "features"), KINDS)
+def test_the_loss_is_that_of_the_distribution_sampled_from(order, features):
+    model, _, video = setup(order, features)
+    states, tokens = torch.randn(50, 16), video[0, 0, :50]
+    tokens[:2] = torch.tensor([0, 2**18 - 1])
+    digits = split(tokens, model.head.levels).unbind(-1)
+    for number, digit in enumerate(digits):
+        chosen = model.head.logits(states, list(digits[:number])).log_softmax(-1)[range(50), digit]
+        assert torch.allclose(-chosen, model.head.loss(states, tokens)[:, number], atol=1e-3)
+
+
+def test_a_cell_is_shown_its_neighbours_in_any_subset():
+    model, _, video = setup("token", None)
+    changed, kept = video.clone(), torch.tensor([[0, 21, 255], [5, 6, 7]])
+    changed[..., 16] ^= 1
+    whole = model.nearby(video, 0)
+    assert (whole != model.nearby(changed, 0)).any(3)[0, 0].nonzero()[:, 0].tolist() == [
+        0,
+        1,
+        16,
+        17,
+        32,
+        33,
+    ]
+    assert torch.allclose(model.nearby(video, 0, kept)[1], whole[1, :, 5:8], atol=1e-5)
+
+
+def test_seed_and_guidance_decide_the_draw():
+    model, prompt, _ = setup("frame", 8)
+    first = sample(model, prompt, Sampling(), 1)
+    assert torch.equal(first, sample(model, prompt, Sampling(), 1))
+    assert not torch.equal(first, sample(model, prompt, Sampling(), 2))
+    guided = sample(model, prompt, Sampling(guidance=3), 1)
+    assert not torch.equal(first[0], guided[0])
+    assert (first[1] == guided[1]).float().mean() > 0.99  # it has no camera to be guided by
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_draws_follow_the_distribution(ordered):
+    chances, generator = torch.tensor([0.1, 0.35, 0.15, 0.4]), torch.Generator().manual_seed(0)
+    luck = _gumbels(generator, (4,) * 100).flatten(0, 1)
+    if ordered:
+        luck = torch.rand(len(luck), generator=generator)
+
+    def shares(temperature, top_k):
+        drawn = draw(chances.log().expand(len(luck), 4), luck, temperature, top_k, ordered)
+        return drawn.bincount(minlength=4) / len(luck)
+
+    assert torch.allclose(shares(1, 0), chances, atol=5e-3)
+    assert torch.allclose(shares(1, 2), torch.tensor([0, 0.35, 0, 0.4]) / 0.75, atol=5e-3)
+    assert shares(0, 0)[2 if ordered else 3] == 1
+    assert ordered or torch.allclose(shares(0.5, 0), chances**2 / (chances**2).sum(), atol=5e-3)
+
+
+@pytest.mark.parametrize("bad", [{"temperature": float("nan")}, {"top_k": -1}, {"guidance": 1e9}])
+def test_bad_settings_are_refused(bad):
+    with pytest.raises(CamViGError, match=next(iter(bad))):
+        Sampling(**bad)
+
+
+@pytest.mark.parametrize("features", [None, 8])
+@pytest.mark.parametrize("sampling", [Sampling(0), Sampling(1, top_k=40, guidance=2)])
+def test_looking_ahead_draws_the_tokens_of_one_pass_each(features, sampling, monkeypatch):
+    model, prompt, _ = setup("token", features)
+    passes = []
+    ahead = sample(model, prompt, sampling, 3, lambda done, _: passes.append(done))
+    assert len(passes) < 1024
+    assert passes == sorted(set(passes))
+
+    # Rounding may tip a rare draw, so each pass is fed the first run's tokens, not its own.
+    accept, drawn = Decoder.accept, []
+
+    def follow(decoder, tokens):
+        drawn.append(tokens[:2])
+        accept(decoder, ahead.flatten(1)[:, decoder.window].repeat(len(tokens) // 2, 1))
+
+    monkeypatch.setattr(decoding, "LOOKAHEAD", 1)
+    monkeypatch.setattr(Decoder, "accept", follow)
+    sample(model, prompt, sampling, 3)
+    assert (torch.cat(drawn, 1) != ahead.flatten(1)).sum() <= 3
+
+
+def test_half_precision_stays_close_to_full():
+    model, prompt, video = setup("token", None)
+    with torch.autocast("cpu", torch.float16):
+        decoder = Decoder(model, prompt, fixed_shapes=True)
+        states = states_along(decoder, video)
+    assert decoder.cache[0].dtype == decoder.weights[0]["qkv.weight"].dtype == torch.float16
+    assert model.blocks[0].qkv.weight.dtype == torch.float32
+    assert 0 < (states - model(prompt, video).flatten(1, 2)).abs().max() < 0.03

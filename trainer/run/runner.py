@@ -1,0 +1,157 @@
+"""Taking a recipe from its data to DIR/model.safetensors, from wherever it last stopped."""
+
+import math
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+from camvig_core.atomic import replacing
+from camvig_core.errors import CamViGError
+from camvig_core.models import checkpoint
+from camvig_core.models.model import CamViG
+
+from ..data.cache import MARKER, build_sources, check_sources
+from ..data.shards import TrainingData
+from ..recipe import Recipe, Stage
+from ..stages.critics import Perceptual
+from ..stored import read_record, write_record
+from ..tables import inside, keys_of
+from .ledger import Ledger
+from .loop import train
+from .parallel import World, full_tensor
+from .snapshots import Progress
+
+MODEL = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    cache: Path | None = None
+    """Where clips are kept. By default, inside the run."""
+    deadline: float = math.inf
+    """The `time.monotonic()` after which to save and stop."""
+    accept_changes: bool = False
+
+    @property
+    def data_folder(self) -> Path:
+        return self.cache or self.folder / "data"
+
+    def stage_folder(self, stage: Stage) -> Path:
+        return self.folder / "stages" / stage.name
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Mark the folder as a run's, and lock it. The lock ends with the process at the latest."""
+        if read_record(self.folder / MARKER) is None:
+            if (self.folder / MODEL).exists():
+                raise CamViGError(
+                    f"{self.folder / MODEL} is not from a run here; choose another --out."
+                )
+            write_record(self.folder / MARKER, {"kind": "run"})
+        lock = FileLock(self.folder / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise CamViGError(f"Another camvig-train is at work in {self.folder}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def run_recipe(recipe: Recipe, run: Run) -> bool:
+    """False if the time ran out first."""
+    world = World.current()
+    with world.leader_first():
+        ledger = _checked(recipe, run, world)
+    with run.claim() if world.leads else nullcontext():
+        latest = data = None
+        for stage in recipe.stages:
+            folder = run.stage_folder(stage)
+            progress = Progress.read(folder)
+            done = (folder / MODEL).exists() and progress.is_finished(stage.loop.steps)
+            world.wait()  # for everyone to have looked, before the leader changes anything
+            if world.leads:
+                ledger.enter(stage.name)
+            if not done:
+                # Whatever the limit, each call gets some work done.
+                if data and world.any(time.monotonic() > run.deadline)[0]:
+                    return False
+                with world.leader_first():
+                    data = data or build_sources(
+                        recipe.data, ledger.contents, run.data_folder, recipe.seed
+                    )
+                if not _train_stage(stage, _starting_model(recipe, latest), data, run, world):
+                    return False
+            latest = folder / MODEL
+        if world.leads and latest:
+            with replacing(run.folder / MODEL) as draft:
+                shutil.copyfile(latest, draft)
+    return True
+
+
+def _checked(recipe: Recipe, run: Run, world: World) -> Ledger:
+    for stage in recipe.stages:
+        with inside(f"stage {stage.name}"):
+            stage.loop.passes(0, 0, world.size if stage.divisible else 1)
+            _check_needs(stage, recipe, run)
+    if world.leads:
+        check_sources(recipe.data)
+    ledger = Ledger(recipe, run.folder / "stages")
+    for note in ledger.check(run.accept_changes):
+        world.say(note)
+    return ledger
+
+
+def _check_needs(stage: Stage, recipe: Recipe, run: Run) -> None:
+    """What its task would otherwise refuse only after the data and the earlier stages."""
+    posed = stage.kind == "anchored" or getattr(stage.settings, "camera_share", 0) > 0
+    if posed and all(kind == "video" for kind, _ in recipe.data):
+        raise CamViGError("it needs clips with depth and poses: add a source other than video")
+    if getattr(stage.settings, "perceptual", 0) and not (run.stage_folder(stage) / MODEL).exists():
+        Perceptual(stage.settings.perceptual_model)
+
+
+def _starting_model(recipe: Recipe, latest: Path | None) -> CamViG:
+    if latest:  # from the file even in an unbroken run, so that a resumed one matches it
+        return checkpoint.load(latest)
+    if recipe.start_from and not recipe.afresh:
+        return checkpoint.load(recipe.start_from)
+    torch.manual_seed(recipe.seed)
+    model = CamViG(recipe.model)
+    if recipe.start_from:
+        start = checkpoint.load(recipe.start_from)
+        for part in set(keys_of(recipe.model)) - set(recipe.afresh):
+            setattr(model, part, getattr(start, part))
+    return model
+
+
+def _train_stage(stage: Stage, model: CamViG, data: TrainingData, run: Run, world: World) -> bool:
+    folder = run.stage_folder(stage)
+    model.to(world.device).eval().requires_grad_(False)  # each task thaws its own part
+    with world.leader_first(), inside(f"stage {stage.name}"):  # building a task may tokenise
+        torch.manual_seed(stage.loop.seed)
+        task = stage.task(model, data, stage.settings, stage.loop.seed)
+        task.divisible = stage.divisible
+        if world.leads:
+            (folder / MODEL).unlink(missing_ok=True)
+    with inside(f"stage {stage.name}"):
+        progress = train(task, stage.loop, folder, run.deadline)
+    if progress.step < stage.loop.steps:
+        return False
+    weights = {name: full_tensor(value).cpu() for name, value in model.state_dict().items()}
+    if world.leads:
+        with torch.device("meta"):
+            whole = CamViG(model.config)
+        whole.load_state_dict({name: weights[name] for name in whole.state_dict()}, assign=True)
+        checkpoint.save(whole, folder / MODEL)
+    world.say(f"{stage.name}: kept step {progress.best_step}, the best on held-out clips.")
+    world.wait()
+    return True

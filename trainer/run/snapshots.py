@@ -1,0 +1,143 @@
+"""A stage's saved state: the latest snapshot to resume from, and the best one by validation.
+
+Each snapshot is a torch.distributed.checkpoint folder, which any number of processes can read. It
+counts only once progress.json names it, so a kill during a save leaves the one before in force.
+"""
+
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import torch
+import torch.distributed.checkpoint as dcp
+from pydantic import TypeAdapter, ValidationError
+from torch import Tensor, nn
+
+from camvig_core.errors import CamViGError
+
+from ..stored import damaged, read_record, write_record
+from .parallel import World
+from .snapshot_reader import SnapshotReader
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int = 0
+    history: dict[int, dict[str, float]] = field(default_factory=dict)
+    """The figures of every validation, by step."""
+
+    @property
+    def best_step(self) -> int | None:
+        return min(reversed(self.history), key=lambda s: self.history[s]["error"], default=None)
+
+    def is_finished(self, steps: int) -> bool:
+        return self.step >= steps and self.step in self.history
+
+    @classmethod
+    def read(cls, folder: Path) -> "Progress":
+        record = read_record(file := folder / "progress.json")
+        if record is None:
+            return cls()
+        try:
+            progress = TypeAdapter(cls).validate_python({"step": None, "history": None} | record)
+        except ValidationError:
+            raise damaged(file) from None
+        if progress.step < 0 or not all("error" in row for row in progress.history.values()):
+            raise damaged(file)
+        return progress
+
+
+class Snapshots:
+    def __init__(
+        self, folder: Path, task: nn.Module, optimizer: torch.optim.Optimizer, world: World
+    ) -> None:
+        self.folder, self.task, self.optimizer, self.world = folder, task, optimizer, world
+        self.progress = Progress.read(folder)
+
+    def resume(self) -> Progress:
+        if self.progress.step:
+            self._load(self.progress.step, self._weights() | self._moments())
+        return self.progress
+
+    def load_best(self) -> None:
+        best = self.progress.best_step
+        if best is not None and best != self.progress.step:
+            self._load(best, self._weights())
+
+    def save(self, step: int, figures: dict[str, float] | None) -> Progress:
+        if step != self.progress.step or not step:
+            self._write(step)
+        self.progress = Progress(step, self.progress.history | ({step: figures} if figures else {}))
+        if self.world.leads:
+            write_record(self.folder / "progress.json", asdict(self.progress))
+            kept = {self._place(n) for n in (step, self.progress.best_step) if n is not None}
+            for stale in set(self.folder.glob("step-*")) - kept:
+                shutil.rmtree(stale)
+        self.world.wait()
+        return self.progress
+
+    def _place(self, step: int) -> Path:
+        return self.folder / f"step-{step:07d}"
+
+    def _weights(self) -> dict[str, Tensor]:
+        """All that training can change. Frozen parameters come from the stage before."""
+        return {
+            f"weights/{name}": value.detach()
+            for name, value in self.task.state_dict(keep_vars=True).items()
+            if value.requires_grad or not isinstance(value, nn.Parameter)
+        }
+
+    def _moments(self) -> dict[str, Tensor]:
+        """AdamW's own tensors, made here if it has not yet, so that loading can fill them."""
+        tensors: dict[str, Tensor] = {}
+        for name, weight in self.task.named_parameters():
+            if weight.requires_grad:
+                state = self.optimizer.state[weight]
+                if not state:
+                    state["step"] = torch.zeros((), device=weight.device)
+                    state["exp_avg"] = torch.zeros_like(weight)
+                    state["exp_avg_sq"] = torch.zeros_like(weight)
+                tensors |= {f"{kind}/{name}": value for kind, value in state.items()}
+        return tensors
+
+    def _write(self, step: int) -> None:
+        # Unsharded copies may drift apart on GPUs, so all are taken from one process.
+        planner = dcp.DefaultSavePlanner(dedup_save_to_lowest_rank=True)
+        place = self._place(step)
+        try:
+            with _quietly():
+                dcp.save(self._weights() | self._moments(), checkpoint_id=place, planner=planner)
+        except (dcp.CheckpointException, KeyboardInterrupt) as error:
+            shutil.rmtree(place, ignore_errors=True)
+            raise _explained(error, f"cannot save {place}, so the disk may be full") from None
+
+    def _load(self, step: int, tensors: dict[str, Tensor]) -> None:
+        place = self._place(step)
+        if not (place / ".metadata").exists():
+            raise CamViGError(f"{place} is missing: delete {self.folder} to retrain it")
+        try:
+            with _quietly():
+                dcp.load(tensors, storage_reader=SnapshotReader(place))
+        except (dcp.CheckpointException, Exception) as error:  # a damaged pickle raises anything
+            raise _explained(error, f"{place} is damaged or belongs to another model") from None
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        # One process is normal here, and so is writing over a save that was cut short.
+        warnings.filterwarnings("ignore", "torch.distributed is|Detected an existing")
+        yield
+
+
+def _explained(error: BaseException, meaning: str) -> BaseException:
+    """torch wraps all that goes wrong in a save or a load, even Ctrl-C."""
+    if isinstance(error, dcp.CheckpointException):
+        error = next(iter(error.failures.values()))[0]
+    if isinstance(error, KeyboardInterrupt):
+        return error
+    cause = str(error).partition("\n")[0]
+    return CamViGError(f"{meaning}: {cause:.200}")
