@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import CamViGError
 from ..metrics.evaluate import LONG_SIDE, evaluate
 from ..photo import write_picture
-from ..video_file import read_video
+from ..video_reading import read_video
 from .camera_options import add_camera_options, path_from
 from .files import check_distinct
 

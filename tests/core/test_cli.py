@@ -10,7 +10,7 @@ from PIL import Image
 
 from camvig_core import CameraPath, CamViGPipeline, Shot, cli
 from camvig_core.photo import write_picture
-from camvig_core.video_file import read_video
+from camvig_core.video_reading import read_video
 
 
 @pytest.fixture(autouse=True)

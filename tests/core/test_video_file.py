@@ -7,7 +7,8 @@ import torch
 from PIL import Image
 
 from camvig_core import CamViGError
-from camvig_core.video_file import check_output, read_video, write_video
+from camvig_core.video_file import check_output, write_video
+from camvig_core.video_reading import read_video
 
 NAMES = ["out.mp4", "OUT.WEBP", "out.gif", "frames"]
 

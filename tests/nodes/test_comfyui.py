@@ -21,7 +21,7 @@ import torch
 from camvig_core import CameraPath
 from camvig_core.metrics.evaluate import evaluate
 from camvig_core.models.checkpoint import BUNDLED
-from camvig_core.video_file import read_video
+from camvig_core.video_reading import read_video
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 600
