@@ -1,29 +1,30 @@
 """Writing that either finishes or leaves no trace."""
 
 import os
+import re
+import secrets
 import shutil
-import tempfile
+import socket
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 
 @contextmanager
 def replacing(target: str | Path) -> Iterator[Path]:
-    """Yield a path at which to write a file or make a folder; on success it becomes `target`.
+    """Yield a path at which to write a file or make a new folder; on success it becomes `target`.
 
     The path has the target's name, so writers that go by extension work. After an error, a full
     disk or Ctrl-C, an existing target is as it was. Missing parent folders are made.
     """
     target = Path(target).resolve()  # through a link, as a plain write would go
-    target.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is only atomic within one file system.
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
-        draft = Path(scratch, target.name)
+    with scratch_in(target.parent, target.name) as scratch:
+        draft = scratch / target.name
         yield draft
-        if draft.is_dir() and target.is_dir():
-            _swap_folder(draft, target, Path(tempfile.mkdtemp(dir=scratch), "old"))
-            return
         if draft.is_file():
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())  # some file systems report a full disk only now
@@ -32,11 +33,20 @@ def replacing(target: str | Path) -> Iterator[Path]:
         draft.replace(target)
 
 
-def _swap_folder(draft: Path, target: Path, aside: Path) -> None:
-    """No portable rename replaces a folder that has files, so the old one steps aside first."""
+@contextmanager
+def scratch_in(home: Path, name: str) -> Iterator[Path]:
+    """A hidden folder for drafts of `name`. Any that a killed process left for it is removed."""
+    home.mkdir(parents=True, exist_ok=True)
+    # A process id means something only on its own machine.
+    prefix = f".partial-{zlib.crc32(os.fsencode(f'{socket.gethostname()}/{name}')):08x}"
+    for left in home.glob(f"{prefix}-*"):
+        owner = re.fullmatch(rf"{prefix}-(\d{{1,9}})-\w+", left.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(left, ignore_errors=True)
+    scratch = home / f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}"
     try:
-        target.rename(aside)
-        draft.rename(target)
+        # Not by tempfile: on Windows, what is made in its folders stays private when moved out.
+        scratch.mkdir()
+        yield scratch
     finally:
-        if not target.exists():
-            aside.rename(target)
+        shutil.rmtree(scratch, ignore_errors=True)

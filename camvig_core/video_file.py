@@ -1,7 +1,6 @@
 """Writing videos, a frame at a time: mp4, webp, gif, or a folder of PNGs."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import chain
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from .atomic import replacing
 from .errors import CamViGError
+from .frame_folder import check_folder, write_frames
 from .photo import to_bytes
 
 DEFAULT_FPS = 24.0
@@ -22,62 +22,69 @@ MAX_GIF_FPS = 50  # players slow down frames shorter than two hundredths of a se
 MAX_SIDE = 16_383  # WebP's limit, and one under x264's
 
 _ENCODERS = {".mp4": "libx264", ".webp": "libwebp_anim", ".gif": "gif"}
-_OUR_FRAME = re.compile(r"frame_\d{5,}\.png")
 
 
 def check_output(file: str | Path, size: tuple[int, int], fps: float = DEFAULT_FPS) -> None:
     """Refuse what `write_video` would, so that a caller can ask before making any frames."""
-    file = Path(file)
-    suffix = file.suffix.lower()
+    if file == "":
+        raise CamViGError("The output's name is empty.")
+    try:
+        suffix = _ending(file)
+        _check_place(Path(file), as_folder=not suffix)
+    except OSError as error:
+        raise CamViGError(f"Cannot write {file}: {error.strerror}.") from None
     if suffix and suffix not in _ENCODERS:
-        raise CamViGError(f"Cannot write {file}: name an .mp4, .webp or .gif file, or a folder.")
+        raise CamViGError(
+            f"Cannot write {file}: name an .mp4, .webp or .gif file, or end a folder's name with /."
+        )
     fastest = MAX_GIF_FPS if suffix == ".gif" else MAX_FPS
     if not 0.1 <= fps <= fastest:
         raise CamViGError(f"The frame rate of {file} must be from 0.1 to {fastest}, not {fps:g}.")
     if max(size) > MAX_SIDE:
         raise CamViGError(f"A video's sides are at most {MAX_SIDE} pixels, not {max(size)}.")
-    try:
-        _check_place(file)
-    except OSError as error:
-        raise CamViGError(f"Cannot write {file}: {error.strerror}.") from None
 
 
 def write_video(
     file: str | Path, frames: Iterable[Tensor], fps: float = DEFAULT_FPS, crf: int = 18
 ) -> None:
-    """Stream (H, W, 3) frames, uint8 or 0..1, to `file`; a name with no extension is a folder.
+    """Stream (H, W, 3) frames, uint8 or 0..1, to `file`.
 
-    Nothing appears at `file` unless every frame was written. `crf` is for mp4.
+    A name with no extension, or a string that ends with a slash, is a folder. Nothing appears
+    at `file` unless every frame was written. `crf` is for mp4.
     """
     try:
-        with replacing(file) as draft:
-            pictures: Iterator[np.ndarray] = map(to_bytes, frames)
-            first = next(pictures, None)
-            if first is None:
-                raise CamViGError("A video needs at least one frame.")
-            size = first.shape[1], first.shape[0]
-            check_output(file, size, fps)
-            pictures = chain([first], pictures)
-            if suffix := Path(file).suffix.lower():
+        pictures: Iterator[np.ndarray] = map(to_bytes, frames)
+        first = next(pictures, None)
+        if first is None:
+            raise CamViGError("A video needs at least one frame.")
+        size = first.shape[1], first.shape[0]
+        check_output(file, size, fps)
+        pictures = chain([first], pictures)
+        if suffix := _ending(file):
+            with replacing(file) as draft:
                 _encode(draft, suffix, pictures, size, fps, crf)
-            else:
-                draft.mkdir()
-                for index, picture in enumerate(pictures):
-                    Image.fromarray(picture).save(draft / f"frame_{index:05}.png", compress_level=1)
+        else:
+            write_frames(Path(file), pictures)
     except (OSError, av.FFmpegError) as error:
         raise CamViGError(f"Cannot write {file}: {error.strerror or error}.") from None
 
 
-def _check_place(file: Path) -> None:
-    home = next(filter(Path.exists, file.absolute().parents), file)
+def _ending(file: str | Path) -> str:
+    """The extension that chooses the format, or "" for a folder, such as `take_0.5`."""
+    suffix = Path(file).suffix.lower()
+    if str(file).endswith(("/", os.sep)) or suffix[1:].isdigit():
+        return ""
+    return "" if suffix not in _ENCODERS and Path(file).is_dir() else suffix
+
+
+def _check_place(file: Path, as_folder: bool) -> None:
+    if file.exists() and file.is_dir() != as_folder:
+        other = "file" if as_folder else "folder"
+        raise CamViGError(f"Cannot write {file}: a {other} has that name.")
+    home = file if file.is_dir() else next(filter(Path.exists, file.absolute().parents), file)
     if not (home.is_dir() and os.access(home, os.W_OK)):
         raise CamViGError(f"Cannot write {file}: {home} is not a folder that you can write to.")
-    if file.exists() and file.is_dir() == bool(file.suffix):
-        other = "folder" if file.suffix else "file"
-        raise CamViGError(f"Cannot write {file}: a {other} has that name.")
-    # A folder is replaced whole, so it must hold nothing but an earlier run's frames.
-    if file.is_dir() and not all(_OUR_FRAME.fullmatch(entry.name) for entry in file.iterdir()):
-        raise CamViGError(f"The folder {file} holds other files; name a new or empty one.")
+    check_folder(file)
 
 
 def _encode(

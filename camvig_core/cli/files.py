@@ -1,14 +1,19 @@
 """Keeping a command's outputs off its inputs."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import CamViGError
 
 
-def check_distinct(inputs: list[Path | None], outputs: Sequence[Path | None]) -> None:
-    taken = [file.resolve() for file in inputs if file]
+def check_distinct(
+    inputs: Sequence[str | Path | None], outputs: Sequence[str | Path | None]
+) -> None:
+    # Not Path.resolve, which raises on a loop of links that reading or writing would name better.
+    taken = [Path(os.path.realpath(file)) for file in inputs if file]
     for output in filter(None, outputs):
-        if any(file.is_relative_to(output.resolve()) for file in taken):
+        place = Path(os.path.realpath(output))
+        if any(file.is_relative_to(place) for file in taken):
             raise CamViGError(f"Writing {output} would replace another of this command's files.")
-        taken.append(output.resolve())
+        taken.append(place)

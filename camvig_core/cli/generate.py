@@ -22,7 +22,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("photo", type=Path)
     add_camera_options(parser, required=True)
     add = parser.add_argument_group("video").add_argument
-    add("-o", "--output", type=Path, required=True, help=".mp4, .webp, .gif, or a folder for PNGs")
+    add("-o", "--output", required=True, help=".mp4, .webp, .gif, or a folder for PNGs")
     add("--frames", type=int, metavar="N", help=f"default: {DEFAULT_FRAMES}, or the path's own")
     add(
         "--size", type=_size, default=(0, 0), metavar="WxH", help="default: the photo's, up to 1280"
@@ -30,7 +30,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--fps", type=float, default=DEFAULT_FPS, help="default: %(default)g")
     add("--crop", action="store_true", help="zoom in so as never to see past the photo's border")
     add("--scene-motion", type=float, default=0.0, metavar="X", help="generated motion to add")
-    add("--native", type=Path, metavar="FILE", help="also write the model's own 17x128x128 clip")
+    add("--native", metavar="FILE", help="also write the model's own 17x128x128 clip")
     add("-q", "--quiet", action="store_true", help="print nothing but refusals")
     add = parser.add_argument_group("model").add_argument
     add("--checkpoint", type=Path, metavar="FILE", help="default: the bundled weights")

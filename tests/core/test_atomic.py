@@ -1,7 +1,10 @@
-from pathlib import Path
+import os
+import subprocess
+import sys
 
 import pytest
 
+from camvig_core import atomic
 from camvig_core.atomic import replacing
 
 
@@ -23,28 +26,27 @@ def test_a_file_appears_only_at_the_end(tmp_path):
     assert list(target.parent.iterdir()) == [target] and target.read_text() == "new"
 
 
-def write_folder(target, name):
-    with replacing(target) as draft:
-        draft.mkdir()
-        (draft / name).touch()
+def test_the_draft_of_a_killed_writer_goes_and_that_of_a_live_one_stays(tmp_path):
+    script = f"""
+import os, runpy
+with runpy.run_path({atomic.__file__!r})["replacing"]("a.mp4") as draft:
+    draft.write_text("half")
+    os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9
+    assert len(list(tmp_path.glob(".partial-*/a.mp4"))) == 1
+    with replacing(tmp_path / "a.mp4") as slow:
+        slow.write_text("slow")
+        with replacing(tmp_path / "a.mp4") as quick:
+            quick.write_text("quick")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["slow"]
 
 
-def test_a_folder_is_replaced_whole(tmp_path):
-    write_folder(tmp_path / "old", "a")
-    write_folder(tmp_path / "old", "b")
-    assert sorted(file.name for file in tmp_path.rglob("*")) == ["b", "old"]
-
-
-def test_a_folder_comes_back_if_its_successor_cannot_move_in(tmp_path, monkeypatch):
-    write_folder(tmp_path / "frames", "a")
-    rename = Path.rename
-
-    def failing(source, target):
-        if (source / "b").exists():
-            raise KeyboardInterrupt
-        return rename(source, target)
-
-    monkeypatch.setattr(Path, "rename", failing)
-    with pytest.raises(KeyboardInterrupt):
-        write_folder(tmp_path / "frames", "b")
-    assert sorted(file.name for file in tmp_path.rglob("*")) == ["a", "frames"]
+@pytest.mark.skipif(os.name != "posix", reason="permission bits")
+def test_a_draft_is_made_with_the_usual_permissions_and_takes_the_old_ones(tmp_path):
+    (tmp_path / "usual").mkdir()
+    (tmp_path / "a").touch(0o640)
+    with replacing(tmp_path / "a") as draft:
+        draft.touch()
+        assert draft.parent.stat().st_mode == (tmp_path / "usual").stat().st_mode
+    assert (tmp_path / "a").stat().st_mode & 0o777 == 0o640
