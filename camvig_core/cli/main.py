@@ -1,16 +1,16 @@
 """The `camvig` command: its subcommands, and how it stops."""
 
 import argparse
-import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from ..errors import CamViGError
 from ..memory import is_out_of_memory
 from . import evaluate, generate
+from .conduct import Parser, stopping_like_ctrl_c
 
 REFUSED, INTERRUPTED = 2, 130
 COMMANDS = {
@@ -21,40 +21,33 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status. Whatever stops a command is told in one line on stderr."""
+    flags: dict[str, str] = {}
     try:
-        with _as_a_command():
+        with stopping_like_ctrl_c(), warnings.catch_warnings():
+            warnings.showwarning = _tell  # type: ignore[assignment]
             options = _parser().parse_args(arguments)
+            flags = options.flags
             options.run(options)
         return 0
     except KeyboardInterrupt:
         _tell("Stopped.")
         return INTERRUPTED
     except CamViGError as error:
-        _tell(error)
+        _tell(error.worded(flags))
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-        _tell("Out of memory. Ask for a smaller --size, or, on a GPU, use --device cpu.")
+        remedies = "ask for a smaller {size}", "on a GPU use {device} cpu"
+        _tell(CamViGError("Out of memory.", *remedies).worded(flags))
     return REFUSED
 
 
 def _tell(message: object, *_: object) -> None:
-    print("camvig:", *str(message).split(), file=sys.stderr)
+    with suppress(OSError):  # the terminal may have closed
+        print("camvig:", *str(message).split(), file=sys.stderr)
 
 
-@contextmanager
-def _as_a_command() -> Iterator[None]:
-    """Warnings take one line, and `kill` unwinds like Ctrl-C, so that drafts are removed."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _tell  # type: ignore[assignment]
-            yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-
-
-class _Parser(argparse.ArgumentParser):
+class _Parser(Parser):
     def error(self, message: str) -> NoReturn:
         raise CamViGError(f"{message}. See `{self.prog} --help`.")
 

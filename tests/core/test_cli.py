@@ -93,7 +93,7 @@ def test_a_single_pixel_gives_a_video(loaded):
 )
 def test_refusals_are_one_line_and_come_before_the_work(monkeypatch, capsys, line, cause):
     monkeypatch.delattr(CamViGPipeline, "shoot")
-    assert camvig(f"generate -o a.mp4 {line}") == 2
+    assert camvig(f"generate {line}" + " -o a.mp4" * (" -o " not in line)) == 2
     printed = capsys.readouterr()
     assert not printed.out and printed.err.count("\n") == 1 and cause in printed.err
     assert sorted(map(str, Path().iterdir())) == ["notes.txt", "photo.png"]
@@ -120,7 +120,9 @@ def test_running_out_of_memory_is_told_in_one_line(loaded, monkeypatch, capsys, 
     assert not Path("a.mp4").exists() and not list(Path().glob(".*"))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "stop", [it for it in signal.Signals if it.name[3:] in ("INT", "TERM", "HUP")]
+)
 def test_stopping_keeps_the_old_video(loaded, monkeypatch, capsys, stop):
     def stopped(shot):
         yield next(frames(shot))
@@ -129,9 +131,11 @@ def test_stopping_keeps_the_old_video(loaded, monkeypatch, capsys, stop):
     frames = Shot.__iter__
     monkeypatch.setattr(Shot, "__iter__", stopped)
     Path("a.mp4").write_text("old")
-    # A shell starts background jobs with Ctrl-C ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A shell starts background jobs with Ctrl-C ignored, and nohup with hang-ups.
+    previous = signal.signal(
+        stop, signal.default_int_handler if stop == signal.SIGINT else signal.SIG_DFL
+    )
     assert camvig("generate photo.png --move left --size 32x -q -o a.mp4") == 130
-    signal.signal(signal.SIGINT, previous)
+    signal.signal(stop, previous)
     assert capsys.readouterr().err == "camvig: Stopped.\n"
     assert Path("a.mp4").read_text() == "old" and not list(Path().glob(".*"))

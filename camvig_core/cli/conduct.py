@@ -1,0 +1,59 @@
+"""What `camvig` and `camvig-train` both do: refuse a repeated flag, name flags, stop cleanly."""
+
+import argparse
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+# `kill`, and a terminal that closes: by SIGHUP, or on Windows by SIGBREAK.
+_STOPS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+
+
+class Parser(argparse.ArgumentParser):
+    """Refuses a second value for a flag, where argparse drops the first.
+
+    Its result has `flags`: each flag of the chosen subcommand, by the setting that it fills.
+    """
+
+    def __init__(self, *arguments: Any, **keys: Any) -> None:
+        super().__init__(*arguments, **keys)
+        self.register("action", None, _Once)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:  # type: ignore[override]
+        self.given: set[argparse.Action] = set()
+        options, rest = super().parse_known_args(args, namespace)
+        own = {
+            it.dest: max(it.option_strings, key=len) for it in self._actions if it.option_strings
+        }
+        options.flags = own | getattr(options, "flags", {})
+        return options, rest
+
+
+class _Once(argparse.Action):
+    def __call__(self, parser: Any, options: Any, value: Any, flag: str | None = None) -> None:
+        if self in parser.given:
+            parser.error(f"{flag} is given twice, and takes one value")
+        parser.given.add(self)
+        setattr(options, self.dest, value)
+
+
+@contextmanager
+def stopping_like_ctrl_c() -> Iterator[None]:
+    """So that drafts are removed. A signal that is ignored, as under nohup, stays so."""
+    before = {stop: signal.getsignal(stop) for stop in _STOPS}
+    heeded = [stop for stop in _STOPS if before[stop] != signal.SIG_IGN]
+
+    def interrupt(*_: object) -> None:
+        # A terminal and its shell each send a hang-up, and the second would cut the tidying short.
+        for stop in heeded:
+            signal.signal(stop, lambda *_: None)
+        raise KeyboardInterrupt
+
+    try:
+        for stop in heeded:
+            signal.signal(stop, interrupt)
+        yield
+    finally:
+        for stop in heeded:
+            signal.signal(stop, before[stop])

@@ -1,0 +1,52 @@
+import signal
+
+import pytest
+
+from camvig_core import CamViGError, cli
+from camvig_core.cli import evaluate, generate
+from camvig_core.cli.conduct import stopping_like_ctrl_c
+
+GENERATE = "generate a.png --move left -o a.mp4"
+hang_ups = pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has none")
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [(GENERATE, "Lower --top-k, or change --output."), ("eval a.mp4", "Drop --plot.")],
+)
+def test_advice_names_only_flags_of_the_running_command(monkeypatch, capsys, line, advice):
+    def refuse(_):
+        raise CamViGError("No.", "lower {top_k}", "set {no_flag}", "change {output}", "drop {plot}")
+
+    for command in generate, evaluate:
+        monkeypatch.setattr(command, "run", refuse)
+    assert cli.main(line.split()) == 2
+    assert capsys.readouterr().err == f"camvig: No. {advice}\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"{GENERATE} --move right",
+        f"{GENERATE} --output=b.mp4",
+        f"{GENERATE} --seed 0 --seed 1",
+        "eval a.mp4 --reference b.mp4 --ref c.mp4",
+    ],
+)
+def test_a_flag_given_twice_is_refused(capsys, line):
+    assert cli.main(line.split()) == 2
+    assert "is given twice" in capsys.readouterr().err
+
+
+@hang_ups
+@pytest.mark.parametrize("nohup", [False, True])
+def test_only_the_first_hang_up_interrupts_and_under_nohup_none(nohup):
+    handler, interruptions = signal.SIG_IGN if nohup else signal.SIG_DFL, 0
+    before = signal.signal(signal.SIGHUP, handler)
+    with stopping_like_ctrl_c():
+        for _ in range(2):
+            try:
+                signal.raise_signal(signal.SIGHUP)
+            except KeyboardInterrupt:
+                interruptions += 1
+    assert signal.signal(signal.SIGHUP, before) == handler and interruptions == (not nohup)
