@@ -23,10 +23,13 @@ class DamagedFile(Exception):
 def write_tensors(file: str | Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
     """Whole or not at all. Each tensor has its own checksum, so that it can be read alone."""
     own = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    checksums = {name: _checksum(tensor) for name, tensor in own.items()}
-    checksums[_OF_METADATA] = _text_checksum(metadata)
+    checksums = {_OF_METADATA: _text_checksum(metadata)}
+    checksums |= {name: _checksum(tensor) for name, tensor in own.items()}
     with replacing(file) as draft:
+        draft.touch()
+        usual = draft.stat().st_mode
         save_file(own, draft, metadata | {_CHECKSUMS: json.dumps(checksums)})
+        draft.chmod(usual)  # safetensors makes its files private
 
 
 class TensorFile:
@@ -43,6 +46,9 @@ class TensorFile:
             self._checksums = dict(json.loads(self.metadata.pop(_CHECKSUMS, "{}")))
         except (SafetensorError, OSError, TypeError, ValueError) as error:
             raise DamagedFile(file) from error
+        # Checksums under a damaged name must not pass for a file that has none.
+        if any(text.startswith(f'{{"{_OF_METADATA}":') for text in self.metadata.values()):
+            raise DamagedFile(file)
         if self._checksums and (
             self._checksums.keys() != {_OF_METADATA, *self.shapes}
             or self._checksums[_OF_METADATA] != _text_checksum(self.metadata)
