@@ -8,14 +8,12 @@ from itertools import accumulate
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 from tqdm import tqdm
 
-from camvig_core.atomic import replacing
 from camvig_core.clip import FRAMES, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
+from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
 
 VERSION = 1
 PHOTO_SIZE = 224
@@ -134,11 +132,11 @@ class _Shard:
     def __init__(self, file: Path) -> None:
         self.file = file
         try:
-            with safe_open(file, "pt") as opened:
-                header = json.loads((opened.metadata() or {})["camvig_clips"])
-                self.names = frozenset(opened.keys())
+            self._stored = TensorFile(file)
+            self.names = frozenset(self._stored.shapes)
+            header = json.loads(self._stored.metadata["camvig_clips"])
             version, self.count = int(header["version"]), int(header["count"])
-        except (SafetensorError, KeyError, TypeError, ValueError, OverflowError) as error:
+        except (DamagedFile, KeyError, TypeError, ValueError, OverflowError) as error:
             raise _damaged(file) from error
         if version > VERSION:
             raise CamViGError(
@@ -148,16 +146,14 @@ class _Shard:
             raise CamViGError(f"{file} claims {self.count} clips: delete it to remake it.")
 
     def read(self, name: str) -> Tensor:
-        # Opened for each read: a large dataset has more shards than a process may keep open.
         try:
-            with safe_open(self.file, "pt") as opened:
-                return opened.get_tensor(name).clone()
-        except SafetensorError as error:
+            return self._stored.read(name)[name]
+        except DamagedFile as error:
             raise _damaged(self.file) from error
 
 
 def _damaged(file: Path) -> CamViGError:
-    return CamViGError(f"{file} is not a whole CamViG shard: delete it to remake it.")
+    return CamViGError(f"{file} is damaged, or is not a CamViG shard: delete it to remake it.")
 
 
 def _shard_file(folder: Path, number: int) -> Path:
@@ -171,13 +167,9 @@ def _record(clip: Clip) -> Record:
 
 def _write(file: Path, records: list[Record]) -> None:
     tensors = {
-        f"{place}.{name}": tensor.cpu().contiguous().clone()
+        f"{place}.{name}": tensor
         for place, record in enumerate(records)
         for name, tensor in record.items()
     }
-    with replacing(file) as draft:
-        save_file(
-            tensors,
-            draft,
-            {"camvig_clips": json.dumps({"version": VERSION, "count": len(records)})},
-        )
+    header = json.dumps({"version": VERSION, "count": len(records)})
+    write_tensors(file, tensors, camvig_clips=header)

@@ -2,6 +2,7 @@
 
 Each snapshot is a torch.distributed.checkpoint folder, which any number of processes can read. It
 counts only once progress.json names it, so a kill during a save leaves the one before in force.
+Each process records the checksums of the files that it wrote; snapshots of 0.2.0 have none.
 """
 
 import shutil
@@ -18,6 +19,7 @@ from torch import Tensor, nn
 
 from camvig_core.errors import CamViGError
 
+from ..data.cache import content_digest
 from ..stored import damaged, read_record, write_record
 from .parallel import World
 from .snapshot_reader import SnapshotReader
@@ -106,19 +108,30 @@ class Snapshots:
     def _write(self, step: int) -> None:
         # Unsharded copies may drift apart on GPUs, so all are taken from one process.
         planner = dcp.DefaultSavePlanner(dedup_save_to_lowest_rank=True)
-        place = self._place(step)
+        place, rank = self._place(step), self.world.rank
+        if self.world.leads:
+            shutil.rmtree(place, ignore_errors=True)  # a save that was cut short
+        self.world.wait()
         try:
             with _quietly():
                 dcp.save(self._weights() | self._moments(), checkpoint_id=place, planner=planner)
-        except (dcp.CheckpointException, KeyboardInterrupt) as error:
+            own = [*place.glob(f"__{rank}_*"), *([place / ".metadata"] if self.world.leads else [])]
+            checksums = {file.name: content_digest([file]) for file in own}
+            write_record(place / f"checksums-{rank}.json", checksums)
+        except (dcp.CheckpointException, OSError, KeyboardInterrupt) as error:
             shutil.rmtree(place, ignore_errors=True)
             raise _explained(error, f"cannot save {place}, so the disk may be full") from None
+        self.world.wait()
 
     def _load(self, step: int, tensors: dict[str, Tensor]) -> None:
         place = self._place(step)
         if not (place / ".metadata").exists():
             raise CamViGError(f"{place} is missing: delete {self.folder} to retrain it")
         try:
+            for record in sorted(place.glob("checksums-*"))[self.world.rank :: self.world.size]:
+                for name, checksum in (read_record(record) or {}).items():
+                    if content_digest([place / name]) != checksum:
+                        raise ValueError(f"{name} differs from what was written")
             with _quietly():
                 dcp.load(tensors, storage_reader=SnapshotReader(place))
         except (dcp.CheckpointException, Exception) as error:  # a damaged pickle raises anything
@@ -128,8 +141,7 @@ class Snapshots:
 @contextmanager
 def _quietly() -> Iterator[None]:
     with warnings.catch_warnings():
-        # One process is normal here, and so is writing over a save that was cut short.
-        warnings.filterwarnings("ignore", "torch.distributed is|Detected an existing")
+        warnings.filterwarnings("ignore", "torch.distributed is")  # one process is normal here
         yield
 
 

@@ -51,6 +51,13 @@ def test_a_damaged_shard_reads_or_is_refused(tmp_path_factory, at, damage, cut):
         assert [clip.photo.shape for clip in read] == [(224, 224, 3)] * 2
 
 
+def test_a_flipped_pixel_is_noticed(tmp_path):
+    file = write_shards(tmp_path, 1, lambda _: [plain(1)]).files[0]
+    file.write_bytes(file.read_bytes()[:-1] + b"\3")
+    with pytest.raises(CamViGError, match=r"clips-000000\.safetensors is damaged"):
+        ClipSet(tmp_path)[0]
+
+
 def test_a_newer_shard_is_refused(tmp_path):
     file = write_shards(tmp_path, 1, lambda _: [plain(1)]).files[0]
     tensors = {name: value.clone() for name, value in load_file(file).items()}

@@ -92,7 +92,7 @@ def test_a_run_stopped_after_every_step_matches_an_unbroken_one(tmp_path):
 
 def test_a_save_cut_short_leaves_the_one_before_in_force(tmp_path, monkeypatch):
     def cut_short(file, record):
-        if record["step"] == 8:
+        if record.get("step") == 8:
             next((tmp_path / "broken" / "step-0000008").glob("*.distcp")).write_bytes(b"half")
             raise KeyboardInterrupt
         write(file, record)
@@ -224,3 +224,11 @@ def test_damaged_progress_is_named(tmp_path, change):
     (tmp_path / "progress.json").write_text(json.dumps(record))
     with pytest.raises(CamViGError, match=r"progress\.json is damaged"):
         Progress.read(tmp_path)
+
+
+def test_a_flipped_bit_in_a_snapshots_weights_is_noticed(tmp_path):
+    weight = trained(tmp_path, steps=1).blocks[0].weight.detach().numpy().tobytes()
+    file = next((tmp_path / "step-0000001").glob("*.distcp"))
+    file.write_bytes(file.read_bytes().replace(weight, bytes([weight[0] ^ 1]) + weight[1:]))
+    with pytest.raises(CamViGError, match="differs from what was written"):
+        trained(tmp_path)

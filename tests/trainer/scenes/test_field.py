@@ -119,3 +119,13 @@ def test_a_field_with_a_wrong_tensor_is_refused(tmp_path, name, spoil):
     save_file(tensors | {name: spoil(tensors[name])}, file, facts)
     with pytest.raises(CamViGError, match=r"field\.safetensors"):
         RadianceField.load(file)
+
+
+def test_a_flipped_bit_in_a_field_is_noticed(tmp_path):
+    file = tmp_path / "field.safetensors"
+    RadianceField(torch.eye(4)[:3], SparseGrid(torch.ones(2, 2, 2).bool(), CHANNELS)).save(file)
+    data = bytearray(file.read_bytes())
+    data[-101] ^= 1
+    file.write_bytes(data)
+    with pytest.raises(CamViGError, match="is damaged"):
+        RadianceField.load(file)

@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from camvig_core.atomic import replacing
 from camvig_core.errors import CamViGError
+from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
 
 from .grid import SparseGrid
 
@@ -125,42 +123,37 @@ class RadianceField(nn.Module):
     def save(self, file: Path) -> None:
         live = self.grid.live.cpu().numpy()
         tensors = {
-            "box_from_world": self.box_from_world.cpu().contiguous(),
+            "box_from_world": self.box_from_world,
             "sides": torch.tensor(live.shape),
             "live": torch.from_numpy(np.packbits(live)),
-            "values": self.grid.values.detach().half().cpu(),
+            "values": self.grid.values.half(),
         }
-        with replacing(file) as draft:
-            save_file(tensors, draft, {"format": FORMAT, "version": str(VERSION)})
+        write_tensors(file, tensors, format=FORMAT, version=str(VERSION))
 
     @classmethod
     def load(cls, file: Path) -> "RadianceField":
         try:
-            with safe_open(file, "pt") as stored:
-                facts = stored.metadata() or {}
-                if facts.get("format") != FORMAT:
-                    raise ValueError("it holds something else")
-                if int(facts["version"]) > VERSION:
-                    raise ValueError(f"version {facts['version']} is newer: update CamViG")
-                bits = np.unpackbits(stored.get_tensor("live").numpy()).view(bool)
-                live = torch.from_numpy(bits).reshape(stored.get_tensor("sides").tolist())
-                grid = SparseGrid(live, CHANNELS)
-                box, values = stored.get_tensor("box_from_world"), stored.get_tensor("values")
+            stored = TensorFile(file)
+            if stored.metadata.get("format") != FORMAT:
+                raise ValueError("it holds something else")
+            if (version := int(stored.metadata["version"])) > VERSION:
+                raise ValueError(f"version {version} is newer: update CamViG")
+            tensors = stored.read()
+            bits = np.unpackbits(tensors["live"].numpy()).view(bool)
+            grid = SparseGrid(torch.from_numpy(bits).reshape(tensors["sides"].tolist()), CHANNELS)
+            box, values = tensors["box_from_world"], tensors["values"]
             for tensor, shape in ((box, (3, 4)), (values, grid.values.shape)):
                 if tensor.shape != shape or not tensor.isfinite().all():
-                    raise ValueError("it is damaged; delete it to fit it again")
+                    raise DamagedFile(file)
             if not box[:, :3].double().det():
                 raise ValueError("its box is flat; delete it to fit it again")
             grid.values.data.copy_(values)
             return cls(box.float(), grid)
-        except (
-            OSError,
-            SafetensorError,
-            ValueError,
-            LookupError,
-            TypeError,
-            RuntimeError,
-        ) as error:
+        except DamagedFile:
+            raise CamViGError(
+                f"Cannot read the radiance field {file}: it is damaged; delete it to fit it again."
+            ) from None
+        except (ValueError, LookupError, TypeError, RuntimeError) as error:
             raise CamViGError(f"Cannot read the radiance field {file}: {error}.") from None
 
 
