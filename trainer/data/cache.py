@@ -81,10 +81,10 @@ def claimed_folder(cache: Path, kind: str, source: Source, contents: str, seed: 
     Its marker notes `contents`, their digest, and the keys for whoever tidies the cache.
     """
     folder = source_folder(cache, kind, source, seed)
-    # A marker from 0.1.0 has no digest. Its clips are kept, and it is given today's.
-    if (read_record(folder / MARKER) or {}).get("contents", contents) != contents:
+    marker = read_record(folder / MARKER)
+    if marker is not None and marker.get("contents") != contents:
         folder = folder.with_name(f"{folder.name}-{contents}")
-    if "contents" not in (read_record(folder / MARKER) or {}):
+    if not (folder / MARKER).exists():
         keys = {"kind": kind, "seed": seed, "contents": contents, **flattened(source)}
         write_record(folder / MARKER, keys)
     return folder

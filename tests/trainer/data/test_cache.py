@@ -8,11 +8,10 @@ import pytest
 from PIL import Image
 
 from camvig_core import CamViGError
-from camvig_trainer.data.cache import MARKER, claimed_folder, content_digest, source_folder
+from camvig_trainer.data.cache import claimed_folder, content_digest
 from camvig_trainer.data.sources import SOURCES
 from camvig_trainer.recipe import parse_recipe
 from camvig_trainer.run.ledger import Ledger
-from camvig_trainer.stored import read_record, write_record
 
 KEYS = {
     "capture": {"path": "house/transforms.json"},
@@ -81,15 +80,7 @@ def test_an_edited_lens_gets_another_folder(tmp_path):
     assert folder_of("capture", tmp_path) != first
 
 
-def test_a_folder_from_0_1_0_is_kept_and_watched_from_then_on(tmp_path):
-    old = source_folder(tmp_path / "cache", "video", SOURCES["video"](**KEYS["video"]), 0)
-    write_record(old / MARKER, {"kind": "video", "seed": 0, **KEYS["video"]})
-    assert folder_of("video", tmp_path) == old
-    swap(tmp_path / "films/a.mp4")
-    assert folder_of("video", tmp_path) != old
-
-
-def test_a_run_does_not_resume_on_edited_inputs_but_does_from_0_1_0(tmp_path):
+def test_a_run_does_not_resume_on_edited_inputs(tmp_path):
     data = [{"kind": "splat", **KEYS["splat"]}]
     table = {"preset": "small", "data": data, "stage": [{"kind": "transformer"}]}
     recipe, stage = parse_recipe(table, tmp_path), tmp_path / "stages" / "transformer"
@@ -99,7 +90,3 @@ def test_a_run_does_not_resume_on_edited_inputs_but_does_from_0_1_0(tmp_path):
     swap(tmp_path / "house/transforms.json")
     with pytest.raises(CamViGError, match=r"data\.1\.contents"):
         Ledger(recipe, stage.parent).check(accept_changes=False)
-    begun = read_record(stage / "begun.json")
-    del begun["data.1.contents"]
-    write_record(stage / "begun.json", begun)
-    assert Ledger(recipe, stage.parent).check(accept_changes=False) == []
