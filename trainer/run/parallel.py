@@ -79,10 +79,14 @@ def joined() -> Iterator[World]:
     if device.type == "cuda":
         torch.cuda.set_device(device)
     # Long, because the others wait while the leader makes the data.
-    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-    dist.init_process_group(backend, timeout=timedelta(days=7))
+    dist.init_process_group(backend_for(device), timeout=timedelta(days=7))
     yield World.current()
     dist.destroy_process_group()
+
+
+def backend_for(device: torch.device) -> str:
+    """torch for Windows has no NCCL, and gloo can exchange CUDA tensors too."""
+    return "cpu:gloo,cuda:nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
 
 
 class Replica:

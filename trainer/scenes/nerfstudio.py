@@ -30,6 +30,8 @@ from .survey import Renderer, SurveyedScene
 PROGRAM = "ns-render"
 TRANSFORMS = "dataparser_transforms.json"
 LEAST_LIKENESS = 0.4  # correlation of the model's pictures with our field's
+# What nerfstudio assumes was applied to a capture that does not say and has a COLMAP model.
+COLMAP_SWAP = [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0]]
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,12 @@ class NerfstudioSource(CaptureSource):
         file = self.location / "transforms.json" if self.location.is_dir() else self.location
         if file.suffix == ".json" and file.is_file():
             with blaming(file):
-                # It is in the saved transform and in the capture's poses; once is enough.
-                applied = read_json(file).get("applied_transform", np.eye(4))
-                transform = transform @ np.linalg.inv(stack_matrices([applied])[0])
+                capture = read_json(file)
+                assumed = COLMAP_SWAP if (file.parent / "colmap/sparse/0").exists() else np.eye(4)
+                # These are in what was saved and in the capture's poses; once is enough.
+                applied = stack_matrices([capture.get("applied_transform", assumed)])[0]
+                transform = transform @ np.linalg.inv(applied)
+                scale /= float(capture.get("applied_scale", 1))
         poses = transform @ world_from_camera
         poses[:, :3, 3] *= scale
         return poses

@@ -10,7 +10,7 @@ import torch
 import torch.distributed as dist
 
 from camvig_trainer.run.loop import train
-from camvig_trainer.run.parallel import full_tensor
+from camvig_trainer.run.parallel import backend_for, full_tensor
 from camvig_trainer.run.snapshots import Progress
 
 toy = runpy.run_path(str(Path(__file__).with_name("test_loop.py")))
@@ -62,6 +62,12 @@ def test_one_process_finishes_what_two_sharded_ones_began(runs):
     task = Regression()
     train(task, SETTINGS, folder / "begun")
     torch.testing.assert_close(task.blocks.state_dict(), alone.blocks.state_dict())
+
+
+@pytest.mark.parametrize("present", [False, True])
+def test_nccl_is_asked_for_only_where_torch_has_it(monkeypatch, present):
+    monkeypatch.setattr(dist, "is_nccl_available", lambda: present)
+    assert ("nccl" in backend_for(torch.device("cuda"))) == present
 
 
 if __name__ == "__main__":

@@ -87,3 +87,17 @@ def test_what_is_missing_is_named_up_front(source, monkeypatch):
     Path(source.config).with_name("dataparser_transforms.json").unlink()
     with pytest.raises(CamViGError, match="dataparser_transforms"):
         source.check()
+
+
+@pytest.mark.parametrize("stated", [True, False])
+def test_what_was_applied_to_the_capture_counts_once(source, stated):
+    file = Path(source.path, "transforms.json")
+    capture = json.loads(file.read_text()) | {"applied_scale": 4}
+    if not stated:
+        del capture["applied_transform"]
+        Path(source.path, "colmap/sparse/0").mkdir(parents=True)
+    file.write_text(json.dumps(capture))
+    saved = {"transform": (RECENTRED @ APPLIED)[:3].tolist(), "scale": 4 * SCALE}
+    Path(source.config).with_name("dataparser_transforms.json").write_text(json.dumps(saved))
+    expected = assemble(RECENTRED[:3, :3], SCALE * RECENTRED[:3, 3])
+    np.testing.assert_allclose(source.in_model_world(np.eye(4)[None])[0], expected, atol=1e-9)

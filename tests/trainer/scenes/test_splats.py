@@ -218,6 +218,12 @@ def test_gsplat_is_given_its_documented_shapes(monkeypatch):
     assert layers[0, 0].tolist() == [0, 0, 0, 0, 1]
 
 
+@pytest.mark.parametrize("kernels", [None, "built"])
+def test_gsplat_counts_only_if_it_has_its_kernels(monkeypatch, kernels):
+    monkeypatch.setitem(sys.modules, "gsplat.cuda._backend", SimpleNamespace(_C=kernels))
+    assert raster.has_gsplat.__wrapped__() == bool(kernels)
+
+
 @pytest.mark.parametrize("view", ["within", "around"])
 def test_a_globe_of_splats_is_filmed_with_no_cameras(tmp_path, view):
     x, y, z = Rotation.random(500, 0).apply([0, 0, 3]).T

@@ -1,6 +1,6 @@
-"""Pictures of Gaussians: by gsplat where it is installed and they are on a GPU, else in torch."""
+"""Pictures of Gaussians: by gsplat where it works and they are on a GPU, else in torch."""
 
-from importlib.util import find_spec
+from functools import cache
 
 import numpy as np
 import torch
@@ -22,12 +22,22 @@ def render_splats(
     splats: Gaussians, near: float, world_from_camera: np.ndarray, focal: np.ndarray, size: int
 ) -> View:
     """Over white. Splats whose centres are not `near` ahead of the camera are left out."""
-    raster = _with_gsplat if splats.means.is_cuda and find_spec("gsplat") else _with_torch
+    raster = _with_gsplat if splats.means.is_cuda and has_gsplat() else _with_torch
     camera_from_world = splats.means.new_tensor(inverted(world_from_camera))
     layers = raster(splats, near, camera_from_world, splats.means.new_tensor(focal) * size, size)
     rgb, depth, opacity = layers.cpu().split([3, 1, 1], 2)
     depth = torch.where(opacity > 0.5, depth / opacity, torch.inf)
     return View((rgb + 1 - opacity).clamp(0, 1).numpy(), depth[..., 0].numpy())
+
+
+@cache
+def has_gsplat() -> bool:
+    """With no CUDA toolkit to build its kernels, gsplat imports but fails at its first call."""
+    try:
+        from gsplat.cuda._backend import _C as kernels
+    except (ImportError, OSError, RuntimeError):  # absent, or the build failed
+        return False
+    return kernels is not None
 
 
 def _with_gsplat(
