@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +15,26 @@ CAPTURE_HELP = "a transforms.json, COLMAP or LLFF capture"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments, argparse.Namespace(started=time.monotonic()))
-    # Not at the top, so that --help does not wait for torch.
+    started = time.monotonic()
+    # Answers --help before the imports, which wait for torch.
+    _parser(argparse.ArgumentParser).parse_args(arguments)
     from safetensors import SafetensorError
 
+    from camvig_core.cli.conduct import Parser, stopping_like_ctrl_c
     from camvig_core.errors import CamViGError
     from camvig_core.memory import is_out_of_memory
 
+    options = _parser(Parser).parse_args(arguments, argparse.Namespace(started=started))
     try:
         from . import commands
     except ModuleNotFoundError as error:
         return _refuse(f"Training needs {error.name}: pip install -e '.[train]'")
     try:
-        finished = getattr(commands, options.command.replace("-", "_"))(options)
-    except (CamViGError, SafetensorError) as error:  # the second is its word for a full disk
+        with stopping_like_ctrl_c():
+            finished = getattr(commands, options.command.replace("-", "_"))(options)
+    except CamViGError as error:
+        return _refuse(error.worded(options.flags))
+    except SafetensorError as error:  # its word for a full disk
         return _refuse(str(error))
     except OSError as error:
         return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
@@ -36,7 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         return _refuse("Out of memory: raise accumulate, or ask for a smaller batch, model or fit.")
     except KeyboardInterrupt:
-        print("Interrupted. The same command resumes from the last save.", file=sys.stderr)
+        with suppress(OSError):  # the terminal may have closed
+            print("Interrupted. The same command resumes from the last save.", file=sys.stderr)
         return 130
     if finished is False:
         print("Stopped at the time limit. The same command resumes.", file=sys.stderr)
@@ -56,18 +64,18 @@ def _positive(text: str) -> float:
     return float(text)
 
 
-def _parser() -> argparse.ArgumentParser:
-    folders = argparse.ArgumentParser(add_help=False)
+def _parser(kind: type[argparse.ArgumentParser]) -> argparse.ArgumentParser:
+    folders = kind(add_help=False)
     add = folders.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the run's folder")
     add("--cache", type=Path, metavar="DIR", help="clips, for runs to share (default: OUT/data)")
-    training = argparse.ArgumentParser(add_help=False, parents=[folders])
+    training = kind(add_help=False, parents=[folders])
     add = training.add_argument
     add("--minutes", type=_positive, default=float("inf"), help="save and stop after this long")
     add("--accept-changes", action="store_true", help="resume although the recipe has changed")
     start_from = {"metavar": "FILE", "help": 'a checkpoint, or "bundled"'}
 
-    parser = argparse.ArgumentParser("camvig-train", description="Train CamViG models.")
+    parser = kind("camvig-train", description="Train CamViG models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str, *parents: argparse.ArgumentParser) -> Any:

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from camvig_core.errors import CamViGError
 from camvig_core.models import checkpoint
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import AnchoredConfig
@@ -31,6 +32,8 @@ def tune(options: Namespace) -> bool:
         table["stage"] = [stage]
     scene |= _given(path=str(options.capture), clips=options.clips)
     if options.capture.suffix.lower() == ".ply":
+        if options.fit_steps is not None:
+            raise CamViGError("--fit-steps goes with posed photos; splats need no fitting.")
         scene["kind"] = "splat"
     else:
         scene["fit"] = scene.get("fit", {}) | _given(steps=options.fit_steps)

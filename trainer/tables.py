@@ -56,7 +56,7 @@ def inside(place: object) -> Iterator[None]:
     try:
         yield
     except CamViGError as error:
-        raise CamViGError(f"{place}: {error}") from None
+        raise CamViGError(f"{place}: {error.cause}", *error.remedies) from None
 
 
 def flattened(settings: Any, prefix: str = "") -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """What the command says when it cannot go on. None of this trains."""
 
+import signal
+
 import pytest
 import torch
 
@@ -57,3 +59,35 @@ def test_a_refused_count_of_videos_does_not_bind_the_folder(refusal):
     recipe = f'preset = "small"\n{RENDERED}[[stage]]\nkind = "transformer"'
     for videos in ("0", "5000"):
         assert "take 1 to" in refusal(recipe, "mixtures", "--videos", videos)
+
+
+@pytest.mark.parametrize("kind", ["codec", "anchored"])
+def test_a_recipe_must_end_by_training_the_transformer(refusal, tmp_path, kind):
+    stages = f'[[stage]]\nkind = "transformer"\n[[stage]]\nkind = "{kind}"'
+    assert "no transformer stage follows" in refusal(f'preset = "small"\n{RENDERED}{stages}', "run")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("command", ["run", "mixtures"])
+@pytest.mark.parametrize("marker", ['{"version": 1}', '{"version": 1, "kind": "run"}', "[]"])
+def test_a_marker_does_not_make_a_model_ours(refusal, tmp_path, command, marker):
+    (tmp_path / "run").mkdir()
+    files = {"camvig.json": marker, "model.safetensors": "precious"}
+    for name, text in files.items():
+        (tmp_path / "run" / name).write_text(text)
+    said = refusal(f'preset = "small"\n{RENDERED}[[stage]]\nkind = "transformer"', command)
+    assert any(name in said for name in files)
+    assert {file.name: file.read_text() for file in (tmp_path / "run").iterdir()} == files
+
+
+def test_no_flag_is_ignored(capsys):
+    with pytest.raises(SystemExit):
+        main(["run", "smoke", "--out", "a", "--out", "b"])
+    assert "--out is given twice" in capsys.readouterr().err
+    assert main(["tune", "room.ply", "--out", "a", "--fit-steps", "9"]) == 1
+    assert "--fit-steps goes with" in capsys.readouterr().err
+
+
+def test_a_kill_unwinds_like_ctrl_c(monkeypatch):
+    monkeypatch.setattr(commands, "run", lambda _: signal.raise_signal(signal.SIGTERM))
+    assert main(["run", "smoke", "--out", "a"]) == 130

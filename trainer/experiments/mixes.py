@@ -14,7 +14,7 @@ from ..data.cache import check_sources
 from ..data.shards import TrainingData
 from ..recipe import Recipe
 from ..run.parallel import World
-from ..run.runner import Run, run_recipe
+from ..run.runner import Run, check_own, run_recipe
 from ..run.snapshots import Progress
 from ..stages.transformer import Settings, TransformerTask
 from ..stored import read_record, write_record
@@ -57,11 +57,13 @@ def compare(recipe: Recipe, run: Run, videos: int) -> bool:
     if last.kind != "transformer":
         raise CamViGError("The recipe's last stage must be a transformer stage.")
     world, record = World.current(), run.folder / "mixtures.json"
+    names = {label: f"{last.name}-{share * 100:.0f}" for label, share in MIXES.items()}
     begun = read_record(record) or {"videos": videos}
     if (earlier_videos := begun.get("videos")) != videos:
         raise CamViGError(f"{run.folder} was begun with --videos {earlier_videos}, not {videos}.")
     with world.leader_first():
         if world.leads:
+            check_own(run, [*names.values(), *(stage.name for stage in earlier)])
             check_sources(recipe.data)
         trials = load_trials(run.data_folder, videos)
         lively = load_trials(run.data_folder, -(-videos // 4), lively=True)
@@ -71,11 +73,11 @@ def compare(recipe: Recipe, run: Run, videos: int) -> bool:
     for label, share in MIXES.items():
         stage = replace(
             last,
-            name=f"{last.name}-{share * 100:.0f}",
+            name=names[label],
             settings=replace(last.settings, camera_share=share),
             task=partial(MeasuredTask, trials, lively),
         )
-        if not run_recipe(replace(recipe, stages=(*earlier, stage)), run):
+        if not run_recipe(replace(recipe, stages=(*earlier, stage)), run, names.values()):
             return False
         histories[label] = Progress.read(run.stage_folder(stage)).history
     if world.leads:

@@ -3,7 +3,7 @@
 import math
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +16,11 @@ from camvig_core.errors import CamViGError
 from camvig_core.models import checkpoint
 from camvig_core.models.model import CamViG
 
-from ..data.cache import MARKER, build_sources, check_sources
+from ..data.cache import MARKER, build_sources, check_sources, content_digest
 from ..data.shards import TrainingData
 from ..recipe import Recipe, Stage
 from ..stages.critics import Perceptual
-from ..stored import read_record, write_record
+from ..stored import damaged, read_record, write_record
 from ..tables import inside, keys_of
 from .ledger import Ledger
 from .loop import train
@@ -28,6 +28,7 @@ from .parallel import World, full_tensor
 from .snapshots import Progress
 
 MODEL = "model.safetensors"
+_ELSEWHERE = "choose another {out}"
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,23 @@ class Run:
     def stage_folder(self, stage: Stage) -> Path:
         return self.folder / "stages" / stage.name
 
+    def models(self) -> dict[str, str]:
+        """The last stage of each model written here, by its digest. Refuses others' folders."""
+        marker = read_record(self.folder / MARKER)
+        if marker is None and (self.folder / MODEL).exists():
+            raise CamViGError(f"{self.folder / MODEL} is not from a run here.", _ELSEWHERE)
+        if marker is not None and marker.get("kind") != "run":
+            raise CamViGError(f"{self.folder} holds a {MARKER} that is not a run's.", _ELSEWHERE)
+        models = (marker or {}).get("models", {})
+        if not isinstance(models, dict):
+            raise damaged(self.folder / MARKER)
+        return models
+
     @contextmanager
     def claim(self) -> Iterator[None]:
         """Mark the folder as a run's, and lock it. The lock ends with the process at the latest."""
-        if read_record(self.folder / MARKER) is None:
-            if (self.folder / MODEL).exists():
-                raise CamViGError(
-                    f"{self.folder / MODEL} is not from a run here; choose another --out."
-                )
+        self.models()
+        if not (self.folder / MARKER).exists():
             write_record(self.folder / MARKER, {"kind": "run"})
         lock = FileLock(self.folder / "lock")
         try:
@@ -66,11 +76,13 @@ class Run:
             lock.release()
 
 
-def run_recipe(recipe: Recipe, run: Run) -> bool:
-    """False if the time ran out first."""
+def run_recipe(recipe: Recipe, run: Run, siblings: Collection[str] = ()) -> bool:
+    """False if the time ran out first. `siblings` are stages of others that share the folder."""
     world = World.current()
     with world.leader_first():
         ledger = _checked(recipe, run, world)
+        if world.leads:
+            check_own(run, [*siblings, *(stage.name for stage in recipe.stages)])
     with run.claim() if world.leads else nullcontext():
         latest = data = None
         for stage in recipe.stages:
@@ -91,10 +103,37 @@ def run_recipe(recipe: Recipe, run: Run) -> bool:
                 if not _train_stage(stage, _starting_model(recipe, latest), data, run, world):
                     return False
             latest = folder / MODEL
-        if world.leads and latest:
-            with replacing(run.folder / MODEL) as draft:
-                shutil.copyfile(latest, draft)
+        if world.leads:
+            _publish(run, recipe.stages[-1])
     return True
+
+
+def check_own(run: Run, stages: Collection[str]) -> None:
+    """Refuse a folder that holds the work of anything but these stages."""
+    models, model = run.models(), run.folder / MODEL
+    begun = {file.parent.name for file in run.folder.glob("stages/*/progress.json")}
+    if model.exists():
+        maker = models.get(content_digest([model]))
+        # Runs of 0.2.0 recorded no models, so only their stages speak for them.
+        if not (maker if models else (run.folder / "stages").is_dir()):
+            raise CamViGError(f"{model} is not from a run here.", "move it away", _ELSEWHERE)
+        begun |= {maker} if maker else set()
+    if (others := sorted(begun - {*stages})) and not run.accept_changes:
+        raise CamViGError(
+            f"{run.folder} holds a run of another recipe: this one has no stage {others[0]!r}.",
+            _ELSEWHERE,
+            "pass {accept_changes} to replace its model",
+        )
+
+
+def _publish(run: Run, last: Stage) -> None:
+    """Copy the last stage's model to the top. Recorded first, so that a kill leaves it ours."""
+    new, target = run.stage_folder(last) / MODEL, run.folder / MODEL
+    models = run.models() or {content_digest([it]): last.name for it in [target] if it.exists()}
+    models[content_digest([new])] = last.name
+    write_record(run.folder / MARKER, {"kind": "run", "models": models})
+    with replacing(target) as draft:
+        shutil.copyfile(new, draft)
 
 
 def _checked(recipe: Recipe, run: Run, world: World) -> Ledger:
@@ -104,10 +143,23 @@ def _checked(recipe: Recipe, run: Run, world: World) -> Ledger:
             _check_needs(stage, recipe, run)
     if world.leads:
         check_sources(recipe.data)
+    _check_ending(recipe.stages[-1], run, world)
     ledger = Ledger(recipe, run.folder / "stages")
     for note in ledger.check(run.accept_changes):
         world.say(note)
     return ledger
+
+
+def _check_ending(last: Stage, run: Run, world: World) -> None:
+    if last.kind == "transformer":
+        return
+    fault = (
+        f"Stage {last.name} changes what the transformer reads, and no transformer stage follows, "
+        'so the parts of the model would not match. End the recipe with kind = "transformer".'
+    )
+    if not Progress.read(run.stage_folder(last)).step:
+        raise CamViGError(fault)
+    world.say(fault)  # 0.2.0 let such runs begin, and their work is not thrown away
 
 
 def _check_needs(stage: Stage, recipe: Recipe, run: Run) -> None:

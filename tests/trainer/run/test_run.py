@@ -32,6 +32,7 @@ perceptual = 0
 discriminator_widths = [2]
 validation_clips = 1
 """
+END = '\n[[stage]]\nkind = "transformer"\nsteps = 1\nbatch = 2\ncells = 8\n'
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +46,9 @@ def smoke(tmp_path_factory):
 def command(smoke, tmp_path):
     """The arguments that train these stages further from the smoke run."""
 
-    def command(stages, out="run", data=DATA):
+    def command(stages, out="run", data=DATA, end=END):
         start = f"start_from = {json.dumps(str(smoke / 'model.safetensors'))}\n"
-        (tmp_path / "recipe.toml").write_text(start + data + stages)
+        (tmp_path / "recipe.toml").write_text(start + data + stages + end)
         folders = ["--out", str(tmp_path / out), "--cache", str(smoke / "data")]
         return ["run", str(tmp_path / "recipe.toml"), *folders]
 
@@ -80,8 +81,8 @@ def test_a_sheet_shows_the_clips(smoke, tmp_path):
 def test_a_run_in_time_limited_steps_matches_an_unbroken_one(command, tmp_path):
     stages = STAGE.format(name="a", steps=2) + STAGE.format(name="b", steps=2)
     assert main(command(stages, "whole")) == 0
-    statuses = [main([*command(stages), "--minutes", "1e-9"]) for _ in range(4)]
-    assert statuses == [UNFINISHED] * 3 + [0]
+    statuses = [main([*command(stages), "--minutes", "1e-9"]) for _ in range(5)]
+    assert statuses == [UNFINISHED] * 4 + [0]
     torch.testing.assert_close(
         weights(tmp_path / "run"), weights(tmp_path / "whole"), rtol=0, atol=0
     )
@@ -104,7 +105,8 @@ def test_a_killed_run_matches_an_unbroken_one(command, tmp_path):
 def test_a_changed_recipe_never_resumes_unnoticed(command, tmp_path, capsys):
     first, longer = (STAGE.format(name="a", steps=steps) for steps in (1, 2))
     second = STAGE.format(name="b", steps=1)
-    assert main(command(first)) == main(command(longer + second)) == 0
+    assert main([*command(first), "--minutes", "1e-9"]) == UNFINISHED
+    assert main(command(longer + second)) == 0
     assert "a.steps = 1, and now it is 2" in capsys.readouterr().out
     for stages, key in (
         (first + second, "a.steps"),
@@ -123,6 +125,24 @@ def test_a_folder_in_use_or_with_another_model_is_left_alone(command, tmp_path, 
     (tmp_path / "model.safetensors").write_text("precious")
     assert main(command(stages, ".")) == 1
     assert (tmp_path / "model.safetensors").read_text() == "precious"
+
+
+def test_a_finished_model_is_replaced_only_by_its_own_recipe(command, tmp_path, capsys):
+    def refusal(stages="", end=END):
+        before = model.read_bytes()
+        assert main(command(stages, end=end)) == 1 and model.read_bytes() == before
+        return capsys.readouterr().err
+
+    model, other = tmp_path / "run" / "model.safetensors", END + 'name = "other"\n'
+    assert main(command("")) == main(command("")) == 0
+    assert "no stage 'transformer'. Choose another --out" in refusal(end=other)
+    assert main(command(END, end=other)) == 0
+    assert "no stage 'other'" in refusal()
+    shutil.rmtree(model.parent / "stages" / "other")
+    assert "no stage 'other'" in refusal()
+    assert main(command(END, end=other + "seed = 5")) == 0
+    model.write_text("precious")
+    assert "is not from a run here" in refusal(END, end=other + "seed = 5")
 
 
 def test_bad_data_is_named_before_anything_is_made(command, tmp_path, capsys):
@@ -152,8 +172,8 @@ def test_tune_takes_a_capture_to_a_checkpoint(smoke, tmp_path, capsys, monkeypat
 def test_two_sharded_processes_write_the_checkpoint_that_one_does(command, tmp_path, torchrun):
     stages = STAGE.format(name="a", steps=2) + "shard = true\nentropy = 0\nadversarial_after = 1\n"
     stages += '[[stage]]\nkind = "transformer"\nsteps = 2\nbatch = 2\ncells = 8\nshard = true\n'
-    torchrun("-m", "camvig_trainer", *command(stages))
-    assert main(command(stages, "whole")) == 0
+    torchrun("-m", "camvig_trainer", *command(stages, end=""))
+    assert main(command(stages, "whole", end="")) == 0
     for name in ("a", "transformer"):
         two, one = (Progress.read(tmp_path / out / "stages" / name) for out in ("run", "whole"))
         assert two.history[2]["error"] == pytest.approx(one.history[2]["error"], rel=1e-3)
