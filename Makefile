@@ -2,15 +2,21 @@ PYTHON ?= python3
 VENV ?= .venv
 # The release that the tests run on. Name another build with, say, TORCH="torch --index-url ...".
 TORCH ?= torch==2.13.0
+OLD_VENV ?= .venv-minimums
+# Paths or options for pytest; by default, every test.
+TESTS ?=
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-minimums lint
 
 demo: $(VENV)/.installed
 	$(BIN)/camvig generate assets/coffee.jpg --move orbit_right --easing ease_in_out -o demo.mp4
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -ra
+	$(BIN)/pytest -ra $(TESTS)
+
+test-minimums: $(OLD_VENV)/.installed-minimums
+	$(OLD_VENV)/bin/pytest -ra $(TESTS)
 
 # The nodes import the core as a sibling inside the pack, whose folder may have any name,
 # so mypy is shown the checkout under one that is an identifier.
@@ -29,4 +35,11 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.installed-test: $(VENV)/.installed
 	$(BIN)/pip install -e ".[train,test]"
+	touch $@
+
+# Each "name>=version" among the package's dependencies is held to exactly that version.
+$(OLD_VENV)/.installed-minimums: pyproject.toml
+	$(PYTHON) -m venv $(OLD_VENV)
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' $< > $(OLD_VENV)/minimums.txt
+	$(OLD_VENV)/bin/pip install -r $(OLD_VENV)/minimums.txt -e ".[train,test]"
 	touch $@

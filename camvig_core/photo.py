@@ -1,15 +1,17 @@
-"""Photos and depth maps as people have them, turned into upright float tensors."""
+"""Photos as people have them, turned into upright float tensors."""
 
+import importlib
 import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import IO, Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from .atomic import replacing
@@ -20,13 +22,15 @@ DEFAULT_LONG_SIDE = 1280
 LOWEST_VALUE, HIGHEST_VALUE = -0.5, 2
 """Upscalers and decoders overshoot 0..1 a little; 0..255 or -1..1 is another convention."""
 _LIMIT = f"the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels"
-_DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
+DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
+_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1")
+_JPEG_END = b"\xff\xd9"
 
 
 def read_photo(file: str | Path) -> Tensor:
     """(H, W, 3) sRGB in 0..1."""
-    with _reading("photo", file):
-        return to_tensor(Image.open(file))
+    with opened("photo", file) as image:
+        return to_tensor(image)
 
 
 def to_tensor(photo: Image.Image | Tensor) -> Tensor:
@@ -35,15 +39,15 @@ def to_tensor(photo: Image.Image | Tensor) -> Tensor:
     A tensor is (H, W) or (H, W, 1 to 4), and either uint8 or floats in 0..1.
     """
     if isinstance(photo, Image.Image):
-        _check_size(*photo.size)
-        photo = _srgb_pixels(ImageOps.exif_transpose(photo))
+        check_pixels(*photo.size)
+        photo = _srgb_pixels(upright(photo))
     elif not isinstance(photo, Tensor):
         raise CamViGError(f"A photo is a PIL image or a tensor, not {type(photo).__name__}.")
     if photo.ndim == 2:
         photo = photo[..., None]
     if photo.ndim != 3 or not 1 <= photo.shape[2] <= 4:
         raise CamViGError(f"A photo's shape is (height, width, 3), not {tuple(photo.shape)}.")
-    _check_size(photo.shape[1], photo.shape[0])
+    check_pixels(photo.shape[1], photo.shape[0])
     pixels = photo.float().div_(255) if photo.dtype == torch.uint8 else _unit_range(photo.float())
     if pixels.shape[2] in (2, 4):
         pixels = 1 - (1 - pixels[..., :-1]) * pixels[..., -1:]
@@ -82,34 +86,58 @@ def video_size(
     return width or _even(height * aspect), height or _even(width / aspect)
 
 
-def read_depth(file: str | Path) -> Tensor:
-    """(h, w) values as stored in a greyscale picture of any bit depth, or in a .npy array."""
-    with _reading("depth map", file):
-        if Path(file).suffix.lower() == ".npy":
-            values = np.load(file, mmap_mode="r", allow_pickle=False).squeeze()
-        else:
-            image = Image.open(file)
-            _check_size(*image.size)
-            upright = ImageOps.exif_transpose(image)
-            values = np.asarray(upright if image.mode in _DEEP_MODES else upright.convert("RGB"))
-        return to_depth(torch.from_numpy(np.array(values, dtype=np.float32)))
+def orientation_of(image: Image.Image) -> int:
+    """The EXIF orientation, 1 to 8, that turns what the sensor saw upright."""
+    # A HEIC is decoded upright, and its tag is moved aside.
+    tag = image.info.get("original_orientation") or image.getexif().get(ExifTags.Base.Orientation)
+    return tag if tag in range(1, 9) else 1
 
 
-def to_depth(values: Tensor) -> Tensor:
-    """(h, w) from (h, w) or a grey (h, w, channels) picture."""
-    if values.ndim == 3 and values.shape[2] <= 4:
-        colours = values[..., :3]
-        # A false-colour map's brightness is not its depth. The margin is for JPEG noise.
-        if (colours.amax(2) - colours.amin(2)).mean() > 0.05 * colours.max():
-            raise CamViGError("The depth map is in colour; give the greyscale version.")
-        values = colours.mean(2)
-    if values.ndim != 2:
-        raise CamViGError(f"A depth map's shape is (height, width), not {tuple(values.shape)}.")
-    return values
+def oriented(pixels: Tensor, orientation: int) -> Tensor:
+    """An (H, W, ...) picture as the sensor saw it, turned upright by an EXIF orientation."""
+    mirrored_axes = [(), (1,), (0, 1), (0,)][(orientation - 1) % 4]
+    return (pixels.transpose(0, 1) if orientation > 4 else pixels).flip(mirrored_axes).contiguous()
 
 
 @contextmanager
-def _reading(kind: str, file: str | Path) -> Iterator[None]:
+def opened(kind: str, file: str | Path) -> Iterator[Image.Image]:
+    """A picture whose header alone has been read."""
+    with reading(kind, file), Path(file).open("rb") as handle:
+        heic = handle.read(12)[4:] in _HEIC_BRANDS
+        handle.seek(0)
+        # Not by registering pi-heif's plugin, which would change Pillow for the whole program.
+        image = decoder("pi_heif", file).HeifImageFile(handle) if heic else Image.open(handle)
+        check_pixels(*image.size)
+        yield image
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """Decoded, and turned as its EXIF says."""
+    undecoded = getattr(image, "tile", None) and getattr(image, "fp", None)
+    if undecoded and image.format == "TIFF":
+        # Given a file's name, Pillow maps a turned TIFF into memory with its sides swapped.
+        page, image = image.tell(), Image.open(undecoded)
+        image.seek(page)
+    try:
+        image.load()
+    except OSError:
+        if not (undecoded and image.format == "JPEG" and (ended := _with_end_marker(undecoded))):
+            raise
+        image = ended
+    return ImageOps.exif_transpose(image)
+
+
+def decoder(module: str, file: str | Path) -> ModuleType:
+    """A library that the package depends on, but that ComfyUI does not install."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError:
+        raise CamViGError(f"To read {file}, run `pip install {module}`.") from None
+
+
+@contextmanager
+def reading(kind: str, file: str | Path) -> Iterator[None]:
+    """Turns what a missing or damaged file raises into a refusal."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Pillow's, on big photos and odd EXIF
@@ -126,19 +154,29 @@ def _reading(kind: str, file: str | Path) -> Iterator[None]:
         raise CamViGError(f"Cannot read the {kind} {file}: {_reason(error)}.") from None
 
 
+def check_pixels(width: int, height: int) -> None:
+    if width * height == 0:
+        raise CamViGError(f"A picture of {width}x{height} has no pixels.")
+    if width * height > MAX_PHOTO_PIXELS:
+        raise CamViGError(f"A picture of {width}x{height} is over {_LIMIT}; scale it down.")
+
+
+def _with_end_marker(jpeg: IO[bytes]) -> Image.Image | None:
+    """The picture, if the marker is all that it lacks: only then does no filler show in it."""
+    jpeg.seek(0)
+    data = jpeg.read()
+    one, other = (
+        Image.open(io.BytesIO(data + 64 * filler + _JPEG_END)) for filler in (b"\x00", b"\xaa")
+    )
+    return one if one.tobytes() == other.tobytes() else None
+
+
 def _reason(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
 def _even(side: float) -> int:
     return max(2, round(side) // 2 * 2)
-
-
-def _check_size(width: int, height: int) -> None:
-    if width * height == 0:
-        raise CamViGError(f"A picture of {width}x{height} has no pixels.")
-    if width * height > MAX_PHOTO_PIXELS:
-        raise CamViGError(f"A picture of {width}x{height} is over {_LIMIT}; scale it down.")
 
 
 def _unit_range(pixels: Tensor) -> Tensor:
@@ -150,7 +188,7 @@ def _unit_range(pixels: Tensor) -> Tensor:
 
 def _srgb_pixels(image: Image.Image) -> Tensor:
     """(H, W) floats for deep greys, which Pillow would clip; else (H, W, 3 or 4) uint8."""
-    if image.mode in _DEEP_MODES:
+    if image.mode in DEEP_MODES:
         grey = torch.from_numpy(np.array(image, dtype=np.float32))
         return grey if image.mode == "F" else grey / 65535
     transparent = "transparency" in image.info or image.mode in ("RGBA", "RGBa", "LA", "PA")

@@ -11,9 +11,11 @@ from .generate import CamViGGenerate
 from .import_path import CamViGImportPath
 from .keyframes import CamViGKeyframes
 from .load import CamViGLoad
+from .load_depth import CamViGLoadDepth
 from .masked_frames import CamViGMaskedFrames
 from .native_clip import CamViGNativeClip
 from .pick_point import CamViGPickPoint
+from .refusals import in_own_words
 from .save_path import CamViGSavePath
 from .wan_camera import CamViGWanCamera
 
@@ -24,6 +26,7 @@ _NAMES: dict[type, str] = {
     CamViGFlowEval: "CamViG FlowEval",
     CamViGKeyframes: "CamViG Keyframes",
     CamViGPickPoint: "CamViG PickPoint",
+    CamViGLoadDepth: "CamViG LoadDepth",
     CamViGImportPath: "CamViG ImportPath",
     CamViGSavePath: "CamViG SavePath",
     CamViGWanCamera: "CamViG WanCamera",
@@ -32,7 +35,7 @@ _NAMES: dict[type, str] = {
     CamViGNativeClip: "CamViG NativeClip",
     CamViGDecode: "CamViG Decode",
 }
-NODE_CLASS_MAPPINGS = {node.__name__: node for node in _NAMES}
+NODE_CLASS_MAPPINGS = {node.__name__: in_own_words(node) for node in _NAMES}
 NODE_DISPLAY_NAME_MAPPINGS = {node.__name__: name for node, name in _NAMES.items()}
 
 

@@ -2,6 +2,8 @@
 
 from torch import Tensor
 
+from ..camvig_core import CamViGError
+from . import host
 from .images import as_batch
 from .inputs import TOKENS, Inputs, socket
 from .load import MODEL_INPUT, Model
@@ -13,6 +15,8 @@ class CamViGDecode:
     FUNCTION = "run"
     RETURN_TYPES = ("IMAGE",)
     RETURN_NAMES = ("native",)
+    INPUT_IS_LIST = True  # tokens come as a list and their photos as a batch, which we pair
+    OUTPUT_IS_LIST = (True,)
     OUTPUT_TOOLTIPS = ("17 frames of 128x128.",)
 
     @classmethod
@@ -21,11 +25,28 @@ class CamViGDecode:
             "required": {
                 "model": MODEL_INPUT,
                 "tokens": socket(TOKENS, "From Encode, NativeClip or Generate."),
-                "photo": socket(
-                    "IMAGE", "The picture that the tokens move; of a batch, the first."
-                ),
+                "photo": socket("IMAGE", "The picture that the tokens move: one, or one a clip."),
             }
         }
 
-    def run(self, model: Model, tokens: Tensor, photo: Tensor) -> tuple[Tensor]:
-        return (model.ready().decode(tokens, as_batch("photo", photo)[0]).frames,)
+    def run(
+        self, model: list[Model], tokens: list[Tensor], photo: list[Tensor]
+    ) -> tuple[list[Tensor]]:
+        pairs = zip(tokens, _photos_for(len(tokens), photo), strict=True)
+        bar, clips = host.Progress(), []
+        for index, (clip, picture) in enumerate(pairs):
+            # A list of models that runs out repeats its last, as ComfyUI has it.
+            clips.append(model[min(index, len(model) - 1)].ready().decode(clip, picture).frames)
+            bar(index + 1, len(tokens))
+        return (clips,)
+
+
+def _photos_for(clips: int, given: list[Tensor]) -> list[Tensor]:
+    """One for each clip: the first of each video, each photo of a batch, or one for all."""
+    batches = [as_batch("photo", each) for each in given]
+    if len(batches) == clips:
+        return [batch[0] for batch in batches]
+    photos = [picture for batch in batches for picture in batch]
+    if len(photos) not in (1, clips):
+        raise CamViGError(f"There are {len(photos)} photos for {clips} clips of tokens.")
+    return photos * (clips // len(photos))

@@ -7,11 +7,11 @@ from torch import Tensor
 from ..camvig_core import CameraPath, CamViGError, Finish, Sampling
 from ..camvig_core.camera.path import DEFAULT_FRAMES
 from ..camvig_core.finish.settings import MAX_SCENE_MOTION
-from ..camvig_core.memory import require_video_memory
+from ..camvig_core.memory import gpu_drawing_bytes, require_video_memory, video_bytes
 from ..camvig_core.photo import video_size
 from ..camvig_core.shot import Shot
 from . import host
-from .depth_inputs import DEPTH, METRIC, depth_map
+from .depth_inputs import DEPTH, METRIC, NEAR, depth_map
 from .images import as_batch
 from .inputs import PATH, TOKENS, Inputs, integer, number, socket, toggle
 from .load import MODEL_INPUT, Model
@@ -57,6 +57,7 @@ class CamViGGenerate:
                     PATH, "How the camera moves. Without one, the model picks its own motion."
                 ),
                 "depth": DEPTH,
+                "near": NEAR,
             },
         }
 
@@ -72,6 +73,7 @@ class CamViGGenerate:
         metric_depth: bool = False,
         path: CameraPath | None = None,
         depth: Tensor | None = None,
+        near: str = "bright",
         **sampling: Any,
     ) -> tuple[list[Tensor], ...]:
         photo = as_batch("photo", photo)
@@ -79,11 +81,14 @@ class CamViGGenerate:
         if depth is not None and len(depth) not in (1, len(photo)):
             raise CamViGError(f"There are {len(depth)} depth maps for {len(photo)} photos.")
         size = video_size(photo.shape[2], photo.shape[1], width, height)
-        require_video_memory(len(photo) * (DEFAULT_FRAMES if path is None else len(path)), size)
-        pipeline, bar, videos = model.ready(), host.Progress(), []
+        frames = DEFAULT_FRAMES if path is None else len(path)
+        drawing_bytes = gpu_drawing_bytes(size, frames, photo.shape[1] * photo.shape[2])
+        host.make_room(video_bytes(len(photo) * frames, size) + drawing_bytes)
+        require_video_memory(len(photo) * frames, size)
+        pipeline, bar, videos = model.ready(drawing_bytes), host.Progress(), []
         for index, picture in enumerate(photo):
             job = bar.part(index / len(photo), (index + 1) / len(photo))
-            finish = Finish(size, scene_motion, crop, depth_map(depth, index, metric_depth))
+            finish = Finish(size, scene_motion, crop, depth_map(depth, index, metric_depth, near))
             shot = pipeline.shoot(
                 picture, path, seed, Sampling(**sampling), finish, job.part(0, _MODEL_SHARE)
             )

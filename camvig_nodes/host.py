@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import torch
 from PIL import Image
 from torch import Tensor, nn
 
@@ -125,12 +126,25 @@ def stamp(files: Collection[Path]) -> str:
     return str([(file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()])
 
 
+def make_room(ram_bytes: int) -> None:
+    """Newer ComfyUI fills spare RAM with idle models' weights, and gives it back when asked."""
+    if PRESENT and hasattr(model_management, "ensure_pin_budget"):
+        model_management.ensure_pin_budget(ram_bytes)
+
+
+def _device() -> torch.device:
+    # With --novram ComfyUI moves no weights, even if told to, but streams them into its own layers.
+    if model_management.vram_state is model_management.VRAMState.NO_VRAM:
+        return torch.device("cpu")
+    return model_management.get_torch_device()
+
+
 class Offloaded:
     """Weights that ComfyUI moves to its device when asked, and away when it needs the room."""
 
     def __init__(self, module: nn.Module) -> None:
         self._patcher = PRESENT and model_patcher.ModelPatcher(
-            module, model_management.get_torch_device(), model_management.unet_offload_device()
+            module, _device(), model_management.unet_offload_device()
         )
 
     def fetch(self, working_bytes: int) -> None:

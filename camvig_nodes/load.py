@@ -9,7 +9,6 @@ from .inputs import MODEL, Inputs, choice, socket
 
 BUNDLED_NAME = "camvig-small (bundled)"
 MODEL_INPUT = socket(MODEL, "From LoadCamViG.")
-_WORKING_BYTES = 1 << 30
 
 
 class Model:
@@ -17,9 +16,12 @@ class Model:
         self._pipeline = pipeline
         self._weights = host.Offloaded(pipeline.model)
 
-    def ready(self) -> CamViGPipeline:
-        """The pipeline, with its weights on ComfyUI's device."""
-        self._weights.fetch(_WORKING_BYTES)
+    def ready(self, drawing_bytes: int = 0) -> CamViGPipeline:
+        """The pipeline, with its weights on ComfyUI's device and room there to work."""
+        # A large transformer's cache is smaller than its weights. A small one's fits in the
+        # 0.8 GB that ComfyUI always leaves.
+        cache_bytes = sum(weight.nbytes for weight in self._pipeline.model.parameters())
+        self._weights.fetch(cache_bytes + drawing_bytes)
         return self._pipeline
 
 

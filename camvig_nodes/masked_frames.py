@@ -3,6 +3,8 @@
 from torch import Tensor
 
 from ..camvig_core.camera.handover import masked_frames
+from ..camvig_core.memory import video_bytes
+from . import host
 from .images import as_batch
 from .inputs import Inputs, integer, socket, toggle
 from .wan_camera import WAN_SIZE_TOOLTIPS
@@ -32,6 +34,8 @@ class CamViGMaskedFrames:
     def run(
         self, frames: Tensor, revealed: Tensor, grow: int, for_vace: bool
     ) -> tuple[Tensor, Tensor, int, int, int]:
-        control, mask = masked_frames(as_batch("frames", frames), revealed, grow, for_vace)
+        frames = as_batch("frames", frames)
+        host.make_room(video_bytes(len(frames), (frames.shape[2], frames.shape[1])))
+        control, mask = masked_frames(frames, revealed, grow, for_vace)
         length, height, width = mask.shape
         return control, mask, width, height, length

@@ -12,13 +12,14 @@ from torch import Tensor
 from ..camvig_core.camera.moves import Point
 from ..camvig_core.camera.pivot import pivot_at
 from ..camvig_core.photo import to_bytes, to_tensor
+from ..camvig_core.raster import shape_of, shrunk
 from ..camvig_core.scene.own_depth import disparity_from
-from .depth_inputs import DEPTH, METRIC, depth_map
+from .depth_inputs import DEPTH, METRIC, NEAR, depth_map
 from .images import as_batch
 from .inputs import MODEL, POINT, Inputs, number, socket
 from .load import Model
 
-_DEPTH_SHAPE = (256, 256)
+_DEPTH_SIDE = 256
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class CamViGPickPoint:
             "optional": {
                 "model": socket(MODEL, "Finds how far away the point is. Else: the median depth."),
                 "depth": DEPTH,
+                "near": NEAR,
             },
         }
 
@@ -65,13 +67,14 @@ class CamViGPickPoint:
         metric_depth: bool = False,
         model: Model | None = None,
         depth: Tensor | None = None,
+        near: str = "bright",
     ) -> dict[str, Any]:
         picture = to_tensor(as_batch("photo", photo)[0])
         aspect = picture.shape[1] / picture.shape[0]
-        nearness = model.ready().nearness(picture) if model else torch.ones(2, 2)
-        if own := depth_map(depth, 0, metric_depth):
-            nearness = disparity_from(own, nearness, _DEPTH_SHAPE)
-        point = PickedPoint(x, y, aspect, pivot_at(x, y, aspect, depth=nearness)[2])
+        disparity = model.ready().nearness(picture) if model else torch.ones(2, 2)
+        if own := depth_map(depth, 0, metric_depth, near):
+            disparity = disparity_from(own, disparity, shrunk(shape_of(picture), _DEPTH_SIDE))
+        point = PickedPoint(x, y, aspect, pivot_at(x, y, aspect, depth=disparity)[2])
         ui = {"camvig_point": [asdict(point)], "camvig_thumbnail": [_thumbnail(picture)]}
         return {"ui": ui, "result": (point,)}
 

@@ -1,4 +1,5 @@
 import struct
+import sys
 import zlib
 
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from camvig_core import CamViGError
-from camvig_core.photo import default_size, read_depth, read_photo, to_tensor, video_size
+from camvig_core.photo import default_size, oriented, read_photo, to_tensor, video_size
 
 ORANGE = (204, 102, 51)
 
@@ -58,9 +59,46 @@ def test_exif_turns_the_photo_upright(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     file = saved(image, tmp_path / "a.jpg", exif=exif)
-    for photo in read_photo(file), to_tensor(Image.open(file)), read_depth(file) / 255:
+    for photo in read_photo(file), to_tensor(Image.open(file)):
         assert photo.shape[:2] == (16, 8)
         assert photo[:8].min() > 0.9 and photo[8:].max() < 0.1
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize(("mode", "name"), [("RGBA", "a.tif"), ("L", "a.tif"), ("RGB", "a.png")])
+def test_every_orientation_is_applied_once(tmp_path, orientation, mode, name):
+    stored = torch.arange(0, 240, 20, dtype=torch.uint8).view(3, 4)
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    file = saved(Image.fromarray(stored.numpy()).convert(mode), tmp_path / name, exif=exif)
+    with Image.open(file) as image:
+        for photo in read_photo(file), to_tensor(image), to_tensor(image):
+            assert torch.allclose(photo[..., 0], oriented(stored, orientation) / 255, atol=1e-6)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_may_lack_its_end_marker_and_no_more(tmp_path, progressive):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8))
+    whole = saved(noise, tmp_path / "whole.jpg", progressive=progressive)
+    (cut := tmp_path / "cut.jpg").write_bytes(whole.read_bytes()[:-2])
+    assert read_photo(cut).equal(read_photo(whole))
+    assert to_tensor(Image.open(cut)).equal(read_photo(whole))
+    for missing in 20, 300, 1500:
+        cut.write_bytes(whole.read_bytes()[:-missing])
+        with pytest.raises(CamViGError, match="Cannot read the photo"):
+            read_photo(cut)
+
+
+def test_heic_is_read_and_pillow_left_as_it_was(shared_data, tmp_path, monkeypatch):
+    heic = shared_data / "faults" / "photo.heic"
+    assert (read_photo(heic) - read_photo(heic.with_suffix(".png"))).abs().mean() < 0.03
+    assert ".heic" not in Image.registered_extensions()
+    (tmp_path / "cut.heic").write_bytes(heic.read_bytes()[:1500])
+    with pytest.raises(CamViGError, match="Cannot read the photo"):
+        read_photo(tmp_path / "cut.heic")
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    with pytest.raises(CamViGError, match="pip install pi_heif"):
+        read_photo(heic)
 
 
 def test_colour_profile_is_applied_and_a_broken_one_ignored(tmp_path):
@@ -131,18 +169,3 @@ def test_a_side_left_out_follows_the_photo():
     assert video_size(600, 400, width=1921) == (1921, 1280)
     assert video_size(600, 400, height=100) == (150, 100)
     assert video_size(600, 400, 33, 77) == (33, 77)
-
-
-def test_depth_keeps_its_stored_values(tmp_path):
-    values = np.array([[0, 300, 65535], [1, 2, 3]], np.uint16)
-    np.save(tmp_path / "d.npy", values[None])
-    for file in tmp_path / "d.npy", saved(Image.fromarray(values), tmp_path / "d.png"):
-        assert read_depth(file).tolist() == values.tolist()
-
-
-def test_false_colour_and_pickled_depth_are_refused(tmp_path):
-    with pytest.raises(CamViGError, match="in colour"):
-        read_depth(saved(Image.new("RGB", (4, 4), ORANGE), tmp_path / "d.png"))
-    np.save(tmp_path / "d.npy", np.array([{}]))
-    with pytest.raises(CamViGError, match="Cannot read the depth map"):
-        read_depth(tmp_path / "d.npy")

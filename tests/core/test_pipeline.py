@@ -4,7 +4,6 @@ import random
 import weakref
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from skimage import data
@@ -169,11 +168,8 @@ def test_a_video_too_large_for_memory_is_refused_first(pipeline, photo):
         pipeline(photo, move("left", frames=5000), finish=Finish(size=(7680, 4320)))
 
 
-def test_a_containers_limit_refuses_even_a_streamed_video(pipeline, photo, tmp_path, monkeypatch):
-    limits = tmp_path / "none", tmp_path / "unlimited", tmp_path / "limited"
-    limits[1].write_text("max\n")
-    limits[2].write_text(f"{psutil.Process().memory_info().rss + 10**9}\n")
-    monkeypatch.setattr(memory, "CONTAINER_LIMITS", limits)
+def test_a_containers_limit_refuses_even_a_streamed_video(pipeline, photo, monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda: 1e9)
     assert len(pipeline.shoot(photo, move("left"), finish=SMALL)) == 5
     monkeypatch.setattr(pipeline, "_anchor", None)
     with pytest.raises(CamViGError, match=r"7680x4320 needs at least 2\.3 GB"):

@@ -76,7 +76,10 @@ def run(pack):
             for key, (kind, options) in node.INPUT_TYPES()["required"].items()
             if key not in given
         }
-        returned = getattr(node(), node.FUNCTION)(**defaults, **given)
+        inputs = defaults | given
+        if getattr(node, "INPUT_IS_LIST", False):
+            inputs = {key: it if isinstance(it, list) else [it] for key, it in inputs.items()}
+        returned = getattr(node(), node.FUNCTION)(**inputs)
         returned = returned if isinstance(returned, dict) else {"result": returned}
         outputs = zip(getattr(node, "RETURN_NAMES", ()), returned.get("result", ()), strict=True)
         return SimpleNamespace(ui=returned.get("ui"), **dict(outputs))

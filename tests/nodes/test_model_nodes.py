@@ -67,10 +67,21 @@ def test_the_papers_parts_wire_up_to_generates_native_clip(run, model, path, pho
     video = run("Generate", path=path, width=48, **inputs)
     clip = run("NativeClip", path=path, **inputs)
     assert torch.equal(clip.tokens[0], video.tokens[0])
-    assert torch.allclose(run("Decode", tokens=clip.tokens[0], **inputs).native, video.native[0])
+    assert torch.allclose(run("Decode", tokens=clip.tokens[0], **inputs).native[0], video.native[0])
     tokens = run("Encode", model=model, frames=clip.native[0]).tokens
-    again = run("Decode", tokens=tokens, **inputs).native
+    again = run("Decode", tokens=tokens, **inputs).native[0]
     assert (again - clip.native[0]).abs().mean() < (again - again[0]).abs().mean() / 2
+
+
+def test_decode_gives_every_clip_its_own_photo(run, model, path, photo):
+    photos = torch.stack([photo, photo.flip(1)])
+    made = run("NativeClip", model=model, photo=photos, path=path)
+    for given in photos, [photos, photos.flip(0)]:
+        decoded = run("Decode", model=model, tokens=made.tokens, photo=given).native
+        assert torch.allclose(torch.stack(decoded), torch.stack(made.native))
+    assert len(run("Decode", model=model, tokens=made.tokens, photo=photos[:1]).native) == 2
+    with pytest.raises(ValueError, match="3 photos for 2 clips"):
+        run("Decode", model=model, tokens=made.tokens, photo=photos[[0, 1, 0]])
 
 
 def test_flow_eval_tells_the_asked_move_from_its_opposite(run, model, path, photo):

@@ -19,6 +19,7 @@ PROMISED = {
     "Keyframes": (f"keyframes interpolation fov {STYLE}", "path preview"),
     "ImportPath": (f"file strength fit frames fov rotation_order camera {STYLE}", "path preview"),
     "PickPoint": ("photo x y metric_depth", "pivot"),
+    "LoadDepth": ("file", "depth"),
     "Generate": (
         f"model photo seed width height crop scene_motion {SAMPLING} metric_depth",
         "frames revealed native depth tokens",
@@ -71,7 +72,8 @@ pack = sys.modules["a-pack"] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(pack)
 assert all(node.INPUT_TYPES() for node in pack.NODE_CLASS_MAPPINGS.values())
 assert sys.path == path
-print(*{{"transformers", "av", "camvig_core", "camvig_trainer"}} & set(sys.modules))
+unwanted = {{"transformers", "av", "pi_heif", "OpenEXR", "camvig_core", "camvig_trainer"}}
+print(*unwanted & set(sys.modules))
 """
     assert not subprocess.check_output([sys.executable, "-c", script]).strip()
 
@@ -82,7 +84,7 @@ def test_templates_come_with_a_note_a_thumbnail_and_their_inputs(pack, comfy, fi
     with Image.open(file.with_suffix(".jpg")) as thumbnail:
         assert thumbnail.format == "JPEG"
     for node in json.loads((file.parent / "api" / file.name).read_bytes()).values():
-        if key := {"LoadImage": "image", "CamViGImportPath": "file"}.get(node["class_type"]):
+        for key in {"image", "file"} & {k for k, v in node["inputs"].items() if isinstance(v, str)}:
             assert (comfy.folder_paths.base / "input" / node["inputs"][key]).is_file()
 
 
