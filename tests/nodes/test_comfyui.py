@@ -15,6 +15,8 @@ from types import SimpleNamespace
 from urllib.error import URLError
 from urllib.request import urlopen
 
+import cv2
+import numpy as np
 import pytest
 import torch
 
@@ -111,6 +113,21 @@ def test_a_missing_checkpoint_is_an_error_and_not_a_silent_success(host):
     assert "no checkpoint" in messages["execution_error"]["exception_message"]
 
 
+def test_a_16_bit_map_is_refused_from_load_image_and_works_from_load_depth(host):
+    millimetres = np.linspace(4000, 1000, 40).astype(np.uint16)[:, None].repeat(60, 1)
+    cv2.imwrite(str(host.base / "input" / "mm.png"), millimetres)
+    generate = {"width": 96, "metric_depth": True, "depth": ["map", 0]}
+    prompt = first_video(
+        CamViGCameraPath={"frames": 3},
+        CamViGGenerate=generate,
+        SaveVideo={"filename_prefix": "deep"},
+    )
+    prompt["map"] = {"class_type": "LoadImage", "inputs": {"image": "mm.png"}}
+    assert "LoadDepth" in host.finish(prompt)[0]["execution_error"]["exception_message"]
+    prompt["map"] = {"class_type": "CamViGLoadDepth", "inputs": {"file": "mm.png"}}
+    assert "execution_success" in host.finish(prompt)[0]
+
+
 def test_cancel_then_a_batch_of_photos(host):
     def cancel():
         host.wait_for("/queue", lambda queue: queue["queue_running"])
@@ -125,6 +142,10 @@ def test_cancel_then_a_batch_of_photos(host):
     repeat = {"image": generate["photo"], "amount": 2}
     prompt["batch"] = {"class_type": "RepeatImageBatch", "inputs": repeat}
     generate["photo"] = ["batch", 0]
-    host.finish(prompt)
+    key = next(key for key, node in prompt.items() if node["inputs"] is generate)
+    decode = {"model": generate["model"], "tokens": [key, 4], "photo": ["batch", 0]}
+    prompt["decode"] = {"class_type": "CamViGDecode", "inputs": decode}
+    prompt["shown"] = {"class_type": "PreviewImage", "inputs": {"images": ["decode", 0]}}
+    assert len(host.finish(prompt)[1]["shown"]["images"]) == 2 * 17
     videos = (host.base / "output").glob("batch_*.mp4")
     assert [len(read_video(file)) for file in videos] == [3, 3]
