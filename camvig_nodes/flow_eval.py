@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from ..camvig_core import CameraPath
+from ..camvig_core.clip import SIZE
 from ..camvig_core.metrics.evaluate import evaluate
 from . import host
 from .images import as_batch
@@ -41,7 +42,7 @@ class CamViGFlowEval:
             "optional": {
                 "path": socket(PATH, "What the camera was asked to do."),
                 "reference": socket("IMAGE", "A video with the wanted motion."),
-                "photo": socket("IMAGE", "Only for a native clip: the shape it was squashed from."),
+                "photo": socket("IMAGE", "The shape that the video was cropped or squashed from."),
             },
         }
 
@@ -52,10 +53,15 @@ class CamViGFlowEval:
         reference: Tensor | None = None,
         photo: Tensor | None = None,
     ) -> dict[str, Any]:
-        shape = None if photo is None else as_batch("photo", photo).shape
-        aspect = None if shape is None else shape[2] / shape[1]
+        frames, aspect = as_batch("frames", frames), None
+        if photo is not None:
+            shape = as_batch("photo", photo).shape
+            if frames.shape[1:3] == (SIZE, SIZE):  # a native clip
+                aspect = shape[2] / shape[1]
+            elif path is not None:
+                path = path.cropped(shape[2] / shape[1], frames.shape[2] / frames.shape[1])
         reference = None if reference is None else as_batch("reference", reference)
-        found = evaluate(as_batch("frames", frames), path, reference, host.Progress(), aspect)
+        found = evaluate(frames, path, reference, host.Progress(), aspect)
         pictures = found.flow_picture[None], found.plot[None]
         numbers = (found.numbers.get(name, float("nan")) for name in _NUMBERS)
         return {

@@ -8,19 +8,19 @@ from ..camvig_core.camera.formats import SUFFIXES
 from ..camvig_core.camera.formats.chan import ROTATION_ORDERS
 from ..camvig_core.camera.handover import from_cameractrl_poses
 from ..camvig_core.camera.limits import MAX_FOV, MAX_FRAMES
-from ..camvig_core.camera.path import DEFAULT_FOV
+from ..camvig_core.camera.path import DEFAULT_FOV, read_path
 from ..camvig_core.camera.style import styled
 from . import host
 from .inputs import Inputs, choice, integer, number, socket, text, toggle
 from .path_node import STYLE, PathNode
 
-ROTATION_ORDER = choice(ROTATION_ORDERS, "For .chan only: Nuke uses ZXY, Blender's exporter XYZ.")
+_UNCHOSEN = "auto"
 
 
 class CamViGImportPath(PathNode):
     DESCRIPTION = (
         "Reads a camera path from RealEstate10K, CameraCtrl, MotionCtrl, nerfstudio, COLMAP, LLFF, "
-        "ReCamMaster or .chan, and fits it to the photo."
+        "3DGS, ReCamMaster or .chan, and fits it to the photo."
     )
 
     @classmethod
@@ -38,7 +38,11 @@ class CamViGImportPath(PathNode):
                 ),
                 "frames": integer(0, 0, MAX_FRAMES, "Resample to this length; 0 keeps the file's."),
                 "fov": number(DEFAULT_FOV, 1, MAX_FOV, 1, "Horizontal degrees, if it has no lens."),
-                "rotation_order": ROTATION_ORDER,
+                "rotation_order": choice(
+                    (_UNCHOSEN, *ROTATION_ORDERS),
+                    "For .chan only: Nuke (ZXY) or Blender (XYZ), which sets the lens too. auto "
+                    "reads a file that moves alike in both.",
+                ),
                 "camera": text("", "For ReCamMaster only: which camera, such as cam03."),
                 **STYLE,
             },
@@ -46,6 +50,12 @@ class CamViGImportPath(PathNode):
                 "poses": socket("CAMERACTRL_POSES", "Poses from another pack, in place of a file."),
                 "photo": socket(
                     "IMAGE", "Its shape sets the lens of .chan and CameraCtrl paths; else 16:9."
+                ),
+                "last_frame": integer(
+                    0,
+                    0,
+                    MAX_FRAMES - 1,
+                    "End at this frame of the video, counted from 0; 0 keeps all.",
                 ),
             },
         }
@@ -77,17 +87,28 @@ class CamViGImportPath(PathNode):
         rotation_order: str,
         camera: str,
         poses: list[list[float]] | None = None,
+        last_frame: int = 0,
         **style: Any,
     ) -> CameraPath:
         if poses is None:
-            path = CameraPath.load(
-                host.input_file(file or ""),
-                fov=fov,
-                aspect=aspect,
-                rotation_order=rotation_order,
-                camera=camera.strip() or None,
-            )
+            path = _read(aspect, file, fov, rotation_order, camera)[0]
         else:
             path = from_cameractrl_poses(poses, aspect)
         path = (path if fit else replace(path, file_units=False)).fitted(strength)
-        return styled(path.resampled(frames or len(path)), **style)
+        path = styled(path.resampled(frames or len(path)), **style)
+        # Last, so that it counts the video's own frames, as Generate's refusals do.
+        return path.cut(last_frame) if last_frame else path
+
+    def idle_widgets(self, aspect: float, inputs: dict[str, Any]) -> set[str]:
+        names = ("file", "fov", "rotation_order", "camera")
+        path, idle = _read(aspect, *(inputs[name] for name in names))
+        if not path.poses[:, :3, 3].any():
+            return idle | {"fit", "strength"}
+        return idle if path.file_units else idle | {"fit"}
+
+
+def _read(
+    aspect: float, file: str, fov: float, rotation_order: str, camera: str
+) -> tuple[CameraPath, set[str]]:
+    order = None if rotation_order == _UNCHOSEN else rotation_order
+    return read_path(host.input_file(file or ""), fov, aspect, order, camera.strip() or None)

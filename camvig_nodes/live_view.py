@@ -24,9 +24,16 @@ _NODES = {
 
 
 def answer(body: bytes) -> dict[str, Any]:
-    """`{"sketch": ...}`, or `{"error": ...}` with the refusal that running the node would give."""
+    """`{"sketch": ...}`, or `{"error": ...}` with the refusal that running the node would give.
+
+    Beside the sketch, `idle` names any widgets that the node's file has no use for.
+    """
     try:
-        return {"sketch": sketch(*_staged(json.loads(body))).as_json()}
+        request = json.loads(body)
+        path, aspect, pivot = _staged(request)
+        drawn = {"sketch": sketch(path, aspect, pivot).as_json()}
+        idle = _NODES[request["type"]].idle_widgets(aspect, request["inputs"])
+        return drawn | {"idle": sorted(idle)} if idle else drawn
     except CamViGError as error:
         return {"error": str(error)}
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):

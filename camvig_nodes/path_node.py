@@ -47,6 +47,10 @@ class PathNode(ABC):
     def trace(self, *args: Any, **inputs: Any) -> CameraPath:
         """The path for a photo's aspect and the node's other inputs. The live view calls it too."""
 
+    def idle_widgets(self, aspect: float, inputs: dict[str, Any]) -> set[str]:
+        """Those that have no effect for a reason that the browser cannot see in the graph."""
+        return set()
+
     def run(self, photo: Tensor | None = None, **inputs: Any) -> dict[str, Any]:
         picture = None if photo is None else to_tensor(as_batch("photo", photo)[0])
         aspect = None if picture is None else picture.shape[1] / picture.shape[0]

@@ -4,9 +4,9 @@ from typing import Any
 
 from ..camvig_core import CameraPath
 from ..camvig_core.camera.formats import SAVE_FORMATS
+from ..camvig_core.camera.formats.chan import ROTATION_ORDERS
 from ..camvig_core.camera.limits import MAX_SIDE, check_choice
 from . import host
-from .import_path import ROTATION_ORDER
 from .inputs import PATH, Inputs, choice, integer, number, socket, text
 
 
@@ -28,7 +28,10 @@ class CamViGSavePath:
                 "width": integer(1280, 1, MAX_SIDE, f"Width {shape}"),
                 "height": integer(720, 1, MAX_SIDE, f"Height {shape}"),
                 "fps": number(24, 1, 240, 1, "For nerfstudio only: the frame rate."),
-                "rotation_order": ROTATION_ORDER,
+                "rotation_order": choice(
+                    ROTATION_ORDERS,
+                    "For .chan only: Nuke (ZXY) or Blender (XYZ), which sets the lens too.",
+                ),
             }
         }
 

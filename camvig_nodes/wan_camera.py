@@ -5,6 +5,7 @@ from torch import Tensor
 from ..camvig_core import CameraPath
 from ..camvig_core.camera import handover
 from ..camvig_core.camera.limits import MAX_FRAMES
+from .images import as_batch
 from .inputs import PATH, Inputs, integer, number, socket, toggle
 
 WAN_SIZE_TOOLTIPS = ("For the Wan node.", "For the Wan node.", "Frames, for the Wan node.")
@@ -37,7 +38,10 @@ class CamViGWanCamera:
                 "stock_lens": toggle(
                     False, "Start from the lens of ComfyUI's own Wan camera node."
                 ),
-            }
+            },
+            "optional": {
+                "photo": socket("IMAGE", "Wan's start image. Wan crops it, which narrows the lens.")
+            },
         }
 
     def run(
@@ -48,8 +52,12 @@ class CamViGWanCamera:
         length: int,
         travel_scale: float,
         stock_lens: bool,
+        photo: Tensor | None = None,
     ) -> tuple[Tensor, int, int, int, list[list[float]]]:
+        if photo is not None:
+            shape = as_batch("photo", photo).shape
+            path = path.cropped(shape[2] / shape[1], width / height)
         length = handover.wan_length(length or len(path))
         rays = handover.wan_camera_embedding(path, width, height, length, travel_scale, stock_lens)
-        poses = handover.to_cameractrl_poses(path, width / height, length, travel_scale)
+        poses = handover.to_cameractrl_poses(path, width / height, length, travel_scale, stock_lens)
         return rays, width, height, length, poses

@@ -19,6 +19,7 @@ from .projection import focal_lengths, pixel_centres, rays_through
 
 WAN_GROUP = 4  # frames to one of Wan's latent frames
 WAN_STEP = 16  # pixels
+STOCK_FOCAL = 0.5  # of ComfyUI's own node: fx over the width and fy over the height of its source
 MAX_EMBEDDING_BYTES = 16 << 30
 BLANK = 0.5
 
@@ -49,14 +50,15 @@ def wan_camera_embedding(
     if size > room:
         raise CamViGError(
             f"That camera embedding would take {size / 2**30:.1f} GB, and there is room for "
-            f"{room / 2**30:.1f}. Ask for fewer frames or a smaller size."
+            f"{room / 2**30:.1f}.",
+            "ask for fewer frames",
+            "lower {width} and {height}",
         )
     aspect = width / height
     focal = focal_lengths(path.fov, aspect)
     if stock_lens:
-        # Half the width and half the height of a 1280x720 source, cropped to this aspect.
-        stock = 0.5 * torch.tensor([WIDESCREEN / aspect, aspect / WIDESCREEN]).clamp(min=1)
-        focal = stock * focal / focal[0]
+        crop = torch.tensor([WIDESCREEN / aspect, aspect / WIDESCREEN]).clamp(min=1)
+        focal = STOCK_FOCAL * crop * focal / focal[0]
 
     embedding = torch.empty(shape)
     pixels = pixel_centres(height, width)
@@ -71,11 +73,18 @@ def wan_camera_embedding(
 
 
 def to_cameractrl_poses(
-    path: CameraPath, aspect: float = WIDESCREEN, frames: int | None = None, scale: float = 1.0
+    path: CameraPath,
+    aspect: float = WIDESCREEN,
+    frames: int | None = None,
+    scale: float = 1.0,
+    stock_lens: bool = False,
 ) -> list[list[float]]:
-    """CAMERACTRL_POSES for a video of that aspect, with length and travel as for Wan's rays."""
+    """CAMERACTRL_POSES for a video of `aspect`, with length, travel and lens as Wan's rays."""
     check_aspect(aspect)
-    return cameractrl.to_rows(*_for_wan(path, frames, scale).arrays(), aspect).tolist()
+    rows = cameractrl.to_rows(*_for_wan(path, frames, scale).arrays(), aspect)
+    if stock_lens:
+        rows[:, 1:3] *= STOCK_FOCAL / rows[0, 1:3]
+    return rows.tolist()
 
 
 def from_cameractrl_poses(

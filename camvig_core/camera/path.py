@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -101,22 +102,16 @@ class CameraPath:
         *,
         fov: float = DEFAULT_FOV,
         aspect: float | None = None,
-        rotation_order: str = "ZXY",
+        rotation_order: str | None = None,
         camera: str | int | None = None,
     ) -> CameraPath:
         """Any camera file of docs/paths.md, or a capture's folder, in the file's own units.
 
         `fov` serves files that have no lens. `aspect` is the photo's width over height, for the
-        formats whose lens depends on it (.chan and CameraCtrl). `rotation_order` is for .chan, and
-        `camera` picks one of ReCamMaster's.
+        formats whose lens depends on it (.chan and CameraCtrl). `rotation_order` says whether a
+        .chan is Nuke's or Blender's, and `camera` picks one of ReCamMaster's.
         """
-        check_fov(fov)
-        if aspect is not None:
-            check_aspect(aspect)
-        with formats.blaming(source):
-            track = formats.read_track(source, rotation_order, camera, aspect)
-            lens = fov if track.fov is None else track.fov
-            return cls.from_arrays(track.world_from_camera, lens, track.file_units)
+        return read_path(source, fov, aspect, rotation_order, camera)[0]
 
     def save(
         self,
@@ -137,11 +132,11 @@ class CameraPath:
         check_choice("format", format, formats.SAVE_FORMATS)
         poses, fov = self.arrays()
         if format == "cameractrl":
-            text = formats.cameractrl.dump(poses, fov, size[0] / size[1])
+            text = formats.cameractrl.dump(poses, fov, self.file_units, size[0] / size[1])
         elif format == "nerfstudio":
-            text = formats.nerfstudio.dump(poses, fov, size, fps)
+            text = formats.nerfstudio.dump(poses, fov, self.file_units, size, fps)
         elif format == "chan":
-            text = formats.chan.dump(poses, fov, rotation_order, size[0] / size[1])
+            text = formats.chan.dump(poses, fov, self.file_units, rotation_order, size[0] / size[1])
         else:
             text = formats.native.dump(poses, fov, self.file_units)
         try:
@@ -158,6 +153,35 @@ class CameraPath:
         at = np.linspace(0, len(self) - 1, frames)
         return self.from_arrays(*geometry.sampled_at(*self.arrays(), at), self.file_units)
 
+    def cut(self, last_frame: int) -> CameraPath:
+        """Frames 0 to `last_frame`, just as the whole path would draw them.
+
+        So it is fitted first: a part that was fitted alone would travel farther.
+        """
+        if not isinstance(last_frame, Integral) or not 0 <= last_frame < len(self):
+            raise CamViGError(
+                f"The path has frames 0 to {len(self) - 1}, so it cannot end at {last_frame}.",
+                "set {last_frame} to one of them",
+            )
+        whole = self.fitted()
+        return CameraPath(whole.poses[: last_frame + 1], whole.fov[: last_frame + 1])
+
+    def zoomed(self, ratio: float) -> CameraPath:
+        """The same move with every focal length multiplied by `ratio`."""
+        poses, fov = self.arrays()
+        return self.from_arrays(poses, geometry.fov_across(fov, 1 / ratio), self.file_units)
+
+    def with_fov(self, fov: float) -> CameraPath:
+        """The same move and zoom, starting from another lens."""
+        check_fov(fov)
+        return self.zoomed(float(geometry.focal_of(fov) / geometry.focal_of(float(self.fov[0]))))
+
+    def cropped(self, photo_aspect: float, aspect: float) -> CameraPath:
+        """With the lens of a video of `aspect` that shows as much of the photo's middle as fits."""
+        check_aspect(photo_aspect)
+        check_aspect(aspect)
+        return self.zoomed(max(photo_aspect / aspect, 1))
+
     def fitted(self, strength: float = 1.0) -> CameraPath:
         """The path in units of the photo's median depth, with its travel times `strength`.
 
@@ -173,3 +197,24 @@ class CameraPath:
             poses[:, :3, 3] /= geometry.subject_distance(poses) or reach / FITTED_TRAVEL
         poses[:, :3, 3] *= strength
         return self.from_arrays(poses, fov)
+
+
+def read_path(
+    source: str | Path,
+    fov: float = DEFAULT_FOV,
+    aspect: float | None = None,
+    rotation_order: str | None = None,
+    camera: str | int | None = None,
+) -> tuple[CameraPath, set[str]]:
+    """What `CameraPath.load` gives, and the names of the settings that this file has no use for."""
+    check_fov(fov)
+    if aspect is not None:
+        check_aspect(aspect)
+    with formats.blaming(source):
+        track = formats.read_track(source, rotation_order, camera, aspect)
+        poses = geometry.made_rigid(track.world_from_camera)
+        poses = geometry.steadied(poses) if track.file_units else poses
+        lens = fov if track.fov is None else track.fov
+        path = CameraPath.from_arrays(poses, lens, track.file_units)
+    idle = {"rotation_order", "camera"} - {*track.settings}
+    return path, idle if track.fov is None else idle | {"fov"}

@@ -12,6 +12,12 @@ from ..errors import CamViGError
 # Matrices printed with three decimals are off by up to 0.002; real shear is far larger.
 RIGID_TOLERANCE = 0.01
 LARGEST_NUMBER = 1e15
+# What six printed decimals or float32 arithmetic leave, as a share of the distance from the origin.
+USUAL_ROUNDING = 1e-5
+# A survey's origin is kilometres away and its numbers are exact, so that share has a cap, in units.
+LARGEST_USUAL_ROUNDING = 0.005
+# Rotations rougher than four decimals were typed, not rounded.
+COARSEST_ROTATION = 2e-4
 
 
 def assemble(rotations: ArrayLike, positions: ArrayLike) -> np.ndarray:
@@ -77,6 +83,23 @@ def relative_to_first(world_from_camera: np.ndarray) -> np.ndarray:
     poses = assemble(back @ world_from_camera[:, :3, :3], offsets @ back.T)
     refuse_frames(np.linalg.det(poses[:, :3, :3]) < 0, "is a mirror image of the first camera")
     poses[0] = np.eye(4)
+    return poses
+
+
+def steadied(poses: np.ndarray, rotation_error: float = 0.0) -> np.ndarray:
+    """A file's poses, all put at the first position if only rounding tells their positions apart.
+
+    Fitting would magnify that into travel. A position worked out from a world-to-camera matrix also
+    takes on its `rotation_error`: how much the rotations' lengths vary from frame to frame.
+    """
+    positions = poses[:, :3, 3]
+    lever = max(float(np.linalg.norm(positions[0])), 1)
+    usual = min(USUAL_ROUNDING * lever, LARGEST_USUAL_ROUNDING)
+    # A length shows the rounding of one number; a position sums several, which err either way.
+    turned = 8 * min(rotation_error, COARSEST_ROTATION) * lever
+    if np.ptp(positions, axis=0).max() < max(usual, turned):
+        poses = poses.copy()
+        poses[:, :3, 3] = positions[0]
     return poses
 
 

@@ -14,9 +14,9 @@ LOOPS: dict[str, Callable[[CameraPath], CameraPath]] = {
 
 
 def styled(
-    path: CameraPath, loop: str = "off", shake: float = 0.0, shake_seed: int = 0
+    path: CameraPath, loop: str = "off", shake: float = 0.0, shake_seed: int = 0, fps: float = 24.0
 ) -> CameraPath:
     """Shake comes last, so that the way back does not retrace the same sway."""
     check_choice("loop", loop, LOOPS)
     path = LOOPS[loop](path)
-    return shaken(path, shake, shake_seed) if shake else path
+    return shaken(path, shake, shake_seed, fps) if shake else path

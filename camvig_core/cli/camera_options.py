@@ -1,14 +1,22 @@
 """The options that describe a camera path, which every command shares."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
-from ..camera.formats.chan import ROTATION_ORDERS
 from ..camera.keyframes import from_keyframes
 from ..camera.moves import EASINGS, MOVES
-from ..camera.path import DEFAULT_FOV, DEFAULT_FRAMES, CameraPath
+from ..camera.path import DEFAULT_FOV, DEFAULT_FRAMES, CameraPath, read_path
 from ..camera.style import LOOPS, styled
 from ..errors import CamViGError
+
+SOURCES = ("move", "path", "keyframes")
+# Each option, and those of which it needs one in order to have any effect.
+_NEEDS = {
+    **dict.fromkeys(("amount", "easing"), ("move",)),
+    **dict.fromkeys(("strength", "no_fit", "rotation_order", "camera"), ("path",)),
+    **dict.fromkeys(("frames", "fov", "loop", "shake", "last_frame"), SOURCES),
+}
 
 
 def add_camera_options(parser: argparse.ArgumentParser, required: bool) -> None:
@@ -20,37 +28,62 @@ def add_camera_options(parser: argparse.ArgumentParser, required: bool) -> None:
     add = group.add_argument
     add("--amount", type=float, metavar="X", help="median depths, degrees, or a zoom's ratio")
     add("--easing", metavar="NAME", help=f"{', '.join(EASINGS)} (default: linear)")
-    add("--fov", type=float, default=DEFAULT_FOV, help="horizontal degrees (default: %(default)g)")
+    add("--fov", type=float, help=f"horizontal degrees (default: the file's, or {DEFAULT_FOV:g})")
     add("--strength", type=float, metavar="X", help="multiplies the travel of a --path")
     add(
-        "--rotation-order", default="ZXY", metavar="ABC", help=f".chan: {' '.join(ROTATION_ORDERS)}"
+        "--no-fit", action="store_true", default=None, help="the --path is in median depths already"
+    )
+    add(
+        "--rotation-order", metavar="NAME", help="for .chan: Nuke, Blender, or an order such as YXZ"
     )
     add("--camera", metavar="NAME", help="which camera of a ReCamMaster file")
-    add("--loop", default="off", metavar="KIND", help=", ".join(LOOPS))
-    add("--shake", type=float, default=0.0, metavar="DEGREES", help="handheld sway; try 0.25")
+    add("--loop", metavar="KIND", help=", ".join(LOOPS))
+    add("--shake", type=float, metavar="DEGREES", help="handheld sway; try 0.25")
+    add(
+        "--last-frame", type=int, metavar="N", help="end at this frame of the video, counted from 0"
+    )
     add("--seed", type=int, default=0, metavar="N", help="for the model and the shake (default: 0)")
 
 
+def check_needs(options: argparse.Namespace, needs: dict[str, tuple[str, ...]] = _NEEDS) -> None:
+    """Refuse an option that is given without any of those that it goes with."""
+    for name, others in needs.items():
+        if getattr(options, name) is not None and all(getattr(options, o) is None for o in others):
+            raise CamViGError(f"{_flag(name)} goes with {' or '.join(map(_flag, others))}.")
+
+
 def path_from(options: argparse.Namespace, aspect: float) -> CameraPath | None:
-    for option, needs in ("amount", "move"), ("easing", "move"), ("strength", "path"):
-        if getattr(options, option) is not None and not getattr(options, needs):
-            raise CamViGError(f"--{option} goes with --{needs}.")
-    frames = options.frames
+    """The command must also have `frames` and `fps` among its options."""
+    check_needs(options)
+    frames, fov = options.frames, DEFAULT_FOV if options.fov is None else options.fov
     if options.move is not None:
+        if options.move == "still" and options.amount:
+            raise CamViGError("--move still takes no --amount.")
         frames, easing = DEFAULT_FRAMES if frames is None else frames, options.easing or "linear"
-        path = CameraPath.move(options.move, options.amount, frames, options.fov, easing)
+        path = CameraPath.move(options.move, options.amount, frames, fov, easing)
     elif options.keyframes is not None:
-        path = from_keyframes(options.keyframes, fov=options.fov)
-    elif options.path:
-        path = CameraPath.load(
-            options.path,
-            fov=options.fov,
-            aspect=aspect,
-            rotation_order=options.rotation_order,
-            camera=options.camera,
-        )
-        path = path if options.strength is None else path.fitted(options.strength)
+        path = from_keyframes(options.keyframes, fov=fov)
+    elif options.path is not None:
+        path = _imported(options, aspect)
     else:
         return None
     path = path if frames is None else path.resampled(frames)
-    return styled(path, options.loop, options.shake, options.seed)
+    path = styled(path, options.loop or "off", options.shake or 0, options.seed, options.fps)
+    # Last, so that it counts the video's own frames, as the pipeline's refusals do.
+    return path if options.last_frame is None else path.cut(options.last_frame)
+
+
+def _imported(options: argparse.Namespace, aspect: float) -> CameraPath:
+    path, idle = read_path(
+        options.path, DEFAULT_FOV, aspect, options.rotation_order, options.camera
+    )
+    for name, kind in ("rotation_order", ".chan"), ("camera", "ReCamMaster"):
+        if name in idle and getattr(options, name) is not None:
+            raise CamViGError(f"{_flag(name)} is for {kind} files, and {options.path} is not one.")
+    path = path if options.fov is None else path.with_fov(options.fov)
+    path = replace(path, file_units=False) if options.no_fit else path
+    return path if options.strength is None else path.fitted(options.strength)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

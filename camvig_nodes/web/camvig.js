@@ -1,6 +1,7 @@
 // Adds the live 3D view, the point picker and the reports to CamViG's nodes.
 import { app } from "../../scripts/app.js";
 import { addAmountHints } from "./amount_hints.js";
+import { disableIdleWidgets } from "./idle_widgets.js";
 import { addLiveView } from "./live_view.js";
 import { addPointPicker } from "./point_picker.js";
 import { addReport } from "./report.js";
@@ -8,12 +9,12 @@ import { addUploadButton } from "./upload_button.js";
 
 // These widgets come after the node's own, so they never shift a saved value.
 const EXTRAS = {
-  CamViGCameraPath: [addAmountHints, addLiveView],
-  CamViGKeyframes: [addLiveView],
-  CamViGImportPath: [addUploadButton, addLiveView],
+  CamViGCameraPath: [addAmountHints, addLiveView, disableIdleWidgets],
+  CamViGKeyframes: [addLiveView, disableIdleWidgets],
+  CamViGImportPath: [addUploadButton, addLiveView, disableIdleWidgets],
   CamViGPickPoint: [addPointPicker],
   CamViGFlowEval: [addReport],
-  CamViGSavePath: [addReport],
+  CamViGSavePath: [addReport, disableIdleWidgets],
 };
 
 app.registerExtension({

@@ -20,6 +20,7 @@ export function addLiveView(node) {
   const redraw = () => draw(canvas, sketch, turn);
   const show = (answer, note = "") => {
     sketch = answer.sketch;
+    node.camvigIdle = answer.idle;
     caption.textContent = sketch?.caption ?? "";
     notice.textContent = answer.error ?? note;
     redraw();

@@ -56,7 +56,8 @@ function aspectOf(node) {
 
 function widgetValues(node) {
   const values = {};
-  for (const name of Object.keys(node.constructor.nodeData.input.required)) {
+  const { required, optional } = node.constructor.nodeData.input;
+  for (const name of Object.keys({ ...required, ...optional })) {
     const own = node.widgets.find((widget) => widget.name === name);
     if (!own) continue;
     const giver = source(node, name);

@@ -211,6 +211,27 @@ def test_the_view_follows_links_upstream(page):
     expect(view(page)).to_contain_text("5 frames")
 
 
+def test_widgets_without_effect_are_disabled_and_still_sent(page):
+    def expect_disabled(kind, names):
+        script = """([kind, names]) => app.graph.nodes.find((node) => node.type === kind).widgets
+          .filter((widget) => widget.disabled).map((widget) => widget.name).join(" ") === names"""
+        page.wait_for_function(script, arg=[kind, names], polling=200)
+
+    load(page, "imported_path")
+    expect_disabled("CamViGImportPath", "fov camera shake_seed")
+    expect_disabled("CamViGSavePath", "fps rotation_order")
+    page.evaluate("() => { app.graph.add(LiteGraph.createNode('CamViGCameraPath')) }")
+    expect_disabled("CamViGCameraPath", "join shake_seed")
+    page.evaluate("""() => {
+      const [first, next] = ["CamViGImportPath", "CamViGCameraPath"].map(
+        (kind) => app.graph.nodes.find((node) => node.type === kind));
+      first.connect(0, next, next.findInputSlot("previous"));
+    }""")
+    change(page, "CamViGCameraPath", shake=1)
+    expect_disabled("CamViGCameraPath", "fov")
+    assert prompt(page)["4"]["inputs"]["fov"] == 55
+
+
 def test_a_click_on_the_photo_picks_the_pivot(page):
     load(page, "orbit_loop")
     picture = page.locator(".camvig-picker > div[style*='camvig_coffee.jpg']")

@@ -54,18 +54,51 @@ def test_an_orbit_holds_the_picked_point_at_its_own_depth(run, node):
 
 @pytest.mark.parametrize("format", ["camvig", "cameractrl", "nerfstudio", "chan"])
 def test_a_saved_path_imports_again(pack, run, format):
-    path = run("CameraPath", frames=7).path
+    path = run("CameraPath", move="right", amount=0.05, frames=7).path
     name = run("SavePath", path=path, format=format).ui["text"][0]
     assert name in pack.NODE_CLASS_MAPPINGS["CamViGImportPath"].INPUT_TYPES()["required"]["file"][0]
-    back = run("ImportPath", file=name, fit=False).path
+    back = run("ImportPath", file=name).path
     assert torch.allclose(back.poses, path.poses, atol=1e-5)
     assert torch.allclose(back.fov, path.fov, atol=1e-3)
 
 
 def test_an_import_is_fitted_scaled_and_resampled(run, base):
-    CameraPath.move("right", 50).save(base / "input" / "far.chan")
+    (base / "input" / "far.chan").write_text("1 0 0 0 0 0 0\n2 50 0 0 0 0 0")
     path = run("ImportPath", file="far.chan", strength=2, frames=3).path
     assert path.poses[:, 0, 3].tolist() == pytest.approx([0, 0.15, 0.3])
+
+
+def test_a_cut_import_is_the_start_of_the_whole_one(run):
+    settings = {"file": "camvig_swoop.chan", "rotation_order": "ZXY", "frames": 20, "shake": 1}
+    whole, cut = (run("ImportPath", last_frame=last, **settings).path for last in (0, 7))
+    assert len(whole) == 20 and torch.allclose(cut.poses, whole.poses[:8], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "idle"),
+    [
+        ("slide.chan", "1 0 0 0 0 0 0\n2 1 0 0 0 0 0", "camera"),
+        ("pan.chan", "1 0 0 0 0 0 0 40\n2 0 0 0 0 9 0 40", "camera fit fov strength"),
+        (
+            "ctrl.json",
+            "[[1,0,0,0,0,1,0,0,0,0,1,0], [1,0,0,1,0,1,0,0,0,0,1,0]]",
+            "camera rotation_order",
+        ),
+    ],
+)
+def test_the_live_view_names_the_widgets_that_a_file_leaves_idle(pack, base, name, text, idle):
+    (base / "input" / name).write_text(text)
+    inputs = {"strength": 1, "fit": True, "frames": 0, "fov": 55, "rotation_order": "auto"}
+    request = {"type": "CamViGImportPath", "inputs": inputs | {"file": name, "camera": ""}}
+    assert pack.camvig_nodes.live_view.answer(json.dumps(request))["idle"] == idle.split()
+
+
+@pytest.mark.parametrize(("photo_width", "fx"), [(64, 1), (16, 0.5)])
+def test_wans_lens_is_that_of_its_cropped_start_image(run, photo_width, fx):
+    path, photo = CameraPath.move("still", frames=1, fov=90), torch.zeros(1, 32, photo_width, 3)
+    wan = run("WanCamera", path=path, width=16, height=16, photo=photo)
+    x, _, z = wan.camera_embedding[0, 12::4, 0, 0, 0]
+    assert x / z == pytest.approx(-7.5 / 16 / fx) and wan.poses[0][2] == pytest.approx(fx)
 
 
 def test_wan_outputs_agree_and_their_poses_come_back(run):

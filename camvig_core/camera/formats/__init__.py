@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import CamViGError
 from ..poses import fov_of
-from . import cameractrl, chan, colmap, llff, native, nerfstudio, recammaster, transforms
+from . import cameractrl, chan, colmap, llff, native, nerfstudio, recammaster, splatting, transforms
 from .records import WIDESCREEN, Lens, PosedView, Track
 from .text import read_json, read_table
 
@@ -22,8 +22,13 @@ SUFFIXES = (".json", ".txt", ".csv", ".tsv", ".chan", ".npy", ".bin")
 SAVE_FORMATS = {"camvig": ".json", "cameractrl": ".txt", "nerfstudio": ".json", "chan": ".chan"}
 
 _IN_A_FOLDER = ("transforms.json", "transforms_train.json")
-_COLMAP_FOLDERS = (".", "0", "sparse/0", "sparse", "colmap/sparse/0")
-_IN_A_FOLDER_LAST = ("poses_bounds.npy", "camera_path.json", "camera_extrinsics.json")
+_COLMAP_FOLDERS = ("sparse", "colmap/sparse")
+_IN_A_FOLDER_LAST = (
+    "poses_bounds.npy",
+    "camera_path.json",
+    "camera_extrinsics.json",
+    "cameras.json",
+)
 _COLMAP_STEMS = ("cameras", "images", "points3d")
 # What a document of the wrong shape raises somewhere within a reader.
 _MALFORMED = (
@@ -39,7 +44,7 @@ _MALFORMED = (
 
 
 def read_views(source: str | Path) -> list[PosedView]:
-    """The posed photos of a transforms.json, COLMAP or LLFF capture, given its folder or file."""
+    """The posed photos of a transforms.json, COLMAP, LLFF or 3DGS capture: its folder or file."""
     with blaming(source):
         content = _read(Path(source), find_images=True)
         if isinstance(content, Track):
@@ -48,7 +53,7 @@ def read_views(source: str | Path) -> list[PosedView]:
 
 
 def read_track(
-    source: str | Path, rotation_order: str, camera: str | int | None, aspect: float | None
+    source: str | Path, rotation_order: str | None, camera: str | int | None, aspect: float | None
 ) -> Track:
     """The cameras of any format. This opens no picture that the file names."""
     content = _read(Path(source), False, rotation_order, camera, aspect)
@@ -74,12 +79,13 @@ def format_for(file: str | Path) -> str:
 @contextmanager
 def blaming(source: str | Path) -> Iterator[None]:
     """Turn whatever goes wrong in reading into one line that names the file."""
+    remedies: tuple[str, ...] = ()
     try:
         with np.errstate(all="ignore"):  # NaN and infinity are refused later, by frame
             yield
         return
     except CamViGError as error:
-        why = str(error)
+        why, remedies = error.cause, error.remedies
     except OSError as error:
         why = f"{error.strerror or error}."
     except KeyError as error:
@@ -87,13 +93,13 @@ def blaming(source: str | Path) -> Iterator[None]:
     except _MALFORMED as error:
         why = f"It is not laid out as its format requires ({error!s:.100})."
     name = Path(source).name or source
-    raise CamViGError(" ".join(f"Cannot read {name}: {why}".split())[:400])
+    raise CamViGError(" ".join(f"Cannot read {name}: {why}".split())[:400], *remedies)
 
 
 def _read(
     source: Path,
     find_images: bool,
-    rotation_order: str = "ZXY",
+    rotation_order: str | None = None,
     camera: str | int | None = None,
     aspect: float | None = None,
 ) -> Track | list[PosedView]:
@@ -120,23 +126,31 @@ def _read(
         return cameractrl.parse(rows, aspect, header)
     # Other trajectory files have eight columns too, so a .chan is known by its name.
     if rows.shape[1] in chan.COLUMNS and ".chan" in source.name.lower():
-        return chan.parse(rows, rotation_order, aspect or WIDESCREEN)
+        return chan.parse(rows, rotation_order, aspect or WIDESCREEN, header)
     raise CamViGError(
         f"Its rows have {rows.shape[1]} numbers. A CameraCtrl camera has 19, and one in a file "
         "named .chan has 7 or 8."
     )
 
 
+def _candidates(folder: Path) -> Iterator[Path | None]:
+    """A capture's camera files, the preferred first. Lazy, because choosing a model reads it."""
+    yield from (folder / name for name in _IN_A_FOLDER)
+    yield from (colmap.model_files(folder) or ())[1:]
+    yield colmap.largest_model(folder)
+    for name in _COLMAP_FOLDERS:
+        yield colmap.largest_model(folder / name)
+        yield from (colmap.model_files(folder / name) or ())[1:]
+    yield from (folder / name for name in _IN_A_FOLDER_LAST)
+
+
 def _file_in(folder: Path) -> Path:
-    models = filter(None, (colmap.model_files(folder / name) for name in _COLMAP_FOLDERS))
-    candidates = [
-        *(folder / name for name in _IN_A_FOLDER),
-        *(images for _, images in models),
-        *(folder / name for name in _IN_A_FOLDER_LAST),
-    ]
-    for file in filter(Path.is_file, candidates):
-        return file
-    raise CamViGError("The folder has no transforms.json, COLMAP model or poses_bounds.npy.")
+    for file in _candidates(folder):
+        if file and file.is_file():
+            return file
+    raise CamViGError(
+        "The folder has no transforms.json, COLMAP model, poses_bounds.npy or cameras.json."
+    )
 
 
 def _parse_json(
@@ -144,7 +158,7 @@ def _parse_json(
 ) -> Track | list[PosedView]:
     if isinstance(document, list) and document:
         if isinstance(document[0], dict):
-            return transforms.parse(document, folder)
+            return (splatting if "position" in document[0] else transforms).parse(document, folder)
         return cameractrl.parse_motionctrl(document)
     if isinstance(document, dict):
         if document.get("format") == native.NAME:
@@ -156,5 +170,5 @@ def _parse_json(
         if recammaster.frame_keys(document):
             return recammaster.parse(document, camera)
     raise CamViGError(
-        "It is not a CamViG, nerfstudio, transforms.json, MotionCtrl or ReCamMaster camera file."
+        "It is not a CamViG, nerfstudio, transforms.json, 3DGS, MotionCtrl or ReCamMaster file."
     )

@@ -4,12 +4,12 @@ A row is time, fx, fy, cx, cy (fractions of the source picture), two spares and 
 Their loaders take the source to be 1280x720 and crop its middle to the output's shape.
 """
 
-import re
 from typing import Any
 
 import numpy as np
 
-from ..poses import assemble, focal_of, fov_of, inverted, made_rigid, refuse_frames
+from ..poses import assemble, focal_of, fov_of, inverted, made_rigid, refuse_frames, steadied
+from .note import Note
 from .records import WIDESCREEN, Track
 from .text import format_rows, stack_matrices
 
@@ -22,11 +22,10 @@ def parse(rows: np.ndarray, aspect: float | None, header: str = "") -> Track:
     fx, fy = rows[:, 1], rows[:, 2]
     refuse_frames(~((fx > 0) & (fy > 0)), "has a focal length that is not above zero")
     refuse_frames(fx > 100, "has a focal length in pixels, not as a fraction of the width")
-    if aspect is None and (ours := re.match(r"CamViG path for aspect ([0-9.e+-]+)", header)):
-        aspect = float(ours[1])
-    if aspect is not None:
+    note = Note.found_in(header)
+    if aspect := note.aspect or aspect:
         fx = np.maximum(fx, fy / aspect)
-    return Track(_camera_poses(rows[:, 7:].reshape(-1, 3, 4)), fov_of(fx))
+    return Track(_camera_poses(rows[:, 7:].reshape(-1, 3, 4)), fov_of(fx), note.file_units)
 
 
 def parse_motionctrl(document: list[Any]) -> Track:
@@ -44,16 +43,13 @@ def to_rows(poses: np.ndarray, fov: np.ndarray, aspect: float) -> np.ndarray:
     return rows
 
 
-def dump(poses: np.ndarray, fov: np.ndarray, aspect: float) -> str:
+def dump(poses: np.ndarray, fov: np.ndarray, file_units: bool, aspect: float) -> str:
     # Their loaders drop the first line, split on single spaces and trip over a blank last line.
-    return f"CamViG path for aspect {aspect:.9g}\n{format_rows(to_rows(poses, fov, aspect), ' ')}"
+    return f"{Note(aspect, file_units)}\n{format_rows(to_rows(poses, fov, aspect), ' ')}"
 
 
 def _camera_poses(camera_from_world: np.ndarray) -> np.ndarray:
     made_rigid(camera_from_world)  # refuses what has no inverse
-    poses = np.linalg.inv(assemble(camera_from_world[:, :3, :3], camera_from_world[:, :3, 3]))
-    # Rounded digits make a camera that only turns seem to wander, and fitting would magnify that.
-    positions = poses[:, :3, 3]
-    if np.ptp(positions, axis=0).max() < 1e-5 * np.abs(positions).max():
-        positions[:] = positions[0]
-    return poses
+    rotations = camera_from_world[:, :3, :3]
+    poses = np.linalg.inv(assemble(rotations, camera_from_world[:, :3, 3]))
+    return steadied(poses, np.ptp(np.linalg.norm(rotations, axis=2), axis=0).max())

@@ -6,6 +6,7 @@ Both kinds are streamed, because the feature points that we skip can run to giga
 import os
 import re
 import struct
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -16,8 +17,8 @@ from scipy.spatial.transform import Rotation
 
 from ...errors import CamViGError
 from ..limits import MAX_FRAMES, check_frames
-from ..poses import assemble, inverted, naming_photos, refuse_frames, refuse_wild_numbers
-from .records import Lens, PosedView, find_image, image_folder, natural_order
+from ..poses import assemble, inverted, naming_photos, refuse_frames, refuse_wild_numbers, steadied
+from .records import Lens, PosedView, find_photos, natural_order
 from .text import LONGEST_ROW, is_number, parse_numbers, read_lines
 
 # The parameters of each model whose lens OpenCV shares, and the others' counts, by binary id.
@@ -54,6 +55,25 @@ def model_files(folder: Path) -> tuple[Path, Path] | None:
     return None
 
 
+def largest_model(folder: Path) -> Path | None:
+    """The images file of the largest model among the folder's `0`, `1` and so on.
+
+    COLMAP numbers them as it finds them, and the first is often a false start.
+    """
+    numbered = (entry for entry in sorted(folder.glob("[0-9]*")) if entry.name.isdigit())
+    files = [images for _, images in filter(None, map(model_files, numbered))]
+    if len(files) < 2:
+        return next(iter(files), None)
+    counts = {file: sum(1 for _ in _images(file)) for file in files}
+    largest = max(files, key=counts.__getitem__)
+    warnings.warn(
+        f"{folder} has {len(files)} COLMAP models. Using {largest.parent.name}, the largest, with "
+        f"{counts[largest]} images. For another, name its folder.",
+        stacklevel=2,
+    )
+    return largest
+
+
 def read(folder: Path, find_images: bool) -> list[PosedView]:
     files = model_files(folder)
     if files is None:
@@ -61,7 +81,7 @@ def read(folder: Path, find_images: bool) -> list[PosedView]:
     binary = files[0].suffix.lower() == ".bin"
     cameras = (_binary_cameras if binary else _text_cameras)(files[0])
     lenses = dict(islice(cameras, MAX_FRAMES))
-    images = list(islice((_binary_images if binary else _text_images)(files[1]), MAX_FRAMES + 1))
+    images = list(_images(files[1]))
     if not images:
         raise CamViGError("The model lists no images.")
     check_frames(len(images))
@@ -73,17 +93,24 @@ def read(folder: Path, find_images: bool) -> list[PosedView]:
 
         stored = np.array([image.pose for image in images])
         refuse_wild_numbers(stored)
-        not_unit = np.abs(np.linalg.norm(stored[:, :4], axis=1) - 1) > 0.1
-        refuse_frames(not_unit, "is not a rigid pose: its quaternion's length is not 1")
+        lengths = np.linalg.norm(stored[:, :4], axis=1)
+        refuse_frames(
+            np.abs(lengths - 1) > 0.1, "is not a rigid pose: its quaternion's length is not 1"
+        )
     rotations = Rotation.from_quat(stored[:, [1, 2, 3, 0]]).as_matrix()
-    poses = inverted(assemble(rotations, stored[:, 4:]))
+    poses = steadied(inverted(assemble(rotations, stored[:, 4:])), np.ptp(lengths))
 
-    roots = [folder, *folder.resolve().parents][:4] if find_images else []
-    pictures = next(filter(None, map(image_folder, roots)), None)
+    names = [image.name for image in images]
+    photos = find_photos(folder, names) if find_images else [None] * len(names)
     return [
-        PosedView(name, pose, lenses[camera], find_image(pictures, name) if pictures else None)
-        for (name, camera, _), pose in zip(images, poses, strict=True)
+        PosedView(name, pose, lenses[camera], photo)
+        for (name, camera, _), pose, photo in zip(images, poses, photos, strict=True)
     ]
+
+
+def _images(file: Path) -> Iterator[_Image]:
+    reader = _binary_images if file.suffix.lower() == ".bin" else _text_images
+    return islice(reader(file), MAX_FRAMES + 1)
 
 
 def _lens(model: str, width: float, height: float, parameters: Sequence[float]) -> Lens:

@@ -1,4 +1,4 @@
-"""Our own JSON: the only format that remembers whether a path is in the photo's units."""
+"""Our own JSON: poses, lenses and units, just as a path holds them."""
 
 import json
 from typing import Any

@@ -24,10 +24,13 @@ def parse(document: dict[str, Any]) -> Track:
     frames = document["camera_path"]
     poses = stack_matrices([frame["camera_to_world"] for frame in frames])
     vertical = np.array([float(frame["fov"]) for frame in frames])
-    return Track(poses @ FLIP_Y_AND_Z, fov_across(vertical, width / height))
+    file_units = document.get("camvig_units") != "photo"
+    return Track(poses @ FLIP_Y_AND_Z, fov_across(vertical, width / height), file_units)
 
 
-def dump(poses: np.ndarray, fov: np.ndarray, size: tuple[int, int], fps: float) -> str:
+def dump(
+    poses: np.ndarray, fov: np.ndarray, file_units: bool, size: tuple[int, int], fps: float
+) -> str:
     aspect = size[0] / size[1]
     matrices = (_Z_UP_FROM_OPENCV @ poses @ FLIP_Y_AND_Z).reshape(-1, 16).tolist()
     frames = [
@@ -40,6 +43,7 @@ def dump(poses: np.ndarray, fov: np.ndarray, size: tuple[int, int], fps: float) 
         "render_height": size[1],
         "fps": fps,
         "seconds": len(poses) / fps,
+        "camvig_units": "file" if file_units else "photo",
         "camera_path": frames,
     }
     return json.dumps(document) + "\n"

@@ -27,4 +27,4 @@ def parse(document: dict[str, Any], camera: str | int | None) -> Track:
     by_columns = stack_matrices([re.findall(r"[^\[\],\s]+", frame[name]) for frame in frames])
     poses = by_columns.swapaxes(1, 2) @ _OPENCV_COLUMNS
     poses[:, :3, 3] /= 100  # centimetres to metres
-    return Track(poses)
+    return Track(poses, settings=("camera",))

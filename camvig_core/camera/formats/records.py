@@ -1,6 +1,7 @@
 """What the readers return, and what the formats leave to the user to say."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,8 @@ class Track:
     fov: np.ndarray | None = None
     """(frames,) horizontal degrees, if the file has a lens."""
     file_units: bool = True
+    settings: tuple[str, ...] = ()
+    """Which of `rotation_order` and `camera` its format takes."""
 
 
 @dataclass(frozen=True)
@@ -89,3 +92,12 @@ def image_folder(root: Path) -> Path | None:
     """The capture's pictures, at the largest size that it ships."""
     folders = (root / f"images{scale}" for scale in ("", "_2", "_4", "_8"))
     return next(filter(Path.is_dir, folders), None)
+
+
+def find_photos(folder: Path, names: Sequence[str]) -> list[Path | None]:
+    """The photos of a model in `folder`. Names start in its project's images, or in the project."""
+    roots = [folder, *folder.resolve().parents][:4]
+    for home in (*filter(None, map(image_folder, roots)), *roots):
+        if any(photos := [find_image(home, name) for name in names]):
+            return photos
+    return [None] * len(names)

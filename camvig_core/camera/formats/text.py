@@ -28,14 +28,18 @@ def read_json(file: Path) -> Any:
         raise CamViGError(f"It is not valid JSON at line {error.lineno}: {error.msg}.") from None
 
 
-def read_lines(file: Path) -> Iterator[tuple[int, str]]:
-    """Line numbers and stripped lines, less blank ones and comments."""
+def read_lines(file: Path, comments: bool = False) -> Iterator[tuple[int, str]]:
+    """Line numbers and stripped lines, less blank ones and, unless asked for, comments."""
     with file.open(encoding="utf-8-sig", errors="replace") as stream:
         for number, line in enumerate(stream, 1):
             if "\0" in line:
                 raise CamViGError("It is not UTF-8 text. Save it as UTF-8.")
-            if line.strip(' \t\n,;"\xa0') and not line.lstrip(' \t"').startswith("#"):
+            if line.strip(' \t\n,;"\xa0') and (comments or not _is_comment(line)):
                 yield number, line.strip()
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip(' \t"').startswith("#")
 
 
 def split_fields(line: str) -> list[str]:
@@ -62,17 +66,20 @@ def parse_numbers(fields: Iterable[str], line_number: int) -> list[float]:
 
 
 def read_table(file: Path) -> tuple[str, np.ndarray]:
-    """The last line of text above the numbers, and the numbers as (rows, columns)."""
+    """The comments and the text above the numbers, and the numbers as (rows, columns)."""
     check_length(file)
-    header = ""
+    header: list[str] = []
     rows: list[list[float]] = []
-    for number, line in read_lines(file):
+    for number, line in read_lines(file, comments=True):
+        if _is_comment(line):
+            header.append(line[:LONGEST_ROW])
+            continue
         if len(line) > LONGEST_ROW or number > 4 * MAX_FRAMES:
             raise CamViGError(f"It is far longer than a list of cameras, at line {number}.")
         fields = split_fields(line)
         # A damaged first row is still mostly numbers, and must not pass for a header.
         if not rows and 2 * sum(map(is_number, fields)) <= max(len(fields), 2):
-            header = line
+            header.append(line)
             continue
         rows.append(parse_numbers(fields, number))
         if len(fields) != len(rows[0]):
@@ -82,7 +89,7 @@ def read_table(file: Path) -> tuple[str, np.ndarray]:
         check_frames(len(rows))
     if not rows:
         raise CamViGError("It has no rows of numbers.")
-    return header, np.array(rows)
+    return "\n".join(header), np.array(rows)
 
 
 def format_rows(rows: np.ndarray, separator: str) -> str:

@@ -2,6 +2,7 @@ import json
 import re
 import struct
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -92,16 +93,29 @@ def test_llff_agrees_with_the_same_captures_transforms(shared_data):
 def test_every_saved_format_round_trips(tmp_path_factory, format, seed, size, order):
     path, file = wander(seed), tmp_path_factory.getbasetemp() / f"path{SAVE_FORMATS[format]}"
     path.save(file, format, size=size, rotation_order=order)
-    aspect = size[0] / size[1] if format == "chan" else None  # .chan has nowhere to keep it
-    back = CameraPath.load(file, aspect=aspect, rotation_order=order)
-    assert_same(back, path)
-    assert back.file_units == (format != "camvig")
+    for back in CameraPath.load(file), CameraPath.load(file, aspect=1, rotation_order=order):
+        assert_same(back.fitted(), path)
+    replace(path, file_units=True).save(file, format)
+    assert CameraPath.load(file).file_units
 
 
 def test_cameractrl_text_suits_its_strict_loaders(tmp_path):
     wander().save(tmp_path / "a.txt")
     rows = (tmp_path / "a.txt").read_text().split("\n")[1:]
     assert np.array([row.split(" ") for row in rows], float).shape == (4, 19)
+
+
+def test_a_chans_note_is_a_line_that_nuke_and_blender_skip(tmp_path):
+    wander().save(file := tmp_path / "a.chan", rotation_order="Blender")
+    words = file.read_text().splitlines()[0].split()
+    assert words[0] == "#" and len(words) < 4
+    with pytest.raises(CamViGError, match=r"saved with the order XYZ.*`rotation_order`"):
+        CameraPath.load(file, rotation_order="Nuke")
+
+
+def test_an_older_cameractrl_header_still_gives_its_aspect(write):
+    path = CameraPath.load(write("a.txt", f"CamViG path for aspect 0.9\n{ROW}"))
+    assert path.file_units and float(path.fov) == pytest.approx(53.13, abs=0.01)
 
 
 def test_a_full_disk_spoils_nothing(write, monkeypatch):
@@ -136,17 +150,83 @@ RESAVED = {
 def test_tables_as_people_resave_them(tmp_path, write, suffix, how):
     wander().save(clean := tmp_path / f"clean{suffix}")
     resaved = write(f"RESAVED{suffix.upper()}", RESAVED[how](clean.read_text()))
-    assert_same(CameraPath.load(resaved), wander())
+    assert_same(CameraPath.load(resaved).fitted(), wander())
 
 
 def test_a_missing_header_loses_no_pose(write):
     assert len(CameraPath.load(write("cameras.txt", f"{ROW}\n{ROW}"))) == 2
 
 
-def test_rounding_does_not_make_a_pan_travel(write):
-    poses = assemble(np.eye(3), [3, 1, 2]) @ CameraPath.move("pan_left", frames=9).arrays()[0]
-    file = write("a.json", np.linalg.inv(poses)[:, :3].reshape(-1, 12).round(6).tolist())
-    assert not CameraPath.load(file).fitted().poses[:, :3, 3].any()
+def colmap_text(write, poses, digits=17, folder="."):
+    seen = np.linalg.inv(poses)
+    turns = Rotation.from_matrix(seen[:, :3, :3]).as_quat()[:, [3, 0, 1, 2]]
+    rows = np.column_stack([turns, seen[:, :3, 3]]).round(digits).tolist()
+    write(f"{folder}/cameras.txt", CAMERAS_TXT)
+    lines = (f"{n} {' '.join(map(str, row))} 7 images/{n}.png\n\n" for n, row in enumerate(rows))
+    return write(f"{folder}/images.txt", "".join(lines))
+
+
+@pytest.mark.parametrize("digits", [4, 6, 17])
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_does_not_make_a_pan_travel_nor_hide_a_small_slide(write, digits, seed):
+    world = wander(seed).arrays()[0][-1]
+    for name, amount, travel in ("pan_left", 20, 0), ("right", 0.01, 0.15):
+        poses = world @ CameraPath.move(name, amount, frames=9).arrays()[0]
+        rows = np.linalg.inv(poses)[:, :3].reshape(-1, 12).round(digits)
+        for file in write("a.json", rows.tolist()), colmap_text(write, poses, digits):
+            reach = CameraPath.load(file).fitted().poses[:, :3, 3].norm(dim=1).max()
+            assert reach == pytest.approx(travel)
+
+
+@pytest.mark.parametrize(("origin", "step", "travel"), [(0, 1e-8, 0), (3, 3e-7, 0), (4e6, 1, 0.15)])
+def test_rounding_in_camera_to_world_files(write, origin, step, travel):
+    poses = assemble(np.eye(3), [[origin, 0, 0], [origin + step, 0, 0]]).tolist()
+    file = write("a.json", {"frames": [{"transform_matrix": pose} for pose in poses]})
+    assert CameraPath.load(file).fitted().poses[1, 0, 3] == pytest.approx(travel)
+
+
+def test_the_largest_of_a_projects_models_is_read_and_named(write, tmp_path):
+    for folder, frames in ("0", 2), ("1", 12), ("2", 3):
+        colmap_text(write, wander(frames=frames).arrays()[0], folder=f"sparse/{folder}")
+    for source in tmp_path, tmp_path / "sparse":
+        with pytest.warns(UserWarning, match="3 COLMAP models. Using 1, .* 12 images"):
+            assert len(CameraPath.load(source)) == 12
+    assert len(CameraPath.load(tmp_path / "sparse" / "0")) == 2
+
+
+def test_photos_may_be_named_from_the_project(write, tmp_path):
+    colmap_text(write, wander(frames=2).arrays()[0])
+    photos = [write(f"images/{number}.png", b"") for number in range(2)]
+    assert [view.image for view in read_views(tmp_path)] == photos
+
+
+def test_3dgs_cameras(write, tmp_path):
+    path = CameraPath.move("orbit_left", 40, frames=3, fov=90)
+    lens = {"width": 640, "height": 480, "fx": 320, "fy": 320}
+    cameras = [
+        {"img_name": f"v{n}", "position": pose[:3, 3].tolist(), "rotation": pose[:3, :3].tolist()}
+        for n, pose in enumerate(wander().arrays()[0][-1] @ path.arrays()[0], 9)
+    ]
+    write("cameras.json", [camera | lens for camera in cameras[::-1]])
+    assert_same(CameraPath.load(tmp_path), path)
+    photo = write("images/v9.JPG", b"")
+    assert read_views(tmp_path)[0].image == photo
+
+
+def test_one_choice_sets_a_chans_order_and_lens(write):
+    angles = [10, 60, 20]
+    ahead = Rotation.from_euler("xyz", angles, degrees=True).apply([0, 0, -1])
+    rows = [[frame, *(frame * ahead), *angles, 26.991467] for frame in (1, 2)]
+    file = write("a.chan", "\n".join(" ".join(map(str, row)) for row in rows))
+    with pytest.raises(CamViGError, match=r"a\.chan: .*Set `rotation_order` to Nuke"):
+        CameraPath.load(file)
+    for choice, aspect, fov in ("XYZ", None, 39.6), ("blender", 1, 39.6), ("Blender", 2 / 3, 27):
+        path = CameraPath.load(file, rotation_order=choice, aspect=aspect)
+        assert path.poses[-1, :3, 3].tolist() == pytest.approx([0, 0, 1], abs=1e-5)
+        assert float(path.fov[0]) == pytest.approx(fov, abs=0.02)
+    assert float(CameraPath.load(file, rotation_order="Nuke").fov[0]) == pytest.approx(
+        46.2, abs=0.02
+    )
 
 
 def test_nerfstudio_fov_is_vertical(write):

@@ -90,3 +90,8 @@ def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
         wan_camera_embedding(CameraPath.move("right"), 32, 32)
     with pytest.raises(CamViGError, match="of memory"):
         masked_frames(torch.ones(5, 32, 32, 3), torch.ones(5, 32, 32))
+
+
+def test_the_poses_take_the_stock_lens_too():
+    rows = to_cameractrl_poses(CameraPath.move("zoom_in", 2, frames=6), 1.5, stock_lens=True)
+    assert len(rows) == 9 and [*rows[0][1:3], *rows[-1][1:3]] == pytest.approx([0.5, 0.5, 1, 1])
