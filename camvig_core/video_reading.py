@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -11,55 +13,72 @@ from PIL import Image, ImageSequence
 from torch import Tensor
 
 from .errors import CamViGError
-from .photo import read_photo, to_tensor
+from .photo import read_photo, to_bytes, to_tensor
 
 MAX_READ_FRAMES = 10_000
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp")
 
 
-def read_video(file: str | Path, long_side: int | None = None) -> Tensor:
-    """(T, H, W, 3) upright frames in 0..1 of a video or a folder of numbered pictures.
+class VideoFile:
+    """The upright (H, W, 3) uint8 frames of a video or a folder of numbered pictures.
 
-    Frames are shrunk to `long_side` as they are read, so a long video fits in memory.
+    Every pass over them reads the file again, so that only one frame is ever in memory.
     """
-    frames: list[Tensor] = []
-    try:
-        for frame in _decode(Path(file)):
-            if len(frames) == MAX_READ_FRAMES:
+
+    def __init__(self, file: str | Path) -> None:
+        self.file = Path(file)
+        with self._blamed():
+            count = sum(1 for _ in islice(_stored_frames(self.file), MAX_READ_FRAMES + 1))
+            if count > MAX_READ_FRAMES:
                 raise CamViGError(f"{file} has over {MAX_READ_FRAMES} frames; cut it shorter.")
-            frames.append(_shrunk(frame, long_side))
-            if frames[-1].shape != frames[0].shape:
-                raise CamViGError(f"Frame {len(frames) - 1} of {file} has another size.")
-    except (OSError, av.FFmpegError) as error:
-        raise CamViGError(f"Cannot read the video {file}: {error.strerror or error}.") from None
-    if not frames:
-        raise CamViGError(f"{file} holds no video frames.")
-    return torch.stack(frames)
+            if not count:
+                raise CamViGError(f"{file} holds no video frames.")
+            self.shape = (count, *next(map(_pixels, _stored_frames(self.file))).shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        with self._blamed():
+            for index, frame in enumerate(map(_pixels, _stored_frames(self.file))):
+                if frame.shape != self.shape[1:]:
+                    raise CamViGError(f"Frame {index} of {self.file} has another size.")
+                yield frame
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, av.FFmpegError) as error:
+            why = error.strerror or error
+            raise CamViGError(f"Cannot read the video {self.file}: {why}.") from None
 
 
-def _decode(file: Path) -> Iterator[Tensor]:
+def read_video(file: str | Path) -> Tensor:
+    """A short video whole, as (T, H, W, 3) in 0..1."""
+    return torch.from_numpy(np.stack(list(VideoFile(file)))) / 255
+
+
+def _stored_frames(file: Path) -> Iterator[Path | Image.Image | av.VideoFrame]:
+    """Not yet as pixels, so that counting them is quick."""
     if file.is_dir():
         pictures = [entry for entry in file.glob("[!.]*") if entry.suffix.lower() in _PICTURES]
-        yield from map(read_photo, sorted(pictures, key=_numbers_in_order))
+        yield from sorted(pictures, key=_numbers_in_order)
     elif file.suffix.lower() == ".webp":  # FFmpeg writes animated WebP but cannot read it
         with Image.open(file) as image:
-            yield from map(to_tensor, ImageSequence.Iterator(image))
+            yield from ImageSequence.Iterator(image)
     else:
         # An open file, because FFmpeg takes a name with a colon for a protocol.
         with file.open("rb") as handle, av.open(handle, "r") as container:
-            for frame in container.decode(video=0) if container.streams.video else ():
-                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                yield to_tensor(torch.from_numpy(upright.copy()))
+            yield from container.decode(video=0) if container.streams.video else ()
+
+
+def _pixels(frame: Path | Image.Image | av.VideoFrame) -> np.ndarray:
+    if isinstance(frame, av.VideoFrame):
+        return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+    return to_bytes(read_photo(frame) if isinstance(frame, Path) else to_tensor(frame))
 
 
 def _numbers_in_order(file: Path) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), file.name.lower())
-
-
-def _shrunk(frame: Tensor, long_side: int | None) -> Tensor:
-    if long_side is None or max(frame.shape[:2]) <= long_side:
-        return frame
-    size = [max(1, round(side * long_side / max(frame.shape[:2]))) for side in frame.shape[:2]]
-    small = torch.nn.functional.interpolate(frame.movedim(2, 0)[None], size, mode="area")
-    return small[0].movedim(0, 2)

@@ -1,7 +1,8 @@
 """Corners followed through a video. Dense flow invents motion on blank walls; corners cannot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -14,9 +15,13 @@ _SURVIVING_SHARE = 0.5
 _BLOCK = 4  # cells a side
 
 
+class LostTrailError(Exception):
+    """Says, in the report's words, why the corners could be followed no farther."""
+
+
 @dataclass(frozen=True)
 class Matches:
-    """The same corners in two frames, as (N, 2) picture fractions."""
+    """The same corners in two frames, as (N, 2). `follow` gives them in picture fractions."""
 
     first_frame: int
     last_frame: int
@@ -44,25 +49,30 @@ def find_corners(grey: np.ndarray) -> np.ndarray:
     return np.column_stack([column * side + x, row * side + y]).astype(np.float32)
 
 
-def follow(greys: list[np.ndarray]) -> Iterator[Matches]:
-    """For frames 1, 2, ... their matches with an earlier frame; ends early if the trail is lost.
+def follow(greys: Iterable[np.ndarray]) -> Iterator[Matches]:
+    """For frames 1, 2, ... their matches with an earlier frame, until a `LostTrailError`.
 
     That earlier frame stays the same for as long as enough of its corners survive, because a long
     baseline is what tells a slide from a turn.
     """
-    size = np.array(greys[0].shape[::-1])
     anchor, found = 0, 0
     first = last = np.empty((0, 2), np.float32)
-    for frame in range(1, len(greys)):
-        moved, kept = _step(greys[frame - 1], greys[frame], last)
+    for frame, (before, after) in enumerate(pairwise(greys), 1):
+        moved, kept = _step(before, after, last)
         if kept.sum() < max(FEWEST_CORNERS, _SURVIVING_SHARE * found):
-            anchor, first = frame - 1, find_corners(greys[frame - 1])
+            anchor, first = frame - 1, find_corners(before)
             found = len(first)
-            moved, kept = _step(greys[anchor], greys[frame], first)
+            moved, kept = _step(before, after, first)
             if kept.sum() < max(FEWEST_CORNERS, 0.1 * found):
-                break
-        first, last = first[kept], moved[kept]
+                raise LostTrailError(_why_lost(frame, min(found, len(find_corners(after)))))
+        first, last, size = first[kept], moved[kept], np.array(after.shape[::-1])
         yield Matches(anchor, frame, (first + 0.5) / size, (last + 0.5) / size)
+
+
+def _why_lost(frame: int, corners: int) -> str:
+    if corners < 2 * FEWEST_CORNERS:
+        return f"There is too little texture to follow at frame {frame}."
+    return f"Nothing can be followed into frame {frame}: a cut, noise or very fast motion."
 
 
 def _step(

@@ -1,20 +1,22 @@
 """The camera's motion, recovered from matched corners and a known lens."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from scipy.optimize import least_squares
 
-from ..camera.poses import assemble
+from ..camera.poses import assemble, inverted, turn_degrees
 
-_NOISE = 6e-4  # of a followed corner, as a share of the picture's long side
+NOISE = 6e-4  # of a followed corner, as a share of the picture's long side
 # Free depths absorb one of a corner's two errors, so travel always fits 1.5 times as closely.
 _TRAVEL_MUST_GAIN = 2.2
 # Travel must explain more than half the corners, because half may lie on the subject that an orbit
 # or a dolly zoom holds still. Where at most a turn is asked, the rest may be things that move.
 _JUDGED_SHARE = 0.75
+_TIE = 1.25  # errors within this ratio of each other do not tell two motions apart
+_DRIFT = 1.0  # degrees; a turn this close to the asked one is reported as measured
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Motion:
     """The spread of the corners' nearness, from 10th to 90th percentile, over its median."""
     upright: float = 0.0
     """Correlation of their nearness with how low they lie: 1 for a floor, -1 for a ceiling."""
+    misfit: float = 0.0
+    """How far it misses the corners, in their units."""
 
 
 def recover(
@@ -37,7 +41,7 @@ def recover(
     open. An asked zoom is measured if the camera stays in place. Beside travel its size cannot be
     told from depth, so it is taken to be as asked or absent.
     """
-    start, end, noise = first / focal, last / focal, _NOISE / focal
+    start, end, noise = first / focal, last / focal, NOISE / focal
     free_zoom = abs(np.log(asked_zoom)) > 1e-3
 
     def turn_only(guess: np.ndarray) -> np.ndarray:
@@ -48,7 +52,7 @@ def recover(
     share = _JUDGED_SHARE if free_zoom or np.abs(asked[:3, 3]).max() > 1e-6 else 0.5
     misfit = np.quantile(np.linalg.norm(turn_only(turn).reshape(-1, 2), axis=1), share)
     zoom = float(np.exp(turn[3].clip(-5, 5))) if free_zoom else 1.0
-    in_place = Motion(assemble(_matrix(turn[:3]), np.zeros(3)), zoom, 0.0)
+    in_place = Motion(assemble(_matrix(turn[:3]), np.zeros(3)), zoom, 0.0, misfit=misfit * focal)
     # In a shallow scene, a push that goes with a zoom looks like nothing but more zoom.
     pushed = free_zoom and (asked[2, 3] * np.log([asked_zoom, zoom / asked_zoom]) > 1e-6).all()
     if misfit < noise / 3 and not pushed:
@@ -60,7 +64,13 @@ def recover(
         for guess in _guesses(start, end / lens, asked, noise)
     ]
     # A flat scene fits two motions equally well. The first guess, the asked one, keeps such a tie.
-    error, travelling = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else 1.25))
+    error, travelling = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else _TIE))
+    # Through a long lens it also fits any blend of turn and slide, along which the search drifts.
+    if np.any(asked[:3, 3]) and turn_degrees(inverted(asked) @ travelling.pose[None])[0] > _DRIFT:
+        asked_turn = cv2.Rodrigues(asked[:3, :3])[0].ravel()
+        held = _travel(start, end, travelling.zoom, asked_turn, asked[:3, 3], noise, hold_turn=True)
+        error, travelling = held if held[0] < _TIE * error else (error, travelling)
+    travelling = replace(travelling, misfit=error * focal)
     return in_place if misfit < _TRAVEL_MUST_GAIN * error and not pushed else travelling
 
 
@@ -87,6 +97,7 @@ def _travel(
     turn: np.ndarray,
     direction: np.ndarray,
     noise: float,
+    hold_turn: bool = False,
 ) -> tuple[float, Motion]:
     """The best travelling camera near a guess, and how far it misses the corners."""
     direction = direction / np.linalg.norm(direction)
@@ -96,7 +107,7 @@ def _travel(
         heading = direction + guess[3:] @ sideways
         heading /= np.linalg.norm(heading)
         # With the turn undone, a corner moves along its line from the epipole by its nearness.
-        level = _turned(end / zoom, guess[:3])
+        level = _turned(end / zoom, turn if hold_turn else guess[:3])
         moved, line = level - start, level * heading[2] - heading[:2]
         length = np.sqrt((line**2).sum(1) + 1e-6)
         across = (moved[:, 0] * line[:, 1] - moved[:, 1] * line[:, 0]) / length
@@ -112,7 +123,7 @@ def _travel(
     nearness = (along / length)[sound]
     low, middle, high = np.percentile(nearness, [10, 50, 90])
     upright = _correlation(sign * nearness.clip(low, high), start[sound, 1])
-    pose = assemble(_matrix(fit[:3]), heading * middle)
+    pose = assemble(_matrix(turn if hold_turn else fit[:3]), heading * middle)
     return error, Motion(pose, zoom, (high - low) / max(abs(middle), 1e-9), upright)
 
 

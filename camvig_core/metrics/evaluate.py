@@ -1,7 +1,8 @@
 """FlowEval: judge a video from any generator against a camera path, a reference video, or both."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -11,16 +12,25 @@ from ..camera.limits import check_aspect
 from ..camera.path import CameraPath
 from ..clip import SIZE
 from ..errors import CamViGError
-from ..flow import Frames, small_picture, steps
+from ..flow import small_picture, steps
 from ..photo import HIGHEST_VALUE, LOWEST_VALUE
 from . import pictures
 from .flow import flow_errors
 from .obedience import FLAT, STILL, TRAVEL, TURN, ZOOM, Obedience, is_dolly_zoom, judge
 
 LONG_SIDE = 480
-"""Corners are followed at this size, so a caller may shrink a video to it while reading."""
+"""Corners are followed at this size."""
 MAX_FRAMES = 10_000
 SMALLEST_SIDE = 32
+
+
+class Frames(Protocol):
+    """A (T, H, W, 3) array, or anything that gives its frames in turn, as a `VideoFile` does."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Tensor | np.ndarray]: ...
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,9 @@ def evaluate(
     `aspect` is the true width over height of frames that were squashed, as a native clip's are.
     """
     if path is None and reference is None:
-        raise CamViGError("There is nothing to compare with. Give a path or a reference video.")
+        raise CamViGError(
+            "There is nothing to compare with.", "give a {path}", "give a {reference}"
+        )
     videos = {"video": frames} | ({} if reference is None else {"reference": reference})
     for name, video in videos.items():
         _check(name, video)
@@ -91,23 +103,24 @@ def evaluate(
 
 
 def _check(name: str, video: Frames) -> None:
-    if video.ndim != 4 or video.shape[3] not in (1, 3, 4):
+    if len(video.shape) != 4 or video.shape[3] not in (1, 3, 4):
         raise CamViGError(f"The {name} must be [T, H, W, 3] frames, not {list(video.shape)}.")
     if not 2 <= len(video) <= MAX_FRAMES:
         raise CamViGError(f"The {name} must have 2 to {MAX_FRAMES} frames, not {len(video)}.")
     if min(video.shape[1:3]) < SMALLEST_SIDE:
         raise CamViGError(f"The {name} is too small: it needs {SMALLEST_SIDE} pixels a side.")
-    low, high = video.min().item(), video.max().item()
-    if isinstance(high, float) and (low < LOWEST_VALUE or high > HIGHEST_VALUE):
-        raise CamViGError(f"The {name}'s values must lie in 0..1, not {low:g}..{high:g}.")
+    if isinstance(video, Tensor | np.ndarray):
+        low, high = video.min().item(), video.max().item()
+        if isinstance(high, float) and (low < LOWEST_VALUE or high > HIGHEST_VALUE):
+            raise CamViGError(f"The {name}'s values must lie in 0..1, not {low:g}..{high:g}.")
 
 
-def grey_frames(frames: Frames, aspect: float | None = None) -> list[np.ndarray]:
+def grey_frames(frames: Frames, aspect: float | None = None) -> Iterator[np.ndarray]:
     """At the size at which corners are followed, and stretched to `aspect`."""
     sides = np.array([frames.shape[2], frames.shape[2] / aspect if aspect else frames.shape[1]])
     # Enlarging more than twice would blur away the corners of a small clip.
     width, height = (sides * min(LONG_SIDE / sides.max(), 2)).round().clip(min=16).astype(int)
-    return [cv2.cvtColor(small_picture(f, (width, height)), cv2.COLOR_RGB2GRAY) for f in frames]
+    return (cv2.cvtColor(small_picture(f, (width, height)), cv2.COLOR_RGB2GRAY) for f in frames)
 
 
 def _path_report(result: Obedience, path: CameraPath, frames: int) -> str:
@@ -130,6 +143,11 @@ def _path_report(result: Obedience, path: CameraPath, frames: int) -> str:
             )
         if path.file_units:
             lines.append("The path is in its file's units, so the length of travel is not judged.")
+    if result.crop > 1:
+        lines.append(
+            f"The video is taken to show the picture's middle, enlarged {result.crop:.1f} times, "
+            "as a crop or a narrower shape gives. With the path's own lens, it does not obey."
+        )
     if len(path) != frames:
         lines.append(f"The path's {len(path)} poses were spread over the video's {frames} frames.")
     return "\n".join(line for line in lines if not line.startswith("Speed: nan"))

@@ -1,7 +1,7 @@
 """Did a video's camera follow a path? Judged from the pixels, without depth or a reference."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,8 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from ..camera.path import CameraPath
 from ..camera.poses import focal_of, inverted, turn_degrees
-from .corners import FEWEST_CORNERS, Matches, find_corners, follow
-from .egomotion import Motion, recover
+from .corners import LostTrailError, Matches, follow
+from .cropping import likeliest_crop
+from .egomotion import NOISE, Motion, recover
 
 Verdict = Literal["obeyed", "partly", "disobeyed", "unclear"]
 
@@ -21,6 +22,7 @@ STILL = 0.005  # median depths or radians: about 0.3 degrees
 FLAT = 0.08
 _UPSIDE_DOWN = -0.25  # chosen on rendered scenes, where 3 true dolly zooms in 54 fall below it
 _MEASURED_FRAMES = 16
+_WORSE_FIT = 1.5  # what a turn leaves over travel, whose free depths absorb half the noise
 _ZOOM_WEIGHT = 0.35  # how far a zoom moves a typical pixel, beside the same amount of travel
 TRAVEL, TURN, ZOOM = slice(0, 3), slice(3, 6), slice(6, 7)
 
@@ -42,28 +44,57 @@ class Obedience:
     asked: np.ndarray | None = None
     measured: np.ndarray | None = None
     """(K, 7) position in median depths, rotation vector in radians, and log of the zoom."""
+    crop: float = 1.0
+    """The video's focal length, as it was judged, over the path's."""
+    misfit: float = float("nan")
+    """How far the measured cameras miss the corners, as a share of the picture's long side."""
 
 
 def judge(
-    greys: list[np.ndarray],
+    greys: Iterable[np.ndarray],
     path: CameraPath,
     aspect: float,
     stepped: Callable[[], None] = lambda: None,
 ) -> Obedience:
     """`greys` are uint8 frames, as many as the path has poses. `stepped` is called for each
     frame that the corners are followed into."""
-    matches = []
-    for match in follow(greys):
-        matches.append(match)
-        stepped()
-    if (lost := len(matches) + 1) < len(greys):
-        if min(len(find_corners(grey)) for grey in greys[lost - 1 : lost + 1]) < 2 * FEWEST_CORNERS:
-            return Obedience("unclear", f"There is too little texture to follow at frame {lost}.")
-        why = f"Nothing can be followed into frame {lost}: a cut, noise or very fast motion."
-        return Obedience("unclear", why)
+    try:
+        matches = _measured_matches(greys, len(path), aspect, stepped)
+    except LostTrailError as lost:
+        return Obedience("unclear", str(lost))
+    whole = _judged(matches, path, aspect)
+    if whole.verdict == "obeyed":
+        return whole
+    # The video may show only the picture's middle, which makes a right move look wrong in size.
+    if (crop := likeliest_crop(matches, path, aspect, whole.parallax)) == 1:
+        return whole
+    cropped = _judged(matches, path.zoomed(crop), aspect)
+    # A wrong lens can make a wrong move look right too, but then it fits the corners worse.
+    fits = cropped.misfit <= max(_WORSE_FIT * whole.misfit, NOISE / 2)
+    return replace(cropped, crop=crop) if cropped.verdict == "obeyed" and fits else whole
 
+
+def _measured_matches(
+    greys: Iterable[np.ndarray], frames: int, aspect: float, stepped: Callable[[], None]
+) -> list[Matches]:
+    """Those at a few even steps and wherever new corners take over, with the corners measured from
+    the centre in units of the picture's width."""
+    wanted = set(np.linspace(0, frames - 1, _MEASURED_FRAMES + 1).round().astype(int))
+    kept: list[Matches] = []
+    for match in follow(greys):
+        if kept and kept[-1].last_frame not in wanted and kept[-1].first_frame == match.first_frame:
+            kept.pop()
+        first, last = ((corners - 0.5) / (1, aspect) for corners in (match.first, match.last))
+        kept.append(replace(match, first=first, last=last))
+        stepped()
+    return kept
+
+
+def _judged(matches: list[Matches], path: CameraPath, aspect: float) -> Obedience:
     poses, fov = path.arrays()
-    frames, seen, seen_zoom, longest = _measure(matches, poses, focal_of(fov), aspect)
+    frames, seen, seen_zoom, motions = _measure(matches, poses, focal_of(fov), aspect)
+    longest = max(motions, key=lambda motion: float(np.linalg.norm(motion.pose[:3, 3])))
+    misfit = float(np.mean([motion.misfit for motion in motions]))
     asked = _as_vectors(poses[frames], focal_of(fov[frames]) / focal_of(fov[0]))
     measured = _as_vectors(seen, seen_zoom)
     if path.file_units:
@@ -84,11 +115,21 @@ def judge(
         return Obedience(
             "unclear",
             "This is the opposite dolly zoom, unless the scene is nearest at the top.",
+            misfit=misfit,
         )
     parallax = float(longest.parallax) if travels else 0.0
     agreement, speed = _compare(asked * weights, measured * weights)
     return Obedience(
-        verdict, reason, agreement, speed, rotation_error, parallax, frames, asked, measured
+        verdict,
+        reason,
+        agreement,
+        speed,
+        rotation_error,
+        parallax,
+        frames,
+        asked,
+        measured,
+        misfit=misfit,
     )
 
 
@@ -103,25 +144,22 @@ def is_dolly_zoom(asked: np.ndarray) -> bool:
 
 def _measure(
     matches: list[Matches], asked: np.ndarray, focal: np.ndarray, aspect: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, Motion]:
-    """Frame numbers, with the pose and zoom at each, and the motion with the longest travel."""
-    wanted = {match.first_frame for match in matches}
-    wanted |= set(np.linspace(0, len(matches), _MEASURED_FRAMES + 1).round().astype(int))
-    sides = np.array([aspect, 1]) / max(aspect, 1)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[Motion]]:
+    """Frame numbers, with the pose and zoom at each, and the motion that each match shows."""
+    width = min(aspect, 1)  # in long sides
     poses, zooms, motions = {0: np.eye(4)}, {0: 1.0}, []
-    for match in (match for match in matches if match.last_frame in wanted):
+    for match in matches:
         first, last = match.first_frame, match.last_frame
         motion = recover(
-            (match.first - 0.5) * sides,
-            (match.last - 0.5) * sides,
-            focal[0] * zooms[first] * sides[0],
+            match.first * width,
+            match.last * width,
+            focal[0] * zooms[first] * width,
             inverted(asked[first]) @ asked[last],
             focal[last] / focal[first],
         )
         poses[last], zooms[last] = poses[first] @ motion.pose, zooms[first] * motion.zoom
         motions.append(motion)
-    longest = max(motions, key=lambda motion: float(np.linalg.norm(motion.pose[:3, 3])))
-    return np.array([*poses]), np.stack([*poses.values()]), np.array([*zooms.values()]), longest
+    return np.array([*poses]), np.stack([*poses.values()]), np.array([*zooms.values()]), motions
 
 
 def _as_vectors(poses: np.ndarray, zoom: np.ndarray) -> np.ndarray:

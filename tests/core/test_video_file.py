@@ -118,12 +118,12 @@ def test_refusals_need_no_frames(tmp_path, name, size, fps, cause):
         check_output(tmp_path / name, size, fps)
 
 
-def test_folders_are_read_in_numeric_order_and_shrunk(tmp_path):
+def test_folders_are_read_in_numeric_order(tmp_path):
     for number in 10, 2, 1:
         Image.new("L", (40, 20), number).save(tmp_path / f"Shot{number}.PNG")
     (tmp_path / "._Shot1.PNG").write_text("macOS")
-    frames = read_video(tmp_path, long_side=10)
-    assert frames.shape == (3, 5, 10, 3)
+    frames = read_video(tmp_path)
+    assert frames.shape == (3, 20, 40, 3)
     assert (frames[:, 0, 0, 0] * 255).round().tolist() == [1, 2, 10]
 
 

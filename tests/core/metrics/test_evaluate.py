@@ -48,6 +48,25 @@ def test_a_turn_does_not_pass_for_a_slide_nor_a_slide_for_a_turn(film_layers, si
         assert result.rotation_error == pytest.approx(5.7, abs=0.4)
 
 
+@pytest.mark.parametrize(
+    ("name", "opposite"), [("right", "left"), ("pan_left", "pan_right"), ("orbit_up", "orbit_down")]
+)
+@pytest.mark.parametrize(("size", "crop"), [((144, 256), 3), ((256, 160), 1.3)])
+def test_a_video_of_the_pictures_middle_obeys(film_layers, name, opposite, size, crop):
+    video = film_layers(move(name).zoomed(crop), size)
+    assert judged(video, move(name)).verdict == "obeyed"
+    assert judged(video, move(opposite)).verdict == "disobeyed"
+
+
+def test_a_crop_is_reported_and_excuses_only_what_it_could_cause(film_layers):
+    narrow = film_layers(move("pan_left").zoomed(3), (144, 256))
+    assert "enlarged 3.0 times" in evaluate(narrow, move("pan_left")).report
+    assert judged(film_layers(move("right", 0.12)), move("right", 0.04)).verdict == "partly"
+    wide_turn = film_layers(move("pan_right", 14), (144, 256))
+    assert judged(wide_turn, move("pan_right", 5)).verdict == "partly"
+    assert judged(wide_turn, move("right")).verdict == "disobeyed"
+
+
 def test_zooms_and_dollies_are_told_apart(film_layers):
     assert judged(film_layers(move("forward", 0.2)), move("zoom_in")).verdict == "disobeyed"
     vertigo = film_layers(move("dolly_zoom"))
