@@ -90,7 +90,7 @@ def orientation_of(image: Image.Image) -> int:
     """The EXIF orientation, 1 to 8, that turns what the sensor saw upright."""
     # A HEIC is decoded upright, and its tag is moved aside.
     tag = image.info.get("original_orientation") or image.getexif().get(ExifTags.Base.Orientation)
-    return tag if tag in range(1, 9) else 1
+    return tag if isinstance(tag, int) and 1 <= tag <= 8 else 1
 
 
 def oriented(pixels: Tensor, orientation: int) -> Tensor:

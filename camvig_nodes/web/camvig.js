@@ -3,6 +3,7 @@ import { app } from "../../scripts/app.js";
 import { addAmountHints } from "./amount_hints.js";
 import { disableIdleWidgets } from "./idle_widgets.js";
 import { addLiveView } from "./live_view.js";
+import { keepSavedNearEnd } from "./near_end.js";
 import { addPointPicker } from "./point_picker.js";
 import { addReport } from "./report.js";
 import { addUploadButton } from "./upload_button.js";
@@ -12,7 +13,10 @@ const EXTRAS = {
   CamViGCameraPath: [addAmountHints, addLiveView, disableIdleWidgets],
   CamViGKeyframes: [addLiveView, disableIdleWidgets],
   CamViGImportPath: [addUploadButton, addLiveView, disableIdleWidgets],
-  CamViGPickPoint: [addPointPicker],
+  CamViGPickPoint: [addPointPicker, keepSavedNearEnd, disableIdleWidgets],
+  CamViGLoadDepth: [addUploadButton],
+  CamViGGenerate: [keepSavedNearEnd, disableIdleWidgets],
+  CamViGNativeClip: [disableIdleWidgets],
   CamViGFlowEval: [addReport],
   CamViGSavePath: [addReport, disableIdleWidgets],
 };

@@ -16,6 +16,11 @@ const valueOf = (node, name) => (wired(node, name) ? undefined : widgetNamed(nod
 
 const unshaken = (node) => ({ shake_seed: valueOf(node, "shake") === 0 });
 
+function ownDepth(node) {
+  const none = !wired(node, "depth");
+  return { metric_depth: none, near: none || valueOf(node, "metric_depth") === true };
+}
+
 // For each node, whether each widget that can be idle is so now.
 const RULES = {
   CamViGCameraPath(node) {
@@ -32,6 +37,12 @@ const RULES = {
     const idle = names.map((name) => [name, unused.includes(name)]);
     return { ...Object.fromEntries(idle), ...unshaken(node) };
   },
+  CamViGPickPoint: ownDepth,
+  CamViGGenerate(node) {
+    const free = !wired(node, "path");
+    return { scene_motion: free, guidance: free, ...ownDepth(node) };
+  },
+  CamViGNativeClip: (node) => ({ guidance: !wired(node, "path") }),
   CamViGSavePath(node) {
     const format = valueOf(node, "format");
     const unless = (wanted) => format !== undefined && format !== wanted;

@@ -1,4 +1,4 @@
-// Puts a camera file into ComfyUI's input folder, and selects it.
+// Puts a file into ComfyUI's input folder, and selects it.
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { declared, widgetNamed } from "./panel.js";
@@ -24,6 +24,5 @@ export function addUploadButton(node) {
     },
   });
   const options = { serialize: false };
-  node.addWidget("button", "upload a camera file", null, () => chooser.click(), options).serialize =
-    false;
+  node.addWidget("button", "upload a file", null, () => chooser.click(), options).serialize = false;
 }

@@ -232,6 +232,29 @@ def test_widgets_without_effect_are_disabled_and_still_sent(page):
     assert prompt(page)["4"]["inputs"]["fov"] == 55
 
 
+def test_depth_and_sampling_widgets_are_disabled_without_their_input(page):
+    script = """([kind, names]) => app.graph.nodes.findLast((node) => node.type === kind).widgets
+      .filter((widget) => widget.disabled).map((widget) => widget.name).join(" ") === names"""
+    load(page, "own_depth")
+    change(page, "CamViGGenerate", metric_depth=True)
+    page.wait_for_function(script, arg=["CamViGGenerate", "near"], polling=200)
+    for kind, names in {
+        "CamViGGenerate": "scene_motion guidance metric_depth near",
+        "CamViGPickPoint": "metric_depth near",
+        "CamViGNativeClip": "guidance",
+    }.items():
+        page.evaluate("(kind) => { app.graph.add(LiteGraph.createNode(kind)) }", kind)
+        page.wait_for_function(script, arg=[kind, names], polling=200)
+
+
+def test_a_workflow_saved_without_near_has_chosen_bright_and_a_new_node_has_not(page):
+    old = (WORKFLOWS / "orbit_loop.json").read_text(encoding="utf-8").replace(', "not chosen"', "")
+    page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", json.loads(old))
+    page.evaluate("() => { app.graph.add(LiteGraph.createNode('CamViGGenerate')) }")
+    ends = [node["inputs"]["near"] for node in prompt(page).values() if "near" in node["inputs"]]
+    assert ends == ["bright", "bright", "not chosen"]
+
+
 def test_a_click_on_the_photo_picks_the_pivot(page):
     load(page, "orbit_loop")
     picture = page.locator(".camvig-picker > div[style*='camvig_coffee.jpg']")
