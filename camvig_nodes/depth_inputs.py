@@ -46,6 +46,7 @@ def _damage(values: Tensor, metric: bool) -> str | None:
     if white > _CLIPPED_SHARE * values.count_nonzero() and (metric or 2 * white > values.numel()):
         return "clipped to white"
     levels = 255 * values
-    if levels.min() < levels.max() <= _TOP_BYTE_LEVELS and levels.allclose(levels.round()):
+    low, high = levels.aminmax()
+    if 0 <= low < high <= _TOP_BYTE_LEVELS and levels.allclose(levels.round()):
         return "only a few dark levels"
     return None
