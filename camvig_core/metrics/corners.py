@@ -12,6 +12,9 @@ _CELLS = 600
 _WEAKEST_CORNER = 2e-4  # smaller eigenvalue of the gradients; grain and codec noise stay below it
 _ROUND_TRIP_PIXELS = 0.7
 _SURVIVING_SHARE = 0.5
+_WINDOW = (13, 13)
+_SAME_GAIN = 0.004  # one level in 255
+_GAIN_ROUNDS = 4  # a wrong gain pulls corners to where it looks right, so one round is too few
 _BLOCK = 4  # cells a side
 
 
@@ -81,7 +84,28 @@ def _step(
     """Where the corners go, and which of them are in the picture and track back to their start."""
     # Exposure drifts in real and generated videos alike, and the tracker assumes that it does not.
     levels = [np.median(grey[::4, ::4]) + 1 for grey in (before, after)]
-    after = cv2.convertScaleAbs(after, alpha=float(np.clip(levels[0] / levels[1], 0.5, 2)))
+    gain = float(np.clip(levels[0] / levels[1], 0.5, 2))
+    for _ in range(_GAIN_ROUNDS):
+        moved, kept = _tracked(before, cv2.convertScaleAbs(after, alpha=gain), corners)
+        if not kept.any():
+            break
+        # The median also changes with what comes into view. At the corners, only exposure does.
+        ratios = _brightness(before, corners[kept]) / _brightness(after, moved[kept])
+        gain, tried = float(np.median(ratios).clip(0.5, 2)), gain
+        if abs(gain - tried) < _SAME_GAIN:
+            break
+    return moved, kept
+
+
+def _brightness(grey: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """(N,) mean level in the tracker's window about each corner, kept above 0."""
+    column, row = corners.round().astype(int).T
+    return cv2.boxFilter(grey, cv2.CV_32F, _WINDOW)[row, column] + 1
+
+
+def _tracked(
+    before: np.ndarray, after: np.ndarray, corners: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     moved, kept = corners.copy(), np.zeros(len(corners), bool)
     # A tall pyramid reaches far, but lets a large moving thing drag faint corners along with it.
     for height in (4, 1):
@@ -100,6 +124,6 @@ def _lucas_kanade(
     before: np.ndarray, after: np.ndarray, corners: np.ndarray, height: int
 ) -> tuple[np.ndarray, np.ndarray]:
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, corners, corners.copy(), winSize=(13, 13), maxLevel=height
+        before, after, corners, corners.copy(), winSize=_WINDOW, maxLevel=height
     )
     return moved, found.ravel() > 0

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.optimize import least_squares
 
-from ..camera.poses import assemble, inverted, turn_degrees
+from ..camera.poses import assemble
 
 NOISE = 6e-4  # of a followed corner, as a share of the picture's long side
 # Free depths absorb one of a corner's two errors, so travel always fits 1.5 times as closely.
@@ -15,8 +15,6 @@ _TRAVEL_MUST_GAIN = 2.2
 # Travel must explain more than half the corners, because half may lie on the subject that an orbit
 # or a dolly zoom holds still. Where at most a turn is asked, the rest may be things that move.
 _JUDGED_SHARE = 0.75
-_TIE = 1.25  # errors within this ratio of each other do not tell two motions apart
-_DRIFT = 1.0  # degrees; a turn this close to the asked one is reported as measured
 
 
 @dataclass(frozen=True)
@@ -64,12 +62,7 @@ def recover(
         for guess in _guesses(start, end / lens, asked, noise)
     ]
     # A flat scene fits two motions equally well. The first guess, the asked one, keeps such a tie.
-    error, travelling = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else _TIE))
-    # Through a long lens it also fits any blend of turn and slide, along which the search drifts.
-    if np.any(asked[:3, 3]) and turn_degrees(inverted(asked) @ travelling.pose[None])[0] > _DRIFT:
-        asked_turn = cv2.Rodrigues(asked[:3, :3])[0].ravel()
-        held = _travel(start, end, travelling.zoom, asked_turn, asked[:3, 3], noise, hold_turn=True)
-        error, travelling = held if held[0] < _TIE * error else (error, travelling)
+    error, travelling = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else 1.25))
     travelling = replace(travelling, misfit=error * focal)
     return in_place if misfit < _TRAVEL_MUST_GAIN * error and not pushed else travelling
 
@@ -97,7 +90,6 @@ def _travel(
     turn: np.ndarray,
     direction: np.ndarray,
     noise: float,
-    hold_turn: bool = False,
 ) -> tuple[float, Motion]:
     """The best travelling camera near a guess, and how far it misses the corners."""
     direction = direction / np.linalg.norm(direction)
@@ -107,7 +99,7 @@ def _travel(
         heading = direction + guess[3:] @ sideways
         heading /= np.linalg.norm(heading)
         # With the turn undone, a corner moves along its line from the epipole by its nearness.
-        level = _turned(end / zoom, turn if hold_turn else guess[:3])
+        level = _turned(end / zoom, guess[:3])
         moved, line = level - start, level * heading[2] - heading[:2]
         length = np.sqrt((line**2).sum(1) + 1e-6)
         across = (moved[:, 0] * line[:, 1] - moved[:, 1] * line[:, 0]) / length
@@ -123,7 +115,7 @@ def _travel(
     nearness = (along / length)[sound]
     low, middle, high = np.percentile(nearness, [10, 50, 90])
     upright = _correlation(sign * nearness.clip(low, high), start[sound, 1])
-    pose = assemble(_matrix(turn if hold_turn else fit[:3]), heading * middle)
+    pose = assemble(_matrix(fit[:3]), heading * middle)
     return error, Motion(pose, zoom, (high - low) / max(abs(middle), 1e-9), upright)
 
 

@@ -101,6 +101,16 @@ def test_wans_lens_is_that_of_its_cropped_start_image(run, photo_width, fx):
     assert x / z == pytest.approx(-7.5 / 16 / fx) and wan.poses[0][2] == pytest.approx(fx)
 
 
+def test_flow_eval_takes_a_photo_for_what_the_video_was_cropped_from(run):
+    noise = torch.rand(1, 3, 20, 16, generator=torch.Generator().manual_seed(0))
+    wall = torch.nn.functional.interpolate(noise, scale_factor=8, mode="bicubic").clamp(0, 1)
+    frames = torch.cat([wall[..., shift : shift + 80] for shift in (0, 6, 12)]).movedim(1, 3)
+    path = CameraPath.move("right", 0.075, frames=3, fov=90)  # 12 of the photo's 320 pixels
+    found = run("FlowEval", frames=frames, path=path, photo=torch.zeros(1, 160, 320, 3))
+    assert found.obeyed and found.speed == pytest.approx(1, abs=0.05)
+    assert "enlarged" not in found.report
+
+
 def test_wan_outputs_agree_and_their_poses_come_back(run):
     path = run("CameraPath", move="right", amount=0.1, frames=6).path
     wan = run("WanCamera", path=path, width=32, height=16, travel_scale=3)

@@ -140,6 +140,12 @@ def test_blank_grainy_and_striped_videos_have_too_little_texture():
         assert math.isnan(result.numbers["direction_agreement"])
 
 
+def test_drifting_exposure_is_not_motion(film_layers):
+    video = film_layers(move("right")) * torch.tensor([1, 0.85, 1.1, 0.9])[:, None, None, None]
+    result = judged(video, move("right"))
+    assert result.verdict == "obeyed" and result.rotation_error < 0.3
+
+
 def test_a_cut_is_named(film_layers):
     video = film_layers(move("right"))
     video[2:] = video[2:].flip(1, 2)
