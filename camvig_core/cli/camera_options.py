@@ -63,6 +63,8 @@ def path_from(options: argparse.Namespace, aspect: float) -> CameraPath | None:
         path = CameraPath.move(options.move, options.amount, frames, fov, easing)
     elif options.keyframes is not None:
         path = from_keyframes(options.keyframes, fov=fov)
+        if fov != DEFAULT_FOV and path.fov.allclose(from_keyframes(options.keyframes).fov):
+            raise CamViGError("--fov has no effect, because every keyframe sets its own fov.")
     elif options.path is not None:
         path = _imported(options, aspect)
     else:

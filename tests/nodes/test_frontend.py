@@ -232,6 +232,17 @@ def test_widgets_without_effect_are_disabled_and_still_sent(page):
     assert prompt(page)["4"]["inputs"]["fov"] == 55
 
 
+def test_an_import_saved_without_last_frame_keeps_its_whole_path(page):
+    workflow = json.loads((WORKFLOWS / "imported_path.json").read_bytes())
+    node = next(node for node in workflow["nodes"] if node["type"] == "CamViGImportPath")
+    node["widgets_values"] = ["camvig_swoop.chan", 1, True, 0, 55, "ZXY", "", "off", 0, 0]
+    page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
+    assert prompt(page)["4"]["inputs"]["last_frame"] == 0
+    expect(view(page)).to_contain_text("49 frames", **PATIENCE)
+    change(page, "CamViGImportPath", last_frame=6)
+    expect(view(page)).to_contain_text("7 frames", **PATIENCE)
+
+
 def test_depth_and_sampling_widgets_are_disabled_without_their_input(page):
     script = """([kind, names]) => app.graph.nodes.findLast((node) => node.type === kind).widgets
       .filter((widget) => widget.disabled).map((widget) => widget.name).join(" ") === names"""
