@@ -1,0 +1,83 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from camvig_core.depth_estimate import DepthEstimate
+from camvig_core.raster import blur, centres, resize
+from camvig_core.scene.depth_edges import LEAST_JUMP, step_height
+from camvig_core.scene.pieces import in_pieces
+
+SIDE = 192
+X, Y = centres((SIDE, SIDE), torch.device("cpu"))
+GROUND = 0.4 + 1.2 * Y
+BOX = ((X - 0.5).abs() < 0.2) & ((Y - 0.5).abs() < 0.3)
+
+
+def photo_of(mask):
+    noise = torch.randn(*mask.shape, 3, generator=torch.Generator().manual_seed(0))
+    return (0.3 + 0.2 * blur(noise, 1.5) + mask[..., None] * torch.tensor([0.5, 0, 0])).clamp(0, 1)
+
+
+def off_plane(disparity, mask):
+    terms = torch.stack([X, Y, 1 + 0 * X], -1)[mask].double()
+    values = disparity[mask][:, None].double()
+    return (terms @ torch.linalg.lstsq(terms, values).solution - values).abs().max()
+
+
+@pytest.mark.parametrize("error", [-1, 0, 1])
+def test_a_soft_misplaced_step_lands_on_the_photos_edge(error):
+    soft = blur(1 + (0.625 + error / SIDE < X).float(), 1.5)
+    found = in_pieces(DepthEstimate(soft), photo_of(X > 0.625))
+    assert ((found - 1 - (X > 0.625).float()).abs() < 0.1).float().mean() > 0.998
+    assert (found.diff(dim=1).amax(1) > 0.9).all()
+
+
+def test_a_slope_ignores_the_pattern_on_it():
+    found = in_pieces(DepthEstimate(GROUND), photo_of((8 * X).long() % 2 == (8 * Y).long() % 2))
+    assert (found - GROUND)[2:-2].abs().max() < 0.01
+
+
+def test_a_step_too_small_to_tear_is_spread_out():
+    soft = 1 + 0.6 * LEAST_JUMP * (X > 0.5)
+    found = in_pieces(DepthEstimate(soft), photo_of(X > 0.5))
+    assert found.diff(dim=1).max() < 0.25 * LEAST_JUMP < found[:, -1].min() - found[:, 0].max()
+
+
+def test_a_lumpy_subject_becomes_a_plane_that_stands_on_its_ground():
+    lumpy = torch.where(BOX, 1.36 + 0.06 * torch.sin(25 * X) * (Y < 0.7), GROUND)
+    features = torch.stack([BOX, ~BOX], -1).float()
+    found = in_pieces(DepthEstimate(blur(lumpy, 1), features, subject=BOX.float()), photo_of(BOX))
+    inner = ((X - 0.5).abs() < 0.17) & ((Y - 0.5).abs() < 0.27)
+    assert off_plane(found, inner) < 0.01 < off_plane(lumpy, inner) / 4
+    jumps = step_height(found, 1)[:, 70:120]
+    assert jumps[35:42].amax(0).min() > 0.5 and jumps[148:160].max() < LEAST_JUMP
+
+
+@pytest.mark.parametrize("inside", [0.3 + 0 * X, 1 + 0 * X, 0.5 + (X > 0.5)])
+def test_a_masked_thing_is_whole_and_in_front_whatever_the_estimate(inside):
+    estimate = DepthEstimate(torch.where(BOX, inside, 1))
+    found = in_pieces(estimate, photo_of(X > 0.5), BOX.float())
+    assert off_plane(found, ((X - 0.5).abs() < 0.18) & ((Y - 0.5).abs() < 0.28)) < 0.03
+    for flip in (False, True):
+        lead = (found.flip(1) if flip else found).diff(dim=1)[45:145, 57]
+        assert lead.min() > -1e-3
+    assert found[BOX].median() > found[~BOX].median() + LEAST_JUMP
+
+
+def test_ripples_are_flattened():
+    rippled = 1 + 0.05 * torch.sin(20 * Y)
+    assert in_pieces(DepthEstimate(rippled), photo_of(X > 0.2)).std() < 0.5 * rippled.std()
+
+
+@given(st.integers(1, 40), st.integers(1, 90), st.integers(0, 999), st.sampled_from([0, 1, 50]))
+def test_any_shape_gives_disparity_with_median_one(height, width, seed, scale):
+    generator = torch.Generator().manual_seed(seed)
+    disparity, edges, subject, mask = torch.rand(4, 7, 5, generator=generator)
+    features = torch.randn(3, 4, 6, generator=generator)
+    estimate = DepthEstimate(scale * disparity, *[features, edges, subject][: seed % 4])
+    photo = torch.rand(height, width, 3, generator=generator)
+    masks = None, resize(mask, (height, width)), torch.ones(height, width)
+    found = in_pieces(estimate, photo, masks[seed % 3])
+    assert found.shape == (height, width) and found.dtype == torch.float32
+    assert 0 <= found.min() <= found.max() < 1e3 and abs(found.quantile(0.5) - 1) < 1e-4
