@@ -54,6 +54,10 @@ def data(options: Namespace) -> None:
         made = build_sources(recipe.data, contents_of(recipe.data), place.data_folder, recipe.seed)
     train, held_out = (sum(map(len, sets)) for sets in (made.train, made.held_out))
     print(f"{train} training clips and {held_out} held out, under {place.data_folder}")
+    for stills, held in made.stills:
+        print(
+            f"{len(stills)} training stills and {len(held)} held out, under {stills.folder.parent}"
+        )
 
 
 def fit(options: Namespace) -> None:

@@ -34,6 +34,8 @@ STAGES: dict[str, tuple[Callable[..., Task], Any]] = {
     "transformer": (transformer.TransformerTask, transformer.Settings),
 }
 _KEYS = ("version", "preset", "start_from", "afresh", "seed", "model", "data", "stage")
+_GROWABLE = {"outputs", "depth_grid", "widening"}
+"""Keys of the model that may change under trained weights. New outputs start at random."""
 _PATH_KEYS = ("path", "config", "cameras", "furniture")
 
 Table = dict[str, Any]
@@ -132,7 +134,8 @@ def _origin(table: Table, home: Path) -> tuple[ModelConfig, Path | None, tuple[s
         model = updated(base, changes)
         _check_sizes(model)
     for part in parts:
-        if part not in afresh and getattr(model, part) != getattr(base, part):
+        ours, theirs = (flattened(getattr(each, part)) for each in (model, base))
+        if part not in afresh and any(ours[k] != theirs[k] for k in ours.keys() - _GROWABLE):
             raise CamViGError(f'[model.{part}] does not fit its weights: add afresh = ["{part}"]')
     cells = [getattr(each.tokenizer, "cell_features", None) for each in (model, base)]
     if cells[0] != cells[1] and "transformer" not in afresh:
@@ -142,7 +145,7 @@ def _origin(table: Table, home: Path) -> tuple[ModelConfig, Path | None, tuple[s
 
 def _check_sizes(model: ModelConfig) -> None:
     for key, value in flattened(model).items():
-        least = 0 if key.endswith(("groups", "nearby")) else 1
+        least = 0 if key.endswith(("groups", "nearby", "widening")) else 1
         most = checkpoint.MOST_LAYERS if key.endswith(("layers", "blocks")) else MOST_CHANNELS
         for size in value if isinstance(value, list) else [value]:
             if isinstance(size, int) and not least <= size <= most:

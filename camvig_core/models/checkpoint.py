@@ -6,24 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
-from ..atomic import replacing
 from ..errors import CamViGError
+from ..tensor_file import DamagedFile, TensorFile, write_tensors
 from .codec.codec import CodecConfig
 from .model import CamViG, ModelConfig
 from .tokenizers.anchored import AnchoredConfig
 from .tokenizers.magvit import MagvitConfig
 from .transformer.model import TransformerConfig
 
-VERSION = 1
+VERSION = 2
 BUNDLED = Path(__file__).parents[1] / "weights" / "camvig-small.safetensors"
 
 _TOKENIZERS: dict[str, Any] = {"anchored": AnchoredConfig, "magvit": MagvitConfig}
 MOST_LAYERS = 256
 _PRIOR = "tokenizer.dino."  # not ours to ship
+_RENAMED = "tokenizer.reader.", "tokenizer.depth_network."  # since version 1
 
 
 def save(model: CamViG, file: str | Path) -> None:
@@ -31,11 +30,8 @@ def save(model: CamViG, file: str | Path) -> None:
         name for name, config in _TOKENIZERS.items() if isinstance(model.config.tokenizer, config)
     )
     header = {"version": VERSION, "tokenizer": kind, "config": asdict(model.config)}
-    weights = {
-        k: v.cpu().contiguous() for k, v in model.state_dict().items() if not k.startswith(_PRIOR)
-    }
-    with replacing(file) as draft:
-        save_file(weights, draft, {"camvig": json.dumps(header)})
+    weights = {k: v for k, v in model.state_dict().items() if not k.startswith(_PRIOR)}
+    write_tensors(file, weights, camvig=json.dumps(header))
 
 
 def load(file: str | Path = BUNDLED) -> CamViG:
@@ -43,17 +39,15 @@ def load(file: str | Path = BUNDLED) -> CamViG:
     if not Path(file).is_file():
         raise CamViGError(f"There is no checkpoint at {file}.")
     try:
-        with safe_open(file, "pt") as opened:
-            model = _empty_model(file, opened.metadata() or {})
-            names = opened.keys()
-            _check_shapes(file, model, {name: opened.get_slice(name).get_shape() for name in names})
-            # Copied, so that the model outlives a change to the file.
-            weights = {
-                name: opened.get_tensor(name).to(empty.dtype, copy=True)
-                for name, empty in model.state_dict().items()
-            }
-    except (SafetensorError, OSError) as error:
-        raise CamViGError(f"{file} is cut short, or is not a safetensors file.") from error
+        stored = TensorFile(file)
+        model = _empty_model(file, stored.metadata)
+        _check_shapes(file, model, {k.replace(*_RENAMED): v for k, v in stored.shapes.items()})
+        weights = {name.replace(*_RENAMED): weight for name, weight in stored.read().items()}
+    except DamagedFile as error:
+        raise CamViGError(
+            f"{file} is cut short or damaged, or is not a safetensors file."
+        ) from error
+    weights = {name: weights[name].to(empty.dtype) for name, empty in model.state_dict().items()}
     _check_finite(file, weights)
     model.load_state_dict(weights, assign=True)
     return model.eval()
@@ -94,8 +88,8 @@ def _part(config: Any, values: dict[str, Any]) -> Any:
     return config(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
 
 
-def _check_shapes(file: str | Path, model: CamViG, stored: dict[str, list[int]]) -> None:
-    expected = {name: list(weight.shape) for name, weight in model.state_dict().items()}
+def _check_shapes(file: str | Path, model: CamViG, stored: dict[str, tuple[int, ...]]) -> None:
+    expected = {name: tuple(weight.shape) for name, weight in model.state_dict().items()}
     for name in sorted(expected.keys() | stored.keys()):
         if expected.get(name) != stored.get(name):
             raise CamViGError(f"{file} does not match its own config, at weight {name!r}.")

@@ -19,8 +19,8 @@ from camvig_core import (
 from camvig_core.camera.moves import MOVES
 from camvig_core.flow import track
 from camvig_core.models import checkpoint
+from camvig_core.models.dino import Dino
 from camvig_core.models.tokenizers.base import squashed
-from camvig_core.models.tokenizers.dino import Dino
 from camvig_core.photo import to_tensor
 from camvig_core.video_file import write_video
 
@@ -195,12 +195,12 @@ def test_a_path_that_is_too_long_is_refused_before_the_model_runs(pipeline, phot
 
 
 def test_a_missing_dino_says_what_to_download_and_where(tmp_path, monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise OSError
 
     with pytest.raises(CamViGError, match=r"has no config\.json"):
         Dino(tmp_path)
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(CamViGError, match=r"model\.safetensors from .*dinov2-small"):
         Dino()

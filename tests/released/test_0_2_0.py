@@ -32,7 +32,8 @@ def unpacked(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("file", ["anchored.safetensors", "magvit.safetensors"])
 def test_a_checkpoint_gives_every_weight(file):
-    torch.testing.assert_close(checkpoint.load(file).state_dict(), load_file(file), rtol=0, atol=0)
+    stored = {k.replace(".reader.", ".depth_network."): v for k, v in load_file(file).items()}
+    torch.testing.assert_close(checkpoint.load(file).state_dict(), stored, rtol=0, atol=0)
 
 
 def test_a_path_keeps_its_travel_and_lens():

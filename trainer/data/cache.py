@@ -72,6 +72,7 @@ def build_sources(
         built = source.build(claimed_folder(cache, kind, source, digest, seed), seed)
         data.train.extend(built.train)
         data.held_out.extend(built.held_out)
+        data.stills.extend(built.stills)
     return data
 
 

@@ -1,26 +1,26 @@
-"""DINOv2 features of every clip's photo, worked out once."""
+"""DINOv2 features of every photo, worked out once."""
 
 from functools import cache
 
 import torch
 
 from camvig_core.clip import GRID
-from camvig_core.models.tokenizers.dino import FEATURES, Dino
+from camvig_core.models.dino import BACKBONES, PATCH, Dino
+from camvig_core.models.tokenizers.base import squashed
 
 from ..run.parallel import World
-from .shards import ClipSet, Layout, Record, Records
-
-_LAYOUT: Layout = {"features": (torch.float32, [(GRID, GRID, FEATURES)])}
+from .shards import Layout, Record, Records, ShardSet
 
 
 @cache
-def _dino() -> Dino:
-    return Dino().to(World.current().device)
+def _dino(backbone: str) -> Dino:
+    return Dino(name=backbone).to(World.current().device)
 
 
-def dino_features(clips: ClipSet) -> Records:
+def dino_features(photos: ShardSet, backbone: str, grid: int = GRID) -> Records:
     def make(index: int) -> Record:
-        photo = clips.read(index, "photo").to(World.current().device)
-        return {"features": _dino()(photo.permute(2, 0, 1)[None] / 255)[0].half()}
+        photo = squashed(photos.read(index, "photo") / 255, PATCH * grid).to(World.current().device)
+        return {"features": _dino(backbone)(photo.permute(2, 0, 1)[None])[0].half()}
 
-    return clips.derived("dinov2-small", _LAYOUT, make)
+    layout: Layout = {"features": (torch.float32, [(grid, grid, BACKBONES[backbone].features)])}
+    return photos.derived(backbone if grid == GRID else f"{backbone}-{grid}", layout, make)

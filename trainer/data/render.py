@@ -80,6 +80,13 @@ def render_move(
     )
 
 
+def disparity_of(depth: np.ndarray) -> np.ndarray:
+    """What the depth network is to say of a view that is not all sky: lifted, with median 1."""
+    inverse = 1 / depth.clip(1e-6)
+    lifted = inverse + _lift(inverse)
+    return (lifted / np.median(lifted)).clip(SKY_NEARNESS, 2 * DEEPEST_RELIEF).astype(np.float32)
+
+
 def _lift(inverse_depth: np.ndarray) -> float:
     """What to add to inverse depth so that a move in units of the median is not violent up close.
 

@@ -3,7 +3,7 @@
 import json
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from itertools import accumulate
 from pathlib import Path
 
@@ -51,12 +51,16 @@ class Clip:
 
 def write_shards(folder: Path, count: int, make_shard: Callable[[int], list[Clip]]) -> "ClipSet":
     """Make those of shards 0 to `count` - 1 that are not in the folder yet."""
+    fill(folder, count, lambda number: [_record(clip) for clip in make_shard(number)])
+    return ClipSet(folder, count)
+
+
+def fill(folder: Path, count: int, make_shard: Callable[[int], list[Record]]) -> None:
     missing = [number for number in range(count) if not _shard_file(folder, number).exists()]
     for number in tqdm(missing, f"clips for {folder.name}", unit="shard", disable=not missing):
         # Another process may be filling the same folder.
         if not _shard_file(folder, number).exists():
-            _write(_shard_file(folder, number), [_record(clip) for clip in make_shard(number)])
-    return ClipSet(folder, count)
+            _write(_shard_file(folder, number), make_shard(number))
 
 
 class Records:
@@ -90,18 +94,12 @@ class Records:
         return tensor
 
 
-class ClipSet(Records):
-    def __init__(self, folder: Path, shards: int | None = None) -> None:
+class ShardSet(Records):
+    def __init__(self, folder: Path, layout: Layout, shards: int | None = None) -> None:
         """The folder's first `shards` shards; by default, all."""
         self.folder = Path(folder)
         self.files = sorted(self.folder.glob("clips-*.safetensors"))[:shards]
-        super().__init__(self.files, _OF_A_CLIP)
-
-    def __getitem__(self, index: int) -> Clip:
-        names = [field.name for field in fields(Clip) if self.has(index, field.name)]
-        if names[:3] != ["photo", "frames", "flow"]:
-            raise CamViGError(f"Clip {index} of {self.folder} lacks its photo, frames or flow.")
-        return Clip(**{name: self.read(index, name) for name in names})
+        super().__init__(self.files, layout)
 
     def derived(self, name: str, layout: Layout, make: Callable[[int], Record]) -> Records:
         """Something worked out once for each clip's index, and kept beside the shards.
@@ -122,10 +120,23 @@ class ClipSet(Records):
         return derived
 
 
+class ClipSet(ShardSet):
+    def __init__(self, folder: Path, shards: int | None = None) -> None:
+        super().__init__(folder, _OF_A_CLIP, shards)
+
+    def __getitem__(self, index: int) -> Clip:
+        names = [each.name for each in fields(Clip) if self.has(index, each.name)]
+        if names[:3] != ["photo", "frames", "flow"]:
+            raise CamViGError(f"Clip {index} of {self.folder} lacks its photo, frames or flow.")
+        return Clip(**{name: self.read(index, name) for name in names})
+
+
 @dataclass(frozen=True)
 class TrainingData:
     train: list[ClipSet]
     held_out: list[ClipSet]
+    stills: list[tuple[ShardSet, ShardSet]] = field(default_factory=list)
+    """Single pictures, for the depth network alone: those to train on, and those held out."""
 
 
 class _Shard:

@@ -10,16 +10,19 @@ from camvig_core.atomic import replacing
 from camvig_core.clip import SIZE, SPAN
 from camvig_core.errors import CamViGError
 
-from .shards import Clip, ClipSet
+from .shards import Clip, ClipSet, ShardSet
+from .stills import OF_A_STILL
 
 MOST_ROWS = 256
 FULL_COLOUR_FLOW = 0.2  # in picture fractions
+_BLACK = np.zeros((1, 1, 3), np.uint8)
 
 
 def write_sheet(folder: Path, file: Path, rows: int = 12) -> None:
     """A row for each of some clips, evenly spread over all the shards under `folder`.
 
-    Left to right: the photo, four later frames, nearness (black if unknown) and the last flow.
+    Left to right: the photo, four later frames, disparity (black if unknown) and the last flow.
+    A still shows its things and its subject in place of frames.
     """
     if not 1 <= rows <= MOST_ROWS:
         raise CamViGError(f"A sheet has 1 to {MOST_ROWS} rows, not {rows}.")
@@ -33,7 +36,7 @@ def write_sheet(folder: Path, file: Path, rows: int = 12) -> None:
     if not places:
         raise CamViGError(f"There are no clips under {folder}.")
     chosen = np.linspace(0, len(places) - 1, min(rows, len(places))).round().astype(int)
-    sheet = np.vstack([_row(clips[index]) for clips, index in (places[at] for at in chosen)])
+    sheet = np.vstack([_row(clips, index) for clips, index in (places[at] for at in chosen)])
     try:
         with replacing(file) as draft:
             Image.fromarray(sheet).save(draft)
@@ -41,14 +44,35 @@ def write_sheet(folder: Path, file: Path, rows: int = 12) -> None:
         raise CamViGError(f"Cannot write {file}: {error.strerror or error}.") from None
 
 
-def _row(clip: Clip) -> np.ndarray:
-    keys = clip.frames if len(clip.frames) == len(clip.flow) else clip.frames[::SPAN]
-    nearness = np.zeros((1, 1)) if clip.nearness is None else clip.nearness.numpy()
-    grey = np.dstack([(255 * nearness**2 / (1 + nearness**2)).astype(np.uint8)] * 3)
-    tiles = [clip.photo.numpy(), *keys[1:].numpy(), grey, _coloured(clip.flow[-1].numpy())]
+def _row(clips: ClipSet, index: int) -> np.ndarray:
+    tiles = (
+        _of_still(ShardSet(clips.folder, OF_A_STILL), index)
+        if clips.has(index, "things")
+        else _of_clip(clips[index])
+    )
     return np.hstack(
         [cv2.resize(tile, (SIZE, SIZE), interpolation=cv2.INTER_AREA) for tile in tiles]
     )
+
+
+def _of_clip(clip: Clip) -> list[np.ndarray]:
+    keys = clip.frames if len(clip.frames) == len(clip.flow) else clip.frames[::SPAN]
+    depth = _BLACK if clip.nearness is None else _grey(clip.nearness.numpy())
+    return [clip.photo.numpy(), *keys[1:].numpy(), depth, _coloured(clip.flow[-1].numpy())]
+
+
+def _of_still(stills: ShardSet, index: int) -> list[np.ndarray]:
+    maps = {
+        name: stills.read(index, name).numpy() for name in OF_A_STILL if stills.has(index, name)
+    }
+    things = (maps["things"][..., None] * np.array([71, 133, 37])).astype(np.uint8)
+    subject = maps["photo"] * maps["subject"][..., None] if "subject" in maps else _BLACK
+    depth = _grey(maps["disparity"]) if "disparity" in maps else _BLACK
+    return [maps["photo"], things, subject, _BLACK, _BLACK, depth, _BLACK]
+
+
+def _grey(disparity: np.ndarray) -> np.ndarray:
+    return np.dstack([(255 * disparity**2 / (1 + disparity**2)).astype(np.uint8)] * 3)
 
 
 def _coloured(flow: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from typing import Protocol
 
 from ..scenes.capture import CaptureSource
 from ..scenes.nerfstudio import NerfstudioSource
-from ..scenes.rendered.source import RenderedSource
+from ..scenes.rendered.source import RenderedSource, RenderedStillSource
 from ..scenes.splats.source import SplatSource
+from .photos import PhotoSource
 from .shards import TrainingData
 from .videos import VideoSource
 
@@ -31,4 +32,6 @@ SOURCES: dict[str, type[Source]] = {
     "splat": SplatSource,
     "nerfstudio": NerfstudioSource,
     "video": VideoSource,
+    "stills": RenderedStillSource,
+    "photos": PhotoSource,
 }

@@ -27,18 +27,21 @@ class TokenisedClips:
         self._device = next(tokenizer.parameters()).device
         self._cells = None
         if isinstance(tokenizer, AnchoredTokenizer):
-            reader, features = tokenizer.reader, dino_features(clips)
+            network, features = (
+                tokenizer.depth_network,
+                dino_features(clips, tokenizer.config.backbone),
+            )
 
             def cells(index: int) -> Record:
-                seen = reader.standardised(features.read(index, "features")[None].to(self._device))
-                return {"cells": reader.summary(seen)[0][0].flatten(0, 1).half()}
+                seen = network.standardised(features.read(index, "features")[None].to(self._device))
+                return {"cells": network.summary(seen)[0][0].flatten(0, 1).half()}
 
-            layout: Layout = {"cells": (torch.float32, [(CELLS, reader.read_out.in_features)])}
-            self._cells = clips.derived(f"cells-{_fingerprint(reader)}", layout, cells)
-            name = f"tokens-{_fingerprint(tokenizer.video_digits)}"
+            layout: Layout = {"cells": (torch.float32, [(CELLS, network.read_out.in_features)])}
+            self._cells = clips.derived(f"cells-{fingerprint(network)}", layout, cells)
+            name = f"tokens-{fingerprint(tokenizer.video_digits)}"
             self._tokens = clips.derived(name, _TOKENS, partial(self._from_keys, tokenizer))
         else:
-            name = f"tokens-{_fingerprint(tokenizer)}"
+            name = f"tokens-{fingerprint(tokenizer)}"
             self._tokens = clips.derived(name, _TOKENS, partial(self._from_frames, tokenizer))
 
     def tokens(self, index: int) -> Tensor:
@@ -56,7 +59,9 @@ class TokenisedClips:
         pixels = squashed(self.clips.read(index, "photo") / 255, SIZE).to(self._device)
         if not isinstance(self._tokenizer, AnchoredTokenizer):
             return self._tokenizer.anchor(pixels)
-        features = dino_features(self.clips).read(index, "features")
+        features = dino_features(self.clips, self._tokenizer.config.backbone).read(
+            index, "features"
+        )
         return self._tokenizer.anchor_from(pixels, features.to(self._device))
 
     def _from_keys(self, tokenizer: AnchoredTokenizer, index: int) -> Record:
@@ -81,7 +86,7 @@ class TokenisedClips:
         return {"tokens": tokenizer.encode(frames.to(self._device) / 255).int()}
 
 
-def _fingerprint(module: nn.Module) -> str:
+def fingerprint(module: nn.Module) -> str:
     digest = hashlib.sha256()
     for weight in module.state_dict().values():
         digest.update(weight.cpu().flatten().contiguous().view(torch.uint8).numpy())

@@ -167,6 +167,9 @@ def _check_needs(stage: Stage, recipe: Recipe, run: Run) -> None:
     posed = stage.kind == "anchored" or getattr(stage.settings, "camera_share", 0) > 0
     if posed and all(kind == "video" for kind, _ in recipe.data):
         raise CamViGError("it needs clips with depth and poses: add a source other than video")
+    kinds = {kind for kind, _ in recipe.data}
+    if stage.kind in ("magvit", "transformer") and kinds <= {"stills", "photos"}:
+        raise CamViGError('it needs clips: add a source such as kind = "rendered"')
     if getattr(stage.settings, "perceptual", 0) and not (run.stage_folder(stage) / MODEL).exists():
         Perceptual(stage.settings.perceptual_model)
 
@@ -174,14 +177,15 @@ def _check_needs(stage: Stage, recipe: Recipe, run: Run) -> None:
 def _starting_model(recipe: Recipe, latest: Path | None) -> CamViG:
     if latest:  # from the file even in an unbroken run, so that a resumed one matches it
         return checkpoint.load(latest)
-    if recipe.start_from and not recipe.afresh:
-        return checkpoint.load(recipe.start_from)
+    start = checkpoint.load(recipe.start_from) if recipe.start_from else None
+    if start and start.config == recipe.model and not recipe.afresh:
+        return start
     torch.manual_seed(recipe.seed)
     model = CamViG(recipe.model)
-    if recipe.start_from:
-        start = checkpoint.load(recipe.start_from)
+    if start:
         for part in set(keys_of(recipe.model)) - set(recipe.afresh):
-            setattr(model, part, getattr(start, part))
+            # Not strict: the recipe has been checked, and may only add or drop whole outputs.
+            getattr(model, part).load_state_dict(getattr(start, part).state_dict(), strict=False)
     return model
 
 

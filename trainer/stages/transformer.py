@@ -108,7 +108,7 @@ class TransformerTask(Task):
         for example in self.held_out:
             batch = self._held_out_batch(example)
             if self._digits and self.settings.camera_share:
-                drawn = sample(self.transformer, _prompt(batch), Sampling(temperature=0), 0)
+                drawn = self._drawn(batch, Sampling(temperature=0))
                 miss = self._digits[0].values(drawn.cpu()) - self._digits[0].values(
                     batch["video"].cpu()
                 )
@@ -121,9 +121,13 @@ class TransformerTask(Task):
         clips, index = self.held_out[0]
         anchor = clips.anchor(index)
         batch = self._held_out_batch(self.held_out[0])
-        drawn = sample(self.transformer, _prompt(batch), Sampling(), 0)
+        drawn = self._drawn(batch, Sampling())
         tokens = torch.cat([batch["photo"], drawn[0]]).view(-1, GRID, GRID).to(anchor.pixels.device)
         return self._frozen[1].decode(tokens, anchor).frames
+
+    def _drawn(self, batch: Batch, sampling: Sampling) -> Tensor:
+        # A graph would record sharded layers' exchanges, and keep its memory from training.
+        return sample(self.transformer, _prompt(batch), sampling, 0, capture=False)
 
     def _held_out_batch(self, example: Example) -> Batch:
         batch = self._collated([_recorded(example, self.settings.camera_share > 0)])

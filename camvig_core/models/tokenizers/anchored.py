@@ -16,17 +16,20 @@ from torch.nn import functional as F
 from ...clip import CELL, FRAMES, GRID, LATENT_FRAMES, SIZE, SPAN, NativeClip
 from ...depth_estimate import DepthEstimate
 from ...diffuse import diffuse
+from ...errors import CamViGError
 from ...flow import track
+from ...raster import blur, resize, shape_of
+from ..depth_network import OUTPUTS, DepthNetwork, Reading
+from ..dino import BACKBONES, PATCH, Dino, likeness
 from .base import Anchor, VideoTokenizer, squashed
 from .digits import photo_digits, video_digits
-from .dino import PATCH, Dino
 from .motion import measure_tint
-from .reader import PhotoReader, Reading
 from .upsample import guided_upsample
 from .warp import warp
 
-GUIDE_GRID = 28
-"""The guide is read on a finer grid than the tokens', which puts outlines closer to the truth."""
+FINEST_GRID = 64
+BROAD = 0.045
+"""In picture sides: shapes larger than this are read as well on the tokens' grid."""
 
 _FRAMES_FROM_KEYS = CubicSpline(np.arange(0, FRAMES, SPAN), np.eye(LATENT_FRAMES))(
     np.arange(FRAMES)
@@ -38,37 +41,80 @@ _MOSAIC = np.eye(3)[np.tile([[0, 1], [2, 0]], (GRID // 2, GRID // 2))]
 
 @dataclass(frozen=True)
 class AnchoredConfig:
+    """The defaults are those of version 1 checkpoints, which store only the first four."""
+
     width: int = 160
     layers: int = 3
     cell_features: int = 32
     channels: int = 8
+    backbone: str = "dinov2-small"
+    outputs: tuple[str, ...] = ("disparity",)
+    depth_grid: int = 28
+    """Cells a side on which depth is read. Finer than the tokens', for truer outlines."""
+    widening: int = 17
+    """Percent by which the network's disparity falls short of the true spread."""
+
+    def __post_init__(self) -> None:
+        if self.widening not in range(101):
+            raise CamViGError("widening must be from 0 to 100 percent.")
+        if self.backbone not in BACKBONES:
+            raise CamViGError(f"The backbone is {' or '.join(BACKBONES)}, not {self.backbone!r}.")
+        if not {"disparity"} <= set(self.outputs) <= set(OUTPUTS):
+            raise CamViGError(f"outputs are disparity and any of {', '.join(OUTPUTS[1:])}.")
+        if self.depth_grid not in range(GRID, FINEST_GRID + 1, 2):
+            raise CamViGError(f"depth_grid must be an even number from {GRID} to {FINEST_GRID}.")
 
 
 class AnchoredTokenizer(VideoTokenizer):
     def __init__(self, config: AnchoredConfig) -> None:
         super().__init__()
-        self.reader = PhotoReader(
-            config.width, config.layers, config.cell_features, config.channels
+        self.config = config
+        self.depth_network = DepthNetwork(
+            BACKBONES[config.backbone].features,
+            config.width,
+            config.layers,
+            config.cell_features,
+            config.channels,
+            config.outputs,
         )
         self.photo_digits, self.video_digits = photo_digits(), video_digits()
         self.dino: Dino | None = None
 
     def load_prior(self, folder: str | Path | None = None) -> None:
-        self.dino = self.dino or Dino(folder).to(self.reader.feature_mean.device)
+        device = self.depth_network.feature_mean.device
+        self.dino = self.dino or Dino(folder, self.config.backbone).to(device)
 
     def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
         self.load_prior()
         coarse = self.anchor_from(squashed(photo, SIZE), self._features(photo, GRID))
         if rough:
             return coarse
-        fine = self._read(squashed(photo, CELL * GUIDE_GRID), self._features(photo, GUIDE_GRID))
-        return replace(coarse, guide=fine.guide[0, 0], depth=DepthEstimate(fine.guide[0, 0]))
+        # The mirror image's mistakes are its own, so the two readings' mean beats either.
+        mirrored = photo.flip(1)
+        seen = self.estimate(mirrored, self._features(mirrored, self.config.depth_grid))
+        fine = DepthEstimate(*(None if x is None else x.flip(1) for x in vars(seen).values()))
+        assert coarse.guide is not None
+        guide = with_layout(fine.disparity, coarse.guide)
+        widened = guide + (guide - guide.median()) * self.config.widening / 100
+        return replace(coarse, guide=guide, depth=replace(fine, disparity=widened))
 
     def anchor_from(self, pixels: Tensor, features: Tensor) -> Anchor:
-        """From (128, 128, 3) pixels and their (16, 16, 1536) DINOv2 features."""
+        """From (128, 128, 3) pixels and their (16, 16, c) DINOv2 features."""
         reading = self._read(pixels, features)
         return Anchor(
-            pixels, self.photo_tokens(pixels), reading.cells[0].flatten(0, 1), reading.guide[0, 0]
+            pixels,
+            self.photo_tokens(pixels),
+            reading.cells[0].flatten(0, 1),
+            reading.disparity[0, 0],
+        )
+
+    def estimate(self, photo: Tensor, features: Tensor) -> DepthEstimate:
+        """From an (H, W, 3) photo and its DINOv2 features on any square grid."""
+        found = self._read(squashed(photo, CELL * len(features)), features)
+        return DepthEstimate(
+            found.disparity[0, 0],
+            likeness(features) if found.embedding is None else found.embedding[0].movedim(0, -1),
+            *(None if x is None else x[0, 0].sigmoid() for x in (found.edges, found.subject)),
         )
 
     def photo_tokens(self, pixels: Tensor) -> Tensor:
@@ -77,9 +123,9 @@ class AnchoredTokenizer(VideoTokenizer):
     def encode(self, frames: Tensor) -> Tensor:
         return self.encode_keys(frames[::SPAN], track(frames)[::SPAN].to(frames.device))
 
-    def encode_keys(self, frames: Tensor, flow: Tensor, nearness: Tensor | None = None) -> Tensor:
+    def encode_keys(self, frames: Tensor, flow: Tensor, disparity: Tensor | None = None) -> Tensor:
         """From (5, S, S, 3) key frames with known (5, S, S, 2) flow."""
-        tint = measure_tint(frames, flow, nearness) @ flow.new_tensor(_OPPONENT_FROM_RGB).T
+        tint = measure_tint(frames, flow, disparity) @ flow.new_tensor(_OPPONENT_FROM_RGB).T
         values = torch.cat(
             [_cell_means(flow), (tint * flow.new_tensor(_MOSAIC)).sum(-1, keepdim=True)], -1
         )
@@ -109,7 +155,8 @@ class AnchoredTokenizer(VideoTokenizer):
         return self.dino(squashed(photo, PATCH * grid).permute(2, 0, 1)[None])[0]
 
     def _read(self, pixels: Tensor, features: Tensor) -> Reading:
-        return self.reader(self.reader.standardised(features[None]), pixels.permute(2, 0, 1)[None])
+        network = self.depth_network
+        return network(network.standardised(features[None]), pixels.permute(2, 0, 1)[None])
 
     def _key_tint(self, tokens: Tensor) -> Tensor:
         samples = self.video_digits.values(tokens[1:])[..., 2]
@@ -118,6 +165,11 @@ class AnchoredTokenizer(VideoTokenizer):
         return (
             channels.permute(0, 2, 3, 1) @ samples.new_tensor(np.linalg.inv(_OPPONENT_FROM_RGB)).T
         )
+
+
+def with_layout(fine: Tensor, coarse: Tensor) -> Tensor:
+    """The fine disparity's detail, over the mean of both maps' broad shapes."""
+    return fine + blur(resize(coarse, shape_of(fine)) - fine, BROAD * len(fine)) / 2
 
 
 def _cell_means(images: Tensor) -> Tensor:

@@ -16,14 +16,14 @@ def measure_clip(frames: Tensor) -> NativeClip:
     return NativeClip(frames, flow, measure_tint(frames, flow))
 
 
-def measure_tint(frames: Tensor, flow: Tensor, nearness: Tensor | None = None) -> Tensor:
+def measure_tint(frames: Tensor, flow: Tensor, disparity: Tensor | None = None) -> Tensor:
     """(T, 16, 16, 3) how revealed areas differ from the background's continuation.
 
-    `frames` is (T, S, S, 3), `flow` (T, S, S, 2) and `nearness` (S, S). Cells with nothing revealed
-    take their neighbours' tint.
+    `frames` is (T, S, S, 3), `flow` (T, S, S, 2) and `disparity` (S, S). Cells with nothing
+    revealed take their neighbours' tint.
     """
     pixels = frames.permute(0, 3, 1, 2)
-    order = torch.zeros_like(pixels[0, 0]) if nearness is None else nearness
+    order = torch.zeros_like(pixels[0, 0]) if disparity is None else disparity
     continued, revealed = warp(pixels[0], flow, order)
     share = F.adaptive_avg_pool2d(revealed, GRID)
     means = F.adaptive_avg_pool2d((pixels - continued) * revealed, GRID) / share.clamp(min=1e-6)

@@ -40,7 +40,8 @@ class Block(nn.Module):
         if slot is None:
             query, keys, values = qkv.unbind()
         else:
-            slot.memory.index_copy_(3, slot.at, qkv[1:].to(slot.memory.dtype))
+            # Not index_copy_, which MPS lacks before torch 2.8.
+            slot.memory[:, :, :, slot.at] = qkv[1:].to(slot.memory.dtype)
             query, (keys, values) = qkv[0], slot.memory[:, :, :, : slot.seen].unbind()
         attended = F.scaled_dot_product_attention(query, keys, values, mask)
         x = x + self.mix(attended.transpose(1, 2).flatten(2))

@@ -49,8 +49,12 @@ def sample(
     sampling: Sampling,
     seed: int,
     progress: Progress | None = None,
+    capture: bool = True,
 ) -> Tensor:
-    """(B, 4, 256) tokens. Every example of the batch gets the same random numbers."""
+    """(B, 4, 256) tokens. Every example of the batch gets the same random numbers.
+
+    Without `capture` no CUDA graph is recorded, as none may be while a model is being trained.
+    """
     count, device, head = len(prompt.photo), prompt.photo.device, model.head
     temperatures = [sampling.temperature] * len(head.levels)
     if head.ordered:
@@ -64,7 +68,7 @@ def sample(
     # Half precision and a graph pay only over many passes; four passes keep their exact motion.
     fast = model.config.order == "token" and device.type == "cuda"
     with torch.autocast("cuda", torch.float16) if fast else nullcontext():
-        decoder = Decoder(model, _with_uncontrolled(prompt) if guided else prompt, fast)
+        decoder = Decoder(model, _with_uncontrolled(prompt) if guided else prompt, fast and capture)
         while decoder.done < TOKENS:
             states, digits = decoder.step(), list[Tensor]()
             for temperature, luck in zip(temperatures, noise[:, decoder.window], strict=True):

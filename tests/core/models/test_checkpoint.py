@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 import torch
@@ -77,7 +77,7 @@ def test_wrong_files_are_refused_by_cause(saved, tmp_path):
         with pytest.raises(CamViGError, match=cause):
             checkpoint.load(tmp_path / name)
     with pytest.raises(CamViGError, match="newer CamViG"):
-        checkpoint.load(rewritten(saved, ["version"], 2))
+        checkpoint.load(rewritten(saved, ["version"], checkpoint.VERSION + 1))
     with pytest.raises(CamViGError, match="does not match its own config"):
         checkpoint.load(rewritten(saved, ["config", "transformer", "width"], 1 << 20))
     with pytest.raises(CamViGError, match="not finite"):
@@ -97,4 +97,26 @@ def test_any_metadata_loads_as_written_or_is_refused(saved, place, value):
     except CamViGError as error:
         assert "\n" not in str(error)
     else:
-        assert config == TINY or (place[-1] == "heads" and 16 % config.transformer.heads == 0)
+        assert config == TINY or (
+            place[-1] in ("heads", "depth_grid", "widening") and isinstance(value, int)
+        )
+
+
+def test_a_flipped_bit_is_refused(saved, tmp_path):
+    flipped = bytearray(saved.read_bytes())
+    flipped[len(flipped) // 2] ^= 1
+    (tmp_path / "flipped").write_bytes(flipped)
+    with pytest.raises(CamViGError, match="damaged"):
+        checkpoint.load(tmp_path / "flipped")
+
+
+def test_a_version_1_checkpoint_opens_whole(saved, tmp_path):
+    config = asdict(TINY)
+    config["tokenizer"] = {"width": 32, "layers": 1, "cell_features": 4, "channels": 1}
+    header = json.dumps({"version": 1, "tokenizer": "anchored", "config": config})
+    weights = load_file(saved)
+    old = {name.replace("depth_network", "reader"): weight for name, weight in weights.items()}
+    save_file(old, tmp_path / "old", {"camvig": header})
+    model = checkpoint.load(tmp_path / "old")
+    assert model.config == TINY and "tokenizer.reader.project.weight" in old
+    assert all(weight.equal(weights[name]) for name, weight in model.state_dict().items())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from . import textures
-from .mesh import Mesh, box, panel, relief
+from .mesh import Mesh, box, joined, lathe, panel, relief
 from .props import Props, turned
 
 Aim = tuple[np.ndarray, np.ndarray, float]
@@ -25,6 +25,10 @@ class Layout:
     haze_distance: float = 1e4
     defocus: float = 0.0
     """How often the background is out of focus."""
+    extras: int = 0
+    """How many cut-outs and thin things a still adds."""
+    life_size: float = 1.7
+    """Their usual height."""
 
 
 def _heading(yaw: float, elevation: float) -> np.ndarray:
@@ -86,7 +90,7 @@ def room(props: Props) -> Layout:
             *(_clutter(props, (x, top, z), (width, depth)) if top < 0.8 else []),
         ]
     x, z = rng.uniform(-0.7, 0.7, 2) * half
-    return Layout(aim, things, np.array([x, height - rng.uniform(0.2, 0.9), z]))
+    return Layout(aim, things, np.array([x, height - rng.uniform(0.2, 0.9), z]), extras=2)
 
 
 def _clutter(
@@ -137,7 +141,9 @@ def tabletop(props: Props) -> Layout:
             things.append(stand.placed((x, 0, z), turned(rng.uniform(0, 90))))
         lean = rng.normal(0, 25, 2) * (rng.random() < 0.2)
         things.append(thing.placed((x, lift, z), turned(rng.normal(0, 70), *lean)))
-    return Layout(aim, things, rng.uniform((-2, 1, 0.3), (2, 2.5, 3)), defocus=0.25)
+    return Layout(
+        aim, things, rng.uniform((-2, 1, 0.3), (2, 2.5, 3)), defocus=0.25, extras=4, life_size=0.4
+    )
 
 
 def street(props: Props) -> Layout:
@@ -172,7 +178,7 @@ def street(props: Props) -> Layout:
             things.append(
                 thing.placed((x, 0, z), turned(180 * rng.integers(2) + rng.normal(0, 15)))
             )
-    return Layout(aim, things, haze_distance=props.between(200, 3000))
+    return Layout(aim, things, haze_distance=props.between(200, 3000), extras=22)
 
 
 def landscape(props: Props) -> Layout:
@@ -215,7 +221,7 @@ def landscape(props: Props) -> Layout:
             case _:
                 thing = props.model("outdoor outdoor person animal vehicle")
         things.append(thing.placed(on_ground(x, z), turned(rng.uniform(0, 360))))
-    return Layout(aim, things, haze_distance=props.between(150, 2000))
+    return Layout(aim, things, haze_distance=props.between(150, 2000), extras=14)
 
 
 def portrait(props: Props) -> Layout:
@@ -274,6 +280,79 @@ def artwork(props: Props) -> Layout:
     return Layout(aim, [wall, props.picture(2, 2)], np.array([1.0, 3.0, 5.0]))
 
 
+def showpiece(props: Props) -> Layout:
+    """One product, dish or creature that fills the frame."""
+    rng = props.rng
+    yaw, elevation = rng.normal(0, 30), props.between(3, 65)
+    if elevation < 30 and rng.random() < 0.6:
+        thing = props.card(1).placed((0, 0, 0), turned(yaw))
+    elif elevation > 25 and rng.random() < 0.5:
+        dish = lathe(
+            np.array([0, 0.3, 0.5, 0.52]),
+            np.array([0.02, 0.02, 0.1, 0.1]) * rng.uniform(0.5, 3),
+            32,
+        )
+        food = [
+            props.covered(props.lump(), "found").placed(
+                (x, 0.02, z), scale=props.between(0.15, 0.4)
+            )
+            for x, z in rng.normal(0, 0.12, (rng.integers(2, 14), 2))
+        ]
+        thing = joined([props.covered(dish, "grain"), *food])
+    else:
+        thing = props.model("small small small furniture animal plant vehicle", 1)
+        thing = thing.placed((0, 0, 0), turned(rng.normal(0, 50)))
+
+    def aim(rng: np.random.Generator) -> Aim:
+        fov, target = rng.uniform(25, 60), rng.normal((0, thing.size[1] / 2, 0), 0.08)
+        away = _heading(yaw + rng.normal(0, 18), elevation * rng.uniform(0.7, 1.3))
+        return target + away * rng.uniform(0.45, 1.1) / np.tan(np.radians(fov / 2)), target, fov
+
+    floor = props.covered(_floor(400), FLOORS + " ground ground found")
+    wall = props.covered(_floor(400), WALLS + " found found", 0.4)
+    things = [floor, wall.placed((0, 0, -props.between(0.8, 14)), turned(0, 90)), thing]
+    for x, z in rng.uniform((-3, -4), (3, -0.6), (rng.integers(6), 2)):
+        other = props.model("small plant furniture card", props.between(0.4, 1.5))
+        things.append(other.placed((x, 0, z), turned(rng.normal(yaw, 25))))
+    return Layout(aim, things, defocus=0.6)
+
+
+def monument(props: Props) -> Layout:
+    """Buildings seen whole, across a square or water."""
+    rng, height = props.rng, props.between(8, 40)
+
+    def aim(rng: np.random.Generator) -> Aim:
+        eye = _heading(rng.normal(0, 35), 0) * height * rng.uniform(1.2, 3.5)
+        eye[1] = 1.7 if rng.random() < 0.7 else rng.uniform(0.1, 1) * height
+        return eye, rng.normal((0, 0.4 * height, 0), 0.15 * height), rng.uniform(40, 75)
+
+    things = [props.covered(_floor(9000), "ground ground tiling", 0.3), props.building(height)]
+    for x, z in rng.uniform((-6, -8), (6, -1), (rng.integers(12), 2)) * height:
+        other = props.building(height * rng.uniform(0.3, 1))
+        things.append(other.placed((x, 0, z), turned(rng.uniform(0, 360))))
+    tree = props.tree(1)
+    for x, z in rng.uniform((-3, -2), (3, 1.5), (rng.integers(14), 2)) * height:
+        things.append(tree.placed((x, 0, z), turned(rng.uniform(0, 360)), rng.uniform(3, 11)))
+    return Layout(aim, things, haze_distance=props.between(400, 4000), extras=3)
+
+
+def dressed(layout: Layout, props: Props) -> Layout:
+    """Adds cut-outs of real things, and thin things, on the floor where cameras tend to look."""
+    rng = props.rng
+    for _ in range(layout.extras):
+        eye, target, _ = layout.aim(rng)
+        ahead = (target - eye) * (1, 0, 1)
+        reach = np.linalg.norm(ahead) if layout.life_size < 1 else props.between(1.5, 9)
+        yaw = np.degrees(np.arctan2(ahead[0], ahead[2]))
+        at = eye * (1, 0, 1) + _heading(yaw + rng.normal(0, 14), 0) * reach
+        if rng.random() < 0.3:
+            thing = props.thin(layout.life_size * rng.uniform(0.7, 1.5))
+        else:
+            thing = props.card(layout.life_size * rng.uniform(0.6, 1.1))
+        layout.things.append(thing.placed(at, turned(yaw + 180 + rng.normal(0, 20))))
+    return layout
+
+
 SHARES: dict[Callable[[Props], Layout], float] = {
     room: 0.27,
     tabletop: 0.28,
@@ -282,4 +361,15 @@ SHARES: dict[Callable[[Props], Layout], float] = {
     landscape: 0.11,
     thicket: 0.05,
     artwork: 0.02,
+}
+STILL_SHARES: dict[Callable[[Props], Layout], float] = {
+    room: 0.28,
+    tabletop: 0.22,
+    showpiece: 0.14,
+    portrait: 0.11,
+    street: 0.07,
+    monument: 0.06,
+    landscape: 0.07,
+    thicket: 0.04,
+    artwork: 0.01,
 }

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from . import textures
@@ -44,7 +45,7 @@ class Props:
         if not models:
             return self.shape(longest or self.between(0.3, 1.5))
         mesh = models[rng.integers(len(models))]
-        if kind not in ("plant", "tree"):
+        if kind not in ("plant", "tree", "card"):
             colour, texture = mesh.colour.copy(), mesh.texture.copy()
             for part in np.flatnonzero((texture == UNTEXTURED) & (rng.random(len(texture)) < 0.5))[
                 :8
@@ -133,6 +134,53 @@ class Props:
         if self.rng.random() < 0.4:
             return self.model("tree", height)
         return self.foliage(1500, self.rng.uniform(0.02, 0.04)).placed((0, 0, 0), scale=height)
+
+    def card(self, longest: float) -> Mesh:
+        """A cut-out of a real thing, facing +z."""
+        return self.model("card", longest)
+
+    def rod(self, start: ArrayLike, end: ArrayLike, radius: float) -> Mesh:
+        along = np.subtract(end, start, dtype=float)
+        turn = Rotation.align_vectors([along], [(0, 1, 0)])[0].as_matrix()
+        length = np.linalg.norm(along)
+        return lathe(np.full(2, radius), np.array([0, length]), 5).placed(start, turn)
+
+    def thin(self, height: float) -> Mesh:
+        """A railing, a post with wires, or bare branches."""
+        rng, radius = self.rng, height * self.between(0.005, 0.02)
+        match rng.integers(3):
+            case 0:
+                top, posts = 0.55 * height, np.arange(-12, 13) * height * self.between(0.08, 0.5)
+                rods = [self.rod((x, 0, 0), (x, top, 0), radius) for x in posts]
+                for y in np.linspace(top, 0.1 * top, rng.integers(1, 5)):
+                    rods.append(self.rod((posts[0], y, 0), (posts[-1], y, 0), radius))
+            case 1:
+                top = height * rng.uniform(1, 3)
+                rods = [self.rod((0, 0, 0), (0, top, 0), 2 * radius)]
+                for end in rng.normal(0, (5 * top, 0.1 * top, top), (rng.integers(4), 3)):
+                    rods.append(self.rod((0, top, 0), np.add(end, (0, top, 0)), radius / 3))
+            case _:
+                rods, tips = [], [(np.zeros(3), np.array([0, 0.5 * height, 0]), 1.5 * radius)]
+                while len(rods) < 31:
+                    start, along, radius = tips.pop(0)
+                    rods.append(self.rod(start, start + along, radius))
+                    turns = rng.normal(0, 0.3 * np.linalg.norm(along), (2, 3))
+                    tips += [(start + along, 0.72 * along + turn, 0.7 * radius) for turn in turns]
+        return joined(rods).painted(UNTEXTURED, textures.colour(rng, 0.2) * rng.uniform(0.3, 1))
+
+    def building(self, height: float) -> Mesh:
+        """Wings, towers, domes and spires, as one thing."""
+        rng, parts, wall = self.rng, [], self.swatch("facade facade facade found tiling")
+        roofing, arc = self.swatch("grain tiling found"), np.linspace(0, np.pi / 2, 7)
+        for x, z in rng.normal(0, (0.4 * height, 0.12 * height), (rng.integers(1, 6), 2)):
+            width, top, depth = height * rng.uniform((0.15, 0.3, 0.15), (0.9, 1, 0.5))
+            parts.append(box(width, top, depth).painted(wall, WHITE, 2 / height).placed((x, 0, z)))
+            radii, heights = [(np.cos(arc), np.sin(arc)), (1 - arc / arc[-1], arc)][rng.integers(2)]
+            cap = lathe(radii, heights * rng.uniform(0.3, 1.5), rng.choice([4, 14]))
+            parts.append(
+                cap.painted(roofing, WHITE).placed((x, top, z), scale=min(width, depth) / 2)
+            )
+        return joined(parts)
 
     def picture(self, width: float, height: float) -> Mesh:
         """Facing +z."""

@@ -19,12 +19,16 @@ PROBE_FOCAL = np.array([0.9, 0.9])
 
 
 class RenderedScene:
-    def __init__(self, library: Library, seed: int, moving: bool = False) -> None:
+    def __init__(
+        self, library: Library, seed: int, moving: bool = False, layout: Layout | None = None
+    ) -> None:
         """With `moving`, a few things cross the scene during a clip."""
         rng = np.random.default_rng(seed)
         props = Props(library, rng)
         self._atlas = library.atlas
-        self._layout = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))](props)
+        self._layout = layout or list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))](
+            props
+        )
         things = self._layout.things
         count = min(len(things) // 2, 5) if moving else 0
         self._still = Tracer(joined(things[: len(things) - count]))
@@ -77,6 +81,13 @@ class RenderedScene:
             colour = _defocused(colour, depth, self._aperture * size)
         rgb = np.sqrt(1 - np.exp(-self._exposure * colour.clip(0)), dtype=np.float32)
         return View(cv2.GaussianBlur(rgb, (3, 3), 0.45), depth, velocity)
+
+    def things(self, start: Start, size: int) -> np.ndarray:
+        """(size, size) 1 for sky, and 2 upwards for the layout's things that stand still."""
+        pose = start.world_from_camera
+        faces = self._still.cast(pose[:3, 3], _rays(pose, start.focal, size)).face
+        firsts = np.cumsum([-1, 1] + [len(thing.part) for thing in self._layout.things])
+        return np.searchsorted(firsts, faces, "right")
 
 
 def _rays(world_from_camera: np.ndarray, focal: np.ndarray, size: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,11 @@ from ...data.paths import Moves
 from ...data.render import render_clip
 from ...data.shards import Clip, TrainingData
 from ...data.splits import Splits
+from ...data.stills import Still, StillSource
+from .borrowed import with_photos
 from .library import FURNITURE, Library, archives_in, load_library
 from .scene import RenderedScene
+from .stills import rendered_stills
 from .wear import worn
 
 VIEWS_A_SCENE = 4
@@ -36,23 +40,15 @@ class RenderedSource(Splits):
     def check(self) -> None:
         if not 0 <= self.moving_share <= 1:
             raise CamViGError(f"moving_share must be from 0 to 1, not {self.moving_share:g}.")
-        if self.furniture and not self.inputs():
-            raise CamViGError(
-                f"No .sh3f furniture libraries in {self.furniture}: install sweethome3d-furniture, "
-                'name their folder, or set furniture = "" for plain shapes.'
-            )
+        _archives(self.furniture)
 
     def inputs(self) -> list[Path]:
-        return archives_in(self._furniture)
-
-    @property
-    def _furniture(self) -> Path | None:
-        return Path(self.furniture) if self.furniture else None
+        return _archives(self.furniture)
 
     def build(self, folder: Path, seed: int) -> TrainingData:
         @cache
         def library() -> Library:
-            return load_library(folder / "library.safetensors", self._furniture)
+            return _library(folder, self.furniture)
 
         return self.write(folder, seed, lambda rng, count, _: self._clips(library(), count, rng))
 
@@ -73,3 +69,44 @@ class RenderedSource(Splits):
         return [
             replace(clip, photo=torch.from_numpy(worn(clip.photo.numpy(), wear))) for clip in clips
         ]
+
+
+@dataclass(frozen=True)
+class RenderedStillSource(StillSource):
+    """With a `path`, its photos become textures and its cut-outs stand in the scenes."""
+
+    clips: int = 2048
+    furniture: str = str(FURNITURE)
+
+    def check(self) -> None:
+        _archives(self.furniture)
+        if self.path:
+            self.photos.check()
+
+    def inputs(self) -> list[Path]:
+        return _archives(self.furniture) + (self.photos.files() if self.path else [])
+
+    def build(self, folder: Path, seed: int) -> TrainingData:
+        @cache
+        def library(held_out: bool) -> Library:
+            plain = _library(folder, self.furniture)
+            return with_photos(plain, self.photos, held_out) if self.path else plain
+
+        def make(rng: np.random.Generator, numbers: range, held_out: bool) -> list[Still]:
+            return list(islice(rendered_stills(library(held_out), rng), len(numbers)))
+
+        return self.write_stills(folder, seed, make)
+
+
+def _archives(furniture: str) -> list[Path]:
+    archives = archives_in(Path(furniture) if furniture else None)
+    if furniture and not archives:
+        raise CamViGError(
+            f"No .sh3f furniture libraries in {furniture}: install sweethome3d-furniture, "
+            'name their folder, or set furniture = "" for plain shapes.'
+        )
+    return archives
+
+
+def _library(folder: Path, furniture: str) -> Library:
+    return load_library(folder / "library.safetensors", Path(furniture) if furniture else None)

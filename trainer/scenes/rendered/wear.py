@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 
-def worn(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def worn(photo: np.ndarray, rng: np.random.Generator, borders: bool = True) -> np.ndarray:
     """(S, S, 3) uint8 in and out. Nothing moves, so the depth still fits."""
     rgb = photo.astype(np.float32) / 255
     grey = rgb.mean(2, keepdims=True)
@@ -17,7 +17,7 @@ def worn(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     rgb = rgb * np.exp(pools)[..., None]
     rgb += rng.uniform(0, 0.8) * (rgb - cv2.GaussianBlur(rgb, (0, 0), 1))
     rgb += rng.normal(0, rng.uniform(0, 0.012), photo.shape)
-    if rng.random() < 0.15:
+    if borders and rng.random() < 0.15:
         width = rng.integers(1, 7)
         border = np.pad(
             np.zeros(np.subtract(photo.shape[:2], 2 * width), bool), width, constant_values=True

@@ -1,0 +1,109 @@
+"""Frozen DINOv2: what the small preset knows about the world before it is trained."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..errors import CamViGError
+
+FILES = ("config.json", "model.safetensors")
+BLOCKS = (3, 6, 9, 12)
+PATCH = 14
+
+
+@dataclass(frozen=True)
+class Backbone:
+    repository: str
+    revision: str
+    """Pinned, since a depth network is of no use with any other weights."""
+    width: int
+    megabytes: int
+
+    @property
+    def features(self) -> int:
+        return self.width * len(BLOCKS)
+
+
+BACKBONES = {
+    "dinov2-small": Backbone(
+        "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 384, 88
+    ),
+    "dinov2-base": Backbone(
+        "facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", 768, 346
+    ),
+}
+
+
+class Dino(nn.Module):
+    def __init__(self, folder: str | Path | None = None, name: str = "dinov2-small") -> None:
+        """From `folder`, or else from Hugging Face's cache, which is filled on first use."""
+        super().__init__()
+        from transformers import Dinov2Model  # takes seconds, which a host's start should not pay
+
+        backbone = BACKBONES[name]
+        folder = _complete(Path(folder), backbone) if folder else _downloaded(name)
+        try:
+            with torch.random.fork_rng([]):
+                self.network = Dinov2Model.from_pretrained(folder, use_safetensors=True)
+        except Exception as error:  # transformers and safetensors each have their own kinds
+            raise CamViGError(
+                f"{folder} does not hold a whole copy of {backbone.repository}."
+            ) from error
+        if self.network.config.hidden_size != backbone.width:
+            raise CamViGError(
+                f"These weights need {backbone.repository}, and {folder} holds another size."
+            )
+        self.requires_grad_(False).eval()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """(B, 3, H, W) in 0..1 to (B, H / 14, W / 14, features)."""
+        mean, deviation = pixels.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[
+            ..., None, None
+        ]
+        states = self.network((pixels - mean) / deviation, output_hidden_states=True).hidden_states
+        patches = [F.layer_norm(states[block][:, 1:], states[0].shape[-1:]) for block in BLOCKS]
+        return rearrange(torch.cat(patches, -1), "b (h w) c -> b h w c", h=pixels.shape[2] // PATCH)
+
+
+def likeness(features: Tensor, size: int = 48) -> Tensor:
+    """(h, w, size) unit vectors with nearly the cosines of the (h, w, c) features' later blocks."""
+    late = F.normalize(features.cpu().float().flatten(0, 1).chunk(2, 1)[1])
+    basis = late[:: len(late) // size][:size].T
+    for _ in range(2):
+        basis = torch.linalg.qr(late.T @ (late @ basis)).Q
+    return F.normalize(late @ basis).unflatten(0, features.shape[:2])
+
+
+def _complete(folder: Path, backbone: Backbone) -> Path:
+    for name in FILES:
+        if not (folder / name).is_file():
+            raise CamViGError(
+                f"{folder} has no {name}: download it from https://huggingface.co/{backbone.repository}."
+            )
+    return folder
+
+
+def _downloaded(name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    repository, revision = BACKBONES[name].repository, BACKBONES[name].revision
+    cached = [try_to_load_from_cache(repository, file, revision=revision) for file in FILES]
+    if all(isinstance(file, str) for file in cached):
+        return Path(str(cached[0])).parent
+    logging.getLogger(__name__).warning(
+        "CamViG: downloading %s (%d MB, once).", repository, BACKBONES[name].megabytes
+    )
+    try:
+        files = [hf_hub_download(repository, file, revision=revision) for file in FILES]
+    except Exception as error:  # the kind depends on the hub's version and its HTTP client
+        raise CamViGError(
+            f"Could not download DINOv2. Get {' and '.join(FILES)} from "
+            f"https://huggingface.co/{repository} and put them in ComfyUI's "
+            f"models/camvig/{name}, or in a folder that you name with --dino-folder."
+        ) from error
+    return Path(files[0]).parent

@@ -1,0 +1,104 @@
+"""Clips and stills as the depth network sees them, with what it is to say of each."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from camvig_core.clip import CELL
+from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
+from camvig_core.models.tokenizers.base import squashed
+from camvig_core.raster import dilate, ramp
+from camvig_core.scene.depth_edges import LEAST_JUMP, step_height
+from camvig_core.scene.pieces.cutting import cut
+
+from .features import dino_features
+from .photo_folder import CROWD
+from .render import DEEPEST_RELIEF, SKY_NEARNESS
+from .shards import Layout, Record, ShardSet
+from .stills import STILL_SIZE
+from .tokens import fingerprint
+
+PASTED_LEAD = 0.12
+"""How much nearer than all that it borders on a cut-out is, at the least."""
+UNSURE = 0.3
+"""The weight of a real photo's edges and subject, away from its masks."""
+_GUESSED: Layout = {"disparity": (torch.float32, [(STILL_SIZE, STILL_SIZE)])}
+
+
+class DepthExamples:
+    def __init__(self, photos: ShardSet, tokenizer: AnchoredTokenizer, grid: int) -> None:
+        self.photos, self._size = photos, CELL * grid
+        self.features = dino_features(photos, tokenizer.config.backbone, grid)
+        self._guesses = None
+        if not self.exact(0):
+            device = tokenizer.depth_network.feature_mean.device
+
+            def guess(index: int) -> Record:
+                photo, features = (
+                    photos.read(index, "photo") / 255,
+                    self.features.read(index, "features"),
+                )
+                estimate = tokenizer.estimate(photo.to(device), features.to(device))
+                things = photos.read(index, "things").numpy()
+                disparity = cut(estimate, photo, things * (things != CROWD))
+                if photos.has(index, "pasted"):
+                    disparity = _with_cards(disparity, photos.read(index, "pasted").numpy())
+                disparity = disparity.clip(SKY_NEARNESS)
+                return {"disparity": torch.from_numpy(disparity / np.median(disparity)).half()}
+
+            name = f"guessed-{grid}-{fingerprint(tokenizer.depth_network)}"
+            self._guesses = photos.derived(name, _GUESSED, guess)
+
+    def exact(self, index: int) -> bool:
+        """A real photo's disparity is only the starting network's own, cut into pieces."""
+        return self.photos.has(index, "nearness") or self.photos.has(index, "disparity")
+
+    def __getitem__(self, index: int) -> Record:
+        """Maps are (1, 8 grid, 8 grid). Edges and the subject each come with a map of weights."""
+        photos, exact = self.photos, self.exact(index)
+        name = "nearness" if photos.has(index, "nearness") else "disparity"
+        disparity = (self._guesses or photos).read(index, name)
+        things, subject = (
+            photos.read(index, name) if photos.has(index, name) else torch.zeros_like(disparity)
+            for name in ("things", "subject")
+        )
+        things = things.long() if exact else things.long() * (things != CROWD)
+        marked = dilate((things > 0).float(), 4)
+        sure = torch.ones_like(disparity) if exact else marked.clamp(min=UNSURE)
+        steps = step_height(disparity, 1) / disparity.clamp(min=0.7)
+        maps = {
+            "disparity": disparity,
+            "marked": marked * (not exact),
+            "edges": ramp(steps, LEAST_JUMP / 2, 1.5 * LEAST_JUMP),
+            "edges_weight": sure,
+            "subject": subject.float(),
+            "subject_weight": sure * photos.has(index, "subject"),
+        }
+        small = {name: self._shrunk(each) for name, each in maps.items()}
+        return small | {
+            "edges": (1.5 * small["edges"]).clamp(max=1),
+            "things": F.interpolate(
+                things[None, None].float(), self._size // 4, mode="nearest-exact"
+            )[0],
+            "exact": torch.tensor(exact),
+            "features": self.features.read(index, "features"),
+            "pixels": squashed(photos.read(index, "photo") / 255, self._size).permute(2, 0, 1),
+        }
+
+    def _shrunk(self, values: Tensor) -> Tensor:
+        size = self._size, self._size
+        return torch.from_numpy(cv2.resize(values.numpy(), size, interpolation=cv2.INTER_AREA))[
+            None
+        ]
+
+
+def _with_cards(disparity: np.ndarray, pasted: np.ndarray) -> np.ndarray:
+    for number in np.unique(pasted[pasted > 0]):
+        inside = pasted == number
+        ring = (cv2.dilate(inside.astype(np.uint8), np.ones((15, 15))) > 0) & (pasted < number)
+        behind = np.quantile(disparity[ring], 0.9) if ring.any() else 0
+        level = max(np.median(disparity[inside]), min(behind, DEEPEST_RELIEF) + PASTED_LEAD)
+        disparity = np.where(inside, np.float32(level), disparity)
+    return disparity

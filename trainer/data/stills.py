@@ -1,0 +1,95 @@
+"""Single pictures for the depth network, which cost far less than clips."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from camvig_core.errors import CamViGError
+
+from .photo_folder import PhotoFolder
+from .shards import Layout, Record, ShardSet, TrainingData, fill
+from .splits import SHARD, ClipSource
+
+STILL_SIZE = 320
+LEAST_SUBJECT = 0.025
+"""The share of the picture below which nothing counts as its subject."""
+_SHAPE = STILL_SIZE, STILL_SIZE
+OF_A_STILL: Layout = {
+    "photo": (torch.uint8, [(*_SHAPE, 3)]),
+    "things": (torch.int16, [_SHAPE]),
+    "subject": (torch.bool, [_SHAPE]),
+    "disparity": (torch.float32, [_SHAPE]),
+    "pasted": (torch.uint8, [_SHAPE]),
+}
+
+
+@dataclass(frozen=True)
+class Still:
+    photo: Tensor
+    """(320, 320, 3) uint8, squashed."""
+    things: Tensor
+    """(320, 320) int16, one number for each thing; 0 where none is marked."""
+    subject: Tensor | None = None
+    """(320, 320) bool."""
+    disparity: Tensor | None = None
+    """(320, 320) with median 1. Real photos have none."""
+    pasted: Tensor | None = None
+    """(320, 320) uint8: 0 for the photo itself, then the cut-outs from back to front."""
+
+
+MakeStills = Callable[[np.random.Generator, range, bool], list[Still]]
+"""From random numbers, the stills' numbers within their split, and whether it is held out."""
+
+
+@dataclass(frozen=True)
+class StillSource(ClipSource):
+    """`clips` and `held_out` count stills, and `path` is a folder of real photos."""
+
+    set_aside: int = 0
+    """Photos that are never used at all, so that they can judge the result."""
+    held_out_photos: int = 120
+    """Photos that only held-out stills may use; at most a fifth of them."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.set_aside < 0 or self.held_out_photos < 1:
+            raise CamViGError("set_aside must be 0 or more, and held_out_photos at least 1.")
+
+    @property
+    def photos(self) -> PhotoFolder:
+        return PhotoFolder(self.location, self.set_aside, self.held_out_photos)
+
+    def write_stills(self, folder: Path, seed: int, make: MakeStills) -> TrainingData:
+        def shard(held_out: bool, count: int, number: int) -> list[Record]:
+            numbers = range(SHARD * number, SHARD * number + min(SHARD, count))
+            stills = make(np.random.default_rng([seed, held_out, number]), numbers, held_out)
+            return [_record(still) for still in stills]
+
+        def split(name: str, count: int) -> ShardSet:
+            shards = -(-count // SHARD)
+            fill(folder / name, shards, partial(shard, name != "train", count))
+            return ShardSet(folder / name, OF_A_STILL, shards)
+
+        return TrainingData(
+            [], [], [(split("train", self.clips), split("held_out", self.held_out))]
+        )
+
+
+def _record(still: Still) -> Record:
+    given = {name: value for name, value in vars(still).items() if value is not None}
+    return {name: each.half() if each.is_floating_point() else each for name, each in given.items()}
+
+
+def subject_among(things: np.ndarray, prominence: np.ndarray | float = 1.0) -> np.ndarray:
+    """(S, S) bool: the numbered things that are largest and most central, if any is large."""
+    bell = cv2.getGaussianKernel(len(things), 0.27 * len(things))
+    attention = bell * bell.T * prominence
+    weights = np.bincount(things.ravel(), attention.ravel()) / attention.sum()
+    weights[0] = 0
+    return (weights >= max(0.4 * weights.max(), LEAST_SUBJECT))[things]

@@ -1,0 +1,76 @@
+"""What rendered scenes borrow from real photos: textures, pictures, and cut-outs as cards."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from ...data.photo_folder import Cutout, PhotoFolder
+from . import textures
+from .library import Library
+from .mesh import Mesh
+
+MOST_PHOTOS = 700
+MOST_CARDS = 600
+"""With the furniture's, their tiles must fit an atlas that OpenCV can index."""
+CARD_ROWS = 200
+
+
+def with_photos(library: Library, folder: PhotoFolder, held_out: bool) -> Library:
+    rng = np.random.default_rng(0)
+    first = len(library.atlas) // textures.TILE * textures.COLUMNS
+    tiles: list[np.ndarray] = []
+    swatches = {kind: list(numbers) for kind, numbers in library.swatches.items()}
+
+    def add(pixels: np.ndarray, kinds: str = "") -> int:
+        for kind in kinds.split():
+            swatches.setdefault(kind, []).append(first + len(tiles))
+        tiles.append(cv2.resize(pixels, (textures.TILE,) * 2, interpolation=cv2.INTER_AREA))
+        return first + len(tiles) - 1
+
+    for number, file in enumerate(folder.photos(held_out)[:MOST_PHOTOS]):
+        photo = folder.read(file)[0]
+        # Few, since a whole photo that lies flat teaches that real things are flat.
+        if number % 7 == 0:
+            add(photo, "printed")
+        elif number % 2:
+            add(_even_patch(photo[len(photo) * 3 // 5 :], rng), "ground found")
+        else:
+            add(_even_patch(photo, rng), "found" if number % 4 else "grain facade")
+    standing = [cutout for cutout in folder.cutouts(held_out) if not cutout.cropped]
+    cards = [_card(each, add(each.pixels[..., :3])) for each in standing[:MOST_CARDS]]
+    return replace(
+        library,
+        models=library.models | {"card": [card for card in cards if len(card.part)]},
+        atlas=np.concatenate([library.atlas, textures.build_atlas(tiles)]),
+        swatches=swatches,
+    )
+
+
+def _even_patch(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The random patch that is most like one material, mirrored so that it tiles."""
+
+    def evenness(patch: np.ndarray) -> float:
+        fine, coarse = (
+            cv2.resize(patch, (side, side), interpolation=cv2.INTER_AREA) for side in (48, 4)
+        )
+        return float(fine.std((0, 1)).mean() / (coarse.std((0, 1)).mean() + 4))
+
+    side = min(*photo.shape[:2], textures.TILE // 2)
+    corners = rng.integers(np.subtract(photo.shape[:2], side - 1), size=(12, 2))
+    patch = max((photo[y : y + side, x : x + side] for y, x in corners), key=evenness)
+    return np.pad(patch, ((0, side), (0, side), (0, 0)), "symmetric")
+
+
+def _card(cutout: Cutout, texture: int) -> Mesh:
+    """A metre tall, facing +z: a strip for each run of opaque pixels."""
+    alpha = cv2.resize(cutout.pixels[..., 3], (CARD_ROWS,) * 2, interpolation=cv2.INTER_AREA)
+    rows, ends = np.nonzero(np.diff(np.pad(alpha[::-1] > 160, ((0, 0), (1, 1)))))
+    left, right, low, high = ends[::2], ends[1::2], rows[::2], rows[::2] + 1
+    strips = [left, low, right, low, right, high, left, low, right, high, left, high]
+    uv = (np.stack(strips, 1).reshape(-1, 3, 2) / CARD_ROWS).astype(np.float32).clip(0, 0.9999)
+    height, width = cutout.pixels.shape[:2]
+    corners = np.dstack([(uv[..., 0] - 0.5) * width / height, uv[..., 1], 0 * uv[..., 0]])
+    normals = np.broadcast_to(np.array([0, 0.6, 0.8], np.float32), corners.shape)
+    white = np.ones((1, 3), np.float32)
+    return Mesh(corners, normals, uv, np.zeros(len(uv), np.int32), white, np.array([texture]))

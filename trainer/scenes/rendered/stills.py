@@ -1,0 +1,42 @@
+"""Single pictures of procedural scenes, with exact disparity and a number for each thing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from ...data.render import disparity_of
+from ...data.stills import STILL_SIZE, Still, subject_among
+from .layouts import STILL_SHARES, dressed
+from .library import Library
+from .props import Props
+from .scene import RenderedScene
+from .wear import worn
+
+VIEWS_A_SCENE = 3
+
+
+def rendered_stills(library: Library, rng: np.random.Generator) -> Iterator[Still]:
+    """Endless."""
+    while True:
+        props = Props(library, rng)
+        make = list(STILL_SHARES)[rng.choice(len(STILL_SHARES), p=list(STILL_SHARES.values()))]
+        layout = dressed(make(props), props)
+        scene = RenderedScene(library, int(rng.integers(2**63)), layout=layout)
+        starts = (scene.start(rng) for _ in range(4 * VIEWS_A_SCENE))
+        allowed = (s for s in starts if scene.allows(np.stack([s.world_from_camera] * 2)))
+        for _, start in zip(range(VIEWS_A_SCENE), allowed, strict=False):
+            view = scene.render(start.world_from_camera, start.focal, STILL_SIZE)
+            things, disparity = scene.things(start, STILL_SIZE), disparity_of(view.depth)
+            photo = (255 * view.rgb.clip(0, 1)).round().astype(np.uint8)
+            # Floors, walls and sky are too large to lie whole in the picture.
+            border = np.concatenate([things[0], things[:, 0], things[:, -1]])
+            sizes = np.array([0, np.inf, *(thing.size.max() for thing in layout.things)])
+            scenery = sizes > max(3.5, 1.5 * np.median(view.depth[np.isfinite(view.depth)]))
+            scenery |= np.bincount(border, minlength=len(sizes)) > 0.3 * len(border)
+            yield Still(
+                torch.from_numpy(worn(photo, rng, borders=False)),
+                torch.from_numpy(things.astype(np.int16)),
+                torch.from_numpy(subject_among(things * ~scenery[things], disparity**2)),
+                torch.from_numpy(disparity),
+            )
