@@ -64,6 +64,8 @@ class _FineHead(nn.Module):
         self.head = _Head(context, 4 * channels, channels + 1)
         self.mix = nn.Sequential(nn.Conv2d(5 * channels, 2 * channels, 1), nn.GELU())
         self.detail = nn.Conv2d(2 * channels, 4, 3, padding=1)
+        assert self.detail.bias is not None
+        nn.init.constant_(self.detail.bias, -2.5)  # most pixels are neither edge nor subject
 
     def forward(self, context: Tensor, quarter: Tensor, half: Tensor) -> Tensor:
         x = _doubled(self.head(context, quarter))

@@ -3,7 +3,9 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
+from PIL import Image
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +41,21 @@ def full_disk(capsys):  # or the limit would hit the files that capture the outp
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
     return full_disk
+
+
+@pytest.fixture(scope="session")
+def photo_folder(tmp_path_factory):
+    """Twelve dark photos. Every other one shows a red thing, and has its mask."""
+    folder, rng = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
+    (folder / "masks").mkdir()
+    for number in range(12):
+        photo, mask = (
+            rng.integers(80, size=(150, 200, 3), dtype=np.uint8),
+            np.zeros((150, 200), "B"),
+        )
+        if number % 2:
+            mask[20:130, 40 + number : 120 + number] = 3
+            photo[mask > 0, 0] = 250
+            Image.fromarray(mask).save(folder / f"masks/{number:02}.png")
+        Image.fromarray(photo).save(folder / f"{number:02}.png")
+    return folder

@@ -27,12 +27,17 @@ UNSURE = 0.3
 _GUESSED: Layout = {"disparity": (torch.float32, [(STILL_SIZE, STILL_SIZE)])}
 
 
+def is_exact(photos: ShardSet) -> bool:
+    """A real photo's disparity is only a guess: the starting network's own, cut into pieces."""
+    return photos.has(0, "nearness") or photos.has(0, "disparity")
+
+
 class DepthExamples:
     def __init__(self, photos: ShardSet, tokenizer: AnchoredTokenizer, grid: int) -> None:
         self.photos, self._size = photos, CELL * grid
         self.features = dino_features(photos, tokenizer.config.backbone, grid)
         self._guesses = None
-        if not self.exact(0):
+        if not is_exact(photos):
             device = tokenizer.depth_network.feature_mean.device
 
             def guess(index: int) -> Record:
@@ -51,13 +56,9 @@ class DepthExamples:
             name = f"guessed-{grid}-{fingerprint(tokenizer.depth_network)}"
             self._guesses = photos.derived(name, _GUESSED, guess)
 
-    def exact(self, index: int) -> bool:
-        """A real photo's disparity is only the starting network's own, cut into pieces."""
-        return self.photos.has(index, "nearness") or self.photos.has(index, "disparity")
-
     def __getitem__(self, index: int) -> Record:
         """Maps are (1, 8 grid, 8 grid). Edges and the subject each come with a map of weights."""
-        photos, exact = self.photos, self.exact(index)
+        photos, exact = self.photos, self._guesses is None
         name = "nearness" if photos.has(index, "nearness") else "disparity"
         disparity = (self._guesses or photos).read(index, name)
         things, subject = (

@@ -55,6 +55,13 @@ class PhotoFolder:
                 f"{self.root} has {len(self._shuffled)} photos, and needs {self.set_aside + 2}: "
                 "one to train on and one to hold out, beyond any set aside."
             )
+        for file in [*self.photos(True), *self.photos(False)]:
+            size = _opened(file).size
+            if (mask := self._mask_of(file)).is_file() and _opened(mask).size != size:
+                raise CamViGError(f"{mask} is not the size of its photo, {file.name}.")
+        for file in _pictures(self.root / "cutouts"):
+            if not _opened(file).has_transparency_data:
+                raise CamViGError(f"{file} has no transparency, so it is no cut-out.")
 
     def read(self, file: Path) -> tuple[np.ndarray, np.ndarray]:
         """(H, W, 3) uint8 colours, and (H, W) numbers of things, 0 where none is marked."""
@@ -62,8 +69,6 @@ class PhotoFolder:
         things = np.zeros(photo.shape[:2], np.uint8)
         if (mask := self._mask_of(file)).is_file():
             things = _numbered(mask)
-            if things.shape != photo.shape[:2]:
-                raise CamViGError(f"{mask} is not the size of its photo, {file.name}.")
         scale = min(1.0, LONGEST_SIDE / max(things.shape))
         size = [max(1, round(side * scale)) for side in things.shape[::-1]]
         return (

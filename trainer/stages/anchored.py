@@ -13,7 +13,7 @@ from camvig_core.models.depth_network import Reading
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import FINEST_GRID, AnchoredTokenizer
 
-from ..data.depth_examples import DepthExamples
+from ..data.depth_examples import DepthExamples, is_exact
 from ..data.features import dino_features
 from ..data.shards import ClipSet, ShardSet, TrainingData
 from ..task import Batch, Task
@@ -36,7 +36,8 @@ class Settings:
     """Above 0, shape is judged at the true spread, and the spread apart, with this weight.
     Judged together, an unsure network does best by flattening the scene."""
     guess_weight: float = 0.3
-    """Of a real photo's disparity, which is guessed, away from its masks."""
+    """Of a real photo's disparity, which is guessed, away from its masks. At 0 real photos are
+    left out altogether."""
     grid: int = GRID
     """Cells a side at which photos are read."""
 
@@ -59,12 +60,13 @@ class AnchoredTask(Task):
         self.reader = tokenizer.depth_network.requires_grad_()  # its name in stored runs
         self.settings, self.seed = settings, seed
         train, held_out = _with_depth(data.train), _with_depth(data.held_out)
-        train += [stills for stills, _ in data.stills]
-        held_out += [stills for _, stills in data.stills]
+        for stills, held in data.stills:
+            if settings.guess_weight or is_exact(stills):
+                train, held_out = [*train, stills], [*held_out, held]
         if not (train and held_out):
             raise CamViGError('The "anchored" stage needs depth: add a source other than video.')
         if not self.reader.feature_mean.any():
-            if not any(each.has(0, "nearness") or each.has(0, "disparity") for each in train):
+            if not any(map(is_exact, train)):
                 raise CamViGError("Real photos can only improve a network that knows depth.")
             first = dino_features(train[0], tokenizer.config.backbone, settings.grid)
             some = range(0, len(first), 1 + len(first) // 128)
@@ -76,9 +78,9 @@ class AnchoredTask(Task):
             made = [DepthExamples(each, tokenizer, settings.grid) for each in sets]
             return [(each, index) for each in made for index in range(len(each.photos))]
 
-        self.examples, every = examples(train), examples(held_out)
         # A guess favours the weights that made it, so it is judged by only if there is no truth.
-        every = [(each, index) for each, index in every if each.exact(index)] or every
+        every = examples([*filter(is_exact, held_out)] or held_out)
+        self.examples = examples(train)
         self.held_out = every[:: -(-len(every) // MOST_VALIDATED)]
 
     def batch(self, examples: range) -> Batch:
