@@ -23,6 +23,7 @@ test-minimums: $(OLD_VENV)/.installed-minimums
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$$PWD" "$$links/pack" && \
 		MYPYPATH="$$links" $(BIN)/mypy -p pack.camvig_nodes

@@ -2,10 +2,12 @@
 
 from .camera.path import CameraPath
 from .errors import CamViGError
-from .finish import DepthMap, Finish
 from .models.transformer.sampling import Sampling
 from .pipeline import CamViGPipeline
-from .shot import Shot, Video
+from .scene.finish import Finish
+from .scene.own_depth import DepthMap
+from .scene.scene import Scene
+from .scene.shot import Shot, Video
 
 __all__ = [
     "CamViGError",
@@ -14,6 +16,7 @@ __all__ = [
     "DepthMap",
     "Finish",
     "Sampling",
+    "Scene",
     "Shot",
     "Video",
 ]

@@ -1,6 +1,6 @@
 """Refusing work that cannot fit, before it starts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,10 +10,12 @@ from .errors import CamViGError
 
 KEPT_BYTES = 16
 """A pixel of a finished frame: float32 colour and mask."""
-DRAWING_BYTES = 70
-"""A pixel of the frame that is being drawn."""
-PAINTING_BYTES, CANVAS_BYTES = 100, 24
-"""A pixel of a canvas while it is painted, and from then on."""
+DRAWING_BYTES = 24
+"""A pixel of the frame that is being drawn on the CPU."""
+GPU_DRAWING_BYTES, BATCH_PIXELS = 120, 8_000_000
+"""A pixel of a batch of frames on a GPU, and how many make a batch."""
+TEXTURE_BYTES = 150
+"""A pixel of the photo, at the size at which it is drawn: three layers, doubled, with margins."""
 CGROUP = Path("/sys/fs/cgroup")
 _CGROUP_VERSIONS = (
     ("memory.max", "memory.current", ""),
@@ -28,10 +30,10 @@ def video_bytes(frames: int, size: tuple[int, int]) -> int:
 
 
 def gpu_drawing_bytes(size: tuple[int, int], frames: int, photo_pixels: int) -> int:
-    """An estimate, unmeasured. Frames are drawn in batches of 4 megapixels, or one at a time."""
+    """An estimate from the tensors' shapes. Textures are floats there."""
     frame = size[0] * size[1]
-    batch = min(frames, max(1, 4_000_000 // frame))
-    return 400 * batch * frame + 32 * photo_pixels
+    batch = min(frames, max(1, BATCH_PIXELS // frame))
+    return GPU_DRAWING_BYTES * batch * frame + 4 * _texture_bytes(size, photo_pixels)
 
 
 def require_video_memory(frames: int, size: tuple[int, int]) -> None:
@@ -39,21 +41,23 @@ def require_video_memory(frames: int, size: tuple[int, int]) -> None:
     _require(
         video_bytes(frames, size),
         f"{frames} frames of {size[0]}x{size[1]} need",
-        "ask for less, or stream with `camvig generate`",
+        "ask for fewer frames or a smaller {size}",
+        "stream them with `camvig generate`",
     )
 
 
-def require_drawing_memory(
-    size: tuple[int, int], canvases: Sequence[int] = (), kept_frames: int = 0
-) -> None:
-    """To draw them one by one on the CPU, from canvases of so many pixels each."""
-    steps = [PAINTING_BYTES * pixels for pixels in canvases]
-    steps.append((DRAWING_BYTES + KEPT_BYTES * kept_frames) * size[0] * size[1])
+def require_drawing_memory(size: tuple[int, int], photo_pixels: int, kept_frames: int = 0) -> None:
+    """To draw them one by one on the CPU. A GPU that runs out raises, and kills nothing."""
+    drawing = DRAWING_BYTES * size[0] * size[1] + _texture_bytes(size, photo_pixels)
     _require(
-        max(CANVAS_BYTES * sum(canvases[:done]) + step for done, step in enumerate(steps)),
-        f"Drawing this move at {size[0]}x{size[1]} needs {'about' if canvases else 'at least'}",
-        "ask for fewer or smaller frames" if kept_frames else "ask for a smaller size or move",
+        drawing + video_bytes(kept_frames, size),
+        f"Drawing at {size[0]}x{size[1]} needs about",
+        "ask for fewer frames or a smaller {size}" if kept_frames else "ask for a smaller {size}",
     )
+
+
+def _texture_bytes(size: tuple[int, int], photo_pixels: int) -> int:
+    return TEXTURE_BYTES * min(photo_pixels, size[0] * size[1] * 3 // 2)
 
 
 def is_out_of_memory(error: Exception) -> bool:
@@ -80,9 +84,9 @@ def _free_in_container() -> Iterator[int]:
             yield max(0, int(limit) - int((CGROUP / used_name).read_text()) + cached)
 
 
-def _require(needed_bytes: int, what: str, advice: str) -> None:
+def _require(needed_bytes: int, what: str, *remedies: str) -> None:
     if needed_bytes > (free := free_bytes()):
         raise CamViGError(
-            f"{what} {needed_bytes / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free: "
-            f"{advice}."
+            f"{what} {needed_bytes / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free.",
+            *remedies,
         )

@@ -1,10 +1,9 @@
-"""Photo and path in, video out: encode, build the prefix, sample, decode, finish."""
+"""Photo and path in, video out: encode, sample, decode, build the scene, render."""
 
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,27 +12,35 @@ from PIL import Image
 from torch import Tensor
 
 from .camera.path import DEFAULT_FRAMES, CameraPath
+from .camera.pinhole import Cameras
 from .clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE, NativeClip
+from .depth_estimate import DepthEstimate
+from .devices import best_device
 from .errors import CamViGError
-from .finish import Finish, Finisher
-from .finish.parallax import PROBES, solve_nearness
-from .finish.route import plan
-from .finish.settings import check_frame_size
 from .memory import require_drawing_memory, require_video_memory
 from .models import checkpoint as checkpoints
 from .models.model import CamViG
 from .models.tokenizers.base import Anchor, squashed
-from .models.transformer.sampling import Progress, Sampling
+from .models.transformer.sampling import Sampling
 from .photo import to_tensor
-from .shot import Shot, Video
+from .progress import Progress, Steps, unheard
+from .raster import centres, quantise, sample
+from .scene.building import SceneBuilder
+from .scene.finish import Finish
+from .scene.parallax import probes, solved_disparity
+from .scene.reach import refuse_circling
+from .scene.scene import FINISH, Scene, still_if_none
+from .scene.segments import segments_of
+from .scene.shape import shape_from
+from .scene.shot import Shot, Video
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")
-SAMPLING, FINISH = Sampling(), Finish()
+SAMPLING = Sampling()
 REMEMBERED = 96
-"""Anchors and tokens, of under half a megabyte each: enough for a path of the most legs."""
-MODEL_STEPS = 16
-"""For progress: the model takes about as long as this many frames."""
+"""Anchors and tokens: enough for a path of the most segments."""
+BUILDING_FRAMES = 100
+"""For progress: building a scene takes about as long as drawing this many frames."""
 GLANCE = 448
 """The model never reads a photo at more pixels a side than this."""
 
@@ -56,7 +63,7 @@ class CamViGPipeline:
         """By default the bundled weights, on CUDA or MPS where there is one."""
         model = checkpoints.load(checkpoint or checkpoints.BUNDLED)
         model.tokenizer.load_prior(dino_folder)
-        return cls(model.requires_grad_(False).to(device or _best_device()))
+        return cls(model.requires_grad_(False).to(device or best_device()))
 
     @property
     def device(self) -> torch.device:
@@ -70,23 +77,16 @@ class CamViGPipeline:
         sampling: Sampling = SAMPLING,
         finish: Finish = FINISH,
         progress: Progress | None = None,
+        tokens: Tensor | None = None,
     ) -> Video:
-        """The whole video in memory. To write a long one to a file, use `shoot`."""
-        photo = to_tensor(photo)
+        """`scene`, then its `render`. To write a long video to a file, use `shoot`."""
         count = DEFAULT_FRAMES if path is None else len(path)
-        require_video_memory(count, finish.size or (photo.shape[1], photo.shape[0]))
-        report, steps = progress or (lambda done, total: None), MODEL_STEPS + count
-        shot = self.shoot(
-            photo,
-            path,
-            seed,
-            sampling,
-            finish,
-            lambda done, total: report(MODEL_STEPS * done // total, steps),
-        )
-        return shot.collected(lambda done, _: report(MODEL_STEPS + done, steps))
+        photo, finish = to_tensor(photo), finish.for_photo(photo)
+        require_video_memory(count, finish.size_for(photo))
+        steps = Steps(progress, BUILDING_FRAMES + count)
+        scene = self.scene(photo, path, seed, sampling, finish, steps.next(BUILDING_FRAMES), tokens)
+        return scene.render(path, finish, steps.next(count))
 
-    @torch.no_grad()
     def shoot(
         self,
         photo: Photo,
@@ -95,61 +95,62 @@ class CamViGPipeline:
         sampling: Sampling = SAMPLING,
         finish: Finish = FINISH,
         progress: Progress | None = None,
+        tokens: Tensor | None = None,
     ) -> Shot:
-        """With no path, the model continues the photo freely."""
-        photo = to_tensor(photo).to(self.device)
-        size = finish.size or (photo.shape[1], photo.shape[0])
-        check_frame_size(size)
+        """`scene`, then its `shoot`: frames are drawn as they are asked for."""
+        photo, finish = to_tensor(photo), finish.for_photo(photo)
         if self.device.type == "cpu":
-            require_drawing_memory(size)
-        view = _View.of(photo)
-        if path is None:
-            return self._free_shot(photo, view, seed, sampling, finish, progress)
+            require_drawing_memory(finish.size_for(photo), photo[..., 0].numel())
+        scene = self.scene(photo, path, seed, sampling, finish, progress, tokens)
+        return scene.shoot(path, finish, lambda *_: (progress or unheard)(1, 1))
 
-        # What the path alone rules out is refused first, and what the scene's shape does, next.
-        path = path.fitted()
-        self.model.camera_tokens(path, view.aspect)
-        legs = len(plan(path, view.aspect))
-        clips = _ClipProgress(progress, len(PROBES) + legs + (legs > 1))
-
-        @cache
-        def own_clip() -> tuple[Tensor, NativeClip]:
-            tokens = self._tokens(view, path, seed, sampling, clips.next())
-            return tokens, self.model.tokenizer.decode(tokens, self._anchor(view))
-
-        def generate(picture: Tensor, leg: CameraPath) -> NativeClip:
-            if leg is path:
-                return own_clip()[1]
-            seen = view if picture is photo else replace(_View.of(picture), rough=True)
-            tokens = self._tokens(seen, leg, seed, sampling, clips.next())
-            return self.model.tokenizer.decode(tokens, self._anchor(seen))
-
-        finisher = Finisher(photo, path, self._nearness(view, clips), generate, finish, clips.pulse)
-        tokens, clip = own_clip()
-        return Shot(tokens, clip.frames, finisher)
-
-    def _free_shot(
+    @torch.no_grad()
+    def scene(
         self,
-        photo: Tensor,
-        view: "_View",
-        seed: int,
-        sampling: Sampling,
-        finish: Finish,
-        progress: Progress | None,
-    ) -> Shot:
-        """All of the clip's motion is scene motion, before a still camera."""
-        clips, nearness = _ClipProgress(progress, len(PROBES) + 1), photo.new_ones(SIZE, SIZE)
-        if self.model.transformer.camera_trained:
-            nearness = self._nearness(view, clips)
-        tokens = self._tokens(view, None, seed, sampling, clips.next())
-        clip = self.model.tokenizer.decode(tokens, self._anchor(view))
-        still, finish = CameraPath.move("still"), replace(finish, scene_motion=1.0)
-        return Shot(tokens, clip.frames, Finisher(photo, still, nearness, lambda *_: clip, finish))
+        photo: Photo,
+        path: CameraPath | None = None,
+        seed: int = 0,
+        sampling: Sampling = SAMPLING,
+        finish: Finish = FINISH,
+        progress: Progress | None = None,
+        tokens: Tensor | None = None,
+    ) -> Scene:
+        """One that reaches along `path`, and serves every named move at its default amount.
+
+        With no path, the model continues the photo freely. `tokens` replace the first clip's.
+        """
+        photo, finish = to_tensor(photo).detach().cpu(), finish.for_photo(photo)
+        view, free = _View.of(photo), path is None
+        path, finish = still_if_none(path, finish)
+        # What the path alone rules out is refused first, and what the scene's shape does, next.
+        tokens = None if tokens is None else _checked(tokens)
+        if not free:
+            self.model.camera_tokens(path, view.aspect)
+        refuse_circling(Cameras.along(path, view.aspect))
+        segments = segments_of(path, view.aspect)
+
+        steps = Steps(progress, 1 + len(segments))
+        estimate = self._estimate(view, steps.next())
+        builder = SceneBuilder(photo, estimate, path, segments, finish, self.device, steps.pulse)
+        part, report = segments[0].path, steps.next()
+        if tokens is None:
+            tokens = self._tokens(view, None if free else part, seed, sampling, report)
+        first = self._decode(tokens, view)
+        builder.add(first, part)
+        for segment in segments[1:]:
+            picture, part = builder.prompt(segment)
+            view = replace(_View.of(picture), rough=True)
+            later = self._tokens(view, part, seed, sampling, steps.next())
+            builder.add(self._decode(later, view), part)
+        return builder.scene(tokens.cpu().clone(), first.frames)
 
     @torch.no_grad()
     def nearness(self, photo: Photo) -> Tensor:
-        """(h, w) inverse depth with median 1, as the transformer's motion implies it."""
-        return self._nearness(_View.of(to_tensor(photo)), _ClipProgress(None, 1)).cpu().clone()
+        """(h, w) the disparity that a scene would have, with median 1, squashed to a square."""
+        photo = to_tensor(photo).detach().cpu()
+        disparity, _ = shape_from(self._estimate(_View.of(photo), unheard), quantise(photo), FINISH)
+        square = sample(disparity, centres((GLANCE // 2, GLANCE // 2)), "nearest")
+        return square / square.median().clamp(min=1e-3)
 
     @torch.no_grad()
     def generate_tokens(
@@ -161,10 +162,8 @@ class CamViGPipeline:
         progress: Progress | None = None,
     ) -> Tensor:
         """(5, 16, 16)"""
-        path = None if path is None else path.fitted()
-        return (
-            self._tokens(_View.of(to_tensor(photo)), path, seed, sampling, progress).cpu().clone()
-        )
+        view, path = _View.of(to_tensor(photo)), None if path is None else path.fitted()
+        return self._tokens(view, path, seed, sampling, progress).cpu().clone()
 
     @torch.no_grad()
     def encode(self, frames: Tensor) -> Tensor:
@@ -179,24 +178,28 @@ class CamViGPipeline:
 
     @torch.no_grad()
     def decode(self, tokens: Tensor, photo: Photo) -> NativeClip:
-        if (
-            tokens.shape != (LATENT_FRAMES, GRID, GRID)
-            or tokens.is_floating_point()
-            or (tokens.long() >> CODE_BITS).any()
-        ):
-            raise CamViGError(
-                f"Tokens are {LATENT_FRAMES}x{GRID}x{GRID} whole numbers below 2^{CODE_BITS}."
-            )
-        clip = self.model.tokenizer.decode(
-            tokens.long().to(self.device), self._anchor(_View.of(to_tensor(photo)))
-        )
-        return NativeClip(clip.frames.cpu(), clip.flow.cpu(), clip.tint.cpu())
+        return self._decode(_checked(tokens), _View.of(to_tensor(photo)))
 
     def _anchor(self, view: "_View") -> Anchor:
         return self._recall(
             ("anchor", view.digest, view.rough),
             lambda: self.model.tokenizer.anchor(view.pixels.to(self.device), view.rough),
         )
+
+    def _estimate(self, view: "_View", progress: Progress) -> DepthEstimate:
+        progress(0, 1)
+        if estimate := self._anchor(view).depth:
+            maps = {name: x.cpu() for name, x in vars(estimate).items() if x is not None}
+            return DepthEstimate(**maps)
+        if not self.model.transformer.camera_trained:
+            return DepthEstimate(torch.ones(SIZE, SIZE))
+        asked, flows = probes(view.pixels), []
+        steps = Steps(progress, len(asked))
+        for picture, path in asked:
+            seen = _View.of(picture)
+            tokens = self._tokens(seen, path, 0, Sampling(temperature=0), steps.next())
+            flows.append(self.model.tokenizer.key_flow(tokens, self._anchor(seen)).cpu())
+        return DepthEstimate(solved_disparity(flows))
 
     def _tokens(
         self,
@@ -212,15 +215,9 @@ class CamViGPipeline:
             key, lambda: self.model.generate(self._anchor(view), camera, sampling, seed, progress)
         )
 
-    def _nearness(self, view: "_View", clips: "_ClipProgress") -> Tensor:
-        def key_flow(picture: Tensor, probe: CameraPath) -> Tensor:
-            seen = _View.of(picture)
-            tokens = self._tokens(seen, probe, 0, Sampling(temperature=0), clips.next())
-            return self.model.tokenizer.key_flow(tokens, self._anchor(seen))
-
-        return self._recall(
-            ("nearness", view.digest), lambda: solve_nearness(view.pixels, key_flow)
-        )
+    def _decode(self, tokens: Tensor, view: "_View") -> NativeClip:
+        clip = self.model.tokenizer.decode(tokens.to(self.device), self._anchor(view))
+        return NativeClip(clip.frames.cpu(), clip.flow.cpu(), clip.tint.cpu())
 
     def _recall(self, key: Hashable, make: Callable[[], T]) -> T:
         key = (key, self.device)
@@ -252,27 +249,13 @@ def _digest(tensor: Tensor) -> bytes:
     return hashlib.sha256(tensor.detach().cpu().numpy().tobytes()).digest()
 
 
-class _ClipProgress:
-    """Several clips on one bar."""
-
-    def __init__(self, progress: Progress | None, clips: int) -> None:
-        self.progress, self.clips, self.begun = progress or (lambda done, total: None), clips, 0
-
-    def pulse(self) -> None:
-        """A chance to cancel between clips."""
-        self.progress(self.begun, self.clips)
-
-    def next(self) -> Progress:
-        self.pulse()
-        before, self.begun = self.begun, self.begun + 1
-        return lambda done, total: self.progress(before * total + done, self.clips * total)
-
-
-def _best_device() -> str:
-    return (
-        "cuda"
-        if torch.cuda.is_available()
-        else "mps"
-        if torch.backends.mps.is_available()
-        else "cpu"
-    )
+def _checked(tokens: Tensor) -> Tensor:
+    if (
+        tokens.shape != (LATENT_FRAMES, GRID, GRID)
+        or tokens.is_floating_point()
+        or (tokens.long() >> CODE_BITS).any()
+    ):
+        raise CamViGError(
+            f"Tokens are {LATENT_FRAMES}x{GRID}x{GRID} whole numbers below 2^{CODE_BITS}."
+        )
+    return tokens.long()

@@ -6,10 +6,10 @@ from torch import Tensor
 
 from ..camvig_core import CameraPath, CamViGError, Finish, Sampling
 from ..camvig_core.camera.path import DEFAULT_FRAMES
-from ..camvig_core.finish.settings import MAX_SCENE_MOTION
 from ..camvig_core.memory import gpu_drawing_bytes, require_video_memory, video_bytes
 from ..camvig_core.photo import video_size
-from ..camvig_core.shot import Shot
+from ..camvig_core.scene.finish import MAX_SCENE_MOTION
+from ..camvig_core.scene.shot import Shot
 from . import host
 from .depth_inputs import DEPTH, METRIC, NEAR, depth_map
 from .images import as_batch
@@ -97,6 +97,6 @@ class CamViGGenerate:
 
 
 def _outputs(shot: Shot, progress: host.Progress) -> tuple[Tensor, ...]:
-    video = shot.collected(lambda done, frame: progress(done, len(shot), frame.pixels))
+    video = shot.collected(lambda done, frame: progress(done, len(shot), frame and frame.pixels))
     depth = video.depth[None, ..., None].repeat(1, 1, 1, 3)
     return video.frames, video.revealed, video.native, depth, video.tokens

@@ -8,10 +8,10 @@ import torch
 from tqdm import tqdm
 
 from ..camera.path import DEFAULT_FRAMES
-from ..finish import Finish
 from ..models.transformer.sampling import Sampling
 from ..photo import read_photo, video_size
 from ..pipeline import CamViGPipeline
+from ..scene.finish import Finish
 from ..video_file import DEFAULT_FPS, check_output, write_video
 from .camera_options import add_camera_options, path_from
 from .depth_options import add_depth_options, depth_from

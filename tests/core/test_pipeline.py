@@ -6,12 +6,14 @@ import weakref
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from skimage import data
 
 from camvig_core import (
     CameraPath,
     CamViGError,
     CamViGPipeline,
+    DepthMap,
     Finish,
     Sampling,
     memory,
@@ -21,7 +23,7 @@ from camvig_core.flow import track
 from camvig_core.models import checkpoint
 from camvig_core.models.dino import Dino
 from camvig_core.models.tokenizers.base import squashed
-from camvig_core.photo import to_tensor
+from camvig_core.photo import to_bytes, to_tensor
 from camvig_core.video_file import write_video
 
 SMALL = Finish(size=(96, 64))
@@ -143,10 +145,42 @@ def test_cancelling_leaves_the_pipeline_usable(pipeline, photo):
     assert seen[-1] == 1
 
 
-def test_a_long_crop_can_be_cancelled_at_every_frame(pipeline, photo):
-    chances, path = [], move("left", frames=60)
-    pipeline.shoot(photo, path, finish=Finish(crop=True), progress=lambda *at: chances.append(at))
-    assert len(chances) > 60
+def test_a_large_frame_can_be_cancelled_while_it_is_drawn(pipeline, photo):
+    scene, chances = pipeline.scene(photo), []
+    scene.render(move("left", frames=1), Finish((3000, 2000)), lambda *at: chances.append(at))
+    assert chances.count((0, 1)) > 6
+
+
+def test_a_call_is_a_scene_and_its_render(pipeline, photo):
+    path = move("up", 0.05)
+    whole = pipeline(photo, path, seed=3, finish=SMALL)
+    scene = pipeline.scene(photo, path, seed=3, finish=SMALL)
+    assert torch.equal(scene.render(path, SMALL).frames, whole.frames)
+    other = scene.render(CameraPath.move("orbit_left", frames=2), SMALL)
+    assert torch.equal(other.tokens, whole.tokens) and torch.equal(other.native, whole.native)
+
+
+def test_given_tokens_replace_generated_ones(pipeline, photo):
+    path = move("pan_right", 10)
+    one, two = (pipeline(photo, path, seed=seed, finish=SMALL) for seed in (1, 2))
+    given = pipeline(photo, path, seed=2, finish=SMALL, tokens=one.tokens)
+    assert torch.equal(given.frames, one.frames) and not torch.equal(given.frames, two.frames)
+    with pytest.raises(CamViGError, match="whole numbers"):
+        pipeline(photo, path, tokens=one.tokens[1:])
+
+
+def test_a_depth_map_turns_with_the_photos_exif(pipeline, photo):
+    upright, depth = (
+        Image.fromarray(to_bytes(photo[::8, ::8])),
+        torch.linspace(0, 1, 50).expand(75, 50).T,
+    )
+    stored = upright.transpose(Image.Transpose.ROTATE_90)
+    stored.getexif()[0x0112] = 6
+    videos = (
+        pipeline(image, move("left", frames=1), finish=Finish(depth=DepthMap(values)))
+        for image, values in ((upright, depth), (stored, depth.rot90()))
+    )
+    assert torch.allclose(*(video.depth for video in videos), atol=0.01)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (40, 30)])
@@ -169,29 +203,30 @@ def test_a_video_too_large_for_memory_is_refused_first(pipeline, photo):
 
 
 def test_a_containers_limit_refuses_even_a_streamed_video(pipeline, photo, monkeypatch):
-    monkeypatch.setattr(memory, "free_bytes", lambda: 1e9)
+    monkeypatch.setattr(memory, "free_bytes", lambda: 5e8)
     assert len(pipeline.shoot(photo, move("left"), finish=SMALL)) == 5
     monkeypatch.setattr(pipeline, "_anchor", None)
-    with pytest.raises(CamViGError, match=r"7680x4320 needs at least 2\.3 GB"):
+    with pytest.raises(CamViGError, match=r"7680x4320 needs about 0\.8 GB"):
         pipeline.shoot(photo, move("up"), finish=Finish(size=(7680, 4320)))
 
 
-def test_memory_is_counted_for_the_moves_canvases_and_the_kept_frames(pipeline, photo, monkeypatch):
-    large, fresh = photo.repeat(3, 3, 1)[:1000, :1500], CamViGPipeline(pipeline.model)
-    monkeypatch.setattr(memory, "free_bytes", lambda: 300e6)
-    assert len(fresh.shoot(large, move("left").resampled(10))) == 10
-    with pytest.raises(CamViGError, match="fewer or smaller frames"):
-        fresh(large, move("left").resampled(10))
-    fresh._tokens = None
-    with pytest.raises(CamViGError, match="smaller size or move"):
-        fresh.shoot(large, move("pan_left", 180))
+def test_memory_is_counted_for_the_textures_and_the_kept_frames(pipeline, photo, monkeypatch):
+    scene, path = pipeline.scene(photo), move("left", frames=10)
+    monkeypatch.setattr(memory, "free_bytes", lambda: 60e6)
+    assert len(scene.shoot(path)) == 10
+    with pytest.raises(CamViGError, match="fewer frames or a smaller `size`"):
+        scene.render(path)
 
 
-def test_a_path_that_is_too_long_is_refused_before_the_model_runs(pipeline, photo):
+@pytest.mark.parametrize(
+    ("path", "why"),
+    [(move("right", 50), "generated clips"), (move("orbit_left", 360, 49), "round")],
+)
+def test_what_a_path_rules_out_is_refused_before_the_model_runs(pipeline, photo, path, why):
     fresh = CamViGPipeline(pipeline.model)
     fresh._anchor = None
-    with pytest.raises(CamViGError, match="generated clips"):
-        fresh(photo, move("right", 50))
+    with pytest.raises(CamViGError, match=why):
+        fresh(photo, path)
 
 
 def test_a_missing_dino_says_what_to_download_and_where(tmp_path, monkeypatch):

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .relief import CLIFF
+from ..raster import dilate
+from ..render.layers import LEAST_JUMP
 
-PATCH = 10
+PATCH = 8
 STRIDE = 4
 
 GUIDE_WEIGHT = 0.03
@@ -33,10 +34,10 @@ class Hole:
     wanted: Tensor
     usable: Tensor
     """What patches may be copied from."""
-    nearness: Tensor
+    disparity: Tensor
     """Of the picture's cells."""
     goal: Tensor
-    """The nearness of the fill. Sources are about as near, and never much nearer."""
+    """The disparity of the fill. Sources are about as near, and never much nearer."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ def match(features: Tensor, guide: Tensor, hole: Hole, recolour: float) -> Match
         return None
     goals = _largest(_padded(hole.goal))[targets[:, 0], targets[:, 1]]
     estimate, weight = _padded(guide), _padded(torch.where(hole.known, 1.0, GUIDE_WEIGHT))
-    steps = torch.arange(PATCH, device=guide.device)
+    steps = torch.arange(PATCH)
     rows, columns = targets[:, :1, None] + steps[:, None], targets[:, 1:, None] + steps
-    core = F.pad(torch.ones(PATCH - 2, PATCH - 2, device=guide.device), (1, 1, 1, 1)) > 0
+    core = F.pad(torch.ones(PATCH - 2, PATCH - 2), (1, 1, 1, 1)) > 0
     sources = torch.zeros_like(targets)
     taper = torch.sin((steps + 0.5) * torch.pi / PATCH) ** 2
     window = (taper[:, None] * taper)[..., None]
@@ -90,9 +91,9 @@ def _turns(targets: Tensor, known: Tensor) -> list[Tensor]:
         if reached.all():
             break
         ring += 1 - reached
-        reached = F.max_pool2d(reached, 3, 1, 1)
+        reached = dilate(reached[0], 1)[None]
     y, x = (targets // STRIDE).T
-    turn = ring[0, y, x].long() * 9 + (y % 3 * 3 + x % 3) * 4 % 9
+    turn = ring[0, y, x].long() * 4 + (y + x) % 2 * 2 + y % 2
     return list(turn.argsort(stable=True).split(turn.unique(return_counts=True)[1].tolist()))
 
 
@@ -103,14 +104,14 @@ class _Library:
         self.recolour = recolour
         self.windows = features.unfold(0, PATCH, 1).unfold(1, PATCH, 1).movedim(2, -1)
         self.allowed = _largest((~hole.usable).float()) == 0
-        self.nearness = _largest(hole.nearness)
-        self.uses = torch.zeros_like(self.nearness)
+        self.disparity = _largest(hole.disparity)
+        self.uses = torch.zeros_like(self.disparity)
         self.corners = self.allowed[::2, ::2].nonzero() * 2
         patches = self.patches(self.corners)
         self.terms = torch.cat([-2 * patches.flatten(1), patches.square().sum(-1).flatten(1)], 1)
-        near = torch.arange(-1, 2, device=features.device)
+        near = torch.arange(-1, 2)
         self.around = torch.cartesian_prod(near, near)
-        self.last = torch.tensor(self.allowed.shape, device=features.device) - 1
+        self.last = torch.tensor(self.allowed.shape) - 1
 
     def patches(self, corners: Tensor) -> Tensor:
         """(..., PATCH, PATCH, c) at (..., 2) corners."""
@@ -146,14 +147,14 @@ class _Library:
 
     def _cost(self, errors: Tensor, corners: Tensor, places: Tensor, goals: Tensor) -> Tensor:
         y, x = corners.unbind(-1)
-        nearness, goals = self.nearness[y, x], goals[:, None]
+        disparity, goals = self.disparity[y, x], goals[:, None]
         errors += DISTANCE_COST * (x.float() - places[:, 1:]) ** 2
         # Scenes change less from side to side than from sky to ground.
         errors += 4 * DISTANCE_COST * (y.float() - places[:, :1]) ** 2
-        errors += DEPTH_COST * (torch.log(nearness + 0.3) - torch.log(goals + 0.3)) ** 2
+        errors += DEPTH_COST * (torch.log(disparity + 0.3) - torch.log(goals + 0.3)) ** 2
         # A patch that is used again and again makes a pattern that the eye finds at once.
         errors *= 1 + REUSE_COST * self.uses[y, x]
-        return errors.add_((nearness - (1.1 * goals + CLIFF)).clamp_(0, 0.2))
+        return errors.add_((disparity - (1.1 * goals + LEAST_JUMP)).clamp_(0, 0.2))
 
 
 def _largest(cells: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""Layers and cameras to frames. It knows no network."""

@@ -1,0 +1,284 @@
+"""Drawing one key view into a batch of frames.
+
+A frame is cut into small square cells. Geometry is solved at their corners, for each of the few
+surfaces that a cell can show; textures, tears and mattes are then read pixel by pixel. On a GPU
+every cell does all of this, so that no shape depends on the data. The CPU skips what cannot show.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..camera.pinhole import Box, Rays
+from ..progress import Pulse
+from ..raster import OPENCV_MAX_SIDE, Shape
+from .atlas import Atlas
+from .layers import KeyView
+from .points import TOLERANCE, Points, clearance, spacing
+from .textures import Textures
+
+SURFACES = 3
+"""That a cell can show before the background."""
+FEATHER = 0.02
+"""The share of its picture over which a key view fades out at the edge of its canvas."""
+_CHUNK_PIXELS = 1 << 21
+_LARGEST_CELL = math.isqrt(OPENCV_MAX_SIDE)
+_CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
+
+Cells = Tensor | slice
+
+
+@dataclass(frozen=True)
+class Drawing:
+    pixels: Tensor
+    """(frames, H, W, 4) uint8: red, green, blue and how much is invented."""
+    disparity: Tensor | None
+    """(frames, H, W), to each frame's own camera."""
+    held: Tensor | None
+    """(frames, H, W) 1 where the key view's canvas reaches."""
+
+
+@dataclass(frozen=True)
+class _CornerRays:
+    far: Tensor
+    parallax: Tensor
+    """Both (2, 4, cells): at disparity d a ray is at `far + d * parallax`."""
+    depth: Tensor | None
+    """(2, 4, cells) the homography's z, and how far the viewer stands ahead of the key view."""
+
+    def __getitem__(self, cells: Cells) -> "_CornerRays":
+        depth = None if self.depth is None else _take(self.depth, cells, 2)
+        return _CornerRays(_take(self.far, cells, 2), _take(self.parallax, cells, 2), depth)
+
+    def at(self, disparity: Tensor) -> Tensor:
+        return torch.addcmul(self.far, self.parallax, disparity)
+
+    def seen(self, disparity: Tensor) -> Tensor:
+        """That disparity, to the viewer."""
+        assert self.depth is not None
+        return disparity * self.depth[0] / (1 - disparity * self.depth[1]).clamp_(min=0.05)
+
+
+class KeyViewDrawer:
+    """A key view on the device, prepared for a run of frames of about one magnification."""
+
+    def __init__(
+        self,
+        view: KeyView,
+        photo: np.ndarray | None,
+        rays: Rays,
+        box: Box,
+        magnification: float,
+        frame: Shape,
+        device: torch.device,
+        fast: bool,
+        pulse: Pulse,
+    ) -> None:
+        """The run sees `box` of the picture, whose width it draws `magnification` pixels wide."""
+        self.frame, self.device, self.fast, self.pulse = frame, device, fast, pulse
+        self.canvas, self.backdrop = view.layout.box, len(view.layers) - 1
+        width = view.layout.picture[1] if photo is None else photo.shape[1]
+        # A slight reduction aliases less than resampling twice blurs.
+        scale = magnification / width if 1.1 * magnification < width else 1.0
+        textures = Textures.of(view, photo, scale, box, pulse)
+        self.colours = Atlas(textures.colours, textures.box, device, fast)
+        pulse()
+        self.alphas = Atlas(textures.alphas, textures.box, device, fast)
+        maps = [layer.disparity.numpy() for layer in view.layers]
+        self.disparities = Atlas(maps, self.canvas, device, fast)
+        self.clearances = Atlas(list(map(clearance, view.layers[:-1])), self.canvas, device, fast)
+        self.farthest, self.nearest = float(maps[-1].min()), float(maps[-1].max())
+
+        apart = magnification * spacing(view) * (self.canvas[2] - self.canvas[0]) / maps[0].shape[1]
+        self.cell = min(math.ceil(apart), _LARGEST_CELL)
+        self.grid = rows, columns = -(-frame[0] // self.cell), -(-frame[1] // self.cell)
+        self.points = Points.on(view, box, apart / self.cell, rays.eye, device)
+        self.cell_size = self.cell / np.array(frame[::-1])
+        corners = np.indices((rows, columns))[::-1].reshape(2, 1, -1) + _CORNERS[..., None]
+        self.corners = self._sent(corners.reshape(2, -1) * self.cell_size[:, None])
+        after = (np.arange(self.cell) + 0.5) / self.cell
+        self.weights = self._sent(np.kron([1 - after, after], [1 - after, after]))
+
+    def draw(self, rays: Rays, warp: Tensor | None, disparity: bool, held: bool) -> Drawing:
+        """`warp` is (frames, 2, h, w), from a frame's points to their place in a still scene."""
+        count = len(rays.eye)
+        corner_rays = self._cast(rays, warp, disparity)
+        peels = self.points.peeled(self._project(rays, warp), self.grid, self.fast)
+        nearest = torch.stack(list(islice(peels, SURFACES)))
+        step = min(OPENCV_MAX_SIDE, _CHUNK_PIXELS // self.cell**2) if self.fast else 2**62
+        parts = []
+        for first in range(0, nearest.shape[1], step):
+            self.pulse()
+            cells = slice(first, first + step)
+            shade = self._shortcut if self.fast and not disparity else self._composite
+            some, numbers = corner_rays[cells], nearest[:, cells]
+            parts.append((*shade(some, numbers), self._inset(some, numbers[0]) if held else None))
+        pixels, seen, inset = (
+            x[0] if len(x) == 1 or x[0] is None else torch.cat(x) for x in zip(*parts, strict=True)
+        )
+        # A pixel as one number moves much faster.
+        packed = self._as_frames(pixels.view(torch.int32), count)
+        return Drawing(
+            packed[..., None].view(torch.uint8),
+            None if seen is None else self._as_frames(seen, count),
+            None if inset is None else self._held(inset, count),
+        )
+
+    def _cast(self, rays: Rays, warp: Tensor | None, with_depth: bool) -> _CornerRays:
+        count, points = len(rays.eye), self.corners
+        if warp is not None:
+            points = points + _warp_at(warp, points.expand(count, -1, -1))
+        homography, eye = self._sent(rays.homography), self._sent(rays.eye.T[:, None, :, None])
+        through = homography[..., :2] @ points + homography[..., 2:]
+        through = through.view(count, 3, 4, -1).permute(1, 2, 0, 3)
+        forward = through[2].clamp(min=1e-3)
+        far = through[:2] / forward
+        parallax = torch.addcmul(eye[:2], far, eye[2], value=-1)
+        depth = torch.stack([forward, eye[2].expand_as(forward)]).flatten(2) if with_depth else None
+        return _CornerRays(far.flatten(2), parallax.flatten(2), depth)
+
+    def _project(self, rays: Rays, warp: Tensor | None) -> Tensor:
+        """(frames, 2, points) in cells."""
+        back = np.linalg.inv(rays.homography)
+        matrices = self._sent(np.concatenate([back, -back @ rays.eye[..., None]], 2))
+        seen = matrices @ self.points.places
+        places = still = (seen[:, :2] / seen[:, 2:]).masked_fill_(seen[:, 2:] < 1e-2, -9.0)
+        if warp is not None:
+            for _ in range(5):
+                places = still - _warp_at(warp, places)
+        return places / self._sent(self.cell_size[:, None])
+
+    def _meet(self, rays: _CornerRays, numbers: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(4, cells) disparity at which rays meet the surfaces of those points, (cells,) layers,
+        and (4, cells) distance from there to a matte or tear."""
+        planes = self.points.planes.index_select(1, numbers)[:, None]
+        place, own, slope, layer = planes[:2], planes[2], planes[3:5], planes[5]
+        steepness = (1 - _dot(slope, rays.parallax)).clamp_(min=0.3)
+        met = torch.addcdiv(own, _dot(slope, rays.at(own).sub_(place)), steepness)
+        # Newton's step onto the surface itself. Beside a tear the point's plane is the safer guess.
+        found = rays.at(met)
+        error = _read(self.disparities, found, layer).sub_(met)
+        clear = _read(self.clearances, found, layer).mul_(error.abs() < TOLERANCE)
+        return met.addcdiv_(error.mul_(clear.sub(0.5).clamp_(0, 1)), steepness), layer, clear
+
+    def _meet_background(self, rays: _CornerRays) -> Tensor:
+        """(4, cells) by walking each ray from near to far, and then again in finer steps."""
+        span = self.nearest - self.farthest + 2e-3
+        start = torch.full_like(rays.far[0], self.farthest - 1e-3)
+        for steps in (12, 4):
+            span /= steps
+            counts = torch.arange(steps + 1, dtype=start.dtype, device=self.device)[:, None, None]
+            levels = torch.add(start, counts, alpha=span)
+            points = torch.addcmul(rays.far[:, None], rays.parallax[:, None], levels)
+            inside = _read(self.disparities, points.flatten(1, 2), self.backdrop)
+            inside = inside.view_as(levels).sub_(levels)
+            last = (counts[:-1] * (inside[:-1] >= 0)).amax(0, keepdim=True)
+            start = torch.add(start, last[0], alpha=span)
+        under, over = inside.gather(0, torch.cat([last, last + 1]).long())
+        return start.add_((under / (under - over).clamp_(min=1e-9)).clamp_(0, 1), alpha=span)
+
+    def _shortcut(self, rays: _CornerRays, nearest: Tensor) -> tuple[Tensor, None]:
+        """Most cells lie well inside one opaque surface, and are one look at its texture."""
+        met, layer, clear = self._meet(rays, nearest[0])
+        pixels = self.colours.read(self._spread(self.colours.place(rays.at(met), layer))).byte()
+        mixed = (clear.amin(0) < 2.5).nonzero()[:, 0]
+        if len(mixed):
+            pixels.index_copy_(0, mixed, self._composite(rays[mixed], nearest[:, mixed])[0])
+        return pixels, None
+
+    def _composite(self, rays: _CornerRays, nearest: Tensor) -> tuple[Tensor, Tensor | None]:
+        """(cells, pixels, 4) uint8, front to back, and the disparity of what shows most."""
+        open_ = rays.far.new_ones(nearest.shape[1], self.cell**2)
+        total = open_.new_full((*open_.shape, 4), 0.5)
+        seen = None if rays.depth is None else torch.zeros_like(open_)
+        for numbers in (*nearest, None):
+            cells = self._open_cells(open_, numbers)
+            if cells is None:
+                continue
+            some, share = rays[cells], _take(open_, cells, 0)
+            layer: Tensor | float = self.backdrop
+            if numbers is None:
+                met = self._meet_background(some)
+            else:
+                met, layer, _ = self._meet(some, _take(numbers, cells, 0))
+            points = some.at(met)
+            places = self._spread(self.colours.place(points, layer))
+            if seen is not None:
+                seen[cells] = self._spread(some.seen(met)).where(share > 0.5, seen[cells])
+            if numbers is not None:
+                share = share * self._on_surface(points, met, layer)
+                _add(open_, cells, (share * self.alphas.read(places)).mul_(-1 / 255))
+            _add(total, cells, share[..., None] * self.colours.read(places))
+        return total.clamp_(0, 255).byte(), seen
+
+    def _open_cells(self, open_: Tensor, numbers: Tensor | None) -> Cells | None:
+        if not self.fast:
+            return slice(None)
+        wanted = open_.amax(1) > 1e-3
+        cells = (wanted if numbers is None else wanted & (numbers > 0)).nonzero()[:, 0]
+        return cells if len(cells) else None
+
+    def _on_surface(self, points: Tensor, met: Tensor, layer: Tensor | float) -> Tensor:
+        """(cells, pixels) false where a pixel lies across a tear from its cell's surface."""
+        places = self._spread(self.disparities.place(points, layer))
+        low, high = met.amin(0)[:, None], met.amax(0)[:, None]
+        slack = (high - low).div_(2).add_(high.clamp(min=1), alpha=TOLERANCE)
+        return self.disparities.read(places, nearest=True).sub_((low + high) / 2).abs_() < slack
+
+    def _inset(self, rays: _CornerRays, numbers: Tensor) -> Tensor:
+        """(cells,) how far inside the canvas each one's nearest surface lies."""
+        own = self.points.planes[2].index_select(0, numbers)
+        points = rays.at(torch.where(numbers > 0, own, self._meet_background(rays)))
+        first, last = self._sent(np.reshape(self.canvas, (2, 2, 1, 1)))
+        return torch.minimum(points - first, last - points).amin(0).mean(0)
+
+    def _held(self, inset: Tensor, count: int) -> Tensor:
+        cells = (inset / FEATHER - 0.5).clamp_(0, 1).view(count, 1, *self.grid)
+        smooth = F.interpolate(cells, scale_factor=self.cell, mode="bilinear")
+        return smooth[:, 0, : self.frame[0], : self.frame[1]]
+
+    def _spread(self, corners: Tensor) -> Tensor:
+        """(..., 4, cells) values at the corners to (..., cells, pixels)."""
+        return corners.mT @ self.weights
+
+    def _as_frames(self, cells: Tensor, count: int) -> Tensor:
+        (rows, columns), cell = self.grid, self.cell
+        frames = cells.view(count, rows, columns, cell, cell).transpose(2, 3)
+        return frames.reshape(count, rows * cell, -1)[:, : self.frame[0], : self.frame[1]]
+
+    def _sent(self, values: np.ndarray) -> Tensor:
+        sent = torch.from_numpy(np.ascontiguousarray(values, np.float32))
+        return sent.to(self.device, non_blocking=self.device.type == "cuda")
+
+
+def _read(atlas: Atlas, points: Tensor, layer: Tensor | float) -> Tensor:
+    return atlas.read(atlas.place(points, layer))
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return (a[0] * b[0]).addcmul_(a[1], b[1])
+
+
+def _warp_at(warp: Tensor, points: Tensor) -> Tensor:
+    """(frames, 2, n) from (frames, 2, h, w) at (frames, 2, n) points."""
+    edge = 1 - 1 / warp.shape[-1]
+    grid = (2 * points - 1).clamp_(-edge, edge).mT[:, None]
+    return F.grid_sample(warp, grid, align_corners=False)[:, :, 0]
+
+
+def _take(values: Tensor, cells: Cells, axis: int) -> Tensor:
+    if isinstance(cells, slice):
+        return values if cells == slice(None) else values[(slice(None),) * axis + (cells,)]
+    return values.index_select(axis, cells)
+
+
+def _add(values: Tensor, cells: Cells, more: Tensor) -> None:
+    if isinstance(cells, slice):
+        values += more
+    else:
+        values.index_add_(0, cells, more)

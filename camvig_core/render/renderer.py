@@ -1,0 +1,148 @@
+"""Key views and cameras to a stream of frames, a run and a batch at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera.pinhole import WHOLE, Cameras, lattice
+from ..memory import BATCH_PIXELS
+from ..progress import Pulse, unheard
+from ..raster import Shape
+from .drawing import Drawing, KeyViewDrawer
+from .layers import KeyView
+from .motion import Motion
+
+FADE = (0.5, 0.8)
+"""Over this distance from its camera a key view gives way: it is seen too far from the side."""
+RUN_ZOOM = 1.3
+"""Textures are filtered for a run's largest frame, and so reduced by at most this in the others."""
+RUN_AREA = 3.0
+"""A run's textures cover at most this many times what one of its frames sees."""
+
+
+@dataclass(frozen=True, eq=False)
+class Renderer:
+    photo: Tensor
+    """(H, W, 3) uint8: the first key view's picture, at full resolution."""
+    key_views: Sequence[KeyView]
+    device: torch.device
+    shortcuts: bool = True
+    """Whether a CPU skips the work that cannot show. The frames are the same."""
+
+    def draw(
+        self,
+        cameras: Cameras,
+        homes: np.ndarray,
+        frame: Shape,
+        motion: Motion | None = None,
+        *,
+        disparity: bool = False,
+        held: bool = False,
+        pulse: Pulse = unheard,
+    ) -> Iterator[Drawing]:
+        """Batches of frames. `homes` gives for each the number of a key view that holds all of it.
+
+        The earliest key view that holds a point draws it, so a frame depends on its camera alone.
+        """
+        fast = self.shortcuts and self.device.type == "cpu"
+        batch = 1 if fast else max(1, BATCH_PIXELS // math.prod(frame))
+        widened = cameras.framing(motion.reach if motion else WHOLE)
+        outlooks = [
+            _Outlook.of(view, self.camera(number), widened, frame)
+            for number, view in enumerate(self.key_views)
+        ]
+        numbers = np.arange(len(outlooks))[:, None]
+        used = (numbers == homes) | (numbers < homes) & [each.fade > 0 for each in outlooks]
+        for run in _runs(outlooks, used):
+            shown = np.flatnonzero(used[:, run.start])[::-1].tolist()
+            drawers = [
+                KeyViewDrawer(
+                    self.key_views[number],
+                    None if number else self.photo.numpy(),
+                    cameras[run].rays_in(self.camera(number)),
+                    tuple(_union(outlooks[number].boxes[run])),
+                    outlooks[number].magnification[run].max(),
+                    frame,
+                    self.device,
+                    fast,
+                    pulse,
+                )
+                for number in shown
+            ]
+            for first in range(run.start, run.stop, batch):
+                some, whole = slice(first, min(first + batch, run.stop)), None
+                warp = motion.warps(some).to(self.device) if motion else None
+                for number, drawer in zip(shown, drawers, strict=True):
+                    rays = cameras[some].rays_in(self.camera(number))
+                    part = drawer.draw(rays, warp, disparity, held or whole is not None)
+                    whole = _over(whole, part, outlooks[number].fade[some]) if whole else part
+                assert whole
+                yield whole
+            del drawers, drawer  # before the next run's are made
+
+    def camera(self, number: int) -> Cameras:
+        """Of that key view's picture."""
+        return self.key_views[number].camera(self.photo.shape[1] / self.photo.shape[0])
+
+
+@dataclass(frozen=True)
+class _Outlook:
+    """How each frame sees one key view."""
+
+    boxes: np.ndarray
+    """(n, 4) the part of its canvas that a frame may see."""
+    magnification: np.ndarray
+    """(n,) pixels of the frame to the width of its picture, at the median depth."""
+    fade: np.ndarray
+    """(n,) 0 where it is too far off or out of view."""
+
+    @classmethod
+    def of(cls, view: KeyView, camera: Cameras, frames: Cameras, frame: Shape) -> "_Outlook":
+        rays, canvas = frames.rays_in(camera), np.array(view.layout.box)
+        points = np.hstack([rays.in_source(lattice(2), each) for each in view.disparity_range])
+        boxes = np.hstack([points.min(1), points.max(1)]).clip(
+            canvas[[0, 1] * 2], canvas[[2, 3] * 2]
+        )
+        facing = (rays.homography[:, 2] @ np.vstack([lattice(2).T, np.ones(4)])).max(1) > 0
+        distance = np.linalg.norm(frames.poses[:, :3, 3] - camera.poses[:, :3, 3], axis=1)
+        fade = np.interp(distance, FADE, (1, 0)) * facing * (_area(boxes) > 0)
+        zoom = frames.focal[:, 0] / camera.focal[0, 0] / (1 - rays.eye[:, 2]).clip(0.25)
+        return cls(boxes, frame[1] * zoom, fade)
+
+
+def _runs(outlooks: list[_Outlook], used: np.ndarray) -> Iterator[slice]:
+    """Stretches of frames that one set of textures can serve. `used` is (key views, frames)."""
+    start, count = 0, used.shape[1]
+    while start < count:
+        alike = (used[:, start:] == used[:, start, None]).all(0)
+        for number in np.flatnonzero(used[:, start]):
+            zoom, boxes = outlooks[number].magnification[start:], outlooks[number].boxes[start:]
+            most, least = np.maximum.accumulate, np.minimum.accumulate
+            covered = _area(np.hstack([least(boxes[:, :2]), most(boxes[:, 2:])]))
+            alike &= most(zoom) <= RUN_ZOOM * least(zoom)
+            alike &= covered <= RUN_AREA * most(_area(boxes))
+        stop = start + int(np.append(alike, False).argmin())
+        yield slice(start, stop)
+        start = stop
+
+
+def _union(boxes: np.ndarray) -> np.ndarray:
+    return np.append(boxes[:, :2].min(0), boxes[:, 2:].max(0))
+
+
+def _area(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] - boxes[:, :2]).prod(1)
+
+
+def _over(later: Drawing, earlier: Drawing, fade: np.ndarray) -> Drawing:
+    assert earlier.held is not None
+    share = earlier.held * torch.from_numpy(fade).to(earlier.held)[:, None, None]
+    pixels = torch.lerp(later.pixels.float(), earlier.pixels.float(), share[..., None])
+    whole = replace(later, pixels=pixels.round_().byte())
+    if later.disparity is not None and earlier.disparity is not None:
+        whole = replace(whole, disparity=earlier.disparity.where(share > 0.5, later.disparity))
+    return whole if later.held is None else replace(whole, held=later.held.maximum(share))

@@ -1,0 +1,125 @@
+"""Building a scene, a key view at a time, from clips that someone else generates."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera.moves import MOVES
+from ..camera.path import DEFAULT_FOV, CameraPath
+from ..camera.pinhole import Cameras
+from ..clip import MOST_TRAVEL, NativeClip
+from ..depth_estimate import DepthEstimate
+from ..progress import Pulse
+from ..raster import quantise, resize, shape_of, shrunk
+from ..render.drawing import FEATHER
+from ..render.layers import KeyView, Layout
+from ..render.renderer import Renderer
+from . import motion
+from .finish import Finish
+from .framing import Framing
+from .painting import painted_layers
+from .reach import border_of, kept_clear, overhang, refuse_collision, with_leeway
+from .scene import Scene
+from .segments import IN_RANGE, Segment, strain
+from .shape import shape_from
+from .sketch import Sketch, layout_around
+
+PICTURE_SIDE = 1152
+"""Fills and mattes have at most the area of this square, which a video of the default size fits."""
+LATER_SIDE = 768
+"""Later key views hold little but fill, so they are smaller, to bound memory."""
+DRAFT_SIDE = 256
+USUAL_LENSES = (DEFAULT_FOV - 5, DEFAULT_FOV + 10)
+"""Every scene serves the named moves, at their default amounts, through these and between."""
+
+
+class SceneBuilder:
+    """For each segment in turn, generate a clip from `prompt` and hand it to `add`."""
+
+    def __init__(
+        self,
+        photo: Tensor,
+        estimate: DepthEstimate,
+        path: CameraPath,
+        segments: list[Segment],
+        finish: Finish,
+        device: torch.device,
+        pulse: Pulse,
+    ) -> None:
+        """Refuses what the photo's shape rules out. `photo` is (H, W, 3) in 0..1, on the CPU."""
+        self._photo, self._aspect = quantise(photo), photo.shape[1] / photo.shape[0]
+        self._segments, self._finish, self._device, self._pulse = segments, finish, device, pulse
+        self._frames = Cameras.along(path, self._aspect)
+        self._picture = resize(self._photo, shrunk(shape_of(photo), PICTURE_SIDE))
+        pulse()
+        disparity, self._subject = shape_from(estimate, self._picture, finish)
+        self._usual = [_usual_moves(fov, self._aspect) for fov in USUAL_LENSES]
+        # Only a scene with no move of its own is reshaped for the others' sake.
+        for frames in [self._frames] if path.poses[:, :3, 3].any() else self._usual:
+            disparity = kept_clear(disparity, frames[:1], frames, least=1.0)
+        refuse_collision(with_leeway(disparity), self._frames[:1], self._frames)
+        Framing.of(self._frames, photo, disparity, None, finish, pulse)  # a crop may be refused
+        self._disparity, self._implied = disparity, estimate.disparity
+        self._keys = [each.cameras(self._aspect)[:1] for each in segments]
+        strains = [strain(key, self._frames).clip(IN_RANGE) for key in self._keys]
+        self._homes = np.argmin(strains, 0)
+        self._key_views: list[KeyView] = []
+        self._motions: list[Tensor] = []
+
+    def prompt(self, segment: Segment) -> tuple[Tensor, CameraPath]:
+        """For a later segment: the (h, w, 3) view at its start, and its path from there."""
+        shape = shrunk(shape_of(self._photo), DRAFT_SIDE)
+        draft = self._sketch(Layout(shape, (0, 0, 0, 0)))
+        # The model measures travel in its picture's median depth, which changes along the way.
+        median = max(float(draft.disparity.median()), 0.1)
+        travel = max(float(segment.path.poses[:, :3, 3].norm(dim=1).max()), 1e-6)
+        self._disparity, self._implied = draft.disparity, draft.disparity / median
+        return draft.colour / 255, segment.path.fitted(min(median, MOST_TRAVEL / travel))
+
+    def add(self, clip: NativeClip, path: CameraPath) -> None:
+        """The next key view, from the clip that was generated along `path`."""
+        number = len(self._key_views)
+        segment, key = self._segments[number], self._keys[number]
+        self._motions.append(motion.unexplained(clip, path, self._aspect, self._implied))
+        own = segment.cameras(self._aspect)
+        frames = Cameras.joined(own, self._frames[self._homes == number])
+        border = border_of(self._disparity)
+        picture = shrunk(shape_of(self._picture), LATER_SIDE if number else PICTURE_SIDE)
+        needs = [overhang(self._widened(frames), key, border, picture).max(0)]
+        if len(self._segments) > 1:  # a rim to fade out on
+            needs[0] += 2.5 * FEATHER * np.array(picture[::-1] * 2)
+        if number:
+            sketch = self._sketch(layout_around(picture, needs[0]))
+            wide = key.framing(sketch.layout.box)
+            sketch = replace(sketch, disparity=kept_clear(sketch.disparity, wide, frames))
+        else:
+            needs += [overhang(each, each[:1], border, picture).max(0) for each in self._usual]
+            layout = layout_around(shape_of(self._picture), np.max(needs, 0))
+            sketch = Sketch.of_photo(self._picture, self._disparity, layout)
+        rays = own.rays_in(key.framing(sketch.layout.box))
+        layers = painted_layers(sketch, rays, clip.tint, self._pulse)
+        pose, fov = torch.from_numpy(segment.pose).float(), float(segment.path.fov[0])
+        self._key_views.append(KeyView(pose, fov, sketch.layout.margins, layers, border))
+
+    def scene(self, tokens: Tensor, native: Tensor) -> Scene:
+        field = motion.joined(self._segments, self._motions)
+        views, shaping = tuple(self._key_views), self._finish.shaping()
+        return Scene(
+            self._photo, views, tokens, native, field, self._subject, shaping, self._device
+        )
+
+    def _sketch(self, layout: Layout) -> Sketch:
+        renderer = Renderer(self._picture, self._key_views, torch.device("cpu"))
+        return Sketch.of_scene(renderer, self._keys[len(self._key_views)], layout, self._pulse)
+
+    def _widened(self, frames: Cameras) -> Cameras:
+        """With room for the scene motion of the clips so far."""
+        x, y = self._finish.scene_motion * torch.stack(self._motions).abs().amax((0, 1, 2, 3))
+        return frames.framing((-float(x), -float(y), 1 + float(x), 1 + float(y)))
+
+
+def _usual_moves(fov: float, aspect: float) -> Cameras:
+    moves = [Cameras.along(CameraPath.move(name, frames=3, fov=fov), aspect) for name in MOVES]
+    return Cameras.joined(*moves)

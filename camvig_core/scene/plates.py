@@ -1,0 +1,76 @@
+"""The invented parts of a scene as pictures with masks, for anyone to paint again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..errors import CamViGError
+from ..photo import to_tensor
+from ..raster import dilate, quantise, resize, shape_of
+from ..render.layers import KeyView
+from .fill import laid_over
+
+LEEWAY = 0.004
+"""A hidden layer's mask is grown by this share of the width, or a painter continues the outline."""
+SAME_ASPECT = 0.03
+
+
+@dataclass(frozen=True)
+class Plate:
+    name: str
+    """margin, middle or background; in a later key view, followed by its number from 2."""
+    image: Tensor
+    """(H, W, 3) in 0..1, with our own fill."""
+    mask: Tensor
+    """(H, W) 1 where it is to be painted."""
+
+
+def plates_of(key_views: Sequence[KeyView]) -> list[Plate]:
+    plates = []
+    for number, depth in _painted(key_views):
+        layers = key_views[number].layers
+        name = "margin" if not depth else "background" if depth == len(layers) - 1 else "middle"
+        mask = layers[depth].painted > 0
+        mask = dilate(mask, round(LEEWAY * mask.shape[1])) if depth else mask
+        name += f"_{number + 1}" if number else ""
+        plates.append(Plate(name, layers[depth].colour / 255, mask.float()))
+    return plates
+
+
+def with_plates(
+    key_views: Sequence[KeyView], images: Sequence[Image.Image | Tensor]
+) -> tuple[KeyView, ...]:
+    """Only what was invented is taken from each image."""
+    places = list(_painted(key_views))
+    if len(images) != len(places):
+        raise CamViGError(f"The scene has {len(places)} plates, not {len(images)}.")
+    layers = [list(view.layers) for view in key_views]
+    for index, ((number, depth), image) in enumerate(zip(places, images, strict=True)):
+        front, own = layers[number][0], layers[number][depth]
+        share = own.painted
+        if depth:
+            # The thin rim that nothing covers shows in the photo itself, and must stay as it is.
+            share = share.minimum(torch.stack([x.alpha for x in layers[number][:depth]]).amax(0))
+        painted = _fitted(to_tensor(image).cpu(), own.colour, index)
+        under = laid_over(front.colour, own.colour, own.painted)
+        layers[number][depth] = replace(own, colour=laid_over(under, painted, share))
+    return tuple(replace(a, layers=tuple(b)) for a, b in zip(key_views, layers, strict=True))
+
+
+def _painted(key_views: Sequence[KeyView]) -> Iterator[tuple[int, int]]:
+    for number, view in enumerate(key_views):
+        yield from ((number, depth) for depth, x in enumerate(view.layers) if x.painted.any())
+
+
+def _fitted(image: Tensor, plate: Tensor, index: int) -> Tensor:
+    """A painter may work at another size, but not crop."""
+    (height, width), (rows, columns) = shape_of(plate), shape_of(image)
+    if abs(columns * height / (rows * width) - 1) > SAME_ASPECT:
+        raise CamViGError(
+            f"Plate {index + 1} is {width}x{height}, and its picture of {columns}x{rows} has "
+            "another shape."
+        )
+    return quantise(resize(image.detach(), (height, width)))

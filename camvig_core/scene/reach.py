@@ -1,0 +1,146 @@
+"""How far a camera may go: the margins that it needs, and what it must not run into or circle."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera.pinhole import Cameras, lattice
+from ..errors import CamViGError
+from ..progress import Pulse
+from ..raster import Shape, dilate, erode, sample
+from ..render.layers import KeyView
+from .mattes import CLEARED
+from .segments import IN_RANGE, strain
+
+MAX_MARGIN = 0.8
+"""As a share of the picture's long side."""
+MAX_CROP = 4.0
+MOST_AROUND_DEGREES = 60.0
+"""Things have no backs. From farther round than this, a frame is little but stretched fill."""
+COMFORT, CLOSEST = 0.75, 0.92
+"""Shares of the way to a surface: beyond the first it is pushed back, and at the second hit."""
+_SMALLER = "make the move smaller", "cut the path there with {last_frame}"
+_FRAMES_AT_ONCE = 512
+
+
+def border_of(disparity: Tensor) -> Tensor:
+    """(4, 2) for the left, top, right and bottom: the least disparity that may show there, which
+    a gap may bring from anywhere, and the greatest along that side."""
+    wide = dilate(disparity, 2)
+    sides = wide[:, 0], wide[0], wide[:, -1], wide[-1]
+    return torch.tensor([[disparity.min(), side.max()] for side in sides])
+
+
+def overhang(frames: Cameras, key: Cameras, border: Tensor, picture: Shape) -> np.ndarray:
+    """(n, 4) how many pixels beyond each side of the key camera's picture the frames may see."""
+    rays, columns = frames.rays_in(key), []
+    for side, disparities in enumerate(border.tolist()):
+        seen = np.hstack([rays.in_source(lattice(2), each)[..., side % 2] for each in disparities])
+        columns.append((-seen if side < 2 else seen - 1).max(1) * picture[1 - side % 2])
+    return np.stack(columns, 1).clip(0, MAX_MARGIN * max(picture))
+
+
+def homes_of(frames: Cameras, key_views: Sequence[KeyView], aspect: float) -> np.ndarray:
+    """(n,) the key view that holds each frame. Refuses a frame that none holds."""
+    costs = []
+    for view in key_views:
+        key = view.camera(aspect)
+        fits = overhang(frames, key, view.border, view.layout.picture) <= view.margins
+        costs.append(np.where(fits.all(1), strain(key, frames).clip(IN_RANGE), np.inf))
+    if (beyond := np.isinf(costs).all(0)).any():
+        raise CamViGError(
+            f"From frame {beyond.argmax()} (counting from 0) the path is beyond this scene's "
+            "reach: build the scene from the photo with this path, or make the move smaller."
+        )
+    return np.argmin(costs, 0)
+
+
+def refuse_circling(frames: Cameras) -> None:
+    """From the path alone: a camera that has turned to see the median depth from too far round."""
+    key, points = frames[:1], lattice(7)
+    seen = frames.rays_in(key).in_viewers(points, np.ones(len(points)))
+    places = np.column_stack([points, np.ones(len(points))]) @ np.linalg.inv(key.lenses[0]).T
+    sights = places - frames.poses[:, None, :3, 3]
+    lengths = np.linalg.norm(sights, axis=2) * np.linalg.norm(places, axis=1)
+    limit = np.cos(np.radians(MOST_AROUND_DEGREES + 1e-3))
+    in_view = (abs(seen - 0.5) <= 0.5).all(2)
+    around = in_view & ((sights * places).sum(2) < limit * lengths)
+    circling = (frames.poses[:, 2, 2] < limit) & (3 * around.sum(1) > in_view.sum(1))
+    if circling.any():
+        raise CamViGError(
+            f"The camera goes over {MOST_AROUND_DEGREES:g} degrees round the scene, which a photo "
+            f"cannot show. {_last_drawn(circling)}",
+            *_SMALLER,
+        )
+
+
+def with_leeway(disparity: Tensor) -> Tensor:
+    """Near things grown, by more than their mattes will grow them."""
+    return dilate(disparity, max(math.ceil(CLEARED), max(disparity.shape) // 30))
+
+
+def kept_clear(disparity: Tensor, key: Cameras, frames: Cameras, least: float = 0.0) -> Tensor:
+    """The disparity, with whatever a camera would run into pushed back, but not below `least`."""
+    ahead, advance = _ahead(with_leeway(disparity), key, frames)
+    close = ahead * advance > COMFORT
+    if not close.any():
+        return disparity
+    limit = max(COMFORT / float(advance[close].max()), least)
+    knee = max(limit / 2, min(limit, 1.0)) * 0.999
+    eased = knee + (limit - knee) * torch.tanh((disparity - knee) / (limit - knee))
+    return torch.where(disparity > knee, eased, disparity)
+
+
+def refuse_collision(disparity: Tensor, key: Cameras, frames: Cameras, *remedies: str) -> None:
+    ahead, advance = _ahead(disparity, key, frames)
+    if (hit := ahead * advance > CLOSEST).any():
+        raise CamViGError(
+            "The camera flies into or behind the scene, where a distance of 1 is the photo's "
+            f"median depth. {_last_drawn(hit)}",
+            *remedies,
+            *_SMALLER,
+        )
+
+
+def crop_zoom(
+    disparity: Tensor, key: Cameras, frames: Cameras, pulse: Pulse, so_far: float
+) -> float:
+    """The least further zoom at which no frame sees the picture's border."""
+    along = np.linspace(0, 1, 257)
+    sides = [np.stack([along, np.full_like(along, end)], 1) for end in (0, 1)]
+    points = np.vstack([*sides, *(side[:, ::-1] for side in sides)])
+    on_map = torch.from_numpy(points.T).float()
+    around = torch.cat([sample(extreme(disparity, 2), on_map) for extreme in (dilate, erode)])
+    inset = 1.0
+    for start in range(0, len(frames), _FRAMES_AT_ONCE):
+        pulse()
+        rays = frames[start : start + _FRAMES_AT_ONCE].rays_in(key)
+        seen = rays.in_viewers(np.tile(points, (2, 1)), around.numpy())
+        inset = min(inset, np.nan_to_num(abs(2 * seen - 1).max(2), nan=1).min())
+        if (abs(rays.in_source(np.array([[0.5, 0.5]]), 1.0) - 0.5) > 0.5).any():
+            inset = 0
+    if inset * MAX_CROP < so_far:
+        raise CamViGError(
+            f"Cropping would have to zoom in over {MAX_CROP:g} times to keep this move inside the "
+            "photo.",
+            "make the move smaller",
+            "turn {crop} off",
+        )
+    # A little more, for the border between the points.
+    return 1.0 if inset > 1 - 1e-5 else 1.005 / float(inset)
+
+
+def _ahead(disparity: Tensor, key: Cameras, frames: Cameras) -> tuple[np.ndarray, np.ndarray]:
+    """(n,) disparity of the surface that each camera moves towards, and how far it has come."""
+    eye = frames.rays_in(key).eye
+    advance = eye[:, 2].clip(1e-6)
+    points = torch.from_numpy(eye[:, :2].T / advance).float()
+    facing = (points - 0.5).abs().amax(0) < 0.5
+    return (sample(disparity, points) * facing).numpy(), advance
+
+
+def _last_drawn(refused: np.ndarray) -> str:
+    return f"The last frame that can be drawn is {refused.argmax() - 1}, counting from 0."

@@ -1,0 +1,115 @@
+"""The Scene: all that a video is drawn from, as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..camera.path import CameraPath
+from ..camera.pinhole import Cameras
+from ..devices import best_device
+from ..errors import CamViGError
+from ..memory import require_drawing_memory
+from ..progress import Progress, unheard
+from ..render.layers import KeyView
+from ..render.renderer import Renderer
+from .finish import Finish
+from .framing import Framing
+from .plates import Plate, plates_of, with_plates
+from .reach import homes_of, refuse_circling, refuse_collision
+from .shot import Shot, Video
+from .storage import read_scene, write_scene
+
+FINISH = Finish()
+
+
+def still_if_none(path: CameraPath | None, finish: Finish) -> tuple[CameraPath, Finish]:
+    """With no path the camera holds still and the scene moves. A path comes back fitted."""
+    if path is None:
+        return CameraPath.move("still"), replace(finish, scene_motion=1.0)
+    return path.fitted(), finish
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Its tensors are on the CPU."""
+
+    photo: Tensor
+    """(H, W, 3) uint8, at full resolution."""
+    key_views: tuple[KeyView, ...]
+    """The photo's own, then those that a long move needed."""
+    tokens: Tensor
+    native: Tensor
+    """The first generated clip's (5, 16, 16) tokens and (17, 128, 128, 3) frames."""
+    motion: Tensor
+    """See `Motion.field`."""
+    subject: Tensor | None
+    """(h, w) in 0..1, over the photo."""
+    shaping: dict[str, str]
+    """Of the `Finish` that it was built with."""
+    device: torch.device = field(default_factory=best_device)
+    """Where it is drawn."""
+
+    @classmethod
+    def load(cls, file: str | Path, device: str | torch.device | None = None) -> "Scene":
+        """By default, to be drawn on CUDA or MPS where there is one."""
+        return cls(**read_scene(file), device=torch.device(device or best_device()))
+
+    def save(self, file: str | Path) -> None:
+        write_scene(file, vars(self))
+
+    @property
+    def plates(self) -> list[Plate]:
+        return plates_of(self.key_views)
+
+    def repainted(self, images: Sequence[Image.Image | Tensor]) -> "Scene":
+        """A new scene with these pictures, one for each of `plates`, in place of our fills."""
+        return replace(self, key_views=with_plates(self.key_views, images))
+
+    def render(
+        self,
+        path: CameraPath | None = None,
+        finish: Finish = FINISH,
+        progress: Progress | None = None,
+    ) -> Video:
+        """The whole video in memory. To write a long one to a file, use `shoot`."""
+        report = progress or unheard
+        shot = self.shoot(path, finish, lambda *_: report(0, 1))
+        return shot.collected(lambda done, _: report(done, len(shot)))
+
+    def shoot(
+        self,
+        path: CameraPath | None = None,
+        finish: Finish = FINISH,
+        progress: Progress | None = None,
+    ) -> Shot:
+        """Refuses at once what cannot be drawn. Frames are drawn as they are asked for."""
+        for name, digest in finish.shaping().items():
+            if self.shaping.get(name) != digest:
+                raise CamViGError(
+                    f"This scene was built with another {name.replace('_', ' ')}: build it again "
+                    "from the photo with this one."
+                )
+        (path, finish), (height, width) = still_if_none(path, finish), self.photo.shape[:2]
+        size, report = finish.size_for(self.photo), progress or unheard
+        if self.device.type == "cpu":
+            require_drawing_memory(size, height * width)
+        along, views = Cameras.along(path, width / height), self._through(float(path.fov[0]))
+        disparity = views[0].in_picture(views[0].layers[0].disparity)
+        refuse_circling(along)
+        refuse_collision(disparity, along[:1], along, "build the scene with this path")
+        framing = Framing.of(
+            along, self.photo, disparity, self.motion, finish, lambda: report(0, 1)
+        )
+        homes = homes_of(framing.cameras, views, width / height)
+        renderer = Renderer(self.photo, views, self.device)
+        return Shot(self.tokens, self.native, size, renderer, framing, homes)
+
+    def _through(self, fov: float) -> tuple[KeyView, ...]:
+        """A path's first lens is the photo's. Later key views fit only the one that they were
+        made through."""
+        first, *later = self.key_views
+        return replace(first, fov=fov), *(later if abs(first.fov - fov) < 1e-2 else ())

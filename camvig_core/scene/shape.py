@@ -1,0 +1,28 @@
+"""The disparity of what a photo shows: the estimate in whole pieces, or as the user has it."""
+
+from torch import Tensor
+
+from ..depth_estimate import DepthEstimate
+from ..raster import resize, shape_of, shrunk
+from ..render.layers import MOST_DISPARITY
+from .finish import Finish
+from .own_depth import disparity_from
+from .pieces import in_pieces
+from .sketch import DISPARITY_SIDE
+
+
+def shape_from(
+    estimate: DepthEstimate, picture: Tensor, finish: Finish
+) -> tuple[Tensor, Tensor | None]:
+    """(h, w) disparity of an (H, W, 3) uint8 picture, and its subject in 0..1 if one is known."""
+    shape = shrunk(shape_of(picture), DISPARITY_SIDE)
+    mask = finish.subject_mask
+    mask = None if mask is None else resize(mask.detach().cpu().float().contiguous(), shape)
+    if finish.depth is None:
+        disparity = in_pieces(estimate, resize(picture, shape) / 255, mask)
+    else:
+        disparity = disparity_from(finish.depth, estimate.disparity, shape)
+        if mask is not None:
+            disparity = in_pieces(DepthEstimate(disparity), resize(picture, shape) / 255, mask)
+    disparity = (1 + finish.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
+    return disparity, estimate.subject if mask is None else mask

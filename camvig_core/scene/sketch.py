@@ -1,0 +1,104 @@
+"""What is known of a key view's canvas before it is filled: the photo, or the scene so far."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera.pinhole import Cameras
+from ..progress import Pulse
+from ..raster import (
+    Shape,
+    centres,
+    nearest,
+    pool,
+    quantise,
+    ramp,
+    resize,
+    sample,
+    scaled,
+    shape_of,
+    shrunk,
+    spread_sideways,
+)
+from ..render.layers import MOST_DISPARITY, Layout
+from ..render.renderer import Renderer
+from .depth_edges import sharpen
+
+DISPARITY_SIDE = 512
+CELLS = 128
+"""Patches are matched on about this many cells to a side of the picture."""
+DYING = (0.03, 0.3)
+"""Outside what is known, depth edges run straight on, and die down over this share of the side."""
+_LATENT = 8
+"""Inpainting models crop a picture to a multiple of this."""
+
+
+def cell_of(picture: Shape) -> int:
+    return max(1, round(max(math.sqrt(math.prod(picture)), max(picture) / 3) / CELLS))
+
+
+def layout_around(picture: Shape, overhang: np.ndarray) -> Layout:
+    """A canvas of whole cells whose margins are at least these four numbers of pixels."""
+    cell = cell_of(picture)
+    left, top, right, bottom = (cell * (2 + math.ceil(over / cell)) for over in overhang)
+    whole = math.lcm(cell, _LATENT)
+    right += -(left + picture[1] + right) % whole
+    return Layout(picture, (left, top, right, bottom + -(top + picture[0] + bottom) % whole))
+
+
+@dataclass(frozen=True)
+class Sketch:
+    layout: Layout
+    colour: Tensor
+    """(H, W, 3) uint8. Just beyond what is known it is a rough guess that joins on exactly."""
+    unknown: Tensor
+    invented: Tensor
+    """Both (H, W) uint8. What an earlier key view made up is known, but invented."""
+    disparity: Tensor
+    """(h, w), continued over the whole canvas."""
+
+    @classmethod
+    def of_photo(cls, picture: Tensor, disparity: Tensor, layout: Layout) -> "Sketch":
+        left, top, right, bottom = layout.margins
+        colour = cv2.copyMakeBorder(picture.numpy(), top, bottom, left, right, cv2.BORDER_REFLECT)
+        unknown = torch.full(layout.shape, 255, dtype=torch.uint8)
+        unknown[top:-bottom, left:-right] = 0
+        first, last = torch.tensor(layout.box).view(2, 2, 1, 1)
+        shape = scaled(layout.shape, math.sqrt(disparity.numel() / math.prod(layout.picture)))
+        points = first + centres(shape) * (last - first)
+        inside = (points - 0.5).abs().amax(0) < 0.5
+        wide = _continued(sample(disparity, points, "nearest"), inside, layout)
+        return cls(layout, torch.from_numpy(colour), unknown, unknown, wide)
+
+    @classmethod
+    def of_scene(
+        cls, renderer: Renderer, camera: Cameras, layout: Layout, pulse: Pulse
+    ) -> "Sketch":
+        """The whole canvas is drawn, not only the picture, so that no place is invented twice."""
+        home, wide = np.array([len(renderer.key_views) - 1]), camera.framing(layout.box)
+        (drawn,) = renderer.draw(wide, home, layout.shape, disparity=True, held=True, pulse=pulse)
+        assert drawn.disparity is not None and drawn.held is not None
+        pixels, held = drawn.pixels[0].cpu(), drawn.held[0].cpu() > 0.9
+        shape = scaled(layout.shape, shrunk(layout.picture, DISPARITY_SIDE)[0] / layout.picture[0])
+        disparity, known = pool(drawn.disparity[0].cpu(), shape), pool(held.float(), shape) > 0.99
+        if not known.any():  # after a cut to somewhere else entirely
+            held, known, disparity = torch.ones_like(held), ~known, torch.ones(shape)
+        unknown = quantise(1 - held.float())
+        disparity = _continued(sharpen(disparity.clamp(max=MOST_DISPARITY), 1), known, layout)
+        invented = pixels[..., 3].maximum(unknown)
+        return cls(layout, pixels[..., :3].contiguous(), unknown, invented, disparity)
+
+
+def _continued(disparity: Tensor, known: Tensor, layout: Layout) -> Tensor:
+    shape = shape_of(disparity)
+    distance, closest = nearest(known)
+    straight, small = disparity.take(closest), scaled(shape, 1 / 4)
+    smooth = spread_sideways(pool(straight, small), pool(known.float(), small))
+    side = math.sqrt(math.prod(layout.picture)) * shape[0] / layout.shape[0]
+    return straight.lerp(
+        resize(smooth, shape).clamp(0, MOST_DISPARITY), ramp(distance / side, *DYING)
+    )

@@ -1,0 +1,45 @@
+"""The path that a GPU takes, run on the CPU."""
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from camvig_core import Finish
+from camvig_core.render import renderer
+
+
+@pytest.fixture
+def scene(studio, texture):
+    photo, depth = studio.square(120)
+    depth = depth.clamp(min=2)
+    depth[50:70, 20:60] = 1.5
+    return studio.scene(0.6 * photo + 0.4 * texture(120, 120), depth=depth)
+
+
+@pytest.mark.parametrize("name", ["left", "forward", "orbit_up", "zoom_out"])
+def test_the_cpus_shortcuts_give_the_same_frames(studio, scene, name):
+    shot = scene.shoot(studio.move(name, frames=3), Finish((300, 200)))
+    difference = (studio.frames(shot) - studio.frames(shot, shortcuts=False)).abs()
+    # OpenCV 4 rounds positions to 1/32 of a pixel.
+    assert difference.mean() < 0.2 and (difference > 6).float().mean() < 1e-4
+
+
+class Counter(TorchDispatchMode):
+    operations = waits = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.operations += 1
+        tags = torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape
+        self.waits += any(tag in operation.tags for tag in tags)
+        return operation(*args, **(kwargs or {}))
+
+
+def test_a_frame_takes_few_operations_and_no_waits(studio, scene, monkeypatch):
+    # As many frames to a batch as at 1280x720.
+    monkeypatch.setattr(renderer, "BATCH_PIXELS", renderer.BATCH_PIXELS // 400)
+    shot = scene.shoot(studio.move("right", frames=81), Finish((64, 36)))
+    with Counter() as plain:
+        studio.frames(shot, shortcuts=False)
+    with Counter() as short:
+        studio.frames(shot)
+    assert plain.operations / 81 <= 100 and plain.waits == 0 < short.waits

@@ -1,0 +1,44 @@
+import torch
+
+
+def test_the_fill_stays_put_and_has_texture(studio, texture):
+    frames, revealed = studio.film(texture(100, 100), studio.move("right", 0.2, frames=3))
+    assert revealed[1, :, 90:].min() > 0.99 and revealed[1, :, :89].max() < 0.01
+    assert torch.allclose(frames[1, :, 90:], frames[2, :, 80:90], atol=0.01)
+    grain = frames[2].diff(dim=0).abs()
+    assert 0.6 < grain[:, 82:].mean() / grain[:, :78].mean() < 1.2
+
+
+def test_the_fill_continues_a_horizon(studio, texture):
+    photo = 0.2 * texture(100, 100)
+    photo[:43] += 0.7
+    last = studio.film(photo, studio.move("right", 0.2))[0][-1, :, 80:]
+    assert last[:41].min() > 0.6 and last[45:].max() < 0.3
+
+
+def test_a_wide_fill_keeps_to_the_photos_colours(studio, photo):
+    frames, _ = studio.film(photo[::4, ::4].contiguous(), studio.move("pan_right", 50))
+    red, green, blue = frames[-1, :, -30:].mean((0, 1))
+    assert red > green > blue + 0.1  # still the table's wood
+
+
+def test_the_generated_tint_shades_only_what_is_revealed(studio, texture):
+    photo, path = texture(100, 100)[..., [0, 0, 0]], studio.move("right", 0.07)
+    plain, _ = studio.film(photo, path, studio.square()[1])
+    studio.tint[:, :8], studio.tint[:, 8:] = 0.25, -0.25
+    change = (studio.film(photo, path, studio.square()[1])[0] - plain)[-1]
+    assert not change[:15, :90].any() and not change[35:65, 5:38].any()
+    assert change[:40, 97:].mean() > 0.03 and change[60:, 97:].mean() < -0.03
+    assert change[36:44, 46:54].mean() > 0.03 and change[56:64, 46:54].mean() < -0.03
+
+
+def test_a_tint_barely_stains_a_plain_sky(studio):
+    studio.tint[..., 1] = 0.1
+    frames, _ = studio.film(torch.full((60, 60, 3), 0.4), studio.move("right", 0.3))
+    assert (frames - 0.4).abs().max() < 0.02
+
+
+def test_repeatable_and_leaves_the_random_state_alone(studio, texture):
+    photo, depth, state = texture(100, 100), studio.square()[1], torch.get_rng_state()
+    first, second = (studio.film(photo, studio.move("left"), depth)[0] for _ in range(2))
+    assert torch.equal(first, second) and torch.equal(state, torch.get_rng_state())

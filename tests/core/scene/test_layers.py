@@ -1,0 +1,58 @@
+"""What shows when a depth edge opens, and what stays with its owner."""
+
+import torch
+
+
+def test_a_revealed_strip_continues_the_background(studio):
+    photo, depth = studio.square()
+    frames, revealed = studio.film(photo, studio.move("right", 0.02), depth)
+    strip = revealed[-1, 50, :90] > 0.5
+    assert strip.sum() == 6
+    assert torch.allclose(frames[-1, 50, :90][strip], studio.BLUE, atol=0.02)
+    assert torch.equal(frames[-1, 50, :, 0] > 0.5, photo[50, :, 0].roll(-8) > 0.5)
+
+
+def test_hair_beyond_the_depth_edge_stays_with_its_owner(studio):
+    photo, depth = studio.square()
+    photo[40:60:4, 70:74] = studio.RED
+    last = studio.film(photo, studio.move("right", 0.04), depth)[0][-1, :, :, 0]
+    assert last[40:60:4, 54:57].min() > 0.4 and last[:, 62:].max() < 0.05
+
+
+def test_a_soft_outline_takes_no_background_with_it(studio):
+    photo, depth = studio.square()
+    photo[:, 50:][photo[:, 50:, 2] > 0] = studio.GREEN
+    photo[30:70, 70] = (studio.RED + studio.GREEN) / 2
+    photo[30:70, 29] = (studio.RED + studio.BLUE) / 2
+    last = studio.film(photo, studio.move("right", 0.04), depth)[0][-1]
+    assert torch.allclose(last[50, 54], photo[50, 70], atol=0.2) and last[35:65, 56:, 0].max() < 0.1
+
+
+def test_a_wire_stays_whole(studio):
+    photo, depth = studio.BLUE.repeat(200, 200, 1), torch.ones(200, 200)
+    rows = torch.arange(200)
+    for across in (0, 1):
+        photo[rows, 80 + rows // 5 + across], depth[rows, 80 + rows // 5 + across] = studio.RED, 0.5
+    last = studio.film(photo, studio.move("right", 0.05), depth)[0][-1]
+    assert (last[..., 0] - photo[..., 0].roll(-20, 1)).abs().max() < 0.1
+
+
+def test_a_gap_shows_its_own_far_side(studio):
+    photo, depth = studio.square(200)
+    photo[85:115, 85:115], depth[85:115, 85:115] = studio.GREEN, 0.85
+    frames, revealed = studio.film(photo, studio.move("right", 0.04), depth)
+    inner, outer = (
+        frames[-1][at][revealed[-1][at] > 0.9]
+        for at in ((slice(90, 110), slice(60, 95)), (slice(70, 130), slice(110, 140)))
+    )
+    assert len(inner) > 50 and torch.allclose(inner, studio.RED, atol=0.1)
+    assert len(outer) > 500 and torch.allclose(outer, studio.BLUE, atol=0.1)
+
+
+def test_what_crosses_the_border_goes_on_in_front_and_not_behind(studio):
+    photo, depth = studio.square()
+    photo[70:, 30:70], depth[70:, 30:70] = studio.RED, 1
+    background = studio.scene(photo, depth=depth).key_views[0].layers[-1]
+    assert background.colour[..., 0].max() < 50
+    last = studio.film(photo, studio.move("down", 0.02), depth)[0][-1]
+    assert last[-6:, 33:67, 0].min() > 0.8 and last[-6:, :27, 0].max() < 0.1
