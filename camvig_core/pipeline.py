@@ -1,5 +1,6 @@
 """Photo and path in, video out: encode, sample, decode, build the scene, render."""
 
+import copy
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -19,20 +20,24 @@ from .devices import best_device
 from .errors import CamViGError
 from .memory import require_drawing_memory, require_video_memory
 from .models import checkpoint as checkpoints
+from .models.hub import checkpoint_file
 from .models.model import CamViG
+from .models.outside_depth import OutsideDepth
 from .models.tokenizers.base import Anchor, squashed
 from .models.transformer.sampling import Sampling
 from .photo import to_tensor
 from .progress import Progress, Steps, unheard
-from .raster import centres, quantise, sample
+from .raster import centres, quantise, sample, shape_of, shrunk
 from .scene.building import SceneBuilder
 from .scene.finish import Finish
+from .scene.own_depth import DepthMap, disparity_from
 from .scene.parallax import probes, solved_disparity
 from .scene.reach import refuse_circling
 from .scene.scene import FINISH, Scene, still_if_none
 from .scene.segments import segments_of
 from .scene.shape import shape_from
 from .scene.shot import Shot, Video
+from .scene.sketch import DISPARITY_SIDE
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")
@@ -50,6 +55,7 @@ class CamViGPipeline:
 
     def __init__(self, model: CamViG) -> None:
         self.model = model.eval()
+        self.depth_model: OutsideDepth | None = None
         self._remembered: OrderedDict[Hashable, Any] = OrderedDict()
 
     @classmethod
@@ -59,11 +65,23 @@ class CamViGPipeline:
         *,
         dino_folder: str | Path | None = None,
         device: str | torch.device | None = None,
+        depth_model: str | Path | None = None,
     ) -> "CamViGPipeline":
-        """By default the bundled weights, on CUDA or MPS where there is one."""
-        model = checkpoints.load(checkpoint or checkpoints.BUNDLED)
+        """By default the bundled weights, on CUDA or MPS where there is one.
+
+        `checkpoint` is a file and `depth_model` a folder, or either is a Hugging Face repository.
+        """
+        device = device or best_device()
+        model = checkpoints.load(checkpoint_file(checkpoint or checkpoints.BUNDLED))
+        outside = None if depth_model is None else OutsideDepth(depth_model).to(device)
         model.tokenizer.load_prior(dino_folder)
-        return cls(model.requires_grad_(False).to(device or best_device()))
+        return cls(model.requires_grad_(False).to(device)).with_depth_model(outside)
+
+    def with_depth_model(self, depth_model: OutsideDepth | None) -> "CamViGPipeline":
+        """One that shares our weights, and takes shape from that model, on whatever device."""
+        other = copy.copy(self)
+        other.depth_model = depth_model
+        return other
 
     @property
     def device(self) -> torch.device:
@@ -131,6 +149,8 @@ class CamViGPipeline:
 
         steps = Steps(progress, 1 + len(segments))
         estimate = self._estimate(view, steps.next())
+        if finish.depth is None:
+            estimate = self._overruled(estimate, photo, view)
         builder = SceneBuilder(photo, estimate, path, segments, finish, self.device, steps.pulse)
         part, report = segments[0].path, steps.next()
         if tokens is None:
@@ -148,7 +168,9 @@ class CamViGPipeline:
     def nearness(self, photo: Photo) -> Tensor:
         """(h, w) the disparity that a scene would have, with median 1, squashed to a square."""
         photo = to_tensor(photo).detach().cpu()
-        disparity, _ = shape_from(self._estimate(_View.of(photo), unheard), quantise(photo), FINISH)
+        view = _View.of(photo)
+        estimate = self._overruled(self._estimate(view, unheard), photo, view)
+        disparity, _ = shape_from(estimate, quantise(photo), FINISH)
         square = sample(disparity, centres((GLANCE // 2, GLANCE // 2)), "nearest")
         return square / square.median().clamp(min=1e-3)
 
@@ -200,6 +222,15 @@ class CamViGPipeline:
             tokens = self._tokens(seen, path, 0, Sampling(temperature=0), steps.next())
             flows.append(self.model.tokenizer.key_flow(tokens, self._anchor(seen)).cpu())
         return DepthEstimate(solved_disparity(flows))
+
+    def _overruled(self, own: DepthEstimate, photo: Tensor, view: "_View") -> DepthEstimate:
+        """With the depth model's disparity, if there is one. What makes one thing is still ours."""
+        if (model := self.depth_model) is None:
+            return own
+        shape = shrunk(shape_of(photo), DISPARITY_SIDE)
+        values = self._recall((model.identity, view.digest, shape), lambda: model(photo, shape))
+        disparity = disparity_from(DepthMap(values, model.metric), own.disparity, shape)
+        return replace(own, disparity=disparity, edges=None)
 
     def _tokens(
         self,

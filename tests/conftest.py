@@ -1,6 +1,8 @@
+import json
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from camvig_core import CamViGPipeline
@@ -26,3 +28,33 @@ def pipeline():
 @pytest.fixture(scope="session")
 def photo():
     return read_photo(Path(__file__).parents[1] / "assets" / "coffee.jpg")
+
+
+@pytest.fixture(scope="session")
+def depth_anything(tmp_path_factory):
+    """The folder of a tiny model of that architecture, with random weights."""
+    from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, Dinov2Config
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "image_size": 56}
+    config = DepthAnythingConfig(
+        backbone_config=Dinov2Config(
+            **sizes, out_indices=[1, 2, 3, 4], reshape_hidden_states=False
+        ),
+        reassemble_hidden_size=16,
+        neck_hidden_sizes=[8] * 4,
+        fusion_hidden_size=8,
+        head_hidden_size=8,
+        initializer_range=0.1,
+    )
+    folder = tmp_path_factory.mktemp("depth-anything")
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        DepthAnythingForDepthEstimation(config).save_pretrained(folder)
+    processor = {
+        "image_processor_type": "DPTImageProcessor",
+        "size": {"height": 56, "width": 56},
+        "keep_aspect_ratio": True,
+        "ensure_multiple_of": 14,
+    }
+    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
+    return folder

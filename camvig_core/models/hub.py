@@ -1,0 +1,37 @@
+"""Models that are named by a local path or by a Hugging Face repository."""
+
+import re
+from pathlib import Path
+
+from ..errors import CamViGError
+
+CHECKPOINT = "model.safetensors"
+"""The trainer's name for its result, so that a run's folder can be uploaded as it is."""
+
+
+def checkpoint_file(name: str | Path) -> Path:
+    return _downloaded(str(name), CHECKPOINT) / CHECKPOINT if _is_repository(name) else Path(name)
+
+
+def model_folder(name: str | Path) -> Path:
+    """Of a repository, only configs and safetensors are fetched."""
+    return _downloaded(str(name), "*.json", "*.safetensors") if _is_repository(name) else Path(name)
+
+
+def _is_repository(name: str | Path) -> bool:
+    """Text such as owner/name, which has no file's extension and starts at no local folder."""
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        return False
+    return not Path(name).suffix[1:2].isalpha() and not Path(name).parent.is_dir()
+
+
+def _downloaded(repository: str, *files: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(repository, allow_patterns=list(files)))
+    except Exception as error:  # the kind depends on the hub's version and its HTTP client
+        raise CamViGError(
+            f"There is nothing at {repository} on this computer, and it could not be downloaded "
+            f"from Hugging Face ({type(error).__name__})."
+        ) from error
