@@ -7,7 +7,9 @@ made, renamed or retouched is told from ours with no other file's help.
 import io
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -32,18 +34,23 @@ def check_folder(folder: Path) -> None:
                 )
 
 
-def write_frames(folder: Path, pictures: Iterable[np.ndarray]) -> None:
-    """All these (H, W, 3) uint8 frames, or none. A folder stays in place, with its other files."""
-    place = folder.resolve()
+@contextmanager
+def replacing_frames(folder: Path) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yield a function that takes the next uint8 frame. All appear, or none; a folder stays in
+    place, with its other files."""
+    place, numbers = folder.resolve(), count()
     with scratch_in(place if place.is_dir() else place.parent, place.name) as scratch:
         new, old = scratch / "new", scratch / "old"
         new.mkdir()
         old.mkdir()
-        for index, picture in enumerate(pictures):
-            png, name = io.BytesIO(), f"frame_{index:05}.png"
+
+        def write(picture: np.ndarray) -> None:
+            png, name = io.BytesIO(), f"frame_{next(numbers):05}.png"
             Image.fromarray(picture).save(png, "PNG", compress_level=1)
             body = png.getvalue().removesuffix(_END)
             (new / name).write_bytes(body + _ending(name, body))
+
+        yield write
         if place.is_dir():
             leaving = [(frame, old / frame.name) for frame in _our_frames(folder)]
             _move_all(leaving + [(frame, place / frame.name) for frame in new.iterdir()])

@@ -1,19 +1,21 @@
-"""Writing videos, a frame at a time: mp4, webp, gif, or a folder of PNGs."""
+"""Writing videos, a frame at a time: mp4, ProRes, webp, gif, or a folder of PNGs."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from PIL import Image
 from torch import Tensor
 
 from .atomic import replacing
 from .errors import CamViGError
-from .frame_folder import check_folder, write_frames
+from .frame_folder import check_folder, replacing_frames
 from .photo import to_bytes
 
 DEFAULT_FPS = 24.0
@@ -21,21 +23,31 @@ MAX_FPS = 240
 MAX_GIF_FPS = 50  # players slow down frames shorter than two hundredths of a second
 MAX_SIDE = 16_383  # WebP's limit, and one under x264's
 
-_ENCODERS = {".mp4": "libx264", ".webp": "libwebp_anim", ".gif": "gif"}
+_ENCODERS = {".mp4": "libx264", ".mov": "prores_ks", ".webp": "libwebp_anim", ".gif": "gif"}
+_HOLD_ALPHA = (".mov", ".webp", "")
+
+_Convert = Callable[[np.ndarray], av.VideoFrame]
 
 
-def check_output(file: str | Path, size: tuple[int, int], fps: float = DEFAULT_FPS) -> None:
+def check_output(
+    file: str | Path, size: tuple[int, int], fps: float = DEFAULT_FPS, alpha: bool = False
+) -> None:
     """Refuse what `write_video` would, so that a caller can ask before making any frames."""
     if file == "":
         raise CamViGError("The output's name is empty.")
-    try:
+    with _blaming(file):
         suffix = _ending(file)
         _check_place(Path(file), as_folder=not suffix)
-    except OSError as error:
-        raise CamViGError(f"Cannot write {file}: {error.strerror}.") from None
     if suffix and suffix not in _ENCODERS:
         raise CamViGError(
-            f"Cannot write {file}: name an .mp4, .webp or .gif file, or end a folder's name with /."
+            f"Cannot write {file}: name an .mp4, .mov, .webp or .gif file, or end a folder's name "
+            "with /."
+        )
+    if alpha and suffix not in _HOLD_ALPHA:
+        raise CamViGError(
+            f"{file} cannot hold soft transparency.",
+            "name a .mov or .webp file or a folder",
+            "leave {alpha} off",
         )
     fastest = MAX_GIF_FPS if suffix == ".gif" else MAX_FPS
     if not 0.1 <= fps <= fastest:
@@ -47,24 +59,48 @@ def check_output(file: str | Path, size: tuple[int, int], fps: float = DEFAULT_F
 def write_video(
     file: str | Path, frames: Iterable[Tensor], fps: float = DEFAULT_FPS, crf: int = 18
 ) -> None:
-    """Stream (H, W, 3) frames, uint8 or 0..1, to `file`.
+    """Stream frames, uint8 or 0..1, to `file`: (H, W) grey, (H, W, 3), or (H, W, 4) with alpha.
 
     A name with no extension, or a string that ends with a slash, is a folder. Nothing appears
     at `file` unless every frame was written. `crf` is for mp4.
     """
+    write_videos([file], ([frame] for frame in frames), fps, crf)
+
+
+def write_videos(
+    files: Sequence[str | Path],
+    frames: Iterable[Sequence[Tensor]],
+    fps: float = DEFAULT_FPS,
+    crf: int = 18,
+) -> None:
+    """Several in one pass: each of `frames` has a picture for each file. None appears until all
+    are whole."""
+    moments = (list(map(to_bytes, pictures)) for pictures in frames)
+    first = next(moments, None)
+    if first is None:
+        raise CamViGError("A video needs at least one frame.")
+    for file, picture in zip(files, first, strict=True):
+        check_output(file, (picture.shape[1], picture.shape[0]), fps, picture.shape[2:] == (4,))
+    with ExitStack() as drafts, ExitStack() as encoders:
+        writers = []
+        for file, picture in zip(files, first, strict=True):
+            for stack in (drafts, encoders):
+                stack.enter_context(_blaming(file))
+            if suffix := _ending(file):
+                draft = drafts.enter_context(replacing(file))
+                writers.append(encoders.enter_context(_encoding(draft, suffix, picture, fps, crf)))
+            else:
+                writers.append(drafts.enter_context(replacing_frames(Path(file))))
+        for pictures in chain([first], moments):
+            for file, write, picture in zip(files, writers, pictures, strict=True):
+                with _blaming(file):
+                    write(picture)
+
+
+@contextmanager
+def _blaming(file: str | Path) -> Iterator[None]:
     try:
-        pictures: Iterator[np.ndarray] = map(to_bytes, frames)
-        first = next(pictures, None)
-        if first is None:
-            raise CamViGError("A video needs at least one frame.")
-        size = first.shape[1], first.shape[0]
-        check_output(file, size, fps)
-        pictures = chain([first], pictures)
-        if suffix := _ending(file):
-            with replacing(file) as draft:
-                _encode(draft, suffix, pictures, size, fps, crf)
-        else:
-            write_frames(Path(file), pictures)
+        yield
     except (OSError, av.FFmpegError) as error:
         raise CamViGError(f"Cannot write {file}: {error.strerror or error}.") from None
 
@@ -87,57 +123,59 @@ def _check_place(file: Path, as_folder: bool) -> None:
     check_folder(file)
 
 
-def _encode(
-    file: Path,
-    suffix: str,
-    pictures: Iterable[np.ndarray],
-    size: tuple[int, int],
-    fps: float,
-    crf: int,
-) -> None:
-    muxing = {"movflags": "+faststart"} if suffix == ".mp4" else {"loop": "0"}
+@contextmanager
+def _encoding(
+    file: Path, suffix: str, first: np.ndarray, fps: float, crf: int
+) -> Iterator[Callable[[np.ndarray], None]]:
+    muxing = {"movflags": "+faststart"} if suffix in (".mp4", ".mov") else {"loop": "0"}
     with av.open(str(file), "w", format=suffix[1:], container_options=muxing) as container:
         stream = container.add_stream(_ENCODERS[suffix], Fraction(fps).limit_denominator(1001))
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
+        stream.height, stream.width = first.shape[:2]
+        # Halved chroma plays everywhere, but needs even sides.
+        odd, alpha = stream.width % 2 or stream.height % 2, first.shape[2:] == (4,)
         if suffix == ".mp4":
-            frames = _for_h264(stream, pictures, crf)
+            stream.options = {"crf": str(crf), "preset": "veryfast"}
+            convert = _for_bt709(stream, "yuv444p" if odd else "yuv420p")
+        elif suffix == ".mov":
+            stream.options = {"profile": "4444" if alpha or odd else "hq", "vendor": "apl0"}
+            layout = "yuva444p10le" if alpha else "yuv444p10le" if odd else "yuv422p10le"
+            convert = _for_bt709(stream, layout)
         elif suffix == ".gif":
-            frames = _for_gif(stream, pictures)
+            convert = _for_gif(stream, first)
         else:
-            stream.pix_fmt, stream.options = "bgra", {"quality": "85"}
-            frames = (av.VideoFrame.from_ndarray(picture, "rgb24") for picture in pictures)
-        for frame in chain(frames, [None]):
-            container.mux(stream.encode(frame))
+            stream.pix_fmt, stream.options, convert = "bgra", {"quality": "85"}, _as_frame
+        yield lambda picture: container.mux(stream.encode(convert(picture)))
+        container.mux(stream.encode(None))
 
 
-def _for_h264(
-    stream: av.VideoStream, pictures: Iterable[np.ndarray], crf: int
-) -> Iterator[av.VideoFrame]:
-    # Halved chroma plays everywhere, but needs even sides.
-    layout = "yuv444p" if stream.width % 2 or stream.height % 2 else "yuv420p"
-    stream.pix_fmt, stream.options = layout, {"crf": str(crf), "preset": "veryfast"}
-    codec = stream.codec_context
+def _as_frame(picture: np.ndarray) -> av.VideoFrame:
+    if picture.ndim == 2:
+        picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
+    return av.VideoFrame.from_ndarray(picture, "rgba" if picture.shape[2] == 4 else "rgb24")
+
+
+def _for_bt709(stream: av.VideoStream, layout: str) -> _Convert:
+    stream.pix_fmt, codec = layout, stream.codec_context
     codec.thread_type = "AUTO"
     # Untagged, players guess the matrix from the size. This says BT.709, studio range, sRGB curve.
     codec.colorspace, codec.color_primaries, codec.color_range, codec.color_trc = 1, 1, 1, 13
-    return (
-        av.VideoFrame.from_ndarray(picture, "rgb24").reformat(
-            format=layout, dst_colorspace="ITU709", dst_color_range="MPEG"
-        )
-        for picture in pictures
+    return lambda picture: _as_frame(picture).reformat(
+        format=layout, dst_colorspace="ITU709", dst_color_range="MPEG"
     )
 
 
-def _for_gif(stream: av.VideoStream, pictures: Iterable[np.ndarray]) -> Iterator[av.VideoFrame]:
-    stream.pix_fmt = "pal8"
-    palette = None
-    for picture in pictures:
-        image = Image.fromarray(picture)
-        # The first frame's colours serve throughout: a palette for each frame would flicker.
-        palette = palette or image.quantize(255)
-        argb = np.full((256, 4), 255, np.uint8)
-        colours = np.reshape(palette.getpalette() or [], (-1, 3))
-        argb[: len(colours), 1:] = colours
-        indices = np.asarray(image.quantize(palette=palette))
-        yield av.VideoFrame.from_ndarray((indices, argb), "pal8")  # type: ignore[arg-type]
+def _for_gif(stream: av.VideoStream, first: np.ndarray) -> _Convert:
+    stream.pix_fmt, argb = "pal8", np.full((256, 4), 255, np.uint8)
+    # The first frame's colours serve throughout: a palette for each frame would flicker. Grey
+    # has them all, since a mask starts black.
+    palette = Image.fromarray(first).quantize(255) if first.ndim == 3 else None
+    colours = np.reshape(palette.getpalette() or [], (-1, 3)) if palette else np.c_[:256]
+    argb[: len(colours), 1:] = colours
+
+    def convert(picture: np.ndarray) -> av.VideoFrame:
+        if palette:
+            picture = np.asarray(Image.fromarray(picture).quantize(palette=palette))
+        return av.VideoFrame.from_ndarray((picture, argb), "pal8")  # type: ignore[arg-type]
+
+    return convert

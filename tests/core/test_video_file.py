@@ -1,16 +1,19 @@
+import errno
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import av
+import numpy as np
 import pytest
 import torch
 from PIL import Image
 
-from camvig_core import CamViGError
-from camvig_core.video_file import check_output, write_video
+from camvig_core import CamViGError, video_file
+from camvig_core.video_file import check_output, write_video, write_videos
 from camvig_core.video_reading import read_video
 
-NAMES = ["out.mp4", "OUT.WEBP", "out.gif", "frames"]
+NAMES = ["out.mp4", "out.mov", "OUT.WEBP", "out.gif", "frames"]
 
 
 def bars(count=4, height=32, width=48):
@@ -45,6 +48,58 @@ def test_mp4_is_tagged_and_timed(tmp_path):
         codec = stream.codec_context
         assert (codec.name, codec.pix_fmt, codec.colorspace) == ("h264", "yuv420p", 1)
         assert float(stream.average_rate) == pytest.approx(29.97, abs=0.001)
+
+
+@pytest.mark.parametrize(("channels", "profile"), [(3, "HQ"), (4, "4444")])
+def test_mov_is_prores(tmp_path, channels, profile):
+    write_video(tmp_path / "a.mov", torch.full((2, 32, 48, channels), 0.5))
+    with av.open(str(tmp_path / "a.mov")) as container:
+        codec = container.streams.video[0].codec_context
+        assert (codec.name, codec.profile, codec.colorspace) == ("prores", profile, 1)
+
+
+@pytest.mark.parametrize("name", ["a.mov", "a.webp", "frames"])
+def test_alpha_survives(tmp_path, name):
+    alpha = torch.linspace(0, 1, 48).expand(4, 32, 48)
+    write_video(tmp_path / name, torch.cat([bars(), alpha[..., None]], 3))
+    if name == "a.mov":
+        with av.open(str(tmp_path / name)) as container:
+            back = next(container.decode()).to_ndarray(format="rgba")
+    else:
+        back = np.array(Image.open(next((tmp_path / name).glob("*0.png"), tmp_path / name)))
+    assert abs(back[..., 3] / 255 - alpha[0].numpy()).max() < 0.01
+    assert abs(back[-1, [4, -1], :3] / 255 - bars()[0, -1, [4, -1]].numpy()).max() < 0.03
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.gif"])
+def test_alpha_is_refused_where_it_would_be_lost(tmp_path, name):
+    with pytest.raises(CamViGError, match="cannot hold"):
+        write_video(tmp_path / name, torch.rand(2, 8, 8, 4))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_grey_video_may_start_black(tmp_path, name):
+    greys = torch.linspace(0, 1, 4)[:, None, None].expand(4, 16, 16)
+    write_video(tmp_path / name, greys)
+    assert (read_video(tmp_path / name) - greys[..., None]).abs().max() < 0.02
+
+
+def test_no_video_of_a_pass_appears_unless_all_are_whole(tmp_path, monkeypatch):
+    @contextmanager
+    def failing_at_the_end(file, *rest):
+        with encoding(file, *rest) as write:
+            yield write
+        if file.suffix == ".mp4":
+            raise OSError(errno.ENOSPC, "No room")
+
+    files, encoding = [tmp_path / name for name in NAMES], video_file._encoding
+    moments = [[frame] * len(files) for frame in bars()]
+    with monkeypatch.context() as patch, pytest.raises(CamViGError, match=r"out\.mp4: No room"):
+        patch.setattr(video_file, "_encoding", failing_at_the_end)
+        write_videos(files, moments)
+    assert not contents(tmp_path)
+    write_videos(files, iter(moments))
+    assert [len(read_video(file)) for file in files] == [4] * len(files)
 
 
 @pytest.mark.parametrize("name", ["a.gif", "a.webp"])
