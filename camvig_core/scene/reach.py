@@ -22,6 +22,8 @@ MOST_AROUND_DEGREES = 60.0
 """Things have no backs. From farther round than this, a frame is little but stretched fill."""
 COMFORT, CLOSEST = 0.75, 0.92
 """Shares of the way to a surface: beyond the first it is pushed back, and at the second hit."""
+REBUILD = "build the scene from the photo with this path"
+"""The command puts its own way of doing so in place of this remedy."""
 _SMALLER = "make the move smaller", "cut the path there with {last_frame}"
 _FRAMES_AT_ONCE = 512
 
@@ -53,7 +55,9 @@ def homes_of(frames: Cameras, key_views: Sequence[KeyView], aspect: float) -> np
     if (beyond := np.isinf(costs).all(0)).any():
         raise CamViGError(
             f"From frame {beyond.argmax()} (counting from 0) the path is beyond this scene's "
-            "reach: build the scene from the photo with this path, or make the move smaller."
+            "reach.",
+            REBUILD,
+            "make the move smaller",
         )
     return np.argmin(costs, 0)
 

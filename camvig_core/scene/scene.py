@@ -16,10 +16,11 @@ from ..memory import require_drawing_memory
 from ..progress import Progress, unheard
 from ..render.layers import KeyView
 from ..render.renderer import Renderer
+from .export import write_export
 from .finish import Finish
 from .framing import Framing
 from .plates import Plate, plates_of, with_plates
-from .reach import homes_of, refuse_circling, refuse_collision
+from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
 from .shot import Shot, Video
 from .storage import read_scene, write_scene
 
@@ -61,6 +62,10 @@ class Scene:
     def save(self, file: str | Path) -> None:
         write_scene(file, vars(self))
 
+    def export(self, file: str | Path) -> None:
+        """As a textured mesh (.glb) or Gaussian splats (.ply), with the photo's camera."""
+        write_export(file, self.photo, self.key_views)
+
     @property
     def plates(self) -> list[Plate]:
         return plates_of(self.key_views)
@@ -100,7 +105,7 @@ class Scene:
         along, views = Cameras.along(path, width / height), self._through(float(path.fov[0]))
         disparity = views[0].in_picture(views[0].layers[0].disparity)
         refuse_circling(along)
-        refuse_collision(disparity, along[:1], along, "build the scene with this path")
+        refuse_collision(disparity, along[:1], along, REBUILD)
         framing = Framing.of(
             along, self.photo, disparity, self.motion, finish, lambda: report(0, 1)
         )

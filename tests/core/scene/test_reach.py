@@ -18,7 +18,7 @@ def test_a_scene_with_no_path_serves_every_named_move(studio, texture, shape):
 
 def test_a_path_beyond_reach_is_refused_until_the_scene_is_built_with_it(studio, texture):
     photo, path = texture(40, 60), studio.move("pan_left", 19, frames=20)
-    with pytest.raises(CamViGError, match=r"From frame 1\d .* build the scene .* with this path"):
+    with pytest.raises(CamViGError, match=r"From frame 1\d .* Build the scene .* with this path"):
         studio.scene(photo).render(path)
     assert len(studio.scene(photo, path).render(path).frames) == 20
 

@@ -1,0 +1,91 @@
+"""A key view as Gaussian splats in the PLY layout of 3DGS: a flat disc for each pixel."""
+
+import math
+
+import numpy as np
+import torch
+from scipy.ndimage import correlate1d
+from scipy.spatial.transform import Rotation
+from scipy.special import logit
+from torch import Tensor
+
+from ...raster import dilate, erode, resize
+from ...render.layers import LEAST_JUMP, KeyView
+from .surfaces import VERSION, Surface, placed, surfaces_of
+
+PHOTO_SIDE = 720
+SIGMA = 0.65
+"""In pixels. Smaller discs let what is behind show between them, and larger ones blur."""
+THICKNESS = 0.1
+"""As a share of a disc's width."""
+STEEPEST = 0.05
+"""The most that a disc's distance changes over a pixel, as a share. A longer one is a needle."""
+_FLAT = 0.5 / math.sqrt(math.pi)  # the harmonic of degree 0
+_COLUMNS = "x y z f_dc_0 f_dc_1 f_dc_2 opacity scale_0 scale_1 scale_2 rot_0 rot_1 rot_2 rot_3"
+
+
+def as_ply(photo: Tensor, view: KeyView) -> bytes:
+    """In OpenCV's axes, as splats trained from COLMAP are, with the camera at the origin."""
+    front, *hidden = surfaces_of(photo, view, PHOTO_SIDE)
+    nearest = _disparity(front)
+    tables = _tables(front, front.alpha > 0)
+    for surface in hidden:
+        # Elsewhere it lies against the front layer, and can never be seen.
+        apart = (front.alpha < 255) | (nearest - _disparity(surface) > LEAST_JUMP / 2)
+        tables += _tables(surface, dilate(torch.from_numpy(apart), 3).numpy())
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"comment camvig {VERSION}",
+        "comment camera_axes x right, y down, z forward, at the origin",
+        f"comment camera_fov {view.fov:g}",
+        f"comment camera_size {photo.shape[1]} {photo.shape[0]}",
+        f"element vertex {sum(map(len, tables))}",
+        *(f"property float {name}" for name in _COLUMNS.split()),
+        "end_header\n",
+    ]
+    return "\n".join(header).encode() + np.concatenate(tables).tobytes()
+
+
+def _disparity(surface: Surface) -> np.ndarray:
+    return resize(torch.from_numpy(surface.disparity), surface.alpha.shape).numpy()
+
+
+def _tables(surface: Surface, wanted: np.ndarray) -> list[np.ndarray]:
+    """Most of a scene is fill, which has little detail, and so gets a disc for four pixels."""
+    fill = erode(torch.from_numpy(surface.invented), 2)
+    coarse = np.zeros_like(wanted)
+    coarse[::2, ::2] = (wanted & fill.numpy())[::2, ::2]
+    return [_splats(surface, wanted & ~erode(fill, 1).numpy(), 1), _splats(surface, coarse, 2)]
+
+
+def _splats(surface: Surface, wanted: np.ndarray, apart: int) -> np.ndarray:
+    """(n, 14) rows of the file, for pixels that lie that far apart."""
+    y, x = np.nonzero(wanted & (surface.alpha > 0))
+    if not len(y):
+        return np.empty((0, len(_COLUMNS.split())), "<f4")
+    disparity, shape = _disparity(surface), surface.alpha.shape
+    distance = 1 / disparity[y, x, None]
+    points = placed(np.column_stack([x, y]), shape, surface.box) * distance
+    pixel = np.eye(2, 3) * ((surface.box[1] - surface.box[0]) / shape[::-1])[:, None]
+    across, down = (
+        step * distance - points * _slope(disparity, axis)[y, x, None]
+        for step, axis in zip(pixel, (1, 0), strict=True)
+    )
+    # The two steps span an ellipse, and these are its own axes.
+    turn = np.arctan2(2 * (across * down).sum(1), (across**2 - down**2).sum(1))[:, None] / 2
+    major = across * np.cos(turn) + down * np.sin(turn)
+    minor = down * np.cos(turn) - across * np.sin(turn)
+    axes = np.stack([major, minor, np.cross(major, minor)], 2)
+    lengths = np.linalg.norm(axes, axis=1)
+    turns = Rotation.from_matrix(axes / lengths[:, None]).as_quat()[:, [3, 0, 1, 2]]
+    lengths[:, 2] = THICKNESS * lengths[:, 1]
+    # Discs overlap, so each is fainter than the matte that they make together.
+    density = -np.log(1 - surface.alpha[y, x, None] / 255.01) / (2 * math.pi * SIGMA**2)
+    colour, opacity = (surface.colour[y, x] / 255 - 0.5) / _FLAT, logit(density.clip(max=0.99))
+    return np.hstack([points, colour, opacity, np.log(SIGMA * apart * lengths), turns], dtype="<f4")
+
+
+def _slope(values: np.ndarray, axis: int) -> np.ndarray:
+    """The share by which the values grow over a pixel."""
+    return (correlate1d(values, [-0.5, 0, 0.5], axis) / values).clip(-STEEPEST, STEEPEST)
