@@ -3,20 +3,28 @@
 from pathlib import Path
 
 from . import host, live_view
+from .build_scene import CamViGBuildScene
 from .camera_path import CamViGCameraPath
 from .decode import CamViGDecode
 from .encode import CamViGEncode
+from .export_scene import CamViGExportScene
 from .flow_eval import CamViGFlowEval
 from .generate import CamViGGenerate
 from .import_path import CamViGImportPath
 from .keyframes import CamViGKeyframes
 from .load import CamViGLoad
 from .load_depth import CamViGLoadDepth
+from .load_scene import CamViGLoadScene
 from .masked_frames import CamViGMaskedFrames
 from .native_clip import CamViGNativeClip
 from .pick_point import CamViGPickPoint
+from .plates import CamViGPlates
 from .refusals import in_own_words
+from .render_scene import CamViGRenderScene
+from .repaint import CamViGRepaint
 from .save_path import CamViGSavePath
+from .save_scene import CamViGSaveScene
+from .shape import CamViGShape
 from .wan_camera import CamViGWanCamera
 
 _NAMES: dict[type, str] = {
@@ -27,6 +35,14 @@ _NAMES: dict[type, str] = {
     CamViGKeyframes: "CamViG Keyframes",
     CamViGPickPoint: "CamViG PickPoint",
     CamViGLoadDepth: "CamViG LoadDepth",
+    CamViGShape: "CamViG Shape",
+    CamViGBuildScene: "CamViG BuildScene",
+    CamViGRenderScene: "CamViG RenderScene",
+    CamViGSaveScene: "CamViG SaveScene",
+    CamViGLoadScene: "CamViG LoadScene",
+    CamViGExportScene: "CamViG ExportScene",
+    CamViGPlates: "CamViG Plates",
+    CamViGRepaint: "CamViG Repaint",
     CamViGImportPath: "CamViG ImportPath",
     CamViGSavePath: "CamViG SavePath",
     CamViGWanCamera: "CamViG WanCamera",

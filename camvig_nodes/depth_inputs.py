@@ -1,4 +1,4 @@
-"""The user's own depth map, which Generate and PickPoint must read alike."""
+"""The user's own depth map, which Generate, BuildScene and PickPoint must read alike."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ from torch import Tensor
 from ..camvig_core import CamViGError, DepthMap
 from ..camvig_core.depth_file import to_depth
 from ..camvig_core.scene.own_depth import NEAR_ENDS
-from .images import as_batch
 from .inputs import choice, socket, toggle
 
 NOT_CHOSEN = "not chosen"
@@ -25,13 +24,10 @@ _TOP_BYTE_LEVELS = 40
 """The top byte of 10 m in millimetres. No 8-bit map is made that dark."""
 
 
-def depth_map(depth: Tensor | None, index: int, metric: bool, near: Any) -> DepthMap | None:
-    """The map for a batch's photo; a single map serves every photo."""
-    if depth is None:
-        return None
-    maps = as_batch("depth", depth)
-    values = to_depth(maps[index % len(maps)].float())
-    if maps.is_floating_point() and (damage := _damage(values, metric)):
+def depth_map(image: Tensor, metric: bool, near: Any) -> DepthMap:
+    """From an (H, W, C) image."""
+    values = to_depth(image.float())
+    if image.is_floating_point() and (damage := _damage(values, metric)):
         raise CamViGError(
             f"The depth map is {damage}, as Load Image leaves a 16-bit file. "
             "Load it with CamViG LoadDepth."

@@ -13,7 +13,7 @@ class CamViGEncode:
     FUNCTION = "run"
     RETURN_TYPES = (TOKENS,)
     RETURN_NAMES = ("tokens",)
-    OUTPUT_TOOLTIPS = ("For Decode.",)
+    OUTPUT_TOOLTIPS = ("For Decode, Generate or BuildScene.",)
 
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:

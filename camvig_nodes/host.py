@@ -27,7 +27,6 @@ else:
     PRESENT = True
 
 FOLDER = "camvig"
-DINO_FOLDER = "dinov2-small"
 _IN_OUTPUT = " [output]"  # ComfyUI's own way to name a file there
 _BAR_STEPS = 1000
 _PREVIEW_SIDE = 512
@@ -60,18 +59,18 @@ def add_sample_inputs(folder: Path) -> None:
         logging.getLogger(__name__).warning("CamViG: no sample inputs for the templates: %s", error)
 
 
-def checkpoints() -> dict[str, Path]:
-    """Those in models/camvig and in any `camvig` folder of extra_model_paths.yaml, by name."""
+def model_files() -> dict[str, Path]:
+    """The safetensors in models/camvig, and in any `camvig` folder of extra_model_paths.yaml."""
     return {
         name.replace("\\", "/"): Path(folder_paths.get_full_path(FOLDER, name) or name)
         for name in (folder_paths.get_filename_list(FOLDER) if PRESENT else ())
-        if name.lower().endswith(".safetensors") and DINO_FOLDER not in Path(name).parts
+        if name.lower().endswith(".safetensors")
     }
 
 
-def dino_folder() -> Path | None:
+def model_folder(name: str) -> Path | None:
     roots = folder_paths.get_folder_paths(FOLDER) if PRESENT else ()
-    return next(filter(Path.is_dir, (Path(root, DINO_FOLDER) for root in roots)), None)
+    return next(filter(Path.is_dir, (Path(root, name) for root in roots)), None)
 
 
 def input_names(suffixes: Collection[str]) -> list[str]:
@@ -132,9 +131,16 @@ def make_room(ram_bytes: int) -> None:
         model_management.ensure_pin_budget(ram_bytes)
 
 
-def _device() -> torch.device:
+def make_device_room(working_bytes: int) -> None:
+    """Has ComfyUI move models off its device until this much is free there."""
+    if device().type != "cpu":
+        reserved = model_management.extra_reserved_memory()
+        model_management.free_memory(working_bytes + reserved, device())
+
+
+def device() -> torch.device:
     # With --novram ComfyUI moves no weights, even if told to, but streams them into its own layers.
-    if model_management.vram_state is model_management.VRAMState.NO_VRAM:
+    if not PRESENT or model_management.vram_state is model_management.VRAMState.NO_VRAM:
         return torch.device("cpu")
     return model_management.get_torch_device()
 
@@ -144,7 +150,7 @@ class Offloaded:
 
     def __init__(self, module: nn.Module) -> None:
         self._patcher = PRESENT and model_patcher.ModelPatcher(
-            module, _device(), model_management.unet_offload_device()
+            module, device(), model_management.unet_offload_device()
         )
 
     def fetch(self, working_bytes: int) -> None:
@@ -165,6 +171,10 @@ class Progress:
         part = copy.copy(self)
         part._start, part._span = self._start + start * self._span, (end - start) * self._span
         return part
+
+    def shared(self, jobs: int) -> list["Progress"]:
+        """An equal stretch for each."""
+        return [self.part(index / jobs, (index + 1) / jobs) for index in range(jobs)]
 
     def __call__(self, done: int, total: int, picture: Tensor | None = None) -> None:
         if not self._bar:

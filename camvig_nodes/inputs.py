@@ -6,6 +6,8 @@ from typing import Any
 MODEL = "CAMVIG_MODEL"
 PATH = "CAMVIG_PATH"
 POINT = "CAMVIG_POINT"
+SCENE = "CAMVIG_SCENE"
+SHAPE = "CAMVIG_SHAPE"
 TOKENS = "CAMVIG_TOKENS"
 
 Input = tuple[str | list[str], dict[str, Any]]
@@ -35,3 +37,10 @@ def toggle(default: bool, tooltip: str) -> Input:
 
 def text(default: str, tooltip: str, **extra: Any) -> Input:
     return "STRING", {"default": default, "tooltip": tooltip, **extra}
+
+
+def filename_prefix(name: str) -> Input:
+    return text(f"camvig/{name}", "Where, within ComfyUI's output folder.")
+
+
+SCENE_INPUT = socket(SCENE, "From BuildScene, LoadScene or Repaint.")

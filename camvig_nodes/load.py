@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from ..camvig_core import CamViGError, CamViGPipeline
-from ..camvig_core.models.checkpoint import BUNDLED
+from ..camvig_core.models.checkpoint import BUNDLED, load
+from ..camvig_core.models.dino import BACKBONES
+from ..camvig_core.tensor_file import DamagedFile, TensorFile
 from . import host
 from .inputs import MODEL, Inputs, choice, socket
 
@@ -16,12 +18,12 @@ class Model:
         self._pipeline = pipeline
         self._weights = host.Offloaded(pipeline.model)
 
-    def ready(self, drawing_bytes: int = 0) -> CamViGPipeline:
+    def ready(self) -> CamViGPipeline:
         """The pipeline, with its weights on ComfyUI's device and room there to work."""
         # A large transformer's cache is smaller than its weights. A small one's fits in the
         # 0.8 GB that ComfyUI always leaves.
         cache_bytes = sum(weight.nbytes for weight in self._pipeline.model.parameters())
-        self._weights.fetch(cache_bytes + drawing_bytes)
+        self._weights.fetch(cache_bytes)
         return self._pipeline
 
 
@@ -36,7 +38,8 @@ class CamViGLoad:
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:
         tooltip = "The bundled weights, or a .safetensors file in models/camvig."
-        return {"required": {"checkpoint": choice(_checkpoints(), tooltip)}}
+        names = [name for name, file in _files().items() if _may_be_checkpoint(file)]
+        return {"required": {"checkpoint": choice(names, tooltip)}}
 
     @classmethod
     def VALIDATE_INPUTS(cls, checkpoint: str) -> bool:
@@ -45,16 +48,27 @@ class CamViGLoad:
 
     @classmethod
     def IS_CHANGED(cls, checkpoint: str | None = None) -> str:
-        files = _checkpoints()
+        files = _files()
         return host.stamp([files[checkpoint]] if checkpoint in files else files.values())
 
     def run(self, checkpoint: str) -> tuple[Model]:
-        file = _checkpoints().get(checkpoint.replace("\\", "/"))
+        file = _files().get(checkpoint.replace("\\", "/"))
         if file is None:
             raise CamViGError(f"There is no checkpoint {checkpoint!r} in models/camvig.")
-        dino = host.dino_folder()
-        return (Model(CamViGPipeline.from_pretrained(file, dino_folder=dino, device="cpu")),)
+        model = load(file).requires_grad_(False)
+        if backbone := getattr(model.config.tokenizer, "backbone", None):
+            model.tokenizer.load_prior(host.model_folder(backbone))
+        return (Model(CamViGPipeline(model)),)
 
 
-def _checkpoints() -> dict[str, Path]:
-    return {BUNDLED_NAME: BUNDLED, **host.checkpoints()}
+def _files() -> dict[str, Path]:
+    return {BUNDLED_NAME: BUNDLED, **host.model_files()}
+
+
+def _may_be_checkpoint(file: Path) -> bool:
+    """Scenes and other networks are safetensors too. A damaged file is listed, so that choosing it
+    says what is wrong, unless it lies in another network's folder."""
+    try:
+        return "camvig" in TensorFile(file).metadata
+    except DamagedFile:
+        return not (file.parent.name in BACKBONES or file.with_name("config.json").exists())

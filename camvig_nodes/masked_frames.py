@@ -22,9 +22,9 @@ class CamViGMaskedFrames:
     def INPUT_TYPES(cls) -> Inputs:
         return {
             "required": {
-                "frames": socket("IMAGE", "From Generate."),
+                "frames": socket("IMAGE", "From Generate or RenderScene."),
                 "revealed": socket(
-                    "MASK", "From Generate; or any mask, one or one for each frame."
+                    "MASK", "From the same node; or any mask, one or one for each frame."
                 ),
                 "grow": integer(4, 0, 256, "Pixels by which to widen the mask, to cover seams."),
                 "for_vace": toggle(True, "Make the sides steps of 16, and the length 4k + 1."),

@@ -1,4 +1,4 @@
-"""The paper's model alone, with no finisher."""
+"""The paper's model alone, with no scene or renderer."""
 
 from typing import Any
 
@@ -43,8 +43,7 @@ class CamViGNativeClip:
     ) -> tuple[list[Tensor], list[Tensor]]:
         photo = as_batch("photo", photo)
         pipeline, bar, clips, tokens = model.ready(), host.Progress(), [], []
-        for index, picture in enumerate(photo):
-            job = bar.part(index / len(photo), (index + 1) / len(photo))
+        for picture, job in zip(photo, bar.shared(len(photo)), strict=True):
             tokens.append(pipeline.generate_tokens(picture, path, seed, Sampling(**sampling), job))
             clips.append(pipeline.decode(tokens[-1], picture).frames)
             job(1, 1, clips[-1][-1])

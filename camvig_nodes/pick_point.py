@@ -72,7 +72,8 @@ class CamViGPickPoint:
         picture = to_tensor(as_batch("photo", photo)[0])
         aspect = picture.shape[1] / picture.shape[0]
         disparity = model.ready().nearness(picture) if model else torch.ones(2, 2)
-        if own := depth_map(depth, 0, metric_depth, near):
+        if depth is not None:
+            own = depth_map(as_batch("depth", depth)[0], metric_depth, near)
             disparity = disparity_from(own, disparity, shrunk(shape_of(picture), _DEPTH_SIDE))
         point = PickedPoint(x, y, aspect, pivot_at(x, y, aspect, depth=disparity)[2])
         ui = {"camvig_point": [asdict(point)], "camvig_thumbnail": [_thumbnail(picture)]}

@@ -7,7 +7,7 @@ from ..camvig_core.camera.formats import SAVE_FORMATS
 from ..camvig_core.camera.formats.chan import ROTATION_ORDERS
 from ..camvig_core.camera.limits import MAX_SIDE, check_choice
 from . import host
-from .inputs import PATH, Inputs, choice, integer, number, socket, text
+from .inputs import PATH, Inputs, choice, filename_prefix, integer, number, socket
 
 
 class CamViGSavePath:
@@ -23,7 +23,7 @@ class CamViGSavePath:
         return {
             "required": {
                 "path": socket(PATH, "The path to save."),
-                "filename_prefix": text("camvig/path", "Where, within ComfyUI's output folder."),
+                "filename_prefix": filename_prefix("path"),
                 "format": choice(SAVE_FORMATS, "camvig keeps everything; chan suits Blender."),
                 "width": integer(1280, 1, MAX_SIDE, f"Width {shape}"),
                 "height": integer(720, 1, MAX_SIDE, f"Height {shape}"),

@@ -5,10 +5,13 @@ from torch import Tensor
 from ..camvig_core import CameraPath
 from ..camvig_core.camera import handover
 from ..camvig_core.camera.limits import MAX_FRAMES
+from . import host
 from .images import as_batch
 from .inputs import PATH, Inputs, integer, number, socket, toggle
 
 WAN_SIZE_TOOLTIPS = ("For the Wan node.", "For the Wan node.", "Frames, for the Wan node.")
+_RAY_BYTES = 6 * 4
+"""Six floats for each pixel of each frame, with frame 0 filling a whole group."""
 
 
 class CamViGWanCamera:
@@ -58,6 +61,7 @@ class CamViGWanCamera:
             shape = as_batch("photo", photo).shape
             path = path.cropped(shape[2] / shape[1], width / height)
         length = handover.wan_length(length or len(path))
+        host.make_room(_RAY_BYTES * (length + handover.WAN_GROUP - 1) * width * height)
         rays = handover.wan_camera_embedding(path, width, height, length, travel_scale, stock_lens)
         poses = handover.to_cameractrl_poses(path, width / height, length, travel_scale, stock_lens)
         return rays, width, height, length, poses

@@ -16,6 +16,10 @@ const valueOf = (node, name) => (wired(node, name) ? undefined : widgetNamed(nod
 
 const unshaken = (node) => ({ shake_seed: valueOf(node, "shake") === 0 });
 
+const building = (node) => ({ guidance: !wired(node, "path"), ...ownDepth(node) });
+
+const drawing = (node) => ({ scene_motion: !wired(node, "path") });
+
 function ownDepth(node) {
   const none = !wired(node, "depth");
   return { metric_depth: none, near: none || valueOf(node, "metric_depth") === true };
@@ -38,10 +42,9 @@ const RULES = {
     return { ...Object.fromEntries(idle), ...unshaken(node) };
   },
   CamViGPickPoint: ownDepth,
-  CamViGGenerate(node) {
-    const free = !wired(node, "path");
-    return { scene_motion: free, guidance: free, ...ownDepth(node) };
-  },
+  CamViGGenerate: (node) => ({ ...building(node), ...drawing(node) }),
+  CamViGBuildScene: building,
+  CamViGRenderScene: drawing,
   CamViGNativeClip: (node) => ({ guidance: !wired(node, "path") }),
   CamViGSavePath(node) {
     const format = valueOf(node, "format");

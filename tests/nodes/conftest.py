@@ -10,6 +10,7 @@ from unittest.mock import MagicMock
 from urllib.parse import urlparse
 
 import pytest
+import torch
 
 ROOT = Path(__file__).parents[2]
 
@@ -49,8 +50,11 @@ class Folders:
 @pytest.fixture(scope="session")
 def comfy(tmp_path_factory):
     folders = Folders(tmp_path_factory.mktemp("ComfyUI"))
+    core = MagicMock()
+    core.model_management.get_torch_device.return_value = torch.device("cpu")
+    core.model_management.extra_reserved_memory.return_value = 0
     return SimpleNamespace(
-        folder_paths=folders, comfy=MagicMock(), server=MagicMock(), aiohttp=MagicMock()
+        folder_paths=folders, comfy=core, server=MagicMock(), aiohttp=MagicMock()
     )
 
 
@@ -85,6 +89,23 @@ def run(pack):
         return SimpleNamespace(ui=returned.get("ui"), **dict(outputs))
 
     return run
+
+
+@pytest.fixture(scope="session")
+def model(run):
+    return run("Load").model
+
+
+@pytest.fixture(scope="session")
+def path(run):
+    return run("CameraPath", move="right", frames=5, easing="linear").path
+
+
+@pytest.fixture
+def bar(comfy):
+    comfy.comfy.reset_mock(side_effect=True)
+    yield comfy.comfy.utils.ProgressBar.return_value.update_absolute
+    comfy.comfy.reset_mock(side_effect=True)
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 PHOTO = torch.zeros(1, 32, 48, 3)
+GPU = torch.device("cuda:1")
 
 
 @pytest.fixture
@@ -39,22 +40,34 @@ def test_comfyui_is_asked_for_ram_before_the_check(pack, run, manager, monkeypat
     assert free_bytes() > 0
 
 
-def test_the_vram_asked_for_follows_the_work(pack, run, manager):
-    model = pack.camvig_nodes.load.Model(Mock(model=torch.nn.Linear(4, 4)))
-    manager.load_models_gpu.side_effect = InterruptedError
-    two_frames, asked = run("CameraPath", frames=2).path, []
+def test_wan_camera_asks_for_the_ram_of_its_embedding(run, path, manager):
+    rays = run("WanCamera", path=path, width=64, height=32, length=9).camera_embedding
+    manager.ensure_pin_budget.assert_called_with(rays.nbytes)
+
+
+def test_a_scene_is_drawn_on_comfyuis_device_with_room_that_follows_the_work(
+    pack, run, manager, monkeypatch
+):
+    def shoot(scene, *_):
+        raise InterruptedError(scene.device)
+
+    monkeypatch.setattr(manager.get_torch_device, "return_value", GPU)
+    monkeypatch.setattr(pack.camvig_core.Scene, "shoot", shoot)
+    scene = pack.camvig_core.Scene(PHOTO[0], *[None] * 6, device=torch.device("cpu"))
+    two_frames = run("CameraPath", frames=2).path
     for width in 96, 4096:
-        with pytest.raises(InterruptedError):
-            run("Generate", model=model, photo=PHOTO, path=two_frames, width=width)
-        asked.append(manager.load_models_gpu.call_args.args[1])
-    assert asked[0] < 0.1e9 and asked[1] > 2e9
+        with pytest.raises(InterruptedError, match="cuda:1"):
+            run("RenderScene", scene=scene, path=two_frames, width=width)
+    (small, device), (large, _) = (call.args for call in manager.free_memory.call_args_list)
+    assert small < 0.1e9 and large > 1e9 and device == GPU
 
 
 def test_with_novram_the_weights_stay_on_the_cpu(pack, comfy, manager, monkeypatch):
     manager.vram_state = manager.VRAMState.LOW_VRAM
+    monkeypatch.setattr(manager.get_torch_device, "return_value", GPU)
     patcher = comfy.comfy.model_patcher.ModelPatcher
     pack.camvig_nodes.host.Offloaded(torch.nn.Identity())
-    assert patcher.call_args.args[1] is manager.get_torch_device()
+    assert patcher.call_args.args[1] == GPU
     monkeypatch.setattr(manager, "vram_state", manager.VRAMState.NO_VRAM)
     pack.camvig_nodes.host.Offloaded(torch.nn.Identity())
     assert patcher.call_args.args[1] == torch.device("cpu")

@@ -1,26 +1,12 @@
 import math
 import shutil
+from unittest.mock import Mock
 
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from camvig_core.models.checkpoint import BUNDLED
-
-
-@pytest.fixture(scope="module")
-def model(run):
-    return run("Load").model
-
-
-@pytest.fixture(scope="module")
-def path(run):
-    return run("CameraPath", move="right", frames=5, easing="linear").path
-
-
-@pytest.fixture
-def bar(comfy):
-    comfy.comfy.reset_mock(side_effect=True)
-    return comfy.comfy.utils.ProgressBar.return_value.update_absolute
 
 
 def test_a_batch_gives_a_video_each_with_one_rising_bar(run, model, path, photo, bar, comfy):
@@ -97,6 +83,10 @@ def test_flow_eval_tells_the_asked_move_from_its_opposite(run, model, path, phot
 def test_flow_evals_photo_gives_a_shape_and_leaves_the_flow_alone(run, photo):
     video = torch.stack([photo[:64, :64], photo[:64, 3:67]])
     found = run("FlowEval", frames=video, reference=video, photo=photo[None, :, :100])
+    alone = run("FlowEval", frames=video, reference=video)
+    assert found.total_flow_mse == 0 and found.flow.equal(alone.flow)  # a crop, so not stretched
+    native = torch.stack([photo[:128, :128], photo[:128, 3:131]])
+    found = run("FlowEval", frames=native, reference=native, photo=photo[None, :, :100])
     assert found.total_flow_mse == 0 and found.flow.shape[1] > found.flow.shape[2]
 
 
@@ -128,15 +118,30 @@ def test_checkpoints_come_from_every_model_folder(pack, run, comfy):
     (broken := base / "models" / "camvig" / "broken.safetensors").write_text("x")
     (dino := base / "models" / "camvig" / "dinov2-small").mkdir()
     (dino / "model.safetensors").touch()
+    for name in "dinov2-base/model", "some-depth/model", "a_scene":
+        (other := dino.parent / f"{name}.safetensors").parent.mkdir(exist_ok=True)
+        save_file({"x": torch.ones(1)}, other, {"camvig_scene": "{}"} if "scene" in name else None)
     listed = node.INPUT_TYPES()["required"]["checkpoint"][0]
     assert listed[1:] == ["mine.safetensors", "broken.safetensors"]
     with pytest.raises(ValueError, match=r"dinov2-small has no config\.json"):
         run("Load", checkpoint="mine.safetensors")
     shutil.rmtree(dino)
+    with pytest.raises(ValueError, match="not a CamViG checkpoint"):
+        run("Load", checkpoint="a_scene.safetensors")
     before = [node.IS_CHANGED(name) for name in (*listed[1:], None)]
     broken.write_text("longer")
     after = [node.IS_CHANGED(name) for name in (*listed[1:], None)]
     assert [a == b for a, b in zip(before, after, strict=True)] == [True, False, False]
+
+
+def test_the_offline_folder_is_that_of_the_checkpoints_backbone(pack, run, comfy, monkeypatch):
+    weights = Mock(
+        **{"config.tokenizer.backbone": "dinov2-base", "requires_grad_": lambda _: weights}
+    )
+    monkeypatch.setattr(pack.camvig_nodes.load, "load", lambda file: weights)
+    (folder := comfy.folder_paths.base / "models" / "camvig" / "dinov2-base").mkdir(exist_ok=True)
+    run("Load")
+    weights.tokenizer.load_prior.assert_called_once_with(folder)
 
 
 def test_generate_needs_no_path(run, model, photo):

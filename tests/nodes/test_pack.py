@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 WORKFLOWS = sorted((ROOT / "workflows").glob("*.json"))
 STYLE = "loop shake shake_seed"
 SAMPLING = "temperature top_k guidance"
+VIDEO = "frames revealed native depth tokens"
 # Workflows store widgets and outputs by position, so these may only grow at the end.
 PROMISED = {
     "Load": ("checkpoint", "model"),
@@ -22,8 +23,16 @@ PROMISED = {
     "LoadDepth": ("file", "depth"),
     "Generate": (
         f"model photo seed width height crop scene_motion {SAMPLING} metric_depth",
-        "frames revealed native depth tokens",
+        VIDEO,
     ),
+    "Shape": ("depth_strength", "shape"),
+    "BuildScene": (f"model photo seed {SAMPLING} metric_depth near", "scene"),
+    "RenderScene": ("scene width height crop scene_motion", VIDEO),
+    "SaveScene": ("scene filename_prefix", ""),
+    "LoadScene": ("file", "scene"),
+    "ExportScene": ("scene filename_prefix format", ""),
+    "Plates": ("scene megapixels plate", "images masks names"),
+    "Repaint": ("scene images plate", "scene"),
     "FlowEval": (
         "frames",
         "report flow plot obeyed total_flow_mse direction_agreement rotation_error parallax speed",

@@ -1,0 +1,53 @@
+"""Photos in, one scene for each photo out."""
+
+from typing import Any
+
+from torch import Tensor
+
+from ..camvig_core import CameraPath, Finish, Scene
+from ..camvig_core.photo import default_size
+from . import host
+from .building import TOKENS_INPUT, scenes_of
+from .depth_inputs import DEPTH, METRIC, NEAR
+from .images import as_batch
+from .inputs import PATH, SCENE, Inputs, socket
+from .load import MODEL_INPUT, Model
+from .sampling_inputs import SAMPLING, SEED
+from .shape import SHAPE_INPUT
+
+
+class CamViGBuildScene:
+    DESCRIPTION = "Turns a photo into a 3D scene, to render many times, repaint, save or export."
+    CATEGORY = "CamViG/scene"
+    FUNCTION = "run"
+    RETURN_TYPES = (SCENE,)
+    RETURN_NAMES = ("scene",)
+    OUTPUT_IS_LIST = (True,)
+    OUTPUT_TOOLTIPS = ("Serves every named move at its default amount, and the path.",)
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Inputs:
+        return {
+            "required": {
+                "model": MODEL_INPUT,
+                "photo": socket("IMAGE", "A batch gives one scene a photo."),
+                "seed": SEED,
+                **SAMPLING,
+                "metric_depth": METRIC,
+                "near": NEAR,
+            },
+            "optional": {
+                "path": socket(PATH, "A larger move that the scene must reach along."),
+                "depth": DEPTH,
+                "shape": SHAPE_INPUT,
+                "tokens": TOKENS_INPUT,
+            },
+        }
+
+    def run(
+        self, model: Model, photo: Tensor, path: CameraPath | None = None, **inputs: Any
+    ) -> tuple[list[Scene]]:
+        photos = as_batch("photo", photo)
+        # Only a video has a limit on its size, and none is drawn here.
+        finish = Finish(default_size(photos.shape[2], photos.shape[1]))
+        return (scenes_of(model, photos, path, finish, host.Progress(), **inputs),)

@@ -1,0 +1,94 @@
+"""Scenes to videos: the inputs, outputs and work that Generate and RenderScene share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from torch import Tensor
+
+from ..camvig_core import CameraPath, Finish, Scene
+from ..camvig_core.camera.path import DEFAULT_FRAMES
+from ..camvig_core.memory import (
+    gpu_drawing_bytes,
+    require_drawing_memory,
+    require_video_memory,
+    video_bytes,
+)
+from ..camvig_core.photo import video_size
+from ..camvig_core.scene.finish import MAX_SCENE_MOTION
+from . import host
+from .inputs import TOKENS, integer, number, toggle
+
+_AUTOMATIC = "0 keeps the photo's shape; with both at 0, the long side is at most 1280."
+DRAWING = {
+    "width": integer(0, 0, 16384, _AUTOMATIC, step=2),
+    "height": integer(0, 0, 16384, _AUTOMATIC, step=2),
+    "crop": toggle(False, "Zoom in just enough never to see past the photo's border."),
+    "scene_motion": number(
+        0, 0, MAX_SCENE_MOTION, 0.1, "How much generated motion to add to the camera's."
+    ),
+}
+"""These lie amid Generate's widgets, so a further one belongs at the end of both nodes' inputs."""
+_OUTPUTS = {
+    "frames": ("IMAGE", "The video, as long as the path."),
+    "revealed": ("MASK", "1 where the photo had no pixels."),
+    "native": ("IMAGE", "The model's own 17 frames of 128x128."),
+    "depth": ("IMAGE", "The depth that was used. Near is bright."),
+    "tokens": (TOKENS, "The generated video tokens."),
+}
+Videos = tuple[list[Tensor], ...]
+"""For each output, a list with an entry for each scene."""
+
+
+class VideoNode:
+    RETURN_NAMES = tuple(_OUTPUTS)
+    RETURN_TYPES, OUTPUT_TOOLTIPS = zip(*_OUTPUTS.values(), strict=True)
+    OUTPUT_IS_LIST = (True,) * len(_OUTPUTS)  # so that a batch of photos saves as separate videos
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The values of the inputs that say how a scene is drawn, under their names."""
+
+    path: CameraPath | None = None
+    width: int = 0
+    height: int = 0
+    crop: bool = False
+    scene_motion: float = 0.0
+
+    @classmethod
+    def taken_from(cls, inputs: dict[str, Any]) -> "Drawing":
+        """Removes its own from `inputs`."""
+        return cls(**{x.name: inputs.pop(x.name) for x in fields(cls) if x.name in inputs})
+
+    def finish(self, photo: Tensor) -> Finish:
+        size = video_size(photo.shape[1], photo.shape[0], self.width, self.height)
+        return Finish(size, self.scene_motion, self.crop)
+
+    def require_room(self, photo: Tensor, videos: int) -> None:
+        """Asks for RAM for so many videos of an (H, W, C) photo. Refuses what cannot fit."""
+        size, frames = self.finish(photo).size_for(photo), videos * self._frames
+        host.make_room(video_bytes(frames, size) + self._working_bytes(photo))
+        require_video_memory(frames, size)
+        if host.device().type == "cpu":
+            require_drawing_memory(size, photo[..., 0].numel(), frames)
+
+    def videos(self, scenes: Sequence[Scene], progress: host.Progress) -> Videos:
+        videos = map(self._video, scenes, progress.shared(len(scenes)))
+        return tuple(map(list, zip(*videos, strict=True)))
+
+    def _video(self, scene: Scene, progress: host.Progress) -> tuple[Tensor, ...]:
+        host.make_device_room(self._working_bytes(scene.photo))
+        scene = replace(scene, device=host.device())
+        shot = scene.shoot(self.path, self.finish(scene.photo), progress.part(0, 0))
+        video = shot.collected(lambda done, new: progress(done, len(shot), new and new.pixels))
+        depth = video.depth[None, ..., None].repeat(1, 1, 1, 3)
+        return video.frames, video.revealed, video.native, depth, video.tokens
+
+    @property
+    def _frames(self) -> int:
+        return DEFAULT_FRAMES if self.path is None else len(self.path)
+
+    def _working_bytes(self, photo: Tensor) -> int:
+        size = self.finish(photo).size_for(photo)
+        return gpu_drawing_bytes(size, self._frames, photo[..., 0].numel())

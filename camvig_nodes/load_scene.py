@@ -1,0 +1,20 @@
+"""A scene from a file."""
+
+from ..camvig_core import Scene
+from . import host
+from .file_node import FileNode
+from .inputs import SCENE
+
+
+class CamViGLoadScene(FileNode):
+    DESCRIPTION = "Loads a scene that SaveScene or `camvig scene` wrote."
+    CATEGORY = "CamViG/scene"
+    FUNCTION = "run"
+    RETURN_TYPES = (SCENE,)
+    RETURN_NAMES = ("scene",)
+    OUTPUT_TOOLTIPS = ("Ready to render, with no model.",)
+    SUFFIXES = (".safetensors",)
+    FILE_TOOLTIP = "A scene in ComfyUI's input folder, or in output/camvig."
+
+    def run(self, file: str) -> tuple[Scene]:
+        return (Scene.load(host.input_file(file or ""), "cpu"),)

@@ -1,0 +1,24 @@
+"""A scene and a path in, a video out. It needs no model."""
+
+from typing import Any
+
+from ..camvig_core import Scene
+from . import host
+from .drawing import DRAWING, Drawing, VideoNode, Videos
+from .inputs import PATH, SCENE_INPUT, Inputs, socket
+
+
+class CamViGRenderScene(VideoNode):
+    DESCRIPTION = "Draws a scene along a camera path. It needs no model."
+    CATEGORY = "CamViG/scene"
+    FUNCTION = "run"
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Inputs:
+        path = socket(PATH, "How the camera moves. Without one, it holds still as the scene moves.")
+        return {"required": {"scene": SCENE_INPUT, **DRAWING}, "optional": {"path": path}}
+
+    def run(self, scene: Scene, **inputs: Any) -> Videos:
+        drawing = Drawing(**inputs)
+        drawing.require_room(scene.photo, 1)
+        return drawing.videos([scene], host.Progress())
