@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ..camvig_core import CameraPath, CamViGError, Finish, Sampling, Scene
 from . import host
+from .images import as_batch
 from .inputs import TOKENS, socket
 from .load import Model
 from .shape import AS_ESTIMATED, Shape
@@ -33,8 +34,12 @@ def scenes_of(
             f"Tokens belong to one photo, and this is a batch of {len(photos)}. Rebatch Images "
             "with a batch_size of 1 makes it a list, which pairs with a list of tokens."
         )
-    finishes = shape.finishes(finish, len(photos), depth, metric_depth, near)
-    pipeline, jobs = model.ready(), progress.shared(len(photos))
+    maps = None if depth is None else as_batch("depth", depth)
+    for name, batch in ("depth maps", maps), ("subject masks", shape.subjects):
+        if batch is not None and len(batch) not in (1, len(photos)):
+            raise CamViGError(f"There are {len(batch)} {name} for {len(photos)} photos.")
+    finishes = [shape.finish(finish, n, depth, metric_depth, near) for n in range(len(photos))]
+    pipeline, jobs = shape.pipeline(model, depth), progress.shared(len(photos))
     return [
         pipeline.scene(photo, path, seed, Sampling(**sampling), own, job, tokens)
         for photo, own, job in zip(photos, finishes, jobs, strict=True)

@@ -4,10 +4,11 @@ from typing import Any
 
 from ..camvig_core import Scene
 from ..camvig_core.camera.limits import check_choice
+from ..camvig_core.scene.export import SUFFIXES
 from . import host
 from .inputs import SCENE_INPUT, Inputs, choice, filename_prefix
 
-_FORMATS = ("glb", "ply")
+_FORMATS = [suffix.removeprefix(".") for suffix in SUFFIXES]
 
 
 class CamViGExportScene:

@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
 from PIL import Image
@@ -26,6 +26,7 @@ except ModuleNotFoundError:
 else:
     PRESENT = True
 
+Module = TypeVar("Module", bound=nn.Module)
 FOLDER = "camvig"
 _IN_OUTPUT = " [output]"  # ComfyUI's own way to name a file there
 _BAR_STEPS = 1000
@@ -145,18 +146,22 @@ def device() -> torch.device:
     return model_management.get_torch_device()
 
 
-class Offloaded:
+class Offloaded(Generic[Module]):
     """Weights that ComfyUI moves to its device when asked, and away when it needs the room."""
 
-    def __init__(self, module: nn.Module) -> None:
-        self._patcher = PRESENT and model_patcher.ModelPatcher(
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.patcher = PRESENT and model_patcher.ModelPatcher(
             module, device(), model_management.unet_offload_device()
         )
 
-    def fetch(self, working_bytes: int) -> None:
-        if self._patcher:
-            # Whole, because plain torch layers cannot run while their weights are elsewhere.
-            model_management.load_models_gpu([self._patcher], working_bytes, force_full_load=True)
+
+def fetch(weights: Collection[Offloaded[Any]], working_bytes: int) -> None:
+    """All in one call, or ComfyUI might send one away to make room for the next."""
+    if PRESENT:
+        # Whole, because plain torch layers cannot run while their weights are elsewhere.
+        patchers = [each.patcher for each in weights]
+        model_management.load_models_gpu(patchers, working_bytes, force_full_load=True)
 
 
 class Progress:

@@ -1,10 +1,12 @@
 """The weights, under ComfyUI's memory management."""
 
 from pathlib import Path
+from typing import Any
 
 from ..camvig_core import CamViGError, CamViGPipeline
 from ..camvig_core.models.checkpoint import BUNDLED, load
 from ..camvig_core.models.dino import BACKBONES
+from ..camvig_core.models.outside_depth import OutsideDepth
 from ..camvig_core.tensor_file import DamagedFile, TensorFile
 from . import host
 from .inputs import MODEL, Inputs, choice, socket
@@ -18,13 +20,15 @@ class Model:
         self._pipeline = pipeline
         self._weights = host.Offloaded(pipeline.model)
 
-    def ready(self) -> CamViGPipeline:
+    def ready(self, depth_model: host.Offloaded[OutsideDepth] | None = None) -> CamViGPipeline:
         """The pipeline, with its weights on ComfyUI's device and room there to work."""
         # A large transformer's cache is smaller than its weights. A small one's fits in the
         # 0.8 GB that ComfyUI always leaves.
-        cache_bytes = sum(weight.nbytes for weight in self._pipeline.model.parameters())
-        self._weights.fetch(cache_bytes)
-        return self._pipeline
+        weights: list[host.Offloaded[Any]] = (
+            [self._weights, depth_model] if depth_model else [self._weights]
+        )
+        host.fetch(weights, sum(x.nbytes for each in weights for x in each.module.parameters()))
+        return self._pipeline.with_depth_model(depth_model.module if depth_model else None)
 
 
 class CamViGLoad:

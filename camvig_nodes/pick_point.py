@@ -9,17 +9,18 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from ..camvig_core import Finish
 from ..camvig_core.camera.moves import Point
 from ..camvig_core.camera.pivot import pivot_at
+from ..camvig_core.depth_estimate import DepthEstimate
 from ..camvig_core.photo import to_bytes, to_tensor
-from ..camvig_core.raster import shape_of, shrunk
-from ..camvig_core.scene.own_depth import disparity_from
-from .depth_inputs import DEPTH, METRIC, NEAR, depth_map
+from ..camvig_core.raster import quantise
+from ..camvig_core.scene.shape import shape_from
+from .depth_inputs import DEPTH, METRIC, NEAR
 from .images import as_batch
 from .inputs import MODEL, POINT, Inputs, number, socket
 from .load import Model
-
-_DEPTH_SIDE = 256
+from .shape import AS_ESTIMATED, SHAPE_INPUT, Shape
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class CamViGPickPoint:
                 "model": socket(MODEL, "Finds how far away the point is. Else: the median depth."),
                 "depth": DEPTH,
                 "near": NEAR,
+                "shape": SHAPE_INPUT,
             },
         }
 
@@ -68,13 +70,14 @@ class CamViGPickPoint:
         model: Model | None = None,
         depth: Tensor | None = None,
         near: str = "bright",
+        shape: Shape = AS_ESTIMATED,
     ) -> dict[str, Any]:
         picture = to_tensor(as_batch("photo", photo)[0])
         aspect = picture.shape[1] / picture.shape[0]
-        disparity = model.ready().nearness(picture) if model else torch.ones(2, 2)
-        if depth is not None:
-            own = depth_map(as_batch("depth", depth)[0], metric_depth, near)
-            disparity = disparity_from(own, disparity, shrunk(shape_of(picture), _DEPTH_SIDE))
+        finish = shape.finish(Finish(), 0, depth, metric_depth, near)
+        disparity = shape.pipeline(model, depth).nearness(picture) if model else torch.ones(2, 2)
+        if finish.shaping():
+            disparity, _ = shape_from(DepthEstimate(disparity), quantise(picture), finish)
         point = PickedPoint(x, y, aspect, pivot_at(x, y, aspect, depth=disparity)[2])
         ui = {"camvig_point": [asdict(point)], "camvig_thumbnail": [_thumbnail(picture)]}
         return {"ui": ui, "result": (point,)}

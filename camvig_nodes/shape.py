@@ -1,17 +1,22 @@
 """What the user knows of a photo's shape, which Generate, BuildScene and PickPoint read alike."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from torch import Tensor
 
-from ..camvig_core import CamViGError, Finish
+from ..camvig_core import CamViGError, CamViGPipeline, Finish
+from ..camvig_core.models.dino import BACKBONES
+from ..camvig_core.models.outside_depth import OutsideDepth
 from ..camvig_core.scene.finish import MAX_DEPTH_STRENGTH
+from . import host
 from .depth_inputs import depth_map
 from .images import as_batch
-from .inputs import SHAPE, Inputs, number, socket
+from .inputs import SHAPE, Inputs, choice, number, socket
+from .load import Model
 
 SHAPE_INPUT = socket(SHAPE, "From Shape: a subject mask, a depth strength or another depth model.")
+OWN_NETWORK = "CamViG's own"
 
 
 @dataclass(frozen=True)
@@ -19,32 +24,26 @@ class Shape:
     depth_strength: float = 1.0
     subjects: Tensor | None = None
     """(B, H, W) in 0..1."""
+    depth_model: host.Offloaded[OutsideDepth] | None = None
 
-    def finishes(
-        self, finish: Finish, photos: int, depth: Tensor | None, metric: bool, near: str
-    ) -> list[Finish]:
-        """`finish` for each photo of a batch, with this shape and the photo's own depth map."""
-        maps = _each(None if depth is None else as_batch("depth", depth), photos, "depth maps")
-        return [
-            replace(
-                finish,
-                depth=None if values is None else depth_map(values, metric, near),
-                subject_mask=subject,
-                depth_strength=self.depth_strength,
-            )
-            for values, subject in zip(maps, _each(self.subjects, photos, "masks"), strict=True)
-        ]
+    def finish(
+        self, base: Finish, index: int, depth: Tensor | None, metric: bool, near: str
+    ) -> Finish:
+        """For a batch's photo, with its depth map. A single map or mask serves every photo."""
+        maps, masks = None if depth is None else as_batch("depth", depth), self.subjects
+        return replace(
+            base,
+            depth=None if maps is None else depth_map(maps[index % len(maps)], metric, near),
+            subject_mask=None if masks is None else masks[index % len(masks)],
+            depth_strength=self.depth_strength,
+        )
+
+    def pipeline(self, model: Model, depth: Tensor | None) -> CamViGPipeline:
+        """Ready to run. A depth map leaves the depth model unused."""
+        return model.ready(self.depth_model if depth is None else None)
 
 
 AS_ESTIMATED = Shape()
-
-
-def _each(batch: Tensor | None, photos: int, what: str) -> Sequence[Tensor | None]:
-    if batch is None:
-        return [None] * photos
-    if len(batch) not in (1, photos):
-        raise CamViGError(f"There are {len(batch)} {what} for {photos} photos.")
-    return list(batch) * (photos // len(batch))
 
 
 class CamViGShape:
@@ -55,6 +54,10 @@ class CamViGShape:
     RETURN_NAMES = ("shape",)
     OUTPUT_TOOLTIPS = ("For Generate or BuildScene, and for PickPoint.",)
 
+    def __init__(self) -> None:
+        # ComfyUI keeps a node between runs, so another strength or mask loads nothing again.
+        self._stamp, self._depth_model = "", AS_ESTIMATED.depth_model
+
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:
         return {
@@ -62,15 +65,52 @@ class CamViGShape:
                 "depth_strength": number(
                     1, 0, MAX_DEPTH_STRENGTH, 0.05, "0 is a flat card; 2 doubles the parallax."
                 ),
+                "depth_model": choice(
+                    (OWN_NETWORK, *_folders()),
+                    "A transformers depth model's folder in models/camvig, such as Depth Anything.",
+                ),
             },
             "optional": {
                 "subject_mask": socket("MASK", "1 on one thing, to keep it whole and in front.")
             },
         }
 
-    def run(self, depth_strength: float, subject_mask: Tensor | None = None) -> tuple[Shape]:
+    @classmethod
+    def VALIDATE_INPUTS(cls, depth_model: str) -> bool:
+        # Refused here, a missing folder would let the other outputs run and end in "success".
+        return True
+
+    @classmethod
+    def IS_CHANGED(cls, depth_model: str | None = None, **_: object) -> str:
+        """A name that comes by a link is None, and could be any folder's."""
+        folders = [folder for name, folder in _folders().items() if depth_model in (name, None)]
+        return host.stamp([file for folder in folders for file in sorted(folder.iterdir())])
+
+    def run(
+        self, depth_strength: float, depth_model: str, subject_mask: Tensor | None = None
+    ) -> tuple[Shape]:
         if subject_mask is not None:
             masks = subject_mask[None] if subject_mask.ndim == 2 else subject_mask
             # Resampling leaves a mask a little outside 0..1.
             subject_mask = as_batch("subject_mask", masks)[..., 0].float().clamp(0, 1)
-        return (Shape(depth_strength, subject_mask),)
+        folder = _folders().get(depth_model)
+        if folder is None and depth_model != OWN_NETWORK:
+            raise CamViGError(
+                f"There is no depth model {depth_model!r} in models/camvig. Its folder needs "
+                "config.json, preprocessor_config.json and model.safetensors."
+            )
+        if (stamp := depth_model + self.IS_CHANGED(depth_model)) != self._stamp:
+            self._depth_model = host.Offloaded(OutsideDepth(folder)) if folder else None
+            self._stamp = stamp
+        return (Shape(depth_strength, subject_mask, self._depth_model),)
+
+
+def _folders() -> dict[str, Path]:
+    """A workflow's text is only ever looked up here, so it can name no other place."""
+    return {
+        name.rpartition("/")[0]: file.parent
+        for name, file in host.model_files().items()
+        if "/" in name
+        and file.with_name("config.json").is_file()
+        and file.parent.name not in BACKBONES
+    }

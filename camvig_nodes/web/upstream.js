@@ -73,6 +73,7 @@ function pickedPoint(node, notes) {
   const { x, y } = widgetValues(node);
   const measured = node.camvigPoint;
   if (measured?.x === x && measured?.y === y) return measured;
-  if (source(node, "model") || source(node, "depth")) notes.add("Run to find the pivot's depth.");
+  const shaped = ["model", "depth", "shape"].some((name) => source(node, name));
+  if (shaped) notes.add("Run to find the pivot's depth.");
   return { x, y, aspect: aspectOf(node) ?? measured?.aspect ?? 16 / 9, depth: 1 };
 }

@@ -9,7 +9,7 @@ from PIL import Image
 PHOTO = torch.zeros(1, 32, 48, 3)
 FLOOR = torch.linspace(0.5, 1.5, 32)[:, None].repeat(1, 48)
 MILLIMETRES = (2000 / FLOOR).numpy().astype(np.uint16)
-SEES_A_FLOOR = SimpleNamespace(ready=lambda: SimpleNamespace(nearness=lambda photo: FLOOR))
+SEES_A_FLOOR = SimpleNamespace(ready=lambda _: SimpleNamespace(nearness=lambda photo: FLOOR))
 
 
 def as_load_image_does(file):

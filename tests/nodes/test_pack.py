@@ -25,7 +25,7 @@ PROMISED = {
         f"model photo seed width height crop scene_motion {SAMPLING} metric_depth",
         VIDEO,
     ),
-    "Shape": ("depth_strength", "shape"),
+    "Shape": ("depth_strength depth_model", "shape"),
     "BuildScene": (f"model photo seed {SAMPLING} metric_depth near", "scene"),
     "RenderScene": ("scene width height crop scene_motion", VIDEO),
     "SaveScene": ("scene filename_prefix", ""),
@@ -60,6 +60,17 @@ def test_ids_inputs_and_outputs_keep_their_order(pack):
         )
         for name, node in pack.NODE_CLASS_MAPPINGS.items()
     } == PROMISED
+
+
+def test_optional_inputs_grow_only_at_the_end(pack):
+    for name, order in {
+        "Generate": "path depth near shape tokens",
+        "PickPoint": "model depth near shape",
+        "BuildScene": "path depth shape tokens",
+    }.items():
+        assert (
+            " ".join(pack.NODE_CLASS_MAPPINGS[f"CamViG{name}"].INPUT_TYPES()["optional"]) == order
+        )
 
 
 @pytest.mark.parametrize("name", PROMISED)
