@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.error import URLError
@@ -38,6 +39,8 @@ def host(tmp_path_factory):
     shutil.copytree(ROOT, base / "custom_nodes" / "ComfyUI-CamViG", ignore=unwanted)
     (base / "elsewhere").mkdir()
     shutil.copy(BUNDLED, base / "elsewhere" / "mine.safetensors")
+    (base / "models" / "checkpoints").mkdir(parents=True)
+    (base / "models" / "checkpoints" / "512-inpainting-ema.safetensors").touch()
     (base / "paths.yaml").write_text(f"other:\n  camvig: {base / 'elsewhere'}\n")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -77,12 +80,19 @@ def host(tmp_path_factory):
             server.kill()
 
 
-def first_video(**changes):
-    """The first template's prompt, with changed inputs by node type."""
-    prompt = json.loads((ROOT / "workflows" / "api" / "first_video.json").read_bytes())
+def template(name, **changes):
+    """A template's prompt, with changed inputs by node type."""
+    prompt = json.loads((ROOT / "workflows" / "api" / f"{name}.json").read_bytes())
     for node in prompt.values():
         node["inputs"] |= changes.get(node["class_type"], {})
     return prompt
+
+
+first_video = partial(template, "first_video")
+
+
+def key_of(prompt, kind):
+    return next(key for key, node in prompt.items() if node["class_type"] == kind)
 
 
 def test_the_first_workflow_saves_a_video_that_obeys(host, photo):
@@ -125,6 +135,52 @@ def test_a_16_bit_map_is_refused_from_load_image_and_works_from_load_depth(host)
     prompt["map"] = {"class_type": "LoadImage", "inputs": {"image": "mm.png"}}
     assert "LoadDepth" in host.finish(prompt)[0]["execution_error"]["exception_message"]
     prompt["map"] = {"class_type": "CamViGLoadDepth", "inputs": {"file": "mm.png"}}
+    assert "execution_success" in host.finish(prompt)[0]
+
+
+def test_one_scene_gives_two_videos_and_files_that_load(host):
+    messages, outputs = host.finish(prompt := template("one_scene", CamViGCameraPath={"frames": 5}))
+    assert "execution_success" in messages
+    folder = host.base / "output" / "camvig"
+    first, second = (read_video(file) for file in sorted(folder.glob("one_scene_*.mp4")))
+    assert first.shape == (5, 400, 600, 3) and (first[-1] - second[-1]).abs().mean() > 0.02
+    assert (folder / "scene_00001_.glb").read_bytes().startswith(b"glTF")
+    (name,) = outputs[key_of(prompt, "CamViGSaveScene")]["text"]
+    del prompt[key_of(prompt, "CamViGLoad")]
+    loader = {"class_type": "CamViGLoadScene", "inputs": {"file": name}}
+    prompt[key_of(prompt, "CamViGBuildScene")] = loader
+    assert "execution_success" in host.finish(prompt)[0]
+    assert read_video(folder / "one_scene_orbit_00002_.mp4").equal(second)
+
+
+def test_the_inpainting_template_is_valid_and_stock_nodes_paint_its_plates(host):
+    prompt = template("repaint_plates", CamViGCameraPath={"frames": 5})
+    # ComfyUI checks every link and widget before it runs, and then fails on our empty model file.
+    failure = host.finish(prompt)[0]["execution_error"]
+    assert failure["node_type"] == "CheckpointLoaderSimple"
+    plates = key_of(prompt, "CamViGPlates")
+    green = {"width": 8, "height": 8, "batch_size": 1, "color": 0x00FF00}
+    prompt["green"] = {"class_type": "EmptyImage", "inputs": green}
+    painter = {"destination": [plates, 0], "source": ["green", 0], "mask": [plates, 1]}
+    painter |= {"x": 0, "y": 0, "resize_source": True}
+    prompt[key_of(prompt, "VAEDecode")] = {"class_type": "ImageCompositeMasked", "inputs": painter}
+    messages, outputs = host.finish(prompt)
+    assert "execution_success" in messages
+    assert len(outputs[key_of(prompt, "PreviewImage")]["images"]) > 1
+    frames = read_video(host.base / "output" / "camvig" / "repainted_00001_.mp4")
+    painted = (frames[..., 1] - frames[..., 0] > 0.5).float().mean((1, 2))
+    assert painted[0] == 0 and painted[-1] > 0.01
+
+
+def test_a_depth_model_runs_under_comfyuis_memory_management(host, depth_anything):
+    shutil.copytree(depth_anything, host.base / "elsewhere" / "tiny")
+    prompt = first_video(
+        CamViGCameraPath={"frames": 3},
+        CamViGGenerate={"width": 96, "shape": ["shape", 0]},
+        SaveVideo={"filename_prefix": "shaped"},
+    )
+    inputs = {"depth_strength": 0.5, "depth_model": "tiny"}
+    prompt["shape"] = {"class_type": "CamViGShape", "inputs": inputs}
     assert "execution_success" in host.finish(prompt)[0]
 
 

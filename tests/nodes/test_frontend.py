@@ -37,6 +37,9 @@ CORE_NODES = {
     "KSampler": "model:MODEL seed:INT steps:INT cfg:FLOAT sampler_name scheduler "
     "positive:CONDITIONING negative:CONDITIONING latent_image:LATENT denoise:FLOAT > LATENT",
     "VAEDecode": "samples:LATENT vae:VAE > IMAGE",
+    "CheckpointLoaderSimple": "ckpt_name > MODEL CLIP VAE",
+    "VAEEncodeForInpaint": "pixels:IMAGE vae:VAE mask:MASK grow_mask_by:INT > LATENT",
+    "PreviewImage": "images:IMAGE >",
     "PrimitiveInt": "value:INT > INT",
 }
 
@@ -253,6 +256,8 @@ def test_depth_and_sampling_widgets_are_disabled_without_their_input(page):
         "CamViGGenerate": "scene_motion guidance metric_depth near",
         "CamViGPickPoint": "metric_depth near",
         "CamViGNativeClip": "guidance",
+        "CamViGBuildScene": "guidance metric_depth near",
+        "CamViGRenderScene": "scene_motion",
     }.items():
         page.evaluate("(kind) => { app.graph.add(LiteGraph.createNode(kind)) }", kind)
         page.wait_for_function(script, arg=[kind, names], polling=200)
@@ -264,6 +269,23 @@ def test_a_workflow_saved_without_near_has_chosen_bright_and_a_new_node_has_not(
     page.evaluate("() => { app.graph.add(LiteGraph.createNode('CamViGGenerate')) }")
     ends = [node["inputs"]["near"] for node in prompt(page).values() if "near" in node["inputs"]]
     assert ends == ["bright", "bright", "not chosen"]
+
+
+def test_a_generate_with_the_older_sockets_keeps_a_link_to_a_widget(page):
+    """Sockets come before widgets, so a new socket moves the slot that such a link was saved in."""
+    workflow = json.loads((WORKFLOWS / "own_depth.json").read_bytes())
+    inputs = next(node for node in workflow["nodes"] if node["id"] == 6)["inputs"]
+    inputs.append({"name": "width", "type": "INT", "widget": {"name": "width"}, "link": 8})
+    number = {"id": 9, "type": "PrimitiveInt", "pos": [0, 0], "size": [200, 80], "mode": 0}
+    outputs = [{"name": "INT", "type": "INT", "links": [8]}]
+    workflow["nodes"].append(
+        number | {"flags": {}, "order": 8, "properties": {}, "outputs": outputs}
+    )
+    workflow["links"].append([8, 9, 0, 6, 4, "INT"])
+    workflow |= {"last_node_id": 9, "last_link_id": 8}
+    page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
+    saved = json.loads((WORKFLOWS / "api" / "own_depth.json").read_bytes())
+    assert prompt(page)["6"]["inputs"] == saved["6"]["inputs"] | {"width": ["9", 0]}
 
 
 def test_a_click_on_the_photo_picks_the_pivot(page):
