@@ -27,20 +27,19 @@ class Atlas:
             self._tensor = stored.permute(0, 3, 1, 2).float()
             unit = 2 / np.array([width, len(stack)])
             origin = unit / 2 - 1
-        numbers = [
-            scale * unit,
-            origin - (scale * (left, top) + 0.5) * unit,
-            origin,
-            origin + unit * (width - 1, height - 1),
-            unit * (0, height),
-        ]
-        table = torch.from_numpy(np.array(numbers, np.float32)).to(device)
-        self._scale, self._shift, self._first, self._last, self._next = table[..., None, None]
+        shift, last = origin - (scale * (left, top) + 0.5) * unit, unit * (width - 1, height - 1)
+        self._axes = np.column_stack([scale * unit, shift, origin, origin + last]).tolist()
+        self._next = float(unit[1] * height)
 
-    def place(self, points: Tensor, layer: Tensor | float) -> Tensor:
+    def place(self, points: Tensor, layer: Tensor | int) -> Tensor:
         """Where (2, n, m) points of the picture lie in the atlas, for each one's layer."""
-        place = torch.addcmul(self._shift, points, self._scale).clamp_(self._first, self._last)
-        return place.add_(self._next * layer)
+        places = torch.empty_like(points)
+        for place, point, (scale, shift, first, last) in zip(
+            places, points, self._axes, strict=True
+        ):
+            torch.mul(point, scale, out=place).add_(shift).clamp_(first, last)
+        place.add_(layer, alpha=self._next)
+        return places
 
     def read(self, places: Tensor, nearest: bool = False) -> Tensor:
         """(n, m) or (n, m, C) values at (2, n, m) places. OpenCV keeps the planes' type."""

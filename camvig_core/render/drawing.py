@@ -22,10 +22,12 @@ from .layers import KeyView
 from .points import TOLERANCE, Points, clearance, spacing
 from .textures import Textures
 
-SURFACES = 3
+SURFACES = 4
 """That a cell can show before the background."""
 FEATHER = 0.02
 """The share of its picture over which a key view fades out at the edge of its canvas."""
+PLAIN = 2.5
+"""A cell whose corners are this many pixels of disparity from any matte or tear has none inside."""
 _CHUNK_PIXELS = 1 << 21
 _LARGEST_CELL = math.isqrt(OPENCV_MAX_SIDE)
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
@@ -91,7 +93,8 @@ class KeyViewDrawer:
         self.alphas = Atlas(textures.alphas, textures.box, device, fast)
         maps = [layer.disparity.numpy() for layer in view.layers]
         self.disparities = Atlas(maps, self.canvas, device, fast)
-        self.clearances = Atlas(list(map(clearance, view.layers[:-1])), self.canvas, device, fast)
+        torn = [np.dstack([each.disparity.numpy(), clearance(each)]) for each in view.layers[:-1]]
+        self.surfaces = Atlas(torn, self.canvas, device, fast)
         self.farthest, self.nearest = float(maps[-1].min()), float(maps[-1].max())
 
         apart = magnification * spacing(view) * (self.canvas[2] - self.canvas[0]) / maps[0].shape[1]
@@ -115,7 +118,7 @@ class KeyViewDrawer:
         for first in range(0, nearest.shape[1], step):
             self.pulse()
             cells = slice(first, first + step)
-            shade = self._shortcut if self.fast and not disparity else self._composite
+            shade = self._shortcut if self.fast else self._composite
             some, numbers = corner_rays[cells], nearest[:, cells]
             parts.append((*shade(some, numbers), self._inset(some, numbers[0]) if held else None))
         pixels, seen, inset = (
@@ -161,9 +164,9 @@ class KeyViewDrawer:
         steepness = (1 - _dot(slope, rays.parallax)).clamp_(min=0.3)
         met = torch.addcdiv(own, _dot(slope, rays.at(own).sub_(place)), steepness)
         # Newton's step onto the surface itself. Beside a tear the point's plane is the safer guess.
-        found = rays.at(met)
-        error = _read(self.disparities, found, layer).sub_(met)
-        clear = _read(self.clearances, found, layer).mul_(error.abs() < TOLERANCE)
+        found, clear = _read(self.surfaces, rays.at(met), layer).unbind(-1)
+        error = found - met
+        clear = clear * (error.abs() < TOLERANCE)
         return met.addcdiv_(error.mul_(clear.sub(0.5).clamp_(0, 1)), steepness), layer, clear
 
     def _meet_background(self, rays: _CornerRays) -> Tensor:
@@ -182,53 +185,59 @@ class KeyViewDrawer:
         under, over = inside.gather(0, torch.cat([last, last + 1]).long())
         return start.add_((under / (under - over).clamp_(min=1e-9)).clamp_(0, 1), alpha=span)
 
-    def _shortcut(self, rays: _CornerRays, nearest: Tensor) -> tuple[Tensor, None]:
+    def _shortcut(self, rays: _CornerRays, nearest: Tensor) -> tuple[Tensor, Tensor | None]:
         """Most cells lie well inside one opaque surface, and are one look at its texture."""
         met, layer, clear = self._meet(rays, nearest[0])
         pixels = self.colours.read(self._spread(self.colours.place(rays.at(met), layer))).byte()
-        mixed = (clear.amin(0) < 2.5).nonzero()[:, 0]
+        seen = None if rays.depth is None else self._spread(rays.seen(met))
+        mixed = (clear.amin(0) < PLAIN).nonzero()[:, 0]
         if len(mixed):
-            pixels.index_copy_(0, mixed, self._composite(rays[mixed], nearest[:, mixed])[0])
-        return pixels, None
+            parts = self._composite(rays[mixed], nearest[:, mixed])
+            for whole, part in zip((pixels, seen), parts, strict=True):
+                if whole is not None and part is not None:
+                    whole.index_copy_(0, mixed, part)
+        return pixels, seen
 
     def _composite(self, rays: _CornerRays, nearest: Tensor) -> tuple[Tensor, Tensor | None]:
         """(cells, pixels, 4) uint8, front to back, and the disparity of what shows most."""
         open_ = rays.far.new_ones(nearest.shape[1], self.cell**2)
         total = open_.new_full((*open_.shape, 4), 0.5)
         seen = None if rays.depth is None else torch.zeros_like(open_)
-        for numbers in (*nearest, None):
-            cells = self._open_cells(open_, numbers)
-            if cells is None:
-                continue
-            some, share = rays[cells], _take(open_, cells, 0)
-            layer: Tensor | float = self.backdrop
-            if numbers is None:
-                met = self._meet_background(some)
-            else:
-                met, layer, _ = self._meet(some, _take(numbers, cells, 0))
-            points = some.at(met)
-            places = self._spread(self.colours.place(points, layer))
+        ceiling = open_.new_full((len(open_), 1), torch.inf)
+
+        def add(
+            cells: Cells, some: _CornerRays, met: Tensor, places: Tensor, share: Tensor
+        ) -> None:
             if seen is not None:
                 seen[cells] = self._spread(some.seen(met)).where(share > 0.5, seen[cells])
-            if numbers is not None:
-                share = share * self._on_surface(points, met, layer)
-                _add(open_, cells, (share * self.alphas.read(places)).mul_(-1 / 255))
             _add(total, cells, share[..., None] * self.colours.read(places))
+
+        for numbers in nearest:
+            if (cells := self._open_cells(open_, numbers > 0)) is None:
+                break
+            some = rays[cells]
+            met, layer, _ = self._meet(some, _take(numbers, cells, 0))
+            points, (low, high) = some.at(met), _span(met)
+            # No pixel of the front layer is drawn twice, where two surfaces' spans overlap.
+            above, hidden = _take(ceiling, cells, 0), layer.T > 0
+            high = high.where(hidden, high.minimum(above))
+            ceiling[cells] = above.where(hidden, low)
+            own = self.disparities.read(self._spread(self.disparities.place(points, layer)), True)
+            share = _take(open_, cells, 0) * ((own >= low) & (own < high))
+            places = self._spread(self.colours.place(points, layer))
+            add(cells, some, met, places, share)
+            _add(open_, cells, share.mul_(self.alphas.read(places)).mul_(-1 / 255))
+        if (cells := self._open_cells(open_, True)) is not None:
+            met = self._meet_background(some := rays[cells])
+            places = self._spread(self.colours.place(some.at(met), self.backdrop))
+            add(cells, some, met, places, _take(open_, cells, 0))
         return total.clamp_(0, 255).byte(), seen
 
-    def _open_cells(self, open_: Tensor, numbers: Tensor | None) -> Cells | None:
+    def _open_cells(self, open_: Tensor, among: Tensor | bool) -> Cells | None:
         if not self.fast:
             return slice(None)
-        wanted = open_.amax(1) > 1e-3
-        cells = (wanted if numbers is None else wanted & (numbers > 0)).nonzero()[:, 0]
+        cells = ((open_.amax(1) > 1e-3) & among).nonzero()[:, 0]
         return cells if len(cells) else None
-
-    def _on_surface(self, points: Tensor, met: Tensor, layer: Tensor | float) -> Tensor:
-        """(cells, pixels) false where a pixel lies across a tear from its cell's surface."""
-        places = self._spread(self.disparities.place(points, layer))
-        low, high = met.amin(0)[:, None], met.amax(0)[:, None]
-        slack = (high - low).div_(2).add_(high.clamp(min=1), alpha=TOLERANCE)
-        return self.disparities.read(places, nearest=True).sub_((low + high) / 2).abs_() < slack
 
     def _inset(self, rays: _CornerRays, numbers: Tensor) -> Tensor:
         """(cells,) how far inside the canvas each one's nearest surface lies."""
@@ -256,8 +265,16 @@ class KeyViewDrawer:
         return sent.to(self.device, non_blocking=self.device.type == "cuda")
 
 
-def _read(atlas: Atlas, points: Tensor, layer: Tensor | float) -> Tensor:
+def _read(atlas: Atlas, points: Tensor, layer: Tensor | int) -> Tensor:
     return atlas.read(atlas.place(points, layer))
+
+
+def _span(met: Tensor) -> tuple[Tensor, Tensor]:
+    """(cells, 1) bounds on a surface's disparity. A pixel beyond them lies across a tear."""
+    low, high = met.amin(0)[:, None], met.amax(0)[:, None]
+    slack = TOLERANCE * high.clamp(min=1)
+    # Wider than what counts as one surface among the points, so that no pixel falls between two.
+    return low.sub(slack, alpha=2.5), high.add(slack, alpha=1.5)
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

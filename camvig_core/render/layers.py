@@ -1,8 +1,11 @@
 """What the renderer draws: key views, each a few textured layers on one canvas."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ..camera.pinhole import Box, Cameras
@@ -25,6 +28,11 @@ class Layer:
     """(H, W) uint8: 255 where `colour` is invented. Elsewhere the layer shows the picture."""
     disparity: Tensor
     """(h, w) float32."""
+
+
+def cover_of(layers: Sequence[Layer]) -> Tensor:
+    """(H, W) uint8: how much they hide of the next layer, from their own camera."""
+    return reduce(torch.maximum, (layer.alpha for layer in layers))
 
 
 @dataclass(frozen=True)

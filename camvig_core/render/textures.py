@@ -96,7 +96,8 @@ def _partial(share: np.ndarray, least: int) -> np.ndarray:
 
 def _unmix(colours: list[np.ndarray], alphas: list[np.ndarray]) -> None:
     """Multiplies by alpha, in place. What is behind is taken out of the front's mattes, so that the
-    layers add up to the picture however they were painted; alpha rises where that needs it."""
+    layers add up to the picture however they were painted; alpha rises where a colour would fall
+    below 0. A colour may exceed its alpha, and then adds a little light."""
     partly = _partial(alphas[0], 0)
     own, *middles, behind = (
         each.view(np.uint32).take(partly)[:, None].view(np.uint8).T.astype(np.float32, order="C")
@@ -105,8 +106,8 @@ def _unmix(colours: list[np.ndarray], alphas: list[np.ndarray]) -> None:
     for colour, middle, alpha in zip(colours[1:], middles, alphas[1:], strict=False):
         behind += (middle - behind) * (alpha.take(partly) / np.float32(255))
         colour[:] = mixed(np.zeros_like(colour), colour, alpha)
-    change, behind = own[:3] - behind[:3], behind[:3]
-    least = (abs(change) - _ROUNDING) / (np.where(change > 0, 255 - behind, behind) + 1e-3)
+    behind = behind[:3]
+    least = (behind - own[:3] - _ROUNDING) / (behind + 1e-3)
     alpha = np.ceil(np.maximum(alphas[0].take(partly), 255 * least.max(0)))
     own[:3] -= behind * (1 - alpha / 255)
     own[3] *= alpha / 255

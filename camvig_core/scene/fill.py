@@ -5,11 +5,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..progress import Pulse
 from ..raster import (
     Shape,
     blur,
-    dilate,
     erode,
     pool,
     quantise,
@@ -26,90 +24,46 @@ PULL = 0.05
 """How far the patches' broad colour is drawn to the smooth continuation. More looks like haze."""
 TINT = 0.75
 """The share of the tint that is added. Matching against it brings the rest."""
-TEXTURE = 1.5
+TEXTURE = 2.0
 """Detail finer than this many cells is the best match's. Coarser shapes are those on which many
 matches agree: one match alone would copy an eye or a lamp."""
-JOIN = 14
-"""Cells from the seam that small patches fill."""
-LARGER = 3
 OVERLAP = 2
 """Cells over which one patch fades into the next. More would average their textures away."""
 
 
-def filled(picture: Tensor, hole: Hole, tint: Tensor, pulse: Pulse) -> Tensor:
+def filled(picture: Tensor, hole: Hole, tint: Tensor) -> Tensor:
     """The (H, W, 3) uint8 picture as it would continue over the wanted cells and a little beyond.
 
-    The hole's maps and the (h, w, 3) tint have cells that are a whole number of pixels wide. Small
-    patches make the join. Farther out they would turn to mush, so larger ones take over.
+    The hole's maps and the (h, w, 3) tint have cells that are a whole number of pixels wide.
     """
-    if not (hole.known.any() and hole.wanted.any()):
-        return picture
-    join = hole.wanted & dilate(hole.known, JOIN)
-    pulse()
-    near = _fill(picture, Hole(hole.known, join, hole.usable, hole.disparity, hole.goal), tint)
-    if not (hole.wanted & ~dilate(join, 2)).any():
-        return near
-
-    size, cell, done = shape_of(picture), len(picture) // len(tint), hole.known | join
-    cells = -(-len(tint) // LARGER), -(-tint.shape[1] // LARGER)
-
-    def larger(values: Tensor) -> Tensor:
-        return pool(_continued(values.float(), cells, LARGER), cells)
-
-    known, usable = larger(done) > 0.999, larger(hole.usable) > 0.999
-    if not known.any():
-        return near
-    wanted = (larger(hole.wanted) > 0) & ~known
-    wide = Hole(known, wanted, usable, larger(hole.disparity), larger(hole.goal))
-    so_far = _continued(laid_over(near, picture, _mask(hole.known, size)), cells, LARGER * cell)
-    pulse()
-    far = _fill(so_far, wide, larger(tint * ~done[..., None]), wide=True)[: size[0], : size[1]]
-    rest = dilate(hole.wanted & ~done, 2).float()
-    return laid_over(near, far, resize(quantise(blur(rest, 0.8)), size))
-
-
-def laid_over(under: Tensor, over: Tensor, share: Tensor) -> Tensor:
-    return torch.from_numpy(mixed(under.numpy(), over.numpy(), share.numpy()))
-
-
-def _mask(cells: Tensor, size: Shape) -> Tensor:
-    marks = cells.byte().numpy() * 255
-    return torch.from_numpy(cv2.resize(marks, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
-
-
-def _continued(image: Tensor, cells: Shape, cell: int) -> Tensor:
-    """With its last row and column repeated up to a whole number of cells."""
-    rows, columns = (count * cell - side for count, side in zip(cells, image.shape, strict=False))
-    return torch.from_numpy(
-        cv2.copyMakeBorder(image.numpy(), 0, rows, 0, columns, cv2.BORDER_REPLICATE)
-    )
-
-
-def _fill(picture: Tensor, hole: Hole, tint: Tensor, *, wide: bool = False) -> Tensor:
-    """A `wide` hole, with large cells, keeps to its rows and copies less of any one patch."""
     size, cells, known = shape_of(picture), shape_of(tint), hole.known
+    if not (known.any() and hole.wanted.any()):
+        return picture
     features = torch.dstack([pool(picture, cells) / 255, _grain(picture, known)])
     tint = plausible(tint, features[..., :3], known)
-    guide = (spread_sideways if wide else spread)(features, known)
+    guide = spread_sideways(features, known)
     smooth = guide[..., :3].clone()
     guide[..., :3] = (smooth + tint).clamp(0, 1)
     plain = resize(quantise(guide[..., :3].contiguous()), size)
-
-    # Fully recoloured patches carry a gradient on ring after ring, to colours the photo never had.
-    matches = match(features, guide, hole, recolour=0.5 if wide else 1.0)
+    matches = match(features, guide, hole)
     if matches is None:
         return plain
+
     pasted, reached = _paste(plain, picture, matches, cells)
     colours = pool(pasted, cells) / 255
     error = spread(smooth - colours, reached)
     doubt = (matches.consensus[..., :3] - colours) * reached[..., None]
-    drift = blur(doubt, TEXTURE / 2 if wide else TEXTURE)
+    drift = blur(doubt, TEXTURE)
     drift += PULL * blur(error - drift, 5.0)
     # What the patches get wrong where they overlap real cells fades out from the seam.
     overlap = known & reached
     seam = spread((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))
     shift = resize((255 * (drift + seam + TINT * tint)).round().short(), size)
     return torch.from_numpy(cv2.add(pasted.numpy(), shift.numpy(), dtype=cv2.CV_8U))
+
+
+def laid_over(under: Tensor, over: Tensor, share: Tensor) -> Tensor:
+    return torch.from_numpy(mixed(under.numpy(), over.numpy(), share.numpy()))
 
 
 def _grain(picture: Tensor, known: Tensor) -> Tensor:
@@ -134,9 +88,11 @@ def _paste(plain: Tensor, picture: Tensor, matches: Matches, cells: Shape) -> tu
     reached = np.zeros(np.add(cells, 2 * PATCH), bool)
     # In reading order, so that each patch's hard lower and right edges are covered by later ones.
     targets, sources = (matches.targets + PATCH + inset).tolist(), matches.sources + inset
-    for (y, x), (v, u) in zip(targets, (sources * cell).tolist(), strict=True):
+    shifts = np.tile((255 * matches.shifts[:, None, None, :3]).round().short().numpy(), (side, 1))
+    for (y, x), (v, u), shift in zip(targets, (sources * cell).tolist(), shifts, strict=True):
+        patch = cv2.add(source[v : v + side, u : u + side], shift.repeat(side, 0), dtype=cv2.CV_8U)
         place = canvas[y * cell : y * cell + side, x * cell : x * cell + side]
-        place[:] = cv2.blendLinear(source[v : v + side, u : u + side], place, new, old)
+        place[:] = cv2.blendLinear(patch, place, new, old)
         reached[y + OVERLAP : y + OVERLAP + STRIDE, x + OVERLAP : x + OVERLAP + STRIDE] = True
     pasted = np.ascontiguousarray(canvas[pad:-pad, pad:-pad])
     return torch.from_numpy(pasted), torch.from_numpy(reached[PATCH:-PATCH, PATCH:-PATCH].copy())

@@ -40,7 +40,8 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     if far_side.sum() > _FEWEST_PIXELS:
         unknown |= _within(DepthEdges.of(disparity, ~inner), side)
         covered = inner & within
-        layers.append(Hidden(_continued(disparity, far_side), far_side | covered, covered))
+        middle = _continued(disparity, far_side).minimum(disparity)
+        layers.append(Hidden(middle, far_side | covered, covered))
     background = blur(_continued(disparity, ~unknown).minimum(disparity), 1.0)
     covered = unknown & (disparity - background > LEAST_JUMP / 2)
     return [*layers, Hidden(background, torch.ones_like(covered), covered)]

@@ -5,11 +5,12 @@ Everything here is on a small picture whose pixels we call cells.
 
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..raster import dilate
 from ..render.layers import LEAST_JUMP
 
 PATCH = 8
@@ -18,12 +19,23 @@ STRIDE = 4
 GUIDE_WEIGHT = 0.03
 FILLED_WEIGHT = 0.4
 """How much a guessed cell and an already filled one count, beside a real one."""
-DISTANCE_COST = 0.02 / 128**2
+ACROSS_COST, DOWN_COST = 0.02 / 128**2, 0.08 / 128**2
+"""For a source's squared distance. Scenes change less from side to side than from sky to ground."""
 DEPTH_COST = 0.01
 REUSE_COST = 0.25
-SHORTLIST = 3
-PANEL = 32
+"""A patch that is used again and again makes a pattern that the eye finds at once."""
+CARRYING_ON = 0.6
+"""The share of its cost that a patch pays if it continues its neighbour's source, with no seam."""
+RECOLOUR = 0.5
+"""The share of the colour that it lacks which a patch takes on. All of it would carry a gradient
+on ring after ring, to colours that the photo never had."""
+SHORTLIST = 2
+PANEL = 24
 """How many of the best matches are refined, and how many averaged."""
+MOST_SOURCES = 2000
+
+_AROUND = torch.cartesian_prod(torch.arange(-1, 2), torch.arange(-1, 2))
+_BESIDE = torch.tensor([[-1, 0], [1, 0], [0, -1], [0, 1]])
 
 
 @dataclass(frozen=True)
@@ -44,122 +56,134 @@ class Hole:
 class Matches:
     targets: Tensor
     sources: Tensor
-    """Both (n, 2) top left cells."""
+    """Both (n, 2) top left cells, in reading order."""
     consensus: Tensor
     """(h, w, c) the mean of many good matches. It keeps only what they agree on, like a horizon."""
+    shifts: Tensor
+    """(n, c) what brings each source's mean to that of the consensus."""
 
 
-def match(features: Tensor, guide: Tensor, hole: Hole, recolour: float) -> Matches | None:
+def match(features: Tensor, guide: Tensor, hole: Hole) -> Matches | None:
     """None if there is nothing to fill, or too little to copy from.
 
     `features` is (h, w, c); `guide` equals it where known and is a smooth guess elsewhere.
-    A patch takes on the share `recolour` of the colour that it lacks.
     """
     if min(hole.known.shape) < PATCH:
         return None
-    library = _Library(features, hole, recolour)
+    library = _Library(features, hole)
     targets = _largest(_padded(hole.wanted))[::STRIDE, ::STRIDE].nonzero() * STRIDE
     if len(library.corners) < PANEL or not len(targets):
         return None
     goals = _largest(_padded(hole.goal))[targets[:, 0], targets[:, 1]]
-    estimate, weight = _padded(guide), _padded(torch.where(hole.known, 1.0, GUIDE_WEIGHT))
-    steps = torch.arange(PATCH)
-    rows, columns = targets[:, :1, None] + steps[:, None], targets[:, 1:, None] + steps
-    core = F.pad(torch.ones(PATCH - 2, PATCH - 2), (1, 1, 1, 1)) > 0
-    sources = torch.zeros_like(targets)
-    taper = torch.sin((steps + 0.5) * torch.pi / PATCH) ** 2
-    window = (taper[:, None] * taper)[..., None]
-    total, count = 1e-6 * estimate, torch.full_like(estimate[..., :1], 1e-6)
+    # The estimate so far, and how much each of its cells counts.
+    state = torch.dstack([_padded(guide), _padded(torch.where(hole.known, 1.0, GUIDE_WEIGHT))])
+    (height, width), steps = state.shape[:2], torch.arange(PATCH)
+    state, within = state.flatten(0, 1), (width * steps[:, None] + steps).flatten()
+    cells = targets @ torch.tensor([[width], [1]]) + within
+    core = F.pad(torch.ones(PATCH - 2, PATCH - 2), (1, 1, 1, 1)).view(-1, 1) > 0
+    means = torch.empty(*cells.shape, guide.shape[2])
+    offsets = torch.full((height // STRIDE + 2, width // STRIDE + 2, 2), -height - width)
     for now in _turns(targets, hole.known):
-        at = rows[now], columns[now]
-        seen, trust = estimate[at], weight[at]
-        sources[now], mean = library.best(seen, trust, targets[now] - PATCH, goals[now])
-        total[at] += mean * window
-        count[at] += window
-        fresh = (trust == GUIDE_WEIGHT) & core
-        estimate[at] = torch.where(fresh[..., None], mean, seen)
-        weight[at] = torch.where(fresh, FILLED_WEIGHT, trust)
-    return Matches(targets - PATCH, sources, (total / count)[PATCH:-PATCH, PATCH:-PATCH])
+        at, places, grid = cells[now].flatten(), targets[now], targets[now] // STRIDE + 1
+        before = state.index_select(0, at).view(len(now), PATCH**2, -1)
+        seen, trust = before[..., :-1], before[..., -1:]
+        onward = places[:, None] + offsets[(grid[:, None] + _BESIDE).unbind(-1)]
+        chosen, mean = library.best(seen, trust, places - PATCH, goals[now], onward)
+        offsets[grid.unbind(-1)], means[now] = chosen - places, mean
+        after = F.pad(mean, (0, 1), value=FILLED_WEIGHT).where(
+            (trust == GUIDE_WEIGHT) & core, before
+        )
+        state.index_copy_(0, at, after.flatten(0, 1))
+
+    taper = torch.sin((steps + 0.5) * torch.pi / PATCH) ** 2
+    weighted = F.pad(means, (0, 1), value=1) * (taper[:, None] * taper).view(-1, 1)
+    sums = 1e-6 * F.pad(state[:, :-1], (0, 1), value=1)
+    sums.index_add_(0, cells.flatten(), weighted.flatten(0, 1))
+    consensus = sums[:, :-1] / sums[:, -1:]
+    sources = targets + offsets[(targets // STRIDE + 1).unbind(-1)]
+    shifts = (consensus[cells] - library.patches(sources)).mean(1)
+    consensus = consensus.view(height, width, -1)[PATCH:-PATCH, PATCH:-PATCH]
+    return Matches(targets - PATCH, sources, consensus, shifts)
 
 
-def _turns(targets: Tensor, known: Tensor) -> list[Tensor]:
+def _turns(targets: Tensor, known: Tensor) -> tuple[Tensor, ...]:
     """Batches of patches, ring by ring. Those of one batch never overlap, so each sees what its
     neighbours chose."""
-    support = F.avg_pool2d(_padded(known)[None], PATCH, STRIDE)
-    reached, ring = (support > 0.35).float(), torch.zeros_like(support)
-    for _ in range(max(support.shape)):
-        if reached.all():
-            break
-        ring += 1 - reached
-        reached = dilate(reached[0], 1)[None]
+    unreached = F.avg_pool2d(_padded(known)[None], PATCH, STRIDE)[0] <= 0.35
+    rings = cv2.distanceTransform(unreached.numpy().view(np.uint8), cv2.DIST_C, 3)
     y, x = (targets // STRIDE).T
-    turn = ring[0, y, x].long() * 4 + (y + x) % 2 * 2 + y % 2
-    return list(turn.argsort(stable=True).split(turn.unique(return_counts=True)[1].tolist()))
+    turn = torch.from_numpy(rings)[y, x].long() * 4 + (y + x) % 2 * 2 + y % 2
+    return turn.argsort(stable=True).split(turn.unique(return_counts=True)[1].tolist())
 
 
 class _Library:
-    """One matrix product scores every second patch; then the best few meet their neighbours."""
+    """One matrix product scores a sample of the patches; the best few meet their neighbours."""
 
-    def __init__(self, features: Tensor, hole: Hole, recolour: float) -> None:
-        self.recolour = recolour
-        self.windows = features.unfold(0, PATCH, 1).unfold(1, PATCH, 1).movedim(2, -1)
+    def __init__(self, features: Tensor, hole: Hole) -> None:
+        self.features, self.width = features.flatten(0, 1), features.shape[1]
+        steps = torch.arange(PATCH)
+        self.within = (self.width * steps[:, None] + steps).flatten()
         self.allowed = _largest((~hole.usable).float()) == 0
         self.disparity = _largest(hole.disparity)
         self.uses = torch.zeros_like(self.disparity)
-        self.corners = self.allowed[::2, ::2].nonzero() * 2
-        patches = self.patches(self.corners)
-        self.terms = torch.cat([-2 * patches.flatten(1), patches.square().sum(-1).flatten(1)], 1)
-        near = torch.arange(-1, 2)
-        self.around = torch.cartesian_prod(near, near)
         self.last = torch.tensor(self.allowed.shape) - 1
+        corners = self.allowed[::2, ::2].nonzero() * 2
+        if len(corners) > MOST_SOURCES:
+            corners = corners[corners.sum(1) % 4 == 0]
+        self.corners, self.sample = corners, self.patches(corners)
+        self.sample_disparity = self.disparity[corners.unbind(-1)]
+        whereabouts = _whereabouts(corners, self.sample_disparity)
+        squares = self.sample.square().sum(-1), whereabouts.square().sum(1, keepdim=True)
+        self.terms = torch.cat([-2 * self.sample.flatten(1), -2 * whereabouts, *squares], 1)
 
     def patches(self, corners: Tensor) -> Tensor:
-        """(..., PATCH, PATCH, c) at (..., 2) corners."""
-        return self.windows[corners[..., 0], corners[..., 1]]
+        """(..., PATCH², c) at (..., 2) corners."""
+        cells = (corners[..., :1] * self.width + corners[..., 1:]) + self.within
+        return self.features.index_select(0, cells.flatten()).unflatten(0, cells.shape)
 
     def best(
-        self, seen: Tensor, trust: Tensor, places: Tensor, goals: Tensor
+        self, seen: Tensor, trust: Tensor, places: Tensor, goals: Tensor, onward: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """For (n, PATCH, PATCH, c) patches with (n, PATCH, PATCH) weights: the (n, 2) best
-        sources, and the mean of the best few."""
-        share = (trust / trust.sum((1, 2), keepdim=True))[..., None]
-        query = torch.cat([(seen * share).flatten(1), share.flatten(1)], 1)
-        own = (seen.square() * share).sum((1, 2, 3))
-        cost = self._cost(
-            torch.addmm(own[:, None], query, self.terms.T), self.corners, places, goals
-        )
+        """For (n, PATCH², c) patches with (n, PATCH², 1) weights: the (n, 2) best sources, and the
+        mean of the best few. `onward` is (n, 4, 2), where their neighbours' sources lead."""
+        share, here = trust / trust.sum(1, keepdim=True), _whereabouts(places, goals)
+        weighted, nearest = seen * share, (1.1 * goals + LEAST_JUMP)[:, None]
+        query = torch.cat([weighted.flatten(1), here, share[..., 0], torch.ones_like(nearest)], 1)
+        own = (seen * weighted).sum((1, 2)) + here.square().sum(1)
+        cost = torch.addmm(own[:, None], query, self.terms.T)
+        cost *= 1 + REUSE_COST * self.uses[self.corners.unbind(-1)]
+        cost += (self.sample_disparity - nearest).clamp_(0, 0.2)
         cost, panel = cost.topk(PANEL, largest=False)
         votes = torch.softmax(-2 * cost.clamp(min=1e-6).log(), 1)
-        mean = (self.patches(self.corners[panel]) * votes[..., None, None, None]).sum(1)
-        # Where nothing fits, at least the overall colour should.
-        mean += self.recolour * ((seen - mean) * share).sum((1, 2), keepdim=True)
-        few = self._neighbours(self.corners[panel[:, :SHORTLIST]]).flatten(1, 2)
-        errors = (self.patches(few) - seen[:, None]).square_().mul_(share[:, None]).sum((2, 3, 4))
-        cost = self._cost(errors, few, places, goals)
-        cost.masked_fill_(~self.allowed[few[..., 0], few[..., 1]], torch.inf)
-        chosen = few.take_along_dim(cost.argmin(1)[:, None, None], 1)[:, 0]
-        y, x = self._neighbours(chosen).unbind(-1)
-        self.uses[y, x] += 1
-        return chosen, mean
+        mean = F.embedding_bag(panel, self.sample.flatten(1), mode="sum", per_sample_weights=votes)
+        mean = mean.view_as(seen)
+        mean += RECOLOUR * (weighted - mean * share).sum(1, keepdim=True)
 
-    def _neighbours(self, corners: Tensor) -> Tensor:
-        return (corners[..., None, :] + self.around).clamp(min=0).minimum(self.last)
+        near = (self.corners[panel[:, :SHORTLIST], None] + _AROUND).flatten(1, 2)
+        few = torch.cat([onward, near], 1).clamp_(min=0).minimum(self.last)
+        at = few.unbind(-1)
+        errors = self.patches(few).sub_(seen[:, None]).square_().flatten(2)
+        cost = (errors @ share.expand_as(seen).reshape(len(seen), -1, 1))[..., 0]
+        cost += (_whereabouts(few, self.disparity[at]) - here[:, None]).square().sum(2)
+        cost *= 1 + REUSE_COST * self.uses[at]
+        cost[:, : len(_BESIDE)] *= CARRYING_ON
+        cost += (self.disparity[at] - nearest).clamp_(0, 0.2)
+        cost.masked_fill_(~self.allowed[at], torch.inf)
+        chosen = few.take_along_dim(cost.argmin(1)[:, None, None], 1)
+        self.uses[(chosen + _AROUND).clamp_(min=0).minimum(self.last).unbind(-1)] += 1
+        return chosen[:, 0], mean
 
-    def _cost(self, errors: Tensor, corners: Tensor, places: Tensor, goals: Tensor) -> Tensor:
-        y, x = corners.unbind(-1)
-        disparity, goals = self.disparity[y, x], goals[:, None]
-        errors += DISTANCE_COST * (x.float() - places[:, 1:]) ** 2
-        # Scenes change less from side to side than from sky to ground.
-        errors += 4 * DISTANCE_COST * (y.float() - places[:, :1]) ** 2
-        errors += DEPTH_COST * (torch.log(disparity + 0.3) - torch.log(goals + 0.3)) ** 2
-        # A patch that is used again and again makes a pattern that the eye finds at once.
-        errors *= 1 + REUSE_COST * self.uses[y, x]
-        return errors.add_((disparity - (1.1 * goals + LEAST_JUMP)).clamp_(0, 0.2))
+
+def _whereabouts(corners: Tensor, disparity: Tensor) -> Tensor:
+    """(..., 3), such that the squared distance between two is what their separation costs."""
+    places = torch.cat([corners, (disparity[..., None] + 0.3).log()], -1)
+    return places * torch.tensor([DOWN_COST, ACROSS_COST, DEPTH_COST]).sqrt()
 
 
 def _largest(cells: Tensor) -> Tensor:
     """The largest value in the patch at each corner."""
-    return cells.unfold(0, PATCH, 1).amax(-1).unfold(1, PATCH, 1).amax(-1)
+    largest = cv2.dilate(cells.numpy(), np.ones((PATCH, PATCH), np.uint8), anchor=(0, 0))
+    return torch.from_numpy(largest[: 1 - PATCH, : 1 - PATCH].copy())
 
 
 def _padded(cells: Tensor) -> Tensor:

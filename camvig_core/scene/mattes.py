@@ -25,7 +25,7 @@ class Mattes:
     alpha: Tensor
     """(H, W) uint8, of the front layer."""
     tainted: Tensor
-    """(H, W) uint8: 255 along outlines, where the picture has some of the near side's colour."""
+    """(H, W) true along outlines, where the picture has some of the near side's colour."""
     disparity: Tensor
     """(h, w), with each near side carried out past its matte."""
 
@@ -54,22 +54,22 @@ class Mattes:
         alpha = matte.where(resize(cleared.byte() * 255, size) > 127, 255)
         # Lenses and JPEG smear an outline a little further than any matte shows.
         halo = max(1, round(size[0] / shape[0]))
-        tainted = blur(dilate((matte > 0).byte() * 255, halo), 0.5 * halo) | (matte > 0) * 255
+        tainted = dilate(matte, halo) > 0
         # Smaller jumps stretch, and must do so over a few pixels.
         smooth = disparity.lerp(blur(disparity, 1.2), ramp(distance.abs(), 3, 6))
-        return cls(alpha, tainted.byte(), edges.near.where(carried, smooth))
+        return cls(alpha, tainted, edges.near.where(carried, smooth))
 
 
 def _sides(picture: Tensor, known: Tensor, distance: Tensor, points: Tensor) -> list[Tensor]:
     """(n, 4) mean colour and variance about the points, on the near side and on the far side."""
-    small = scaled(shape_of(distance), 1 / 3)
-    colours = pool(picture, shape_of(distance)) / 255
+    half, small = (scaled(shape_of(distance), share) for share in (1 / 2, 1 / 4))
+    colours = pool(picture, half) / 255
     powers = torch.dstack([colours, colours.square() @ colours.new_ones(3)])
     near = (distance > 0) * (distance < 6) * (0.05 + ramp(distance, 1, 3))
     far = (distance < 0) * (distance > -2 * FRINGE) * (0.02 + ramp(-distance, 2, FRINGE))
     sides = []
-    for weight in (near * known, far * known):
-        sums, total = (blur(pool(x, small), 1.3) for x in (powers * weight[..., None], weight))
+    for weight in (pool(near * known, half), pool(far * known, half)):
+        sums, total = (blur(pool(x, small), 1.0) for x in (powers * weight[..., None], weight))
         means = sums / (total[..., None] + 1e-9)
         means[..., 3] = (means[..., 3] - means[..., :3].square().sum(-1)).clamp(min=0)
         sides.append(sample(means, points))

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ..camera.pinhole import Rays
 from ..progress import Pulse
-from ..raster import Shape, pool, resize, shape_of
-from ..render.layers import LEAST_JUMP, Layer
+from ..raster import dilate, pool, quantise, ramp, resize, shape_of
+from ..render.layers import LEAST_JUMP, Layer, cover_of
 from .depth_edges import DepthEdges
 from .fill import filled, laid_over
 from .hidden import hidden_layers
@@ -18,60 +18,61 @@ from .mattes import Mattes
 from .sketch import Sketch, cell_of
 from .tint import tint_on
 
+KEPT_APART = (0.04, 0.08)
+"""In sides of the picture: this close to a depth edge in the margin, its far side is painted from
+the background alone, so that what crosses the border cannot spread over it."""
+HALO_DARKER, HALO_BRIGHTER = 20, 1.2
+"""How far a fill may change the rim that an outline has tainted, in levels and as a ratio. A larger
+difference is the background's own texture, which would otherwise travel with the outline."""
+
 
 def painted_layers(sketch: Sketch, clip: Rays, tint: Tensor, pulse: Pulse) -> tuple[Layer, ...]:
     """`clip` has the rays, in the canvas, of the generated frames whose `tint` this is."""
     size, disparity, cell = sketch.layout.shape, sketch.disparity, cell_of(sketch.layout.picture)
     cells = size[0] // cell, size[1] // cell
     side = math.sqrt(math.prod(sketch.layout.picture)) * len(disparity) / size[0]
-    edges = DepthEdges.of(disparity)
+    edges, known = DepthEdges.of(disparity), pool(sketch.unknown, shape_of(disparity)) == 0
     pulse()
-    mattes = Mattes.of(
-        sketch.colour, pool(sketch.unknown, shape_of(disparity)) == 0, disparity, edges
-    )
+    mattes = Mattes.of(sketch.colour, known, disparity, edges)
     *middles, background = hidden = hidden_layers(disparity, edges, side)
 
     def touched(mask: Tensor) -> Tensor:
         return pool((mask > 0).byte() * 255, cells) > 0
 
     def fill(known: Tensor, wanted: Tensor, goal: Tensor) -> Tensor:
+        pulse()
         hole = Hole(known, wanted, known & ~outlines, shown, goal)
-        return filled(sketch.colour, hole, tint_on(goal, ~known, clip, tint), pulse)
+        return filled(sketch.colour, hole, tint_on(goal, ~known, clip, tint))
 
-    # A hidden layer also replaces the rim that the near side's colour has tainted.
+    alphas = [resize(each.present.byte() * 255, size) for each in hidden]
     holes = [
-        _full_size(each.covered, size).maximum(
-            mattes.tainted * (_full_size(each.present, size) > 0)
-        )
-        for each in hidden
+        resize(each.covered.byte() * 255, size).maximum(alpha * mattes.tainted)
+        for each, alpha in zip(hidden, alphas, strict=True)
     ]
-    margin, outlines = touched(sketch.unknown), touched(mattes.tainted)
-    shown, behind = pool(disparity, cells), touched(holes[-1])
-    colours = [fill(~(behind | margin), behind | margin, pool(background.disparity, cells))]
-    for layer, hole in zip(middles, holes, strict=False):
-        goal, wanted = pool(layer.disparity, cells), touched(hole)
+    margin, outlines, behind = map(touched, (sketch.unknown, mattes.tainted, holes[-1]))
+    shown, fills = pool(disparity, cells), []
+    for middle, hole in zip(middles, holes, strict=False):
+        goal, wanted = pool(middle.disparity, cells), touched(hole)
         alike = (shown - goal).abs() < 2 * LEAST_JUMP * goal.clamp(min=1)
-        colours.insert(0, fill(alike & ~(wanted | margin), wanted, goal))
+        fills.append(fill(alike & ~(wanted | margin), wanted, goal))
+    far_side = (edges.distance < 0) & ~dilate(background.covered, 1)
+    apart = quantise(far_side * (1 - ramp(-edges.distance / side, *KEPT_APART)))
+    wanted = behind | margin & touched(apart)
+    fills.append(fill(~(behind | margin), wanted, pool(background.disparity, cells)))
 
-    # What stands in front goes on into the margin by itself, and stays out of the background.
-    beyond = laid_over(colours[-1], fill(~margin, margin & behind, shown), holes[-1])
+    beyond = laid_over(fill(~margin, margin, shown), fills[-1], resize(apart, size))
     front = laid_over(sketch.colour, beyond, _from_seam(sketch.unknown, cell))
-    return (
-        Layer(front, mattes.alpha, sketch.invented, mattes.disparity),
-        *(
-            Layer(
-                laid_over(front, colour, hole), _full_size(each.present, size), hole, each.disparity
-            )
-            for each, hole, colour in zip(hidden, holes, colours, strict=True)
-        ),
-    )
-
-
-def _full_size(mask: Tensor, size: Shape) -> Tensor:
-    return resize(mask.byte() * 255, size)
+    layers = [Layer(front, mattes.alpha, sketch.invented, mattes.disparity)]
+    for each, alpha, hole, colour in zip(hidden, alphas, holes, fills, strict=True):
+        colour = laid_over(front, colour, hole)
+        rim = (mattes.tainted & (cover_of(layers) == 0)).nonzero(as_tuple=True)
+        real = front[rim].float()
+        colour[rim] = colour[rim].clamp(real - HALO_DARKER, real * HALO_BRIGHTER).byte()
+        layers.append(Layer(colour, alpha, hole, each.disparity))
+    return tuple(layers)
 
 
 def _from_seam(unknown: Tensor, cell: int) -> Tensor:
-    """The fill takes over within a cell or two of what is known."""
+    """The fill takes over within a cell of what is known."""
     distance = cv2.distanceTransform(unknown.numpy(), cv2.DIST_L1, 3, dstType=cv2.CV_8U)
-    return torch.from_numpy(cv2.convertScaleAbs(distance, alpha=255 / (1.5 * cell + 0.5)))
+    return torch.from_numpy(cv2.convertScaleAbs(distance, alpha=255 / (cell + 0.5)))

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import torch
 from PIL import Image
 from torch import Tensor
 
 from ..errors import CamViGError
 from ..photo import to_tensor
 from ..raster import dilate, quantise, resize, shape_of
-from ..render.layers import KeyView
+from ..render.layers import KeyView, cover_of
 from .fill import laid_over
 
 LEEWAY = 0.004
@@ -53,7 +52,7 @@ def with_plates(
         share = own.painted
         if depth:
             # The thin rim that nothing covers shows in the photo itself, and must stay as it is.
-            share = share.minimum(torch.stack([x.alpha for x in layers[number][:depth]]).amax(0))
+            share = share.minimum(cover_of(layers[number][:depth]))
         painted = _fitted(to_tensor(image).cpu(), own.colour, index)
         under = laid_over(front.colour, own.colour, own.painted)
         layers[number][depth] = replace(own, colour=laid_over(under, painted, share))

@@ -52,7 +52,7 @@ def test_a_gap_shows_its_own_far_side(studio):
 def test_what_crosses_the_border_goes_on_in_front_and_not_behind(studio):
     photo, depth = studio.square()
     photo[70:, 30:70], depth[70:, 30:70] = studio.RED, 1
-    background = studio.scene(photo, depth=depth).key_views[0].layers[-1]
-    assert background.colour[..., 0].max() < 50
+    view = studio.scene(photo, depth=depth).key_views[0]
+    assert view.layers[-1].colour[: view.margins[1] + 108, :, 0].max() < 30
     last = studio.film(photo, studio.move("down", 0.02), depth)[0][-1]
     assert last[-6:, 33:67, 0].min() > 0.8 and last[-6:, :27, 0].max() < 0.1

@@ -8,7 +8,6 @@ from PIL import Image
 
 from camvig_core import CamViGError, DepthMap
 from camvig_core.photo import oriented
-from camvig_core.scene.depth_edges import grow
 from camvig_core.scene.own_depth import disparity_from
 
 SLOPE = torch.linspace(0.2, 1.8, 64)[:, None].repeat(1, 64)
@@ -105,7 +104,7 @@ def test_a_map_may_lie_as_the_sensor_did_or_upright(orientation, width, metric):
     for values in sensor, expected:
         depth = DepthMap(1 / values if metric else values, metric, None).for_photo(photo)
         found = disparity_from(depth, expected, expected.shape)
-        assert torch.allclose(found, grow(expected), atol=0.02)
+        assert torch.allclose(found, expected, atol=0.02)
 
 
 def test_with_no_exif_a_turned_shape_is_refused_and_others_stretch():
