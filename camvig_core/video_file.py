@@ -37,7 +37,7 @@ def check_output(
         raise CamViGError("The output's name is empty.")
     with _blaming(file):
         suffix = _ending(file)
-        _check_place(Path(file), as_folder=not suffix)
+        check_place(Path(file), as_folder=not suffix)
     if suffix and suffix not in _ENCODERS:
         raise CamViGError(
             f"Cannot write {file}: name an .mp4, .mov, .webp or .gif file, or end a folder's name "
@@ -113,7 +113,7 @@ def _ending(file: str | Path) -> str:
     return "" if suffix not in _ENCODERS and Path(file).is_dir() else suffix
 
 
-def _check_place(file: Path, as_folder: bool) -> None:
+def check_place(file: Path, as_folder: bool) -> None:
     if file.exists() and file.is_dir() != as_folder:
         other = "file" if as_folder else "folder"
         raise CamViGError(f"Cannot write {file}: a {other} has that name.")

@@ -64,7 +64,7 @@ def _stored_frames(file: Path) -> Iterator[Path | Image.Image | av.VideoFrame]:
     """Not yet as pixels, so that counting them is quick."""
     if file.is_dir():
         pictures = [entry for entry in file.glob("[!.]*") if entry.suffix.lower() in _PICTURES]
-        yield from sorted(pictures, key=_numbers_in_order)
+        yield from sorted(pictures, key=numbers_in_order)
     elif file.suffix.lower() == ".webp":  # FFmpeg writes animated WebP but cannot read it
         with Image.open(file) as image:
             yield from ImageSequence.Iterator(image)
@@ -80,5 +80,5 @@ def _pixels(frame: Path | Image.Image | av.VideoFrame) -> np.ndarray:
     return to_bytes(read_photo(frame) if isinstance(frame, Path) else to_tensor(frame))
 
 
-def _numbers_in_order(file: Path) -> str:
+def numbers_in_order(file: Path) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), file.name.lower())

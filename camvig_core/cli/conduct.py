@@ -13,7 +13,8 @@ _STOPS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", 
 class Parser(argparse.ArgumentParser):
     """Refuses a second value for a flag, where argparse drops the first.
 
-    Its result has `flags`: each flag of the chosen subcommand, by the setting that it fills.
+    Its result has `flags`: each flag of the chosen subcommand, by the setting that it fills;
+    and `given`: the settings that the user named.
     """
 
     def __init__(self, *arguments: Any, **keys: Any) -> None:
@@ -27,6 +28,8 @@ class Parser(argparse.ArgumentParser):
             it.dest: max(it.option_strings, key=len) for it in self._actions if it.option_strings
         }
         options.flags = own | getattr(options, "flags", {})
+        switched = {it for it in self._actions if it.nargs == 0 and getattr(options, it.dest, None)}
+        options.given = {it.dest for it in self.given | switched} | getattr(options, "given", set())
         return options, rest
 
 

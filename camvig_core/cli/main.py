@@ -1,20 +1,19 @@
 """The `camvig` command: its subcommands, and how it stops."""
 
 import argparse
-import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NoReturn
 
 from ..errors import CamViGError
-from ..memory import is_out_of_memory
-from . import evaluate, generate
+from . import evaluate, generate, scene
 from .conduct import Parser, stopping_like_ctrl_c
+from .messages import complain, refusing_when_out_of_memory
 
 REFUSED, INTERRUPTED = 2, 130
 COMMANDS = {
-    "generate": (generate, "make a video from a photo"),
+    "generate": (generate, "make a video from a photo or a scene"),
+    "scene": (scene, "build a scene to draw many moves from, to repaint or to export"),
     "eval": (evaluate, "measure whether a video's camera obeyed"),
 }
 
@@ -23,28 +22,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status. Whatever stops a command is told in one line on stderr."""
     flags: dict[str, str] = {}
     try:
-        with stopping_like_ctrl_c(), warnings.catch_warnings():
-            warnings.showwarning = _tell  # type: ignore[assignment]
+        with stopping_like_ctrl_c(), warnings.catch_warnings(), refusing_when_out_of_memory():
+            warnings.showwarning = complain  # type: ignore[assignment]
             options = _parser().parse_args(arguments)
             flags = options.flags
             options.run(options)
         return 0
     except KeyboardInterrupt:
-        _tell("Stopped.")
+        complain("Stopped.")
         return INTERRUPTED
     except CamViGError as error:
-        _tell(error.worded(flags))
-    except Exception as error:
-        if not is_out_of_memory(error):
-            raise
-        remedies = "ask for a smaller {size}", "on a GPU use {device} cpu"
-        _tell(CamViGError("Out of memory.", *remedies).worded(flags))
+        complain(error.worded(flags))
     return REFUSED
-
-
-def _tell(message: object, *_: object) -> None:
-    with suppress(OSError):  # the terminal may have closed
-        print("camvig:", *str(message).split(), file=sys.stderr)
 
 
 class _Parser(Parser):

@@ -43,6 +43,14 @@ def write_scene(file: str | Path, parts: Parts) -> None:
         raise CamViGError(f"Cannot write {file}: {error.strerror or error}.") from None
 
 
+def holds_scene(file: str | Path) -> bool:
+    """By its header alone."""
+    try:
+        return _HEADER in TensorFile(file).metadata
+    except DamagedFile:
+        return False
+
+
 def read_scene(file: str | Path) -> Parts:
     if not Path(file).is_file():
         raise CamViGError(f"There is no scene at {file}.")

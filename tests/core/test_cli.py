@@ -87,6 +87,7 @@ def test_a_single_pixel_gives_a_video(loaded):
         ("photo.png --move left -o .", "holds other files"),
         ("photo.png --move left --checkpoint notes.txt", "not a safetensors"),
         ("photo.png --move left --checkpoint gone", "no checkpoint"),
+        ("photo.png --move left --depth-model gone", "no depth model's folder"),
         ("photo.png --path notes.txt", "notes.txt"),
         ("photo.png --path notes.txt --amount 2", "--amount goes with --move"),
     ],

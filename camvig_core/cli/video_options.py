@@ -1,0 +1,36 @@
+"""The options that give a video its length, size and file."""
+
+import argparse
+import re
+from dataclasses import replace
+
+from ..camera.path import DEFAULT_FRAMES
+from ..photo import video_size
+from ..scene.finish import Finish
+from ..video_file import DEFAULT_FPS
+from .source import Source
+
+
+def add_video_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("video").add_argument
+    add("-o", "--output", required=True, help=".mp4, .webp, .gif, or a folder for PNGs or clips")
+    add("--frames", type=int, metavar="N", help=f"default: {DEFAULT_FRAMES}, or the path's own")
+    add(
+        "--size", type=_size, default=(0, 0), metavar="WxH", help="default: the photo's, up to 1280"
+    )
+    add("--fps", type=float, default=DEFAULT_FPS, help="default: %(default)g")
+    add("--crop", action="store_true", help="zoom in so as never to see past the photo's border")
+    add("--scene-motion", type=float, default=0.0, metavar="X", help="generated motion to add")
+    add("--native", metavar="FILE", help="also write the model's own 17x128x128 clip")
+
+
+def with_video_options(finish: Finish, options: argparse.Namespace, source: Source) -> Finish:
+    size = video_size(*source.size, *options.size)
+    return replace(finish, size=size, scene_motion=options.scene_motion, crop=options.crop)
+
+
+def _size(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([1-9]\d{0,8})?x([1-9]\d{0,8})?", text.lower())
+    if not found:
+        raise argparse.ArgumentTypeError(f"write 1920x1080, 1920x or x1080, not {text!r}")
+    return int(found[1] or 0), int(found[2] or 0)
