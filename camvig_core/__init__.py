@@ -8,6 +8,7 @@ from .scene.finish import Finish
 from .scene.own_depth import DepthMap
 from .scene.scene import Scene
 from .scene.shot import Shot, Video
+from .shots.plan import Plan
 
 __all__ = [
     "CamViGError",
@@ -15,6 +16,7 @@ __all__ = [
     "CameraPath",
     "DepthMap",
     "Finish",
+    "Plan",
     "Sampling",
     "Scene",
     "Shot",

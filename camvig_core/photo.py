@@ -70,19 +70,28 @@ def write_picture(file: str | Path, pixels: Tensor) -> None:
         raise CamViGError(f"Cannot write {file}: {_reason(error)}.") from None
 
 
-def default_size(width: int, height: int) -> tuple[int, int]:
+def default_size(width: float, height: float) -> tuple[int, int]:
     """The photo's shape with even sides, which every player takes, and none over 1280."""
     scale = min(1.0, DEFAULT_LONG_SIDE / max(width, height))
     return _even(width * scale), _even(height * scale)
 
 
+def largest_part(width: int, height: int, aspect: float | None) -> tuple[float, float]:
+    """The width and height of the most of a picture that has that shape."""
+    return (min(width, height * aspect), min(height, width / aspect)) if aspect else (width, height)
+
+
 def video_size(
-    photo_width: int, photo_height: int, width: int = 0, height: int = 0
+    photo_width: int,
+    photo_height: int,
+    width: int = 0,
+    height: int = 0,
+    aspect: float | None = None,
 ) -> tuple[int, int]:
-    """The size asked for. A side left at 0 follows from the photo's shape, and is even."""
+    """The size asked for. A side left at 0 is even, and follows from `aspect` or the photo's."""
     if not width and not height:
-        return default_size(photo_width, photo_height)
-    aspect = photo_width / photo_height
+        return default_size(*largest_part(photo_width, photo_height, aspect))
+    aspect = aspect or photo_width / photo_height
     return width or _even(height * aspect), height or _even(width / aspect)
 
 

@@ -12,8 +12,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from .camera.legs import legs_of
 from .camera.path import DEFAULT_FRAMES, CameraPath
-from .camera.pinhole import Cameras
 from .clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE, NativeClip
 from .depth_estimate import DepthEstimate
 from .devices import best_device
@@ -28,8 +28,9 @@ from .models.transformer.sampling import Sampling
 from .photo import to_tensor
 from .progress import Progress, Steps, unheard
 from .raster import centres, quantise, sample, shape_of, shrunk
-from .scene.building import SceneBuilder
+from .scene.building import SceneBuilder, picture_of
 from .scene.finish import Finish
+from .scene.framing import sized
 from .scene.own_depth import DepthMap, disparity_from
 from .scene.parallax import probes, solved_disparity
 from .scene.reach import refuse_circling
@@ -38,6 +39,7 @@ from .scene.segments import segments_of
 from .scene.shape import shape_from
 from .scene.shot import Shot, Video
 from .scene.sketch import DISPARITY_SIDE
+from .scene.survey import Survey
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")
@@ -100,7 +102,7 @@ class CamViGPipeline:
         """`scene`, then its `render`. To write a long video to a file, use `shoot`."""
         count = DEFAULT_FRAMES if path is None else len(path)
         photo, finish = to_tensor(photo), finish.for_photo(photo)
-        require_video_memory(count, finish.size_for(photo))
+        require_video_memory(count, sized(finish, path, photo).size_for(photo))
         steps = Steps(progress, BUILDING_FRAMES + count)
         scene = self.scene(photo, path, seed, sampling, finish, steps.next(BUILDING_FRAMES), tokens)
         return scene.render(path, finish, steps.next(count))
@@ -118,7 +120,9 @@ class CamViGPipeline:
         """`scene`, then its `shoot`: frames are drawn as they are asked for."""
         photo, finish = to_tensor(photo), finish.for_photo(photo)
         if self.device.type == "cpu":
-            require_drawing_memory(finish.size_for(photo), photo[..., 0].numel())
+            require_drawing_memory(
+                sized(finish, path, photo).size_for(photo), photo[..., 0].numel()
+            )
         scene = self.scene(photo, path, seed, sampling, finish, progress, tokens)
         return scene.shoot(path, finish, lambda *_: (progress or unheard)(1, 1))
 
@@ -143,8 +147,8 @@ class CamViGPipeline:
         # What the path alone rules out is refused first, and what the scene's shape does, next.
         tokens = None if tokens is None else _checked(tokens)
         if not free:
-            self.model.camera_tokens(path, view.aspect)
-        refuse_circling(Cameras.along(path, view.aspect))
+            self.model.camera_tokens(legs_of(path, view.aspect)[0].path, view.aspect)
+        refuse_circling(path, view.aspect)
         segments = segments_of(path, view.aspect)
 
         steps = Steps(progress, 1 + len(segments))
@@ -165,12 +169,18 @@ class CamViGPipeline:
         return builder.scene(tokens.cpu().clone(), first.frames)
 
     @torch.no_grad()
+    def survey(self, photo: Photo, finish: Finish = FINISH) -> Survey:
+        """The disparity and subject that a scene would have, for `Plan.path_for`."""
+        photo, finish = to_tensor(photo).detach().cpu(), finish.for_photo(photo)
+        view = _View.of(photo)
+        estimate = self._estimate(view, unheard)
+        if finish.depth is None:
+            estimate = self._overruled(estimate, photo, view)
+        return Survey(view.aspect, *shape_from(estimate, picture_of(quantise(photo)), finish))
+
     def nearness(self, photo: Photo) -> Tensor:
         """(h, w) the disparity that a scene would have, with median 1, squashed to a square."""
-        photo = to_tensor(photo).detach().cpu()
-        view = _View.of(photo)
-        estimate = self._overruled(self._estimate(view, unheard), photo, view)
-        disparity, _ = shape_from(estimate, quantise(photo), FINISH)
+        disparity = self.survey(photo).disparity
         square = sample(disparity, centres((GLANCE // 2, GLANCE // 2)), "nearest")
         return square / square.median().clamp(min=1e-3)
 
@@ -184,7 +194,8 @@ class CamViGPipeline:
         progress: Progress | None = None,
     ) -> Tensor:
         """(5, 16, 16)"""
-        view, path = _View.of(to_tensor(photo)), None if path is None else path.fitted()
+        view = _View.of(to_tensor(photo))
+        path = None if path is None else legs_of(path.fitted(), view.aspect)[0].path
         return self._tokens(view, path, seed, sampling, progress).cpu().clone()
 
     @torch.no_grad()

@@ -1,4 +1,5 @@
-"""New paths from old: in sequence, at once, looped and shaken. All come out in photo units."""
+"""New paths from old: in sequence, at once, looped and shaken. All come out in photo units,
+and keep the first path's reframing. A second path counts from its own first frame."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -6,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from .limits import check_frames, check_range
 from .moves import AHEAD, MOVES, Point
 from .path import DEFAULT_FRAMES, CameraPath
-from .poses import assemble, focal_of, fov_of, inverted, sampled_at
+from .poses import assemble, focal_of, fov_of, inverted
 
 # Irrational, so that a straight way home never lands on a frame of the way out.
 HOMEWARD_TIME = 2**0.25
@@ -17,19 +18,21 @@ SHAKE_TRAVEL_PER_DEGREE = 0.004
 def chained(first: CameraPath, second: CameraPath) -> CameraPath:
     """`second` starts with the pose and lens at which `first` ends; that frame occurs once."""
     check_frames(len(first) + len(second) - 1)
-    (poses, fov), (onward, zoom) = first.fitted().arrays(), _poses_and_zoom(second)
-    return CameraPath.from_arrays(
+    first = first.fitted()
+    (poses, fov), (onward, zoom) = first.arrays(), _poses_and_zoom(second)
+    return first.with_frames(
         np.concatenate([poses, poses[-1] @ onward[1:]]),
         np.concatenate([fov, fov_of(focal_of(fov[-1]) * zoom[1:])]),
+        np.pad(first.shift, ((0, len(second) - 1), (0, 0)), "edge"),
     )
 
 
 def together(first: CameraPath, second: CameraPath) -> CameraPath:
     """Both at once, over the longer one's frames. `second` rides on the camera of `first`."""
     frames = max(len(first), len(second))
-    poses, fov = first.fitted().resampled(frames).arrays()
-    riding, zoom = _poses_and_zoom(second.resampled(frames))
-    return CameraPath.from_arrays(poses @ riding, fov_of(focal_of(fov) * zoom))
+    first = first.fitted().resampled(frames)
+    (poses, fov), (riding, zoom) = first.arrays(), _poses_and_zoom(second.resampled(frames))
+    return first.with_frames(poses @ riding, fov_of(focal_of(fov) * zoom))
 
 
 def with_move(
@@ -64,7 +67,7 @@ def ping_pong(path: CameraPath, frames: int | None = None) -> CameraPath:
     frames = len(path) if frames is None else frames
     check_frames(frames)
     at = np.interp(np.arange(frames), [0, max(frames // 2, 0.5), frames], [0, len(path) - 1, 0])
-    return CameraPath.from_arrays(*sampled_at(*path.fitted().arrays(), at))
+    return path.fitted().sampled(at)
 
 
 def looped(path: CameraPath, frames: int | None = None) -> CameraPath:
@@ -74,10 +77,11 @@ def looped(path: CameraPath, frames: int | None = None) -> CameraPath:
     """
     frames = len(path) if frames is None else frames
     check_frames(frames)
-    poses, fov = path.fitted().arrays()
-    log_focal = np.log(focal_of(fov))
-    steps = np.column_stack([_twists(inverted(poses[:-1]) @ poses[1:]), np.diff(log_focal)])
-    gap = np.append(_twists(inverted(poses[-1:])), log_focal[0] - log_focal[-1])
+    path = path.fitted()
+    poses, fov = path.arrays()
+    lens = np.column_stack([np.log(focal_of(fov)), path.shift])
+    steps = np.column_stack([_twists(inverted(poses[:-1]) @ poses[1:]), np.diff(lens, axis=0)])
+    gap = np.append(_twists(inverted(poses[-1:]) @ poses[0]), lens[0] - lens[-1])
     times = np.arange(len(poses), dtype=float)
     if np.linalg.norm(gap) > 1e-5:
         duration = HOMEWARD_TIME * np.linalg.norm(gap) / np.linalg.norm(steps, axis=1).mean()
@@ -87,11 +91,11 @@ def looped(path: CameraPath, frames: int | None = None) -> CameraPath:
         cross = gap * share**2 * (3 - 2 * share)
         arrive = steps[0] * duration * share**2 * (share - 1)
         home = poses[-1] @ _screws(leave) @ _screws(cross) @ _screws(arrive)
-        poses = np.concatenate([poses, home])
-        fov = np.append(fov, fov_of(np.exp(log_focal[-1] + (leave + cross + arrive)[:, 6])))
+        lens = np.vstack([lens, lens[-1] + (leave + cross + arrive)[:, 6:]])
+        path = path.with_frames(np.vstack([poses, home]), fov_of(np.exp(lens[:, 0])), lens[:, 1:])
         times = np.append(times, times[-1] + duration * share)
     at = np.interp(np.arange(frames) / frames * times[-1], times, np.arange(len(times)))
-    return CameraPath.from_arrays(*sampled_at(poses, fov, at))
+    return path.sampled(at)
 
 
 def shaken(path: CameraPath, degrees: float = 0.25, seed: int = 0, fps: float = 24.0) -> CameraPath:
@@ -101,20 +105,21 @@ def shaken(path: CameraPath, degrees: float = 0.25, seed: int = 0, fps: float = 
     """
     check_range("The shake, in degrees,", degrees, 0, 45)
     check_range("The frame rate", fps, 0.01, 1000)
-    poses, fov = path.fitted().arrays()
+    path = path.fitted()
+    poses, fov = path.arrays()
     hertz = np.fft.rfftfreq(len(path), 1 / fps)
     slow, fast = SHAKE_HERTZ
     spectrum = (hertz > 0) / np.hypot(slow, hertz) / (1 + (hertz / fast) ** 4)
     phases = np.random.default_rng(seed % 2**64).random((6, len(hertz)))
     sway = np.fft.irfft(spectrum * np.exp(2j * np.pi * phases), len(path)).T
-    sway = degrees * (sway - sway[0]) / sway.std(0).clip(min=1e-30)
+    sway = degrees * (sway - sway[path.photo_frame]) / sway.std(0).clip(min=1e-30)
     turns = Rotation.from_rotvec(sway[:, :3] * (1, 1, 0.5), degrees=True).as_matrix()
     hand = assemble(turns, sway[:, 3:] * SHAKE_TRAVEL_PER_DEGREE)
-    return CameraPath.from_arrays(poses @ hand, fov)
+    return path.with_frames(poses @ hand, fov)
 
 
 def _poses_and_zoom(path: CameraPath) -> tuple[np.ndarray, np.ndarray]:
-    poses, fov = path.fitted().arrays()
+    poses, fov = path.fitted().from_first_frame().arrays()
     return poses, focal_of(fov) / focal_of(fov[0])
 
 

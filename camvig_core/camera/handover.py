@@ -138,6 +138,7 @@ def masked_frames(
 def _for_wan(path: CameraPath, frames: int | None, scale: float) -> CameraPath:
     """Not fitted: a file made for such a model is already in the units that it knows."""
     check_range("The travel scale", scale, 0, 1000)
-    poses, fov = path.resampled(wan_length(len(path) if frames is None else frames)).arrays()
+    path = path.resampled(wan_length(len(path) if frames is None else frames))
+    poses, fov = path.from_first_frame().arrays()
     poses[:, :3, 3] *= scale
     return CameraPath.from_arrays(poses, fov)

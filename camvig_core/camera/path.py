@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ..atomic import replacing
 from ..errors import CamViGError
 from . import formats
 from . import poses as geometry
+from .formats.records import WIDESCREEN, Track
 from .limits import (
     MAX_FOV,
     MIN_FOV,
@@ -26,6 +27,7 @@ from .limits import (
     check_size,
 )
 from .moves import AHEAD, EASINGS, Point, trace
+from .reframing import Reframing, turns_for
 
 DEFAULT_FOV = 55.0
 DEFAULT_FRAMES = 49
@@ -35,7 +37,7 @@ FITTED_TRAVEL = 0.15
 @dataclass(frozen=True, eq=False)
 class CameraPath:
     """Rigid poses in OpenCV's axes. Whatever world they come in, they are stored relative to the
-    first, which is the photo's own camera."""
+    first, which is the photo's own camera, unless `reframing` says that they are in its world."""
 
     poses: Tensor
     """(frames, 4, 4) float32, camera-to-world."""
@@ -43,6 +45,7 @@ class CameraPath:
     """(frames,) float32, horizontal degrees."""
     file_units: bool = False
     """Whether distances are still a file's own, not yet in units of the photo's median depth."""
+    reframing: Reframing | None = None
 
     def __post_init__(self) -> None:
         poses, fov = (
@@ -53,7 +56,13 @@ class CameraPath:
                 f"A path needs [N, 4, 4] poses and N lenses, not {poses.shape} and {fov.shape}."
             )
         check_frames(len(poses))
-        poses = geometry.relative_to_first(geometry.made_rigid(poses))
+        poses = geometry.made_rigid(poses)
+        if self.reframing is None:
+            poses = geometry.relative_to_first(poses)
+        elif len(self.shift) != len(poses):
+            raise CamViGError(f"{len(poses)} poses need as many shifts, not {len(self.shift)}.")
+        else:
+            geometry.refuse_frames(np.linalg.det(poses) < 0, "is a mirror image of the photo's")
         fov = np.broadcast_to(fov, len(poses)).astype(np.float32)
         geometry.refuse_frames(
             ~((fov >= MIN_FOV) & (fov <= MAX_FOV)),
@@ -65,11 +74,50 @@ class CameraPath:
     def __len__(self) -> int:
         return len(self.poses)
 
+    @property
+    def photo_frame(self) -> int:
+        return self.reframing.photo_frame if self.reframing else 0
+
+    @property
+    def photo_fov(self) -> float:
+        return self.reframing.photo_fov if self.reframing else float(self.fov[0])
+
+    @property
+    def aspect(self) -> float | None:
+        """The frames' width over height, unless it is the photo's."""
+        return self.reframing.aspect if self.reframing else None
+
+    @property
+    def shift(self) -> np.ndarray:
+        """(frames, 2); see `Reframing.shift`."""
+        return self.reframing.shift if self.reframing else np.zeros((len(self), 2))
+
     @classmethod
-    def from_arrays(cls, poses: ArrayLike, fov: ArrayLike, file_units: bool = False) -> CameraPath:
+    def from_arrays(
+        cls,
+        poses: ArrayLike,
+        fov: ArrayLike,
+        file_units: bool = False,
+        reframing: Reframing | None = None,
+    ) -> CameraPath:
         """From (frames, 4, 4) camera-to-world poses in any world, and one lens or one a frame."""
         tensors = (torch.from_numpy(np.array(part, float)) for part in (poses, fov))
-        return cls(next(tensors), next(tensors), file_units)
+        return cls(next(tensors), next(tensors), file_units, reframing)
+
+    def with_frames(
+        self,
+        poses: np.ndarray,
+        fov: np.ndarray,
+        shift: np.ndarray | None = None,
+        photo_frame: int | None = None,
+    ) -> CameraPath:
+        """Other frames for the same photo's camera, shape and units."""
+        reframing = self.reframing and replace(
+            self.reframing,
+            shift=self.shift if shift is None else shift,
+            photo_frame=self.photo_frame if photo_frame is None else photo_frame,
+        )
+        return self.from_arrays(poses, fov, self.file_units, reframing)
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """Copies of `poses` and `fov` in float64."""
@@ -118,27 +166,31 @@ class CameraPath:
         file: str | Path,
         format: str | None = None,
         *,
-        size: tuple[int, int] = (1280, 720),
+        size: tuple[int, int] | None = None,
         fps: float = 24.0,
         rotation_order: str = "ZXY",
     ) -> None:
         """Write one of `formats.SAVE_FORMATS`; by default the first that has the file's ending.
 
-        `size` is the picture's width and height, which other tools need to get the same lens.
+        `size` is the picture's width and height, which other tools need to get the same lens. By
+        default it is 720 high, in the path's own shape or 16:9.
         """
+        size = size or (round(720 * (self.aspect or WIDESCREEN)), 720)
         check_size(size)
         check_range("The frame rate", fps, 0.01, 1000)
         format = format or formats.format_for(file)
         check_choice("format", format, formats.SAVE_FORMATS)
-        poses, fov = self.arrays()
+        aspect = size[0] / size[1]
+        path = self if format == "camvig" else self.cropped(aspect, aspect).unshifted()
+        track = Track(*path.arrays(), path.file_units, reframing=path.reframing)
         if format == "cameractrl":
-            text = formats.cameractrl.dump(poses, fov, self.file_units, size[0] / size[1])
+            text = formats.cameractrl.dump(track, aspect)
         elif format == "nerfstudio":
-            text = formats.nerfstudio.dump(poses, fov, self.file_units, size, fps)
+            text = formats.nerfstudio.dump(track, size, fps)
         elif format == "chan":
-            text = formats.chan.dump(poses, fov, self.file_units, rotation_order, size[0] / size[1])
+            text = formats.chan.dump(track, rotation_order, aspect)
         else:
-            text = formats.native.dump(poses, fov, self.file_units)
+            text = formats.native.dump(track)
         try:
             with replacing(file) as draft:
                 draft.write_bytes(text.encode())
@@ -150,8 +202,13 @@ class CameraPath:
         check_frames(frames)
         if frames == len(self):
             return self
-        at = np.linspace(0, len(self) - 1, frames)
-        return self.from_arrays(*geometry.sampled_at(*self.arrays(), at), self.file_units)
+        return self.sampled(np.linspace(0, len(self) - 1, frames))
+
+    def sampled(self, at: np.ndarray) -> CameraPath:
+        """At these fractional frame numbers."""
+        shift = np.column_stack([np.interp(at, range(len(self)), axis) for axis in self.shift.T])
+        nearest = int(abs(at - self.photo_frame).round(6).argmin())
+        return self.with_frames(*geometry.sampled_at(*self.arrays(), at), shift, nearest)
 
     def cut(self, last_frame: int) -> CameraPath:
         """Frames 0 to `last_frame`, just as the whole path would draw them.
@@ -164,23 +221,39 @@ class CameraPath:
                 "set {last_frame} to one of them",
             )
         whole = self.fitted()
-        return CameraPath(whole.poses[: last_frame + 1], whole.fov[: last_frame + 1])
+        poses, fov, shift = (part[: last_frame + 1] for part in (*whole.arrays(), whole.shift))
+        return whole.with_frames(poses, fov, shift, min(self.photo_frame, last_frame))
 
     def zoomed(self, ratio: float) -> CameraPath:
-        """The same move with every focal length multiplied by `ratio`."""
+        """The same move with every frame's focal length multiplied by `ratio`."""
         poses, fov = self.arrays()
-        return self.from_arrays(poses, geometry.fov_across(fov, 1 / ratio), self.file_units)
+        return self.with_frames(poses, geometry.fov_across(fov, 1 / ratio))
 
     def with_fov(self, fov: float) -> CameraPath:
-        """The same move and zoom, starting from another lens."""
+        """The same move and zoom, for a photo with another lens."""
         check_fov(fov)
-        return self.zoomed(float(geometry.focal_of(fov) / geometry.focal_of(float(self.fov[0]))))
+        ratio = float(geometry.focal_of(fov) / geometry.focal_of(self.photo_fov))
+        own = self.reframing and replace(self.reframing, photo_fov=fov, shift=self.shift / ratio)
+        return replace(self.zoomed(ratio), reframing=own)
 
     def cropped(self, photo_aspect: float, aspect: float) -> CameraPath:
-        """With the lens of a video of `aspect` that shows as much of the photo's middle as fits."""
+        """With the lens of a video of `aspect` that shows all that fits of each frame's middle."""
         check_aspect(photo_aspect)
         check_aspect(aspect)
-        return self.zoomed(max(photo_aspect / aspect, 1))
+        path = self.zoomed(max((self.aspect or photo_aspect) / aspect, 1))
+        return replace(path, reframing=path.reframing and replace(path.reframing, aspect=aspect))
+
+    def unshifted(self) -> CameraPath:
+        """With the camera turned in place of its lens shifted, for tools that have no shift."""
+        if not self.shift.any():
+            return self
+        poses, fov = self.arrays()
+        poses[:, :3, :3] = poses[:, :3, :3] @ turns_for(self.shift)
+        return self.with_frames(poses, fov, np.zeros_like(self.shift))
+
+    def from_first_frame(self) -> CameraPath:
+        """As one sees it who has the video's first frame in place of the photo."""
+        return replace(self.unshifted(), reframing=None) if self.reframing else self
 
     def fitted(self, strength: float = 1.0) -> CameraPath:
         """The path in units of the photo's median depth, with its travel times `strength`.
@@ -196,7 +269,7 @@ class CameraPath:
         if self.file_units and reach > 0:
             poses[:, :3, 3] /= geometry.subject_distance(poses) or reach / FITTED_TRAVEL
         poses[:, :3, 3] *= strength
-        return self.from_arrays(poses, fov)
+        return self.from_arrays(poses, fov, reframing=self.reframing)
 
 
 def read_path(
@@ -215,6 +288,6 @@ def read_path(
         poses = geometry.made_rigid(track.world_from_camera)
         poses = geometry.steadied(poses) if track.file_units else poses
         lens = fov if track.fov is None else track.fov
-        path = CameraPath.from_arrays(poses, lens, track.file_units)
+        path = CameraPath.from_arrays(poses, lens, track.file_units, track.reframing)
     idle = {"rotation_order", "camera"} - {*track.settings}
     return path, idle if track.fov is None else idle | {"fov"}

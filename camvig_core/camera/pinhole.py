@@ -29,7 +29,14 @@ class Cameras:
 
     @classmethod
     def along(cls, path: CameraPath, aspect: float) -> "Cameras":
-        return cls.of(*path.arrays(), aspect)
+        """For a photo of that `aspect`."""
+        cameras = cls.of(*path.arrays(), path.aspect or aspect)
+        cameras.lenses[:, :2, 2] -= path.shift * cameras.focal
+        return cameras
+
+    @classmethod
+    def of_photo(cls, fov: float, aspect: float) -> "Cameras":
+        return cls.of(np.eye(4)[None], np.array([fov]), aspect)
 
     @classmethod
     def joined(cls, *parts: "Cameras") -> "Cameras":

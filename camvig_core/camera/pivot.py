@@ -36,7 +36,8 @@ def seen_along(path: CameraPath, points: Tensor, aspect: float) -> Tensor:
     path = path.fitted()
     seen = (points - path.poses[:, None, :3, 3]) @ path.poses[:, :3, :3]
     depth = seen[..., 2:].where(seen[..., 2:] > 1e-3, torch.nan)
-    return seen[..., :2] / depth * focal_lengths(path.fov, aspect)[:, None] + 0.5
+    slopes = seen[..., :2] / depth - torch.from_numpy(path.shift).float()[:, None]
+    return slopes * focal_lengths(path.fov, path.aspect or aspect)[:, None] + 0.5
 
 
 def _depth_at(x: float, y: float, nearness: Tensor) -> float:

@@ -35,6 +35,7 @@ def preview(
 
     # A loop ends where it began, so the second view is of the frame that differs most.
     change = (path.poses - path.poses[0]).norm(dim=(1, 2)) + (path.fov / path.fov[0]).log().abs()
+    change += torch.from_numpy(path.shift - path.shift[0]).norm(dim=1)
     farthest = len(path) - 1 - int(change.flip(0).argmax())
     for row, frame in enumerate((0, farthest)):
         view = _view(path, frame, aspect, pivot, photo)
@@ -61,14 +62,15 @@ def _stage(drawing: Sketch) -> Canvas:
 def _view(
     path: CameraPath, frame: int, aspect: float, pivot: Point, photo: Tensor | None
 ) -> Canvas:
-    height = min(_VIEW[1], _VIEW[0] / aspect)
-    size = max(round(height * aspect), 2), max(round(height), 2)
+    shape = path.aspect or aspect
+    height = min(_VIEW[1], _VIEW[0] / shape)
+    size = max(round(height * shape), 2), max(round(height), 2)
     canvas = Canvas(size, _SCREEN)
-    camera = CameraPath(path.poses[[0, frame]], path.fov[[0, frame]])
+    camera = path.sampled(np.array([0, frame]))
 
     ticks = torch.linspace(0, 1, 7)
     grid = torch.cartesian_prod(ticks, ticks)
-    card = rays_through(grid, focal_lengths(path.fov[0], aspect)) * pivot[2]
+    card = rays_through(grid, focal_lengths(torch.tensor(path.photo_fov), aspect)) * pivot[2]
     seen = seen_along(camera, card, aspect)[1].numpy().reshape(7, 7, 2) * size
     if photo is not None and np.isfinite(seen).all():
         canvas.paste(_warped(photo, seen[::6, ::6].reshape(4, 2), size))

@@ -23,7 +23,7 @@ class Polyline:
     kind: str
     """`floor`, `frustum`, `track` or `pivot`."""
     points: list[list[float]]
-    """x, y, z in the first camera's OpenCV axes."""
+    """x, y, z in the photo's OpenCV axes."""
     colour: str
     width: float
     """In pixels, for a view about 500 pixels high."""
@@ -55,8 +55,8 @@ class Sketch:
 
 def sketch(path: CameraPath, aspect: float = WIDESCREEN, pivot: Point = AHEAD) -> Sketch:
     """The track and some frustums of the path as it will be rendered, from blue to orange."""
-    check_aspect(aspect)
-    poses, fov = path.fitted().arrays()
+    check_aspect(aspect := path.aspect or aspect)
+    poses, fov = path.fitted().unshifted().arrays()
     positions = poses[:, :3, 3]
     extent = float(np.linalg.norm(np.ptp(positions, axis=0)))
     shares = np.linspace(0, 1, len(path))

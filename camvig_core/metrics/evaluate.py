@@ -16,7 +16,17 @@ from ..flow import small_picture, steps
 from ..photo import HIGHEST_VALUE, LOWEST_VALUE
 from . import pictures
 from .flow import flow_errors
-from .obedience import FLAT, STILL, TRAVEL, TURN, ZOOM, Obedience, is_dolly_zoom, judge
+from .obedience import (
+    FLAT,
+    STILL,
+    TRAVEL,
+    TURN,
+    ZOOM,
+    Obedience,
+    is_dolly_zoom,
+    judge,
+    shows_a_part,
+)
 
 LONG_SIDE = 480
 """Corners are followed at this size."""
@@ -85,7 +95,8 @@ def evaluate(
     numbers: dict[str, float] = {}
     sections, verdict = [], None
     if path is not None:
-        result = judge(grey_frames(frames, aspect), path.resampled(len(frames)), aspect, stepped)
+        asked = path.cropped(aspect, aspect).resampled(len(frames))
+        result = judge(grey_frames(frames, aspect), asked, aspect, stepped)
         names = ("direction_agreement", "speed", "rotation_error", "parallax")
         numbers |= {name: getattr(result, name) for name in names}
         sections.append(_path_report(result, path, len(frames)))
@@ -143,6 +154,10 @@ def _path_report(result: Obedience, path: CameraPath, frames: int) -> str:
             )
         if path.file_units:
             lines.append("The path is in its file's units, so the length of travel is not judged.")
+        elif shows_a_part(path):
+            lines.append(
+                "The frames show part of the photo, so the length of travel is not judged."
+            )
     if result.crop > 1:
         lines.append(
             f"The video is taken to show the picture's middle, enlarged {result.crop:.1f} times, "

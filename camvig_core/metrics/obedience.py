@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from ..camera.path import CameraPath
 from ..camera.poses import focal_of, inverted, turn_degrees
+from ..camera.reframing import turns_for
 from .corners import LostTrailError, Matches, follow
 from .cropping import likeliest_crop
 from .egomotion import NOISE, Motion, recover
@@ -20,6 +21,7 @@ GOOD_AGREEMENT = 0.9
 SPEEDS = (0.5, 2.0)
 STILL = 0.005  # median depths or radians: about 0.3 degrees
 FLAT = 0.08
+MOST_OF_THE_PHOTO = 0.8  # of its width
 _UPSIDE_DOWN = -0.25  # chosen on rendered scenes, where 3 true dolly zooms in 54 fall below it
 _MEASURED_FRAMES = 16
 _WORSE_FIT = 1.5  # what a turn leaves over travel, whose free depths absorb half the noise
@@ -62,6 +64,9 @@ def judge(
         matches = _measured_matches(greys, len(path), aspect, stepped)
     except LostTrailError as lost:
         return Obedience("unclear", str(lost))
+    if path.reframing:
+        matches = [_unshifted(match, path) for match in matches]
+        path = replace(path.from_first_frame(), file_units=path.file_units or shows_a_part(path))
     whole = _judged(matches, path, aspect)
     if whole.verdict == "obeyed":
         return whole
@@ -72,6 +77,23 @@ def judge(
     # A wrong lens can make a wrong move look right too, but then it fits the corners worse.
     fits = cropped.misfit <= max(_WORSE_FIT * whole.misfit, NOISE / 2)
     return replace(cropped, crop=crop) if cropped.verdict == "obeyed" and fits else whole
+
+
+def shows_a_part(path: CameraPath) -> bool:
+    """Whether frame 0 is so little of the photo that its median depth may be quite another."""
+    return bool(focal_of(path.photo_fov) < MOST_OF_THE_PHOTO * focal_of(float(path.fov[0])))
+
+
+def _unshifted(match: Matches, path: CameraPath) -> Matches:
+    """The corners as the cameras of `path.unshifted()` see them."""
+
+    def seen(corners: np.ndarray, frame: int) -> np.ndarray:
+        focal, shift = focal_of(float(path.fov[frame])), path.shift[frame : frame + 1]
+        rays = np.insert(corners / focal + shift, 2, 1, axis=1) @ turns_for(shift)[0]
+        return focal * rays[:, :2] / rays[:, 2:]
+
+    first, last = seen(match.first, match.first_frame), seen(match.last, match.last_frame)
+    return replace(match, first=first, last=last)
 
 
 def _measured_matches(

@@ -18,7 +18,9 @@ class Motion:
     times: Tensor
     """(n,) of the frames, from 0 to 1."""
     window: tuple[float, float] = (1.0, 1.0)
-    """The share of the picture's width and height that frames show, about its centre."""
+    """The share of the picture's width and height that frames show."""
+    offset: tuple[float, float] = (0.0, 0.0)
+    """Of their middle from the picture's, in fractions of it."""
 
     @property
     def reach(self) -> Box:
@@ -31,8 +33,9 @@ class Motion:
         last = len(self.field) - 1
         moments = self.times[frames] * last
         before = moments.long().clamp_(max=last - 1)
-        share, window = (moments - before)[:, None, None, None], torch.tensor(self.window)
+        share, window = (moments - before)[:, None, None, None], torch.tensor(self.window).float()
         fields = torch.lerp(self.field[before], self.field[before + 1], share) / window
         grid = (2 * pixel_centres(*self.field.shape[1:3]) - 1) * window
+        grid += 2 * torch.tensor(self.offset).float()
         grids = grid.expand(len(fields), -1, -1, -1)
         return F.grid_sample(fields.permute(0, 3, 1, 2), grids, "bilinear", "border", False)

@@ -18,7 +18,7 @@ from ..render.layers import KeyView, Layout
 from ..render.renderer import Renderer
 from . import motion
 from .finish import Finish
-from .framing import Framing
+from .framing import Framing, sized
 from .painting import painted_layers
 from .reach import border_of, kept_clear, overhang, refuse_collision, with_leeway
 from .scene import Scene
@@ -33,6 +33,11 @@ LATER_SIDE = 768
 DRAFT_SIDE = 256
 USUAL_LENSES = (DEFAULT_FOV - 5, DEFAULT_FOV + 10)
 """Every scene serves the named moves, at their default amounts, through these and between."""
+
+
+def picture_of(photo: Tensor) -> Tensor:
+    """A uint8 photo at the size of its key view."""
+    return resize(photo, shrunk(shape_of(photo), PICTURE_SIDE))
 
 
 class SceneBuilder:
@@ -52,15 +57,20 @@ class SceneBuilder:
         self._photo, self._aspect = quantise(photo), photo.shape[1] / photo.shape[0]
         self._segments, self._finish, self._device, self._pulse = segments, finish, device, pulse
         self._frames = Cameras.along(path, self._aspect)
-        self._picture = resize(self._photo, shrunk(shape_of(photo), PICTURE_SIDE))
+        key = Cameras.of_photo(path.photo_fov, self._aspect)
+        self._picture = picture_of(self._photo)
         pulse()
         disparity, self._subject = shape_from(estimate, self._picture, finish)
         self._usual = [_usual_moves(fov, self._aspect) for fov in USUAL_LENSES]
         # Only a scene with no move of its own is reshaped for the others' sake.
-        for frames in [self._frames] if path.poses[:, :3, 3].any() else self._usual:
-            disparity = kept_clear(disparity, frames[:1], frames, least=1.0)
-        refuse_collision(with_leeway(disparity), self._frames[:1], self._frames)
-        Framing.of(self._frames, photo, disparity, None, finish, pulse)  # a crop may be refused
+        if path.poses[:, :3, 3].any():
+            disparity = kept_clear(disparity, key, self._frames, least=1.0)
+        else:
+            for frames in self._usual:
+                disparity = kept_clear(disparity, frames[:1], frames, least=1.0)
+        refuse_collision(with_leeway(disparity), key, self._frames)
+        # A crop may be refused.
+        Framing.of(path, photo, disparity, None, sized(finish, path, photo), pulse)
         self._disparity, self._implied = disparity, estimate.disparity
         self._keys = [each.cameras(self._aspect)[:1] for each in segments]
         strains = [strain(key, self._frames).clip(IN_RANGE) for key in self._keys]

@@ -35,7 +35,7 @@ def joined(segments: list[Segment], motions: list[Tensor]) -> Tensor:
     times = np.linspace(0, 1, (FRAMES - 1) * len(segments) + 1)
     field = torch.zeros(len(times), *GRID, 2)
     for segment, motion in zip(segments, motions, strict=False):
-        progress = (times - segment.start) / max(segment.end - segment.start, 1e-6)
+        progress = (times - segment.start) / (segment.end - segment.start or 1e-6)
         frame = progress.clip(0, 1)[:, None] * (FRAMES - 1)
         weights = (1 - abs(frame - np.arange(FRAMES))).clip(0) * (2 - progress[:, None]).clip(0, 1)
         field += torch.tensordot(torch.from_numpy(weights).float(), motion, 1)

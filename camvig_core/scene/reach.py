@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras, lattice
 from ..errors import CamViGError
 from ..progress import Pulse
@@ -62,9 +63,10 @@ def homes_of(frames: Cameras, key_views: Sequence[KeyView], aspect: float) -> np
     return np.argmin(costs, 0)
 
 
-def refuse_circling(frames: Cameras) -> None:
+def refuse_circling(path: CameraPath, aspect: float) -> None:
     """From the path alone: a camera that has turned to see the median depth from too far round."""
-    key, points = frames[:1], lattice(7)
+    key, frames = Cameras.of_photo(path.photo_fov, aspect), Cameras.along(path, aspect)
+    points = lattice(7)
     seen = frames.rays_in(key).in_viewers(points, np.ones(len(points)))
     places = np.column_stack([points, np.ones(len(points))]) @ np.linalg.inv(key.lenses[0]).T
     sights = places - frames.poses[:, None, :3, 3]
@@ -109,20 +111,26 @@ def refuse_collision(disparity: Tensor, key: Cameras, frames: Cameras, *remedies
         )
 
 
-def crop_zoom(
-    disparity: Tensor, key: Cameras, frames: Cameras, pulse: Pulse, so_far: float
-) -> float:
-    """The least further zoom at which no frame sees the picture's border."""
+def border_points(disparity: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """(2 * 4 * n, 2) points along the top, bottom, left and right sides, twice over, and the
+    greatest and then the least disparity about each."""
     along = np.linspace(0, 1, 257)
     sides = [np.stack([along, np.full_like(along, end)], 1) for end in (0, 1)]
     points = np.vstack([*sides, *(side[:, ::-1] for side in sides)])
     on_map = torch.from_numpy(points.T).float()
     around = torch.cat([sample(extreme(disparity, 2), on_map) for extreme in (dilate, erode)])
-    inset = 1.0
+    return np.tile(points, (2, 1)), around.numpy()
+
+
+def crop_zoom(
+    disparity: Tensor, key: Cameras, frames: Cameras, pulse: Pulse, so_far: float, *remedies: str
+) -> float:
+    """The least further zoom at which no frame sees the picture's border."""
+    border, inset = border_points(disparity), 1.0
     for start in range(0, len(frames), _FRAMES_AT_ONCE):
         pulse()
         rays = frames[start : start + _FRAMES_AT_ONCE].rays_in(key)
-        seen = rays.in_viewers(np.tile(points, (2, 1)), around.numpy())
+        seen = rays.in_viewers(*border)
         inset = min(inset, np.nan_to_num(abs(2 * seen - 1).max(2), nan=1).min())
         if (abs(rays.in_source(np.array([[0.5, 0.5]]), 1.0) - 0.5) > 0.5).any():
             inset = 0
@@ -131,7 +139,7 @@ def crop_zoom(
             f"Cropping would have to zoom in over {MAX_CROP:g} times to keep this move inside the "
             "photo.",
             "make the move smaller",
-            "turn {crop} off",
+            *remedies,
         )
     # A little more, for the border between the points.
     return 1.0 if inset > 1 - 1e-5 else 1.005 / float(inset)

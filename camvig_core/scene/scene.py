@@ -18,11 +18,12 @@ from ..render.layers import KeyView
 from ..render.renderer import Renderer
 from .export import write_export
 from .finish import Finish
-from .framing import Framing
+from .framing import Framing, sized
 from .plates import Plate, plates_of, with_plates
 from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
 from .shot import Shot, Video
 from .storage import read_scene, write_scene
+from .survey import Survey
 
 FINISH = Finish()
 
@@ -70,6 +71,11 @@ class Scene:
     def plates(self) -> list[Plate]:
         return plates_of(self.key_views)
 
+    @property
+    def survey(self) -> Survey:
+        view, (height, width) = self.key_views[0], self.photo.shape[:2]
+        return Survey(width / height, view.in_picture(view.layers[0].disparity), self.subject)
+
     def repainted(self, images: Sequence[Image.Image | Tensor]) -> "Scene":
         """A new scene with these pictures, one for each of `plates`, in place of our fills."""
         return replace(self, key_views=with_plates(self.key_views, images))
@@ -99,22 +105,21 @@ class Scene:
                     "from the photo with this one."
                 )
         (path, finish), (height, width) = still_if_none(path, finish), self.photo.shape[:2]
+        finish = sized(finish, path, self.photo)
         size, report = finish.size_for(self.photo), progress or unheard
         if self.device.type == "cpu":
             require_drawing_memory(size, height * width)
-        along, views = Cameras.along(path, width / height), self._through(float(path.fov[0]))
-        disparity = views[0].in_picture(views[0].layers[0].disparity)
-        refuse_circling(along)
-        refuse_collision(disparity, along[:1], along, REBUILD)
-        framing = Framing.of(
-            along, self.photo, disparity, self.motion, finish, lambda: report(0, 1)
-        )
+        along, views = Cameras.along(path, width / height), self._through(path.photo_fov)
+        disparity, key = self.survey.disparity, views[0].camera(width / height)
+        refuse_circling(path, width / height)
+        refuse_collision(disparity, key, along, REBUILD)
+        framing = Framing.of(path, self.photo, disparity, self.motion, finish, lambda: report(0, 1))
         homes = homes_of(framing.cameras, views, width / height)
         renderer = Renderer(self.photo, views, self.device)
         return Shot(self.tokens, self.native, size, renderer, framing, homes)
 
     def _through(self, fov: float) -> tuple[KeyView, ...]:
-        """A path's first lens is the photo's. Later key views fit only the one that they were
+        """A path says what lens the photo has. Later key views fit only the one that they were
         made through."""
         first, *later = self.key_views
         return replace(first, fov=fov), *(later if abs(first.fov - fov) < 1e-2 else ())

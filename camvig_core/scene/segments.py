@@ -6,6 +6,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
+from ..camera.legs import legs_of
 from ..camera.limits import MAX_FOV, MIN_FOV
 from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras
@@ -26,7 +27,7 @@ _STATIONS = 257
 class Segment:
     start: float
     end: float
-    """In 0..1 of the whole path."""
+    """In 0..1 of the whole path. One that leads from the photo to frame 0 runs backwards."""
     pose: np.ndarray
     """(4, 4) at its start, where its key view stands."""
     path: CameraPath
@@ -55,13 +56,15 @@ def segments_of(path: CameraPath, aspect: float) -> list[Segment]:
 
     They depend on the path's shape and not on its frame count, so their clips can be cached.
     """
-    stations = _stations(path)
-    cameras = Cameras.along(stations, aspect)
-    starts, ends, covered = [0], [], np.zeros(_STATIONS, bool)
+    legs = legs_of(path, aspect)
+    stations = [_stations(leg.path) for leg in legs]
+    cameras = Cameras.joined(*(Cameras.along(each, aspect) for each in stations))
+    starts, ends, covered = [0], [], np.zeros(len(cameras), bool)
     while True:
         start = starts[-1]
         within = strain(cameras[start : start + 1], cameras) <= 1.003
-        ends.append(start + int(np.append(within[start:], False).argmin()) - 1)
+        onward = within[start : start - start % _STATIONS + _STATIONS]
+        ends.append(start + int(np.append(onward, False).argmin()) - 1)
         covered |= within
         if covered.all():
             break
@@ -73,13 +76,14 @@ def segments_of(path: CameraPath, aspect: float) -> list[Segment]:
             )
         starts.append(max(int(covered.argmin()) - 1, start + 1))
     if len(starts) == 1:
-        return [Segment(0, 1, np.eye(4), path)]
+        return [Segment(0, 1, np.eye(4), legs[0].path)]
     segments = []
     for start, end in zip(starts, ends, strict=True):
-        poses, fov = sampled_at(*stations.arrays(), np.linspace(start, end, FRAMES))
+        leg, at = legs[start // _STATIONS], np.linspace(start, end, FRAMES) % _STATIONS
+        poses, fov = sampled_at(*stations[start // _STATIONS].arrays(), at)
         poses, fov = made_rigid(_rounded(poses)), _rounded(fov)
-        times = start / (_STATIONS - 1), end / (_STATIONS - 1)
-        segments.append(Segment(*times, poses[0], CameraPath.from_arrays(poses, fov)))
+        first, last = np.interp(at[[0, -1]], (0, _STATIONS - 1), (leg.start, leg.end))
+        segments.append(Segment(first, last, poses[0], CameraPath.from_arrays(poses, fov)))
     return segments
 
 

@@ -25,7 +25,8 @@ def parse(rows: np.ndarray, aspect: float | None, header: str = "") -> Track:
     note = Note.found_in(header)
     if aspect := note.aspect or aspect:
         fx = np.maximum(fx, fy / aspect)
-    return Track(_camera_poses(rows[:, 7:].reshape(-1, 3, 4)), fov_of(fx), note.file_units)
+    poses = _camera_poses(rows[:, 7:].reshape(-1, 3, 4))
+    return Track(poses, fov_of(fx), note.file_units, reframing=note.reframing(len(rows)))
 
 
 def parse_motionctrl(document: list[Any]) -> Track:
@@ -43,9 +44,10 @@ def to_rows(poses: np.ndarray, fov: np.ndarray, aspect: float) -> np.ndarray:
     return rows
 
 
-def dump(poses: np.ndarray, fov: np.ndarray, file_units: bool, aspect: float) -> str:
+def dump(track: Track, aspect: float) -> str:
+    rows = to_rows(track.world_from_camera, np.asarray(track.fov), aspect)
     # Their loaders drop the first line, split on single spaces and trip over a blank last line.
-    return f"{Note(aspect, file_units)}\n{format_rows(to_rows(poses, fov, aspect), ' ')}"
+    return f"{Note.of(track, aspect)}\n{format_rows(rows, ' ')}"
 
 
 def _camera_poses(camera_from_world: np.ndarray) -> np.ndarray:

@@ -50,24 +50,25 @@ def parse(rows: np.ndarray, rotation_order: str | None, aspect: float, header: s
     # Frames that the file skips are filled in, so that its timing holds.
     at = np.interp(np.arange(count), numbers.round(), np.arange(len(rows)))
     poses, fov = sampled_at(_poses(rows, order), fov_across(vertical, _shape(order, aspect)), at)
-    return Track(poses, fov if has_lens else None, note.file_units, settings=("rotation_order",))
+    if note.photo:  # its world is the photo's, with y up
+        poses = FLIP_Y_AND_Z @ poses
+    lens = fov if has_lens else None
+    return Track(poses, lens, note.file_units, ("rotation_order",), note.reframing(count))
 
 
-def dump(
-    poses: np.ndarray, fov: np.ndarray, file_units: bool, rotation_order: str, aspect: float
-) -> str:
+def dump(track: Track, rotation_order: str, aspect: float) -> str:
     order = _order(rotation_order)
     axes, columns = _euler_axes(order)
-    poses = FLIP_Y_AND_Z @ poses @ FLIP_Y_AND_Z
+    poses = FLIP_Y_AND_Z @ track.world_from_camera @ FLIP_Y_AND_Z
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Gimbal lock")  # the angles it picks are still right
         angles = Rotation.from_matrix(poses[:, :3, :3]).as_euler(axes, degrees=True)
     # Unwrapped, because a jump of 360 degrees spins the camera within one frame's motion blur.
     angles = np.unwrap(angles[:, np.argsort(columns)], period=360, axis=0)
     numbers = np.arange(1, len(poses) + 1)
-    vertical = fov_across(fov, 1 / _shape(order, aspect))
+    vertical = fov_across(np.asarray(track.fov), 1 / _shape(order, aspect))
     rows = np.column_stack([numbers, poses[:, :3, 3], angles, vertical])
-    return "\n".join([str(Note(aspect, file_units, order)), format_rows(rows, "\t"), ""])
+    return "\n".join([str(Note.of(track, aspect, order)), format_rows(rows, "\t"), ""])
 
 
 def _refuse_ambiguous(rows: np.ndarray) -> None:

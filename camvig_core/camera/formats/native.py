@@ -7,36 +7,46 @@ import numpy as np
 
 from ...errors import CamViGError
 from ..limits import check_choice
+from ..reframing import Reframing
 from .records import Track
 from .text import stack_matrices
 
 NAME = "camvig-camera-path"
-VERSION = 1
+VERSION = 2
+"""It added the reframing. A path that has none is written as version 1."""
 
 
 def parse(document: dict[str, Any]) -> Track:
-    if (version := float(document["version"])) != VERSION:
+    if (version := float(document["version"])) not in (1, VERSION):
         raise CamViGError(
-            f"It is a version {version:g} path, and this CamViG reads version "
-            f"{VERSION}. Update CamViG."
+            f"It is a version {version:g} path, and this CamViG reads versions "
+            f"1 and {VERSION}. Update CamViG."
         )
     check_choice("unit", document["units"], ("photo", "file"))
     frames = document["frames"]
     poses = stack_matrices([frame["camera_to_world"] for frame in frames])
     fov = np.array([float(frame["fov"]) for frame in frames])
-    return Track(poses, fov, file_units=document["units"] == "file")
+    reframing = None
+    if version > 1:
+        shift = np.array([frame.get("shift", (0, 0)) for frame in frames], float)
+        middle, aspect = document.get("photo_frame", 0), document.get("aspect")
+        reframing = Reframing(float(document["photo_fov"]), shift, middle, aspect)
+    return Track(poses, fov, document["units"] == "file", reframing=reframing)
 
 
-def dump(poses: np.ndarray, fov: np.ndarray, file_units: bool) -> str:
+def dump(track: Track) -> str:
     """One frame a line, so that paths can be edited and compared as text."""
-    head = {"format": NAME, "version": VERSION, "units": "file" if file_units else "photo"}
-    frames = ",\n".join(
-        json.dumps({"camera_to_world": _short(pose[:3]), "fov": _short(lens)})
-        for pose, lens in zip(poses, fov, strict=True)
-    )
+    head = {"format": NAME, "version": 1, "units": "file" if track.file_units else "photo"}
+    columns = {"camera_to_world": _short(track.world_from_camera[:, :3]), "fov": _short(track.fov)}
+    if own := track.reframing:
+        head |= {"version": VERSION, "photo_frame": own.photo_frame}
+        head |= {"photo_fov": _short(own.photo_fov), "aspect": own.aspect}
+        columns["shift"] = _short(own.shift)
+    rows = zip(*columns.values(), strict=True)
+    frames = ",\n".join(json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
     return f'{json.dumps(head)[:-1]}, "frames": [\n{frames}\n]}}\n'
 
 
-def _short(values: np.ndarray) -> Any:
+def _short(values: Any) -> Any:
     """With the fewest digits that still give the same float32."""
-    return (values.astype(np.float32).astype(str).astype(float) + 0.0).tolist()
+    return (np.asarray(values, np.float32).astype(str).astype(float) + 0.0).tolist()

@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import CamViGError
 from ..limits import check_size
 from ..poses import fov_across
+from .note import Note
 from .records import FLIP_Y_AND_Z, Track
 from .text import stack_matrices
 
@@ -25,13 +26,16 @@ def parse(document: dict[str, Any]) -> Track:
     poses = stack_matrices([frame["camera_to_world"] for frame in frames])
     vertical = np.array([float(frame["fov"]) for frame in frames])
     file_units = document.get("camvig_units") != "photo"
-    return Track(poses @ FLIP_Y_AND_Z, fov_across(vertical, width / height), file_units)
+    fov = fov_across(vertical, width / height)
+    if photo := document.get("camvig_photo"):
+        note = Note(width / height, photo=(photo["fov"], photo["frame"]))
+        poses = _Z_UP_FROM_OPENCV.T @ poses @ FLIP_Y_AND_Z
+        return Track(poses, fov, file_units, reframing=note.reframing(len(poses)))
+    return Track(poses @ FLIP_Y_AND_Z, fov, file_units)
 
 
-def dump(
-    poses: np.ndarray, fov: np.ndarray, file_units: bool, size: tuple[int, int], fps: float
-) -> str:
-    aspect = size[0] / size[1]
+def dump(track: Track, size: tuple[int, int], fps: float) -> str:
+    poses, fov, aspect = track.world_from_camera, np.asarray(track.fov), size[0] / size[1]
     matrices = (_Z_UP_FROM_OPENCV @ poses @ FLIP_Y_AND_Z).reshape(-1, 16).tolist()
     frames = [
         {"camera_to_world": matrix, "fov": vertical, "aspect": aspect}
@@ -43,7 +47,9 @@ def dump(
         "render_height": size[1],
         "fps": fps,
         "seconds": len(poses) / fps,
-        "camvig_units": "file" if file_units else "photo",
+        "camvig_units": "file" if track.file_units else "photo",
         "camera_path": frames,
     }
+    if own := track.reframing:
+        document["camvig_photo"] = {"fov": own.photo_fov, "frame": own.photo_frame}
     return json.dumps(document) + "\n"

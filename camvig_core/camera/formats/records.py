@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import CamViGError
 from ..limits import check_size
+from ..reframing import Reframing
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 WIDESCREEN = 16 / 9
@@ -27,6 +28,7 @@ class Track:
     file_units: bool = True
     settings: tuple[str, ...] = ()
     """Which of `rotation_order` and `camera` its format takes."""
+    reframing: Reframing | None = None
 
 
 @dataclass(frozen=True)

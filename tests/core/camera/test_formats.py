@@ -309,7 +309,7 @@ def test_transforms_dialects(write, tmp_path):
         ("a.chan", "2 0 0 0 0 0 0\n1 0 0 0 0 0 0", "frame numbers that rise"),
         ("a.json", '{"frames": [', "not valid JSON"),
         ("a.json", {"nodes": []}, "not a CamViG"),
-        ("a.json", {"format": "camvig-camera-path", "version": 2}, "Update CamViG"),
+        ("a.json", {"format": "camvig-camera-path", "version": 3}, "Update CamViG"),
         ("a.json", {"camera_path": [], "camera_type": "fisheye"}, "Only perspective"),
         ("a.json", {"camera_path": []}, "lacks the key 'render_width'"),
         ("a.json", {"frames": [{"transform_matrix": [1]}]}, "Frame 0"),

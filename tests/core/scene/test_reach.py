@@ -5,7 +5,6 @@ import torch
 
 from camvig_core import CameraPath, CamViGError, DepthMap, Finish
 from camvig_core.camera.moves import MOVES
-from camvig_core.camera.pinhole import Cameras
 from camvig_core.scene.reach import refuse_circling
 
 
@@ -52,16 +51,16 @@ def test_impossible_requests_are_refused_before_a_later_clip(studio, texture):
 
 @pytest.mark.parametrize("name", ["orbit_left", "orbit_up"])
 def test_circling_is_refused_with_the_last_frame_that_can_be_drawn(name):
-    cameras = Cameras.along(CameraPath.move(name, 360, frames=73), 1.5)
+    path = CameraPath.move(name, 360, frames=73)
     with pytest.raises(CamViGError, match=r"drawn is 12,.* `last_frame`"):
-        refuse_circling(cameras)
-    refuse_circling(cameras[:13])
+        refuse_circling(path, 1.5)
+    refuse_circling(path.cut(12), 1.5)
 
 
 @pytest.mark.parametrize(("name", "amount"), [("pan_left", 720), ("right", 9), ("backward", 5)])
 @pytest.mark.parametrize("fov", [20, 55, 150])
 def test_long_pans_and_slides_are_not_circling(name, amount, fov):
-    refuse_circling(Cameras.along(CameraPath.move(name, amount, 200, fov), 1.5))
+    refuse_circling(CameraPath.move(name, amount, 200, fov), 1.5)
 
 
 def test_a_scene_keeps_the_shape_that_it_was_built_with(studio, texture):

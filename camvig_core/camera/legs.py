@@ -1,0 +1,43 @@
+"""A path as the model takes it: moves that each start at the photo and show all of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .path import CameraPath
+from .poses import focal_of, fov_of, sampled_at
+
+
+@dataclass(frozen=True, eq=False)
+class Leg:
+    start: float
+    end: float
+    """In 0..1 of the whole path. The leg to the path's first frame runs backwards."""
+    path: CameraPath
+    """With no reframing."""
+
+
+def legs_of(path: CameraPath, photo_aspect: float) -> list[Leg]:
+    """From the photo's frame to either end of a fitted path, the one that goes farther first."""
+    if path.reframing is None:
+        return [Leg(0, 1, path)]
+    (poses, fov), middle, last = path.arrays(), path.photo_frame, len(path) - 1
+    zoom = focal_of(fov) / focal_of(path.photo_fov)
+    uncropped = zoom / max(photo_aspect / (path.aspect or photo_aspect), 1)
+    # A crop that widens reveals nothing for as long as it is narrower than the photo.
+    zoom = np.maximum(zoom / zoom[middle], uncropped.clip(max=1))
+    fov = fov_of(focal_of(path.photo_fov) * zoom)
+    away = np.linalg.norm(poses - np.eye(4), axis=(1, 2)) + abs(np.log(zoom))
+    step = np.linalg.norm(np.diff(poses, axis=0), axis=(1, 2)).sum() / max(last, 1)
+    # A circle round the photo's camera never passes through it.
+    lead = min(round(away[middle] / max(step, 1e-6)), len(path))
+    ends = np.stack([np.eye(4), poses[middle]]), fov[[middle, middle]]
+    lead_poses, lead_fov = sampled_at(*ends, np.linspace(0, 1, lead + 1))
+
+    legs: list[Leg] = []
+    ways = {1: np.arange(middle + 1, last + 1), 0: np.arange(middle)[::-1]}
+    for end in sorted(ways, key=lambda end: -round(away[ways[end]].max(initial=-1), 4)):
+        if len(way := ways[end]) or not legs:
+            parts = np.concatenate([lead_poses, poses[way]]), np.append(lead_fov, fov[way])
+            legs.append(Leg(middle / max(last, 1), end, CameraPath.from_arrays(*parts)))
+    return legs

@@ -1,0 +1,21 @@
+"""What a shot is aimed by: a photo's disparity and subject, which come before any scene."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    aspect: float
+    """The photo's width over its height."""
+    disparity: Tensor
+    """(h, w) over the photo, with a median of about 1."""
+    subject: Tensor | None = None
+    """(h, w) in 0..1, of any size, if the depth network or the user has marked one."""
+
+    @classmethod
+    def flat(cls, aspect: float) -> "Survey":
+        """Of a photo whose shape alone is known."""
+        return cls(aspect, torch.ones(8, 8))

@@ -1,0 +1,59 @@
+"""A plan's values, as people type them and as they must be."""
+
+import re
+from numbers import Real
+
+import numpy as np
+
+from ..camera.limits import MAX_FRAMES, check_range
+from ..camera.pinhole import Box
+from ..errors import CamViGError
+
+MOST_ASPECT = 20.0
+SMALLEST_BOX = 0.05
+
+
+def parse_ratio(text: str) -> float:
+    """Width over height, from `9:16` or `2.39:1`."""
+    number = r"\s*([0-9]{1,9}(?:[.,][0-9]{1,9})?)\s*"
+    found = re.fullmatch(f"{number}:{number}", text)
+    width, height = (float(x.replace(",", ".")) for x in found.groups()) if found else (0, 0)
+    if not width or not height:
+        raise CamViGError(f"A shape is a ratio such as 9:16, not {text!r:.30}.")
+    check_shape(width / height)
+    return width / height
+
+
+def check_shape(aspect: float | None) -> None:
+    if aspect is not None:
+        check_range("A video's width over its height", aspect, 1 / MOST_ASPECT, MOST_ASPECT)
+
+
+def check_aim(aim: object) -> None:
+    if aim is None or aim == "subject":
+        return
+    pair = aim if isinstance(aim, tuple | list) else ()
+    if len(pair) != 2 or not all(isinstance(each, Real) and 0 <= float(each) <= 1 for each in pair):
+        raise CamViGError(
+            f"The aim is 'subject', or x and y from 0 to 1 across the photo, not {aim!r:.40}."
+        )
+
+
+def check_boxes(boxes: tuple[Box, Box] | None) -> None:
+    if boxes is None:
+        return
+    if len(boxes) != 2 or any(np.shape(box) != (4,) for box in boxes):
+        raise CamViGError("Ken Burns takes two rectangles: left, top, right and bottom of each.")
+    for box in boxes:
+        sides = np.subtract(box[2:], box[:2])
+        if not all(0 <= edge <= 1 for edge in box) or sides.min() < SMALLEST_BOX - 1e-9:
+            raise CamViGError(
+                "A rectangle is left, top, right and bottom, from 0 to 1 across the photo and at "
+                f"least {SMALLEST_BOX:g} apart, not {', '.join(f'{edge:g}' for edge in box)}."
+            )
+
+
+def frames_in(seconds: float, fps: float) -> int:
+    check_range("The frame rate", fps, 0.01, 1000)
+    check_range("The duration, in seconds,", seconds, 1 / fps, MAX_FRAMES / fps)
+    return round(seconds * fps)
