@@ -81,7 +81,9 @@ class Drawing:
         host.make_device_room(self._working_bytes(scene.photo))
         scene = replace(scene, device=host.device())
         shot = scene.shoot(self.path, self.finish(scene.photo), progress.part(0, 0))
-        video = shot.collected(lambda done, new: progress(done, len(shot), new and new.pixels))
+        video = shot.collected(
+            lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
+        )
         depth = video.depth[None, ..., None].repeat(1, 1, 1, 3)
         return video.frames, video.revealed, video.native, depth, video.tokens
 

@@ -34,7 +34,8 @@ class CamViGRepaint:
                 "give every plate back",
                 "name one in {plate}",
             )
-        painted, bar, repainted = iter(pictures), host.Progress(), []
+        painted, bar = iter(pictures), host.Progress()
+        repainted: list[Scene] = []
         for each, indices in zip(scene, places, strict=True):
             bar(len(repainted), len(scene))
             plates = [own.image for own in each.plates]
