@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 from camvig_core.errors import CamViGError
 from camvig_core.photo import read_photo, to_bytes
+from camvig_core.raster import scaled
 
 SPLIT_SEED = 2026
 """Not the recipe's, so that no run ever trains on what another has set aside."""
@@ -70,7 +71,7 @@ class PhotoFolder:
         if (mask := self._mask_of(file)).is_file():
             things = _numbered(mask)
         scale = min(1.0, LONGEST_SIDE / max(things.shape))
-        size = [max(1, round(side * scale)) for side in things.shape[::-1]]
+        size = scaled((things.shape[0], things.shape[1]), scale)[::-1]
         return (
             cv2.resize(photo, size, interpolation=cv2.INTER_AREA),
             cv2.resize(things, size, interpolation=cv2.INTER_NEAREST_EXACT),

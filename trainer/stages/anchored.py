@@ -122,8 +122,10 @@ class AnchoredTask(Task):
             relief = (spread(found) / spread(truth)).flatten()
             error = (self._matched(found, found, truth) - truth).abs().mean((1, 2, 3))
             figures["error"].append(error + self.settings.spread_weight * relief.log().abs())
-            centred = (each.flatten(1) - each.flatten(1).mean(1, True) for each in (found, truth))
-            figures["correlation"].append(F.cosine_similarity(*centred))
+            ours, theirs = (
+                each.flatten(1) - each.flatten(1).mean(1, True) for each in (found, truth)
+            )
+            figures["correlation"].append(F.cosine_similarity(ours, theirs))
             figures["relief"].append(relief)
         return {name: float(torch.cat(values).mean()) for name, values in figures.items()}
 

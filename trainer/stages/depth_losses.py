@@ -44,7 +44,7 @@ def embedding_loss(embedding: Tensor, things: Tensor, places: Tensor) -> Tensor:
     """
     vectors = embedding.float().flatten(2).take_along_dim(places[:, None], 2)
     owners = things.flatten(1).take_along_dim(places, 1)
-    points = pixel_centres(*things.shape[2:], things.device).flatten(0, 1)[places]
+    points = pixel_centres(things.shape[2], things.shape[3], things.device).flatten(0, 1)[places]
     weight = 0.03 + torch.exp(-(torch.cdist(points, points) / NEIGHBOURHOOD).square())
     same = owners[:, :, None] == owners[:, None]
     logits = 8 * (vectors.mT @ vectors - 0.5)

@@ -92,7 +92,7 @@ class AnchoredTokenizer(VideoTokenizer):
         # The mirror image's mistakes are its own, so the two readings' mean beats either.
         mirrored = photo.flip(1)
         seen = self.estimate(mirrored, self._features(mirrored, self.config.depth_grid))
-        fine = DepthEstimate(*(None if x is None else x.flip(1) for x in vars(seen).values()))
+        fine = DepthEstimate(**{name: x.flip(1) for name, x in vars(seen).items() if x is not None})
         assert coarse.guide is not None
         guide = with_layout(fine.disparity, coarse.guide)
         widened = guide + (guide - guide.median()) * self.config.widening / 100

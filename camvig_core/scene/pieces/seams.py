@@ -21,7 +21,9 @@ def close_seams(disparity: np.ndarray, borders: Borders, cuts: np.ndarray) -> np
     closed = ~(cuts & (heights >= LEAST_JUMP))[borders.of_pixels]
     torn = np.zeros(disparity.shape, np.uint8)
     torn.flat[borders.pixels[:, ~closed]] = 1
-    lines = cv2.connectedComponents(cv2.dilate(torn, np.ones((3, 3))))[1].ravel()[before]
+    lines = (
+        cv2.connectedComponents(cv2.dilate(torn, np.ones((3, 3))))[1].ravel()[before].astype(int)
+    )
     closed |= np.bincount(lines, ~closed)[lines] < SHORTEST_CUT * flat.size**0.5
     # The slope that runs across a border is no part of its step.
     earlier = flat[before] - flat[(2 * before - after).clip(0)]
