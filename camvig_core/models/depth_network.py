@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..camera.projection import pixel_centres
-from .transformer.blocks import Block
+from .blocks import Block
 
 OUTPUTS = ("disparity", "edges", "subject", "embedding")
 EMBEDDING = 16

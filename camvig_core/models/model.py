@@ -7,13 +7,14 @@ from torch import Tensor, nn
 
 from ..camera.path import CameraPath
 from ..errors import CamViGError
+from ..progress import Progress
 from .codec.codec import TOKENS, CameraCodec, CodecConfig
 from .codec.signal import clip_camera
 from .tokenizers.anchored import AnchoredConfig, AnchoredTokenizer
 from .tokenizers.base import Anchor, VideoTokenizer
 from .tokenizers.magvit import MagvitConfig, MagvitTokenizer
 from .transformer.model import Prompt, TransformerConfig, VideoTransformer
-from .transformer.sampling import Progress, Sampling, sample
+from .transformer.sampling import Sampling, sample
 
 
 @dataclass(frozen=True)

@@ -16,51 +16,42 @@ from camvig_core.scene.pieces.cutting import cut
 from .features import dino_features
 from .photo_folder import CROWD
 from .render import DEEPEST_RELIEF, SKY_NEARNESS
-from .shards import Layout, Record, ShardSet
+from .shards import Layout, Record, Records, ShardSet
 from .stills import STILL_SIZE
 from .tokens import fingerprint
 
 PASTED_LEAD = 0.12
 """How much nearer than all that it borders on a cut-out is, at the least."""
+MOST_GAIN = 1.6
 UNSURE = 0.3
 """The weight of a real photo's edges and subject, away from its masks."""
 _GUESSED: Layout = {"disparity": (torch.float32, [(STILL_SIZE, STILL_SIZE)])}
 
 
 def is_exact(photos: ShardSet) -> bool:
-    """A real photo's disparity is only a guess: the starting network's own, cut into pieces."""
+    """A real photo's disparity is only a guess: a teacher's estimate, cut into pieces."""
     return photos.has(0, "nearness") or photos.has(0, "disparity")
 
 
 class DepthExamples:
-    def __init__(self, photos: ShardSet, tokenizer: AnchoredTokenizer, grid: int) -> None:
+    def __init__(
+        self, photos: ShardSet, backbone: str, grid: int, teacher: AnchoredTokenizer
+    ) -> None:
         self.photos, self._size = photos, CELL * grid
-        self.features = dino_features(photos, tokenizer.config.backbone, grid)
-        self._guesses = None
-        if not is_exact(photos):
-            device = tokenizer.depth_network.feature_mean.device
+        self.features = dino_features(photos, backbone, grid)
+        self._guesses = None if is_exact(photos) else _guessed(photos, teacher, grid)
+        self.gains = torch.ones(len(photos))
+        """By which each one's disparity is spread out about 1."""
 
-            def guess(index: int) -> Record:
-                photo, features = (
-                    photos.read(index, "photo") / 255,
-                    self.features.read(index, "features"),
-                )
-                estimate = tokenizer.estimate(photo.to(device), features.to(device))
-                things = photos.read(index, "things").numpy()
-                disparity = cut(estimate, photo, things * (things != CROWD))
-                if photos.has(index, "pasted"):
-                    disparity = _with_cards(disparity, photos.read(index, "pasted").numpy())
-                disparity = disparity.clip(SKY_NEARNESS)
-                return {"disparity": torch.from_numpy(disparity / np.median(disparity)).half()}
-
-            name = f"guessed-{grid}-{fingerprint(tokenizer.depth_network)}"
-            self._guesses = photos.derived(name, _GUESSED, guess)
+    def disparity(self, index: int) -> Tensor:
+        name = "nearness" if self.photos.has(index, "nearness") else "disparity"
+        stored = (self._guesses or self.photos).read(index, name)
+        return (1 + (stored - 1) * self.gains[index]).clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF)
 
     def __getitem__(self, index: int) -> Record:
         """Maps are (1, 8 grid, 8 grid). Edges and the subject each come with a map of weights."""
         photos, exact = self.photos, self._guesses is None
-        name = "nearness" if photos.has(index, "nearness") else "disparity"
-        disparity = (self._guesses or photos).read(index, name)
+        disparity = self.disparity(index)
         things, subject = (
             photos.read(index, name) if photos.has(index, name) else torch.zeros_like(disparity)
             for name in ("things", "subject")
@@ -93,6 +84,40 @@ class DepthExamples:
         return torch.from_numpy(cv2.resize(values.numpy(), size, interpolation=cv2.INTER_AREA))[
             None
         ]
+
+
+def deepen_guesses(sets: list[DepthExamples]) -> None:
+    """A network flattens what it is unsure of, and real scenes are no flatter than rendered ones.
+    So each guess is given the spread of the exact example of the same rank."""
+    exact = [each for each in sets if is_exact(each.photos)]
+    guessed = [each for each in sets if each not in exact]
+    if exact and guessed:
+        true = torch.cat([_spreads(each, 1 + len(each.photos) // 500) for each in exact])
+        for each in guessed:
+            own = _spreads(each, 1)
+            ranks = (own.argsort(stable=True).argsort() + 0.5) / len(own)
+            each.gains = (true.quantile(ranks) / own).clamp(1, MOST_GAIN)
+
+
+def _spreads(examples: DepthExamples, stride: int) -> Tensor:
+    maps = (examples.disparity(index)[::4, ::4] for index in range(0, len(examples.photos), stride))
+    return torch.stack([(each - each.mean()).abs().mean() + 1e-3 for each in maps])
+
+
+def _guessed(photos: ShardSet, teacher: AnchoredTokenizer, grid: int) -> Records:
+    features = dino_features(photos, teacher.config.backbone, grid)
+    device = teacher.depth_network.feature_mean.device
+
+    def guess(index: int) -> Record:
+        photo, things = photos.read(index, "photo") / 255, photos.read(index, "things").numpy()
+        estimate = teacher.estimate(photo.to(device), features.read(index, "features").to(device))
+        disparity = cut(estimate, photo, things * (things != CROWD))
+        if photos.has(index, "pasted"):
+            disparity = _with_cards(disparity, photos.read(index, "pasted").numpy())
+        disparity = disparity.clip(SKY_NEARNESS)
+        return {"disparity": torch.from_numpy(disparity / np.median(disparity)).half()}
+
+    return photos.derived(f"guessed-{grid}-{fingerprint(teacher.depth_network)}", _GUESSED, guess)
 
 
 def _with_cards(disparity: np.ndarray, pasted: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Training the anchored tokenizer's depth network, on rendered scenes and on real photos."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,13 +10,15 @@ from torch.nn import functional as F
 
 from camvig_core.clip import CELL, GRID
 from camvig_core.errors import CamViGError
+from camvig_core.models import checkpoint
 from camvig_core.models.depth_network import Reading
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import FINEST_GRID, AnchoredTokenizer
 
-from ..data.depth_examples import DepthExamples, is_exact
+from ..data.depth_examples import DepthExamples, deepen_guesses, is_exact
 from ..data.features import dino_features
 from ..data.shards import ClipSet, ShardSet, TrainingData
+from ..run.parallel import World
 from ..task import Batch, Task
 from .depth_losses import EDGE_RARITY, PAIRED, embedding_loss, map_loss, slope_loss, spread
 
@@ -38,6 +41,8 @@ class Settings:
     guess_weight: float = 0.3
     """Of a real photo's disparity, which is guessed, away from its masks. At 0 real photos are
     left out altogether."""
+    teacher: str = "bundled"
+    """The checkpoint whose estimates, cut into pieces, are those guesses."""
     grid: int = GRID
     """Cells a side at which photos are read."""
 
@@ -66,16 +71,20 @@ class AnchoredTask(Task):
         if not (train and held_out):
             raise CamViGError('The "anchored" stage needs depth: add a source other than video.')
         if not self.reader.feature_mean.any():
-            if not any(map(is_exact, train)):
-                raise CamViGError("Real photos can only improve a network that knows depth.")
             first = dino_features(train[0], tokenizer.config.backbone, settings.grid)
             some = range(0, len(first), 1 + len(first) // 128)
             features = torch.stack([first.read(n, "features") for n in some]).flatten(0, 2)
             self.reader.feature_mean.copy_(features.mean(0))
             self.reader.feature_scale.copy_(1 / (features.std(0) + 0.05))
 
+        teacher = _teacher(settings.teacher) if data.stills and settings.guess_weight else tokenizer
+
         def examples(sets: list[ShardSet]) -> list[Example]:
-            made = [DepthExamples(each, tokenizer, settings.grid) for each in sets]
+            made = [
+                DepthExamples(each, tokenizer.config.backbone, settings.grid, teacher)
+                for each in sets
+            ]
+            deepen_guesses(made)
             return [(each, index) for each in made for index in range(len(each.photos))]
 
         # A guess favours the weights that made it, so it is judged by only if there is no truth.
@@ -142,15 +151,17 @@ class AnchoredTask(Task):
         error = (self._matched(found, found, truth) - truth) * weight
         coarse = (self._matched(reading.coarse, found, truth) - F.avg_pool2d(truth, CELL)) * weight
         level = (found - truth).mean((1, 2, 3)).abs()
+        lacking = (spread(truth) / spread(found)).log().flatten()
         # A masked thing's flatness and outline are the surest that a real photo has.
         care = torch.lerp(trust[:, None, None, None], trust.new_tensor(MASKED), batch["marked"])
         return {
             "value": (error.abs() * care).mean((1, 2, 3)),
             "coarse": trust * coarse.abs().mean((1, 2, 3)),
             "slope": slope_loss(error, care),
-            # A guess has the spread of the network that made it, which is too small.
-            "spread": batch["exact"]
-            * ((spread(found) / spread(truth)).log().abs().flatten() + 2 * level),
+            # A guess is more often too flat than too deep.
+            "spread": torch.where(
+                batch["exact"], lacking.abs() + 2 * level, lacking.relu() + level
+            ),
         }
 
     def _matched(self, values: Tensor, found: Tensor, truth: Tensor) -> Tensor:
@@ -167,6 +178,14 @@ class AnchoredTask(Task):
     def _on_device(self, examples: list[Example]) -> Batch:
         batch = _stacked([source[index] for source, index in examples])
         return {name: value.to(self.reader.feature_mean.device) for name, value in batch.items()}
+
+
+def _teacher(name: str) -> AnchoredTokenizer:
+    file = checkpoint.BUNDLED if name == "bundled" else Path(name).expanduser()
+    tokenizer = checkpoint.load(file).tokenizer
+    if not isinstance(tokenizer, AnchoredTokenizer):
+        raise CamViGError(f"The teacher {name} has no depth network.")
+    return tokenizer.to(World.current().device)
 
 
 def _with_depth(sets: list[ClipSet]) -> list[ShardSet]:

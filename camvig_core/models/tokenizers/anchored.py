@@ -169,7 +169,8 @@ class AnchoredTokenizer(VideoTokenizer):
 
 def with_layout(fine: Tensor, coarse: Tensor) -> Tensor:
     """The fine disparity's detail, over the mean of both maps' broad shapes."""
-    return fine + blur(resize(coarse, shape_of(fine)) - fine, BROAD * len(fine)) / 2
+    difference = resize(coarse.cpu(), shape_of(fine)) - fine.cpu()
+    return fine + blur(difference, BROAD * len(fine)).to(fine.device) / 2
 
 
 def _cell_means(images: Tensor) -> Tensor:

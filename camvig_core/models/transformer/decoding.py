@@ -14,7 +14,7 @@ from torch.func import functional_call
 from torch.nn import functional as F
 
 from ...clip import CELLS
-from .blocks import Block, CacheSlot, new_cache
+from ..blocks import Block, CacheSlot, new_cache
 from .model import PREFIX, SPANS, Prompt, VideoTransformer
 
 TOKENS = SPANS * CELLS

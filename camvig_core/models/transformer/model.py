@@ -16,9 +16,9 @@ from torch.nn import functional as F
 from ...camera.projection import pixel_centres
 from ...clip import CELLS, GRID, LATENT_FRAMES
 from ...errors import CamViGError
+from ..blocks import Block
 from ..codec import codec
 from ..tokenizers.digits import photo_digits, video_digits
-from .blocks import Block
 from .heads import BitEmbedding, FactorisedHead, NearbyEmbedding, OrdinalHead, ValueEmbedding
 
 SPANS = LATENT_FRAMES - 1

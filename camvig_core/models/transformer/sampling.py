@@ -1,7 +1,6 @@
 """Drawing a clip's tokens: seeded, with temperature, top-k and classifier-free guidance."""
 
 import math
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -11,12 +10,10 @@ from torch import Tensor
 from ...camera.projection import pixel_centres
 from ...clip import CELLS, GRID
 from ...errors import CamViGError
+from ...progress import Progress
 from ..tokenizers.digits import join
 from .decoding import TOKENS, Decoder
 from .model import SPANS, Prompt, VideoTransformer
-
-Progress = Callable[[int, int], None]
-"""Called with the work done and the work in all. It may raise, to cancel."""
 
 FREE_MOTION_TEMPERATURE = 0.7
 # How far, in picture widths, the draws for motion and for tint stay alike.
