@@ -1,6 +1,6 @@
 """CamViG beside its peers, in one run. Use an idle machine.
 
-python benchmarks/speed.py [--depthflow PYTHON] [video] [tokens]
+python benchmarks/speed.py [--depthflow PYTHON] [video] [operations] [tokens]
 """
 
 import argparse
@@ -10,11 +10,14 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import torch
 from PIL import Image
+from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from camvig_core import CameraPath, CamViGPipeline, Sampling
@@ -43,9 +46,13 @@ def report(work: str, ours: float, peer: float | None) -> None:
     print(f"{work}: {ours:.2f} s{beside}", flush=True)
 
 
-def video(pipeline: CamViGPipeline, depthflow: str | None, repeats: int) -> None:
+def video_inputs() -> tuple[Image.Image, CameraPath]:
     photo = Image.open(HERE.parent / "assets" / "coffee.jpg").resize((1280, 720))
-    path = CameraPath.move("right", 0.1, FRAMES)
+    return photo, CameraPath.move("right", 0.1, FRAMES)
+
+
+def video(pipeline: CamViGPipeline, depthflow: str | None, repeats: int) -> None:
+    photo, path = video_inputs()
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, name) for name in ("photo.png", "depth.png", "out.mp4")]
 
@@ -64,14 +71,41 @@ def video(pipeline: CamViGPipeline, depthflow: str | None, repeats: int) -> None
                 float(line[8:]) for line in printed if line.startswith("seconds ")
             )
         report(f"Photo to {FRAMES} frames of 1280x720 mp4", seconds(ours, repeats), peer)
-        report(
-            "  the model",
-            seconds(lambda: CamViGPipeline(pipeline.model).shoot(photo, path), repeats),
-            None,
-        )
+        scene = pipeline.scene(photo)
+
+        def again() -> None:
+            write_video(files[2], (frame.pixels for frame in scene.shoot(path)))
+
+        report("A new move on a built scene", seconds(again, repeats), peer)
         frames = [frame.pixels for frame in shot]
-        report("  drawing frames", seconds(lambda: sum(1 for _ in shot), 1), None)
-        report("  encoding", seconds(lambda: write_video(files[2], frames), 1), None)
+        for part, work in {
+            "the networks": lambda: CamViGPipeline(pipeline.model).generate_tokens(photo, path),
+            "the rest of the scene": lambda: pipeline.scene(photo, path),
+            "drawing frames": lambda: sum(frame.pixels.ndim for frame in shot),
+            "encoding": lambda: write_video(files[2], frames),
+        }.items():
+            report(f"  {part}", seconds(work, repeats), None)
+
+
+class Counter(TorchDispatchMode):
+    """Counts tensor operations, and those whose result or its shape depends on the data."""
+
+    operations = waits = 0
+
+    def __torch_dispatch__(self, work: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.operations += 1
+        tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+        self.waits += bool(tags & set(work.tags))
+        return work(*args, **(kwargs or {}))
+
+
+def operations(pipeline: CamViGPipeline) -> None:
+    """On the path that a GPU takes, wherever it runs."""
+    shot = pipeline.shoot(*video_inputs())
+    shot = replace(shot, renderer=replace(shot.renderer, shortcuts=False))
+    with Counter() as counted:
+        frames = sum(1 for _ in shot)
+    print(f"A frame takes {counted.operations / frames:.0f} operations; {counted.waits} waits in all")
 
 
 def tokens(work: str, model: VideoTransformer, repeats: int) -> None:
@@ -88,11 +122,8 @@ def tokens(work: str, model: VideoTransformer, repeats: int) -> None:
     )
     llama = LlamaForCausalLM(llama_config).to(device).eval()
     ids = torch.randint(llama_config.vocab_size, (1, PREFIX), device=device)
-    cells = model.cell_embedding and torch.randn(
-        1, 256, model.cell_embedding.in_features, device=device
-    )
     camera = torch.randn(1, 424, 4, device=device)
-    prompt = Prompt(ids[:, :256], cells, camera, torch.tensor([True], device=device))
+    prompt = Prompt(ids[:, :256], None, camera, torch.tensor([True], device=device))
     rivals = (
         lambda: sample(model, prompt, Sampling(temperature=1), 0).cpu(),
         lambda: llama.generate(ids, max_new_tokens=NEW_TOKENS, do_sample=True, top_k=0).cpu(),
@@ -101,17 +132,16 @@ def tokens(work: str, model: VideoTransformer, repeats: int) -> None:
     turns = [[seconds(rival, 1) for rival in rivals] for _ in range(repeats)]
     ours, peer = map(statistics.median, zip(*turns, strict=True))
     report(f"{work}, {size / 1e6:.1f}M parameters", ours, peer)
-    if config.order == "token":
-        passes = []
-        sample(model, prompt, Sampling(temperature=1), 0, lambda done, _: passes.append(done))
-        print(f"  in {len(passes)} passes")
-        with mock.patch.object(decoding, "LOOKAHEAD", 1):
-            report("  with a pass for every token", seconds(rivals[0], 1), peer)
+    passes = []
+    sample(model, prompt, Sampling(temperature=1), 0, lambda done, _: passes.append(done))
+    print(f"  in {len(passes)} passes")
+    with mock.patch.object(decoding, "LOOKAHEAD", 1):
+        report("  with a pass for every token", seconds(rivals[0], 1), peer)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["video", "tokens"])
+    parser.add_argument("parts", nargs="*", default=["video", "operations", "tokens"])
     parser.add_argument("--depthflow", metavar="PYTHON", help="of an environment with DepthFlow")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
@@ -119,11 +149,12 @@ def main() -> None:
     print(f"{pipeline.device}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     if "video" in options.parts:
         video(pipeline, options.depthflow, options.repeats)
+    if "operations" in options.parts:
+        operations(pipeline)
     if "tokens" in options.parts:
         torch.manual_seed(0)
         by_token = VideoTransformer(SEVEN_MILLION, None).to(pipeline.device).eval()
         tokens(f"{NEW_TOKENS} tokens one by one", by_token, options.repeats)
-        tokens("The bundled model's tokens", pipeline.model.transformer, options.repeats)
 
 
 if __name__ == "__main__":
