@@ -104,7 +104,10 @@ def revealing(camera: Camera, folder: Path) -> Figures:
         yield "revealed detail", float(texture(last)[inner].mean() / texture(goal)[inner].mean())
         stretched = sample(truth[0], places[-1])
         yield "  stretching the edge instead, dB", psnr(stretched, goal, new)
-        for kind, tokens in ("the true", camera.pipeline.encode(truth)), ("another photo's", others):
+        for kind, tokens in (
+            ("the true", camera.pipeline.encode(truth)),
+            ("another photo's", others),
+        ):
             if tokens is not None:
                 last = camera(truth[0], path.resampled(2), tokens).frames[-1]
                 yield f"  gain with {kind} clip's tokens, dB", psnr(last, goal, new) - own

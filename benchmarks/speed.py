@@ -105,7 +105,9 @@ def operations(pipeline: CamViGPipeline) -> None:
     shot = replace(shot, renderer=replace(shot.renderer, shortcuts=False))
     with Counter() as counted:
         frames = sum(1 for _ in shot)
-    print(f"A frame takes {counted.operations / frames:.0f} operations; {counted.waits} waits in all")
+    print(
+        f"A frame takes {counted.operations / frames:.0f} operations; {counted.waits} waits in all"
+    )
 
 
 def tokens(work: str, model: VideoTransformer, repeats: int) -> None:

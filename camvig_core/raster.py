@@ -81,7 +81,7 @@ def blur(image: Tensor, sigma: float) -> Tensor:
 
 
 def nearest(marked: Tensor) -> tuple[Tensor, Tensor]:
-    """Each pixel's distance to the closest marked one, and that one's flat index."""
+    """Each pixel's distance to the closest marked one, and that one's flat index; 0 if none is."""
     distance, label = cv2.distanceTransformWithLabels(
         (~marked).numpy().view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )

@@ -107,7 +107,7 @@ class SceneBuilder:
         else:
             needs += [overhang(each, each[:1], border, picture).max(0) for each in self._usual]
             layout = layout_around(shape_of(self._picture), np.max(needs, 0))
-            sketch = Sketch.of_photo(self._picture, self._disparity, layout)
+            sketch = Sketch.of_photo(self._picture, self._disparity, self._subject, layout)
         rays = own.rays_in(key.framing(sketch.layout.box))
         layers = painted_layers(sketch, rays, clip.tint, self._pulse)
         pose, fov = torch.from_numpy(segment.pose).float(), float(segment.path.fov[0])

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..camera.pinhole import Rays
 from ..progress import Pulse
-from ..raster import dilate, pool, quantise, ramp, resize, shape_of
+from ..raster import dilate, nearest, pool, quantise, ramp, resize, shape_of
 from ..render.layers import LEAST_JUMP, Layer, cover_of
 from .depth_edges import DepthEdges
 from .fill import filled, laid_over
@@ -21,6 +21,8 @@ from .tint import tint_on
 KEPT_APART = (0.04, 0.08)
 """In sides of the picture: this close to a depth edge in the margin, its far side is painted from
 the background alone, so that what crosses the border cannot spread over it."""
+SUBJECT_APART = 10.0
+"""Added to the subject's disparity when patches are chosen, so that only it is painted from it."""
 HALO_DARKER, HALO_BRIGHTER = 20, 1.2
 """How far a fill may change the rim that an outline has tainted, in levels and as a ratio. A larger
 difference is the background's own texture, which would otherwise travel with the outline."""
@@ -39,9 +41,10 @@ def painted_layers(sketch: Sketch, clip: Rays, tint: Tensor, pulse: Pulse) -> tu
     def touched(mask: Tensor) -> Tensor:
         return pool((mask > 0).byte() * 255, cells) > 0
 
-    def fill(known: Tensor, wanted: Tensor, goal: Tensor) -> Tensor:
+    def fill(known: Tensor, wanted: Tensor, goal: Tensor, of_subject: Tensor | bool) -> Tensor:
         pulse()
-        hole = Hole(known, wanted, known & ~outlines, shown, goal)
+        sources, sought = shown + SUBJECT_APART * subject, goal + SUBJECT_APART * of_subject
+        hole = Hole(known, wanted, known & ~outlines, sources, sought)
         return filled(sketch.colour, hole, tint_on(goal, ~known, clip, tint))
 
     alphas = [resize(each.present.byte() * 255, size) for each in hidden]
@@ -50,17 +53,18 @@ def painted_layers(sketch: Sketch, clip: Rays, tint: Tensor, pulse: Pulse) -> tu
         for each, alpha in zip(hidden, alphas, strict=True)
     ]
     margin, outlines, behind = map(touched, (sketch.unknown, mattes.tainted, holes[-1]))
-    shown, fills = pool(disparity, cells), []
+    shown, subject, fills = pool(disparity, cells), touched(sketch.subject), []
     for middle, hole in zip(middles, holes, strict=False):
         goal, wanted = pool(middle.disparity, cells), touched(hole)
         alike = (shown - goal).abs() < 2 * LEAST_JUMP * goal.clamp(min=1)
-        fills.append(fill(alike & ~(wanted | margin), wanted, goal))
+        beside = alike & ~(wanted | margin)
+        fills.append(fill(beside, wanted, goal, subject.take(nearest(beside)[1])))
     far_side = (edges.distance < 0) & ~dilate(background.covered, 1)
     apart = quantise(far_side * (1 - ramp(-edges.distance / side, *KEPT_APART)))
     wanted = behind | margin & touched(apart)
-    fills.append(fill(~(behind | margin), wanted, pool(background.disparity, cells)))
+    fills.append(fill(~(behind | margin), wanted, pool(background.disparity, cells), False))
 
-    beyond = laid_over(fill(~margin, margin, shown), fills[-1], resize(apart, size))
+    beyond = laid_over(fill(~margin, margin, shown, subject), fills[-1], resize(apart, size))
     front = laid_over(sketch.colour, beyond, _from_seam(sketch.unknown, cell))
     layers = [Layer(front, mattes.alpha, sketch.invented, mattes.disparity)]
     for each, alpha, hole, colour in zip(hidden, alphas, holes, fills, strict=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional as F
 
 from ..errors import CamViGError
 from ..photo import to_tensor
@@ -27,12 +28,17 @@ class Plate:
     """(H, W) 1 where it is to be painted."""
 
 
-def plates_of(key_views: Sequence[KeyView]) -> list[Plate]:
+def plates_of(key_views: Sequence[KeyView], subject: Tensor | None) -> list[Plate]:
     plates = []
     for number, depth in _painted(key_views):
         layers = key_views[number].layers
         name = "margin" if not depth else "background" if depth == len(layers) - 1 else "middle"
         mask = layers[depth].painted > 0
+        if subject is not None and name == "background" and not number:
+            # All of it, or a painter would put back the part that our own fill has no need to hide.
+            whole = resize(subject, key_views[0].layout.picture) > 0.5
+            left, top, right, bottom = key_views[0].margins
+            mask |= F.pad(whole, (left, right, top, bottom))
         mask = dilate(mask, round(LEEWAY * mask.shape[1])) if depth else mask
         name += f"_{number + 1}" if number else ""
         plates.append(Plate(name, layers[depth].colour / 255, mask.float()))

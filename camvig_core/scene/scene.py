@@ -69,7 +69,7 @@ class Scene:
 
     @property
     def plates(self) -> list[Plate]:
-        return plates_of(self.key_views)
+        return plates_of(self.key_views, self.subject)
 
     @property
     def survey(self) -> Survey:

@@ -59,10 +59,13 @@ class Sketch:
     invented: Tensor
     """Both (H, W) uint8. What an earlier key view made up is known, but invented."""
     disparity: Tensor
-    """(h, w), continued over the whole canvas."""
+    subject: Tensor
+    """Both (h, w), continued over the whole canvas. The subject's is boolean."""
 
     @classmethod
-    def of_photo(cls, picture: Tensor, disparity: Tensor, layout: Layout) -> "Sketch":
+    def of_photo(
+        cls, picture: Tensor, disparity: Tensor, subject: Tensor | None, layout: Layout
+    ) -> "Sketch":
         left, top, right, bottom = layout.margins
         colour = cv2.copyMakeBorder(picture.numpy(), top, bottom, left, right, cv2.BORDER_REFLECT)
         unknown = torch.full(layout.shape, 255, dtype=torch.uint8)
@@ -72,7 +75,8 @@ class Sketch:
         points = first + centres(shape) * (last - first)
         inside = (points - 0.5).abs().amax(0) < 0.5
         wide = _continued(sample(disparity, points, "nearest"), inside, layout)
-        return cls(layout, torch.from_numpy(colour), unknown, unknown, wide)
+        marked = sample(torch.zeros(1, 1) if subject is None else subject, points) > 0.5
+        return cls(layout, torch.from_numpy(colour), unknown, unknown, wide, marked)
 
     @classmethod
     def of_scene(
@@ -90,7 +94,8 @@ class Sketch:
         unknown = quantise(1 - held.float())
         disparity = _continued(sharpen(disparity.clamp(max=MOST_DISPARITY), 1), known, layout)
         invented = pixels[..., 3].maximum(unknown)
-        return cls(layout, pixels[..., :3].contiguous(), unknown, invented, disparity)
+        colour = pixels[..., :3].contiguous()
+        return cls(layout, colour, unknown, invented, disparity, torch.zeros_like(known))
 
 
 def _continued(disparity: Tensor, known: Tensor, layout: Layout) -> Tensor:

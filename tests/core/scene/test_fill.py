@@ -42,3 +42,16 @@ def test_repeatable_and_leaves_the_random_state_alone(studio, texture):
     photo, depth, state = texture(100, 100), studio.square()[1], torch.get_rng_state()
     first, second = (studio.film(photo, studio.move("left"), depth)[0] for _ in range(2))
     assert torch.equal(first, second) and torch.equal(state, torch.get_rng_state())
+
+
+def test_the_subject_is_never_copied_into_the_margin(studio, texture):
+    # It is the only thing with the colour that touches the border, and it lies flat.
+    photo, mask = 0.3 * texture(128, 128), torch.zeros(128, 128)
+    photo[50:70, -2:, 0] += 0.6
+    photo[45:75, 70:110, 0] += 0.6
+    photo[45:75:6, 70:110, 2], mask[43:77, 68:112] = 1, 1
+    plain, marked = (
+        studio.film(photo, studio.move("right"), depth_strength=0, subject_mask=each)[0][-1]
+        for each in (None, mask)
+    )
+    assert marked[:, -12:, 2].max() < 0.5 < plain[:, -12:, 2].max()
