@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test test-minimums lint
 
 demo: $(VENV)/.installed
-	$(BIN)/camvig generate assets/coffee.jpg --move orbit_right --easing ease_in_out -o demo.mp4
+	$(BIN)/camvig generate assets/coffee.jpg --preset orbit -o demo.mp4
 
 test: $(VENV)/.installed-test
 	$(BIN)/pytest -ra $(TESTS)

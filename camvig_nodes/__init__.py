@@ -9,8 +9,10 @@ from .decode import CamViGDecode
 from .encode import CamViGEncode
 from .export_scene import CamViGExportScene
 from .flow_eval import CamViGFlowEval
+from .framing import CamViGFraming
 from .generate import CamViGGenerate
 from .import_path import CamViGImportPath
+from .ken_burns import CamViGKenBurns
 from .keyframes import CamViGKeyframes
 from .load import CamViGLoad
 from .load_depth import CamViGLoadDepth
@@ -32,6 +34,8 @@ _NAMES: dict[type, str] = {
     CamViGCameraPath: "CamViG CameraPath",
     CamViGGenerate: "CamViG Generate",
     CamViGFlowEval: "CamViG FlowEval",
+    CamViGFraming: "CamViG Framing",
+    CamViGKenBurns: "CamViG KenBurns",
     CamViGKeyframes: "CamViG Keyframes",
     CamViGPickPoint: "CamViG PickPoint",
     CamViGLoadDepth: "CamViG LoadDepth",

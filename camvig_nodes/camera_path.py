@@ -76,6 +76,6 @@ class CamViGCameraPath(PathNode):
         if previous is None:
             path = CameraPath.move(move, amount or None, frames, fov, easing, in_scene(pivot, fov))
         else:
-            centre, at_once = in_scene(pivot, float(previous.fov[0])), join == "together"
+            centre, at_once = in_scene(pivot, previous.photo_fov), join == "together"
             path = with_move(previous, move, amount or None, frames, easing, centre, at_once)
         return styled(path, **style)

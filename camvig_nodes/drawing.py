@@ -19,7 +19,7 @@ from ..camvig_core.scene.finish import MAX_SCENE_MOTION
 from . import host
 from .inputs import TOKENS, integer, number, toggle
 
-_AUTOMATIC = "0 keeps the photo's shape; with both at 0, the long side is at most 1280."
+_AUTOMATIC = "0 keeps the photo's or path's shape; with both at 0, no side is over 1280."
 DRAWING = {
     "width": integer(0, 0, 16384, _AUTOMATIC, step=2),
     "height": integer(0, 0, 16384, _AUTOMATIC, step=2),
@@ -62,7 +62,8 @@ class Drawing:
         return cls(**{x.name: inputs.pop(x.name) for x in fields(cls) if x.name in inputs})
 
     def finish(self, photo: Tensor) -> Finish:
-        size = video_size(photo.shape[1], photo.shape[0], self.width, self.height)
+        aspect = None if self.path is None else self.path.aspect
+        size = video_size(photo.shape[1], photo.shape[0], self.width, self.height, aspect)
         return Finish(size, self.scene_motion, self.crop)
 
     def require_room(self, photo: Tensor, videos: int) -> None:

@@ -70,7 +70,7 @@ class PathNode(ABC):
         picked = inputs.get("pivot")
         aspect = aspect or (picked.aspect if picked else WIDESCREEN)
         path = self.trace(aspect, **inputs)
-        return path, aspect, in_scene(picked, float(path.fov[0]))
+        return path, aspect, in_scene(picked, path.photo_fov)
 
 
 def in_scene(picked: PickedPoint | None, fov: float) -> Point:

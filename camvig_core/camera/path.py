@@ -243,6 +243,19 @@ class CameraPath:
         path = self.zoomed(max((self.aspect or photo_aspect) / aspect, 1))
         return replace(path, reframing=path.reframing and replace(path.reframing, aspect=aspect))
 
+    def reframed(self) -> CameraPath:
+        """The same frames, with the photo's camera stated, so that they can leave it."""
+        return replace(self, reframing=self.reframing or Reframing(self.photo_fov, self.shift))
+
+    def simplest(self, photo_aspect: float) -> CameraPath:
+        """With no more of a reframing than it needs for that photo."""
+        if self.reframing is None or abs((self.aspect or photo_aspect) / photo_aspect - 1) > 1e-6:
+            return self
+        poses, fov = self.arrays()
+        start = np.append(poses[0] - np.eye(4), fov[0] - self.photo_fov)
+        plain = not self.photo_frame and abs(np.append(start, self.shift)).max() < 1e-5
+        return replace(self, reframing=None if plain else replace(self.reframing, aspect=None))
+
     def unshifted(self) -> CameraPath:
         """With the camera turned in place of its lens shifted, for tools that have no shift."""
         if not self.shift.any():

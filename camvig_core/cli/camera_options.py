@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..camera.keyframes import from_keyframes
 from ..camera.moves import EASINGS, MOVES
@@ -12,21 +13,31 @@ from ..errors import CamViGError
 
 SOURCES = ("move", "path", "keyframes")
 # Each option, and those of which it needs one in order to have any effect.
+FILE_NEEDS: dict[str, tuple[str, ...]] = dict.fromkeys(
+    ("strength", "no_fit", "rotation_order", "camera"), ("path",)
+)
 _NEEDS = {
     **dict.fromkeys(("amount", "easing"), ("move",)),
-    **dict.fromkeys(("strength", "no_fit", "rotation_order", "camera"), ("path",)),
+    **FILE_NEEDS,
     **dict.fromkeys(("frames", "fov", "loop", "shake", "last_frame"), SOURCES),
 }
 
 
-def add_camera_options(parser: argparse.ArgumentParser, required: bool) -> None:
+def add_camera_options(parser: argparse.ArgumentParser, required: bool) -> Any:
+    """Gives the group of options of which one is the move."""
     group = parser.add_argument_group("camera")
-    add = group.add_mutually_exclusive_group(required=required).add_argument
+    sources = group.add_mutually_exclusive_group(required=required)
+    add = sources.add_argument
     add("--move", metavar="NAME", help=", ".join(MOVES))
     add("--path", type=Path, metavar="FILE", help="a camera file or a capture's folder")
     add("--keyframes", metavar="TEXT", help='such as "24: orbit_left=6; 48: forward=0.1"')
     add = group.add_argument
-    add("--amount", type=float, metavar="X", help="median depths, degrees, or a zoom's ratio")
+    add(
+        "--amount",
+        type=_amount,
+        metavar="X",
+        help="median depths, degrees, a zoom's ratio, or auto",
+    )
     add("--easing", metavar="NAME", help=f"{', '.join(EASINGS)} (default: linear)")
     add("--fov", type=float, help=f"horizontal degrees (default: the file's, or {DEFAULT_FOV:g})")
     add("--strength", type=float, metavar="X", help="multiplies the travel of a --path")
@@ -43,6 +54,7 @@ def add_camera_options(parser: argparse.ArgumentParser, required: bool) -> None:
         "--last-frame", type=int, metavar="N", help="end at this frame of the video, counted from 0"
     )
     add("--seed", type=int, default=0, metavar="N", help="for the model and the shake (default: 0)")
+    return sources
 
 
 def check_needs(options: argparse.Namespace, needs: dict[str, tuple[str, ...]] = _NEEDS) -> None:
@@ -66,7 +78,7 @@ def path_from(options: argparse.Namespace, aspect: float) -> CameraPath | None:
         if fov != DEFAULT_FOV and path.fov.allclose(from_keyframes(options.keyframes).fov):
             raise CamViGError("--fov has no effect, because every keyframe sets its own fov.")
     elif options.path is not None:
-        path = _imported(options, aspect)
+        path = imported(options, aspect)
     else:
         return None
     path = path if frames is None else path.resampled(frames)
@@ -75,7 +87,7 @@ def path_from(options: argparse.Namespace, aspect: float) -> CameraPath | None:
     return path if options.last_frame is None else path.cut(options.last_frame)
 
 
-def _imported(options: argparse.Namespace, aspect: float) -> CameraPath:
+def imported(options: argparse.Namespace, aspect: float) -> CameraPath:
     path, idle = read_path(
         options.path, DEFAULT_FOV, aspect, options.rotation_order, options.camera
     )
@@ -85,6 +97,13 @@ def _imported(options: argparse.Namespace, aspect: float) -> CameraPath:
     path = path if options.fov is None else path.with_fov(options.fov)
     path = replace(path, file_units=False) if options.no_fit else path
     return path if options.strength is None else path.fitted(options.strength)
+
+
+def _amount(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write a number or auto, not {text!r:.30}") from None
 
 
 def _flag(name: str) -> str:

@@ -30,6 +30,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if all(getattr(options, name) is None for name in (*SOURCES, "reference")):
         raise CamViGError("Say what to compare with: --move, --path, --keyframes or --reference.")
+    if options.amount == "auto":
+        raise CamViGError("--amount auto needs the photo: give --path what --save-path wrote.")
     check_distinct([options.video, options.reference], [options.plot, options.flow])
     check_needs(options, {"seed": ("shake",), "fps": ("shake",)})
     options.seed, options.fps = (

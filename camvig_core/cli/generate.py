@@ -6,6 +6,7 @@ from pathlib import Path
 from .batch import add_batch_options, refuse_batch_options, run_batch
 from .camera_options import add_camera_options
 from .depth_options import add_depth_options
+from .framing_options import add_framing_options
 from .job import Job
 from .messages import say
 from .model_options import add_model_options, pipeline_from
@@ -16,7 +17,7 @@ from .video_options import add_video_options
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("photo", type=Path, help="a photo, a saved scene, or a folder of photos")
     parser.add_argument("-q", "--quiet", action="store_true", help="print nothing but refusals")
-    add_camera_options(parser, required=True)
+    add_framing_options(parser, add_camera_options(parser, required=True))
     add_video_options(parser)
     add_batch_options(parser)
     add_depth_options(parser)

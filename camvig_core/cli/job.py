@@ -10,12 +10,13 @@ from ..camera.path import CameraPath
 from ..errors import CamViGError
 from ..models.transformer.sampling import Sampling
 from ..scene.finish import Finish
+from ..scene.framing import as_drawn
 from ..scene.reach import REBUILD
 from ..scene.shot import Shot
 from ..video_file import check_output, write_video
-from .camera_options import path_from
 from .depth_options import shaping_from
 from .files import check_distinct, inputs_of
+from .framing_options import Camera, camera_from, check_saved_path
 from .model_options import Loader, sampling_from
 from .source import Source
 from .video_options import with_video_options
@@ -29,37 +30,43 @@ class Job:
     options: argparse.Namespace
     source: Source
     output: str | Path
-    path: CameraPath
+    camera: Camera
     finish: Finish
     sampling: Sampling
 
     @classmethod
     def of(cls, options: argparse.Namespace, source: Source, output: str | Path) -> "Job":
         """Refuses all that can be known to fail without a model, and writes nothing."""
-        path = path_from(options, source.aspect)
-        assert path is not None  # the parser requires one
-        finish = with_video_options(shaping_from(options, source), options, source)
+        camera = camera_from(options, source.aspect, options.size.aspect, options.crop)
+        assert camera is not None  # the parser requires one
+        finish = with_video_options(shaping_from(options, source), options, source, camera.draft)
         outputs = [output, *filter(None, (getattr(options, name) for name in EXTRA_VIDEOS))]
         for file in outputs:
             check_output(file, finish.size_for(source.photo), options.fps)
-        check_distinct(inputs_of(options), outputs)
-        return cls(options, source, output, path, finish, sampling_from(options))
+        check_saved_path(options.save_path)
+        check_distinct(inputs_of(options), [*outputs, options.save_path])
+        return cls(options, source, output, camera, finish, sampling_from(options))
 
     def run(self, load: Loader) -> str:
         """Writes the outputs, and describes the video."""
-        options, shot = self.options, self._shot(load)
+        options, (path, shot) = self.options, self._shot(load)
         with tqdm(shot, unit="frame", leave=False, disable=options.quiet) as frames:
             write_video(self.output, (frame.pixels for frame in frames), options.fps)
         if options.native:
             write_video(options.native, shot.native, options.fps)
+        if options.save_path:
+            drawn = as_drawn(path, shot.framing.cameras, self.source.aspect)
+            drawn.save(options.save_path, size=shot.size, fps=options.fps)
         return f"{len(shot)} frames of {shot.size[0]}x{shot.size[1]}"
 
-    def _shot(self, load: Loader) -> Shot:
-        if self.source.scene is None:
-            photo, seed = self.source.photo, self.options.seed
-            return load().shoot(photo, self.path, seed, self.sampling, self.finish)
+    def _shot(self, load: Loader) -> tuple[CameraPath, Shot]:
+        if (scene := self.source.scene) is None:
+            pipeline, photo, seed = load(), self.source.photo, self.options.seed
+            path = self.camera.path(lambda: pipeline.survey(photo, self.finish))
+            return path, pipeline.shoot(photo, path, seed, self.sampling, self.finish)
+        path = self.camera.path(lambda: scene.survey)
         try:
-            return self.source.scene.shoot(self.path, self.finish)
+            return path, scene.shoot(path, self.finish)
         except CamViGError as error:
             again = "build it again with `camvig scene PHOTO` and these camera options"
             remedies = (again if each == REBUILD else each for each in error.remedies)

@@ -9,9 +9,10 @@ from ..scene.export import SUFFIXES
 from ..scene.scene import Scene
 from ..scene.storage import holds_scene
 from ..video_file import DEFAULT_FPS
-from .camera_options import SOURCES, add_camera_options, check_needs, path_from
+from .camera_options import add_camera_options, check_needs
 from .depth_options import add_depth_options, shaping_from
 from .files import check_distinct, check_writable, inputs_of
+from .framing_options import FRAMED_SOURCES, add_framing_options, camera_from
 from .messages import say
 from .model_options import add_model_options, pipeline_from, sampling_from
 from .plate_files import check_plate_folder, read_plates, write_plates
@@ -27,10 +28,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--plates", type=Path, metavar="DIR", help="write its plates and their masks, to paint")
     add("--repainted", type=Path, metavar="DIR", help="put painted plates into a saved scene")
     add("-q", "--quiet", action="store_true", help="print nothing but refusals")
-    add_camera_options(parser, required=False)
+    add_framing_options(parser, add_camera_options(parser, required=False))
     add = parser.add_argument_group("as in the video that it is for").add_argument
     add("--frames", type=int, metavar="N", help="the path's length before --last-frame and --shake")
-    add("--fps", type=float, help=f"the rate that --shake is made for (default: {DEFAULT_FPS:g})")
+    add("--fps", type=float, help=f"the rate for --shake or --duration (default: {DEFAULT_FPS:g})")
     add("--scene-motion", type=float, metavar="X", help="generated motion to leave room for")
     add_depth_options(parser)
     add_model_options(parser)
@@ -53,11 +54,12 @@ def run(options: argparse.Namespace) -> None:
 
 def _check(options: argparse.Namespace) -> None:
     output, saved = options.output, is_scene(options.photo)
-    check_needs(options, {"repainted": ("output",), "fps": ("shake",), "scene_motion": SOURCES})
+    timed = "shake", "duration", "preset", "ken_burns"
+    check_needs(options, {"repainted": ("output",), "fps": timed, "scene_motion": FRAMED_SOURCES})
     if output is None and options.plates is None:
         raise CamViGError("Say what to write: -o FILE, or --plates DIR.")
     if saved:
-        refuse_with_scene(options, *SOURCES)
+        refuse_with_scene(options, *FRAMED_SOURCES, "aim", "centred", "duration")
         check_needs(options)
     elif options.repainted or (options.plates and not (output and is_scene(output))):
         raise CamViGError(
@@ -77,6 +79,8 @@ def _check(options: argparse.Namespace) -> None:
 
 def _built(options: argparse.Namespace, source: Source) -> Scene:
     options.fps = DEFAULT_FPS if options.fps is None else options.fps
-    path, sampling = path_from(options, source.aspect), sampling_from(options)
+    camera, sampling = camera_from(options, source.aspect), sampling_from(options)
     finish = replace(shaping_from(options, source), scene_motion=options.scene_motion or 0.0)
-    return pipeline_from(options).scene(source.photo, path, options.seed, sampling, finish)
+    pipeline = pipeline_from(options)
+    path = None if camera is None else camera.path(lambda: pipeline.survey(source.photo, finish))
+    return pipeline.scene(source.photo, path, options.seed, sampling, finish)

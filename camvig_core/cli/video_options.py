@@ -3,12 +3,24 @@
 import argparse
 import re
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
-from ..camera.path import DEFAULT_FRAMES
+from ..camera.path import DEFAULT_FRAMES, CameraPath
 from ..photo import video_size
 from ..scene.finish import Finish
+from ..shots.checks import parse_ratio
 from ..video_file import DEFAULT_FPS
+from .framing_options import argument
 from .source import Source
+
+
+class Size(NamedTuple):
+    """0 and None stand for what is not given."""
+
+    width: int = 0
+    height: int = 0
+    aspect: float | None = None
 
 
 def add_video_options(parser: argparse.ArgumentParser) -> None:
@@ -16,21 +28,32 @@ def add_video_options(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, help=".mp4, .webp, .gif, or a folder for PNGs or clips")
     add("--frames", type=int, metavar="N", help=f"default: {DEFAULT_FRAMES}, or the path's own")
     add(
-        "--size", type=_size, default=(0, 0), metavar="WxH", help="default: the photo's, up to 1280"
+        "--size",
+        type=_size,
+        default=Size(),
+        metavar="WxH",
+        help="or a ratio such as 9:16 (default: the photo's, up to 1280)",
     )
     add("--fps", type=float, default=DEFAULT_FPS, help="default: %(default)g")
     add("--crop", action="store_true", help="zoom in so as never to see past the photo's border")
     add("--scene-motion", type=float, default=0.0, metavar="X", help="generated motion to add")
     add("--native", metavar="FILE", help="also write the model's own 17x128x128 clip")
+    add("--save-path", type=Path, metavar="FILE", help="also write the path as it was drawn")
 
 
-def with_video_options(finish: Finish, options: argparse.Namespace, source: Source) -> Finish:
-    size = video_size(*source.size, *options.size)
+def with_video_options(
+    finish: Finish, options: argparse.Namespace, source: Source, path: CameraPath
+) -> Finish:
+    width, height, aspect = options.size
+    size = video_size(*source.size, width, height, aspect or path.aspect)
     return replace(finish, size=size, scene_motion=options.scene_motion, crop=options.crop)
 
 
-def _size(text: str) -> tuple[int, int]:
+def _size(text: str) -> Size:
+    if ":" in text:
+        return Size(aspect=argument(parse_ratio)(text))
     found = re.fullmatch(r"([1-9]\d{0,8})?x([1-9]\d{0,8})?", text.lower())
     if not found:
-        raise argparse.ArgumentTypeError(f"write 1920x1080, 1920x or x1080, not {text!r}")
-    return int(found[1] or 0), int(found[2] or 0)
+        raise argparse.ArgumentTypeError(f"write 1920x1080, 1920x, x1080 or 9:16, not {text!r}")
+    width, height = int(found[1] or 0), int(found[2] or 0)
+    return Size(width, height, width / height if width and height else None)

@@ -15,6 +15,8 @@ _TRAVEL_MUST_GAIN = 2.2
 # Travel must explain more than half the corners, because half may lie on the subject that an orbit
 # or a dolly zoom holds still. Where at most a turn is asked, the rest may be things that move.
 _JUDGED_SHARE = 0.75
+TIE = 1.25
+"""A flat scene fits two motions about equally well. The asked one may miss by this much more."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Motion:
     """Correlation of their nearness with how low they lie: 1 for a floor, -1 for a ceiling."""
     misfit: float = 0.0
     """How far it misses the corners, in their units."""
+    runner_up: "Motion | None" = None
+    """What the search found from the first guess, if this one beat it."""
 
 
 def recover(
@@ -61,8 +65,9 @@ def recover(
         for lens in ((asked_zoom, 1.0) if free_zoom else (1.0,))
         for guess in _guesses(start, end / lens, asked, noise)
     ]
-    # A flat scene fits two motions equally well. The first guess, the asked one, keeps such a tie.
-    error, travelling = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else 1.25))
+    error, travelling = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else TIE))
+    if travelling is not fits[0][1]:
+        travelling = replace(travelling, runner_up=replace(fits[0][1], misfit=fits[0][0] * focal))
     travelling = replace(travelling, misfit=error * focal)
     return in_place if misfit < _TRAVEL_MUST_GAIN * error and not pushed else travelling
 

@@ -12,7 +12,7 @@ from ..camera.poses import focal_of, inverted, turn_degrees
 from ..camera.reframing import turns_for
 from .corners import LostTrailError, Matches, follow
 from .cropping import likeliest_crop
-from .egomotion import NOISE, Motion, recover
+from .egomotion import NOISE, TIE, Motion, recover
 
 Verdict = Literal["obeyed", "partly", "disobeyed", "unclear"]
 
@@ -169,7 +169,7 @@ def _measure(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[Motion]]:
     """Frame numbers, with the pose and zoom at each, and the motion that each match shows."""
     width = min(aspect, 1)  # in long sides
-    poses, zooms, motions = {0: np.eye(4)}, {0: 1.0}, []
+    zooms, motions = {0: 1.0}, []
     for match in matches:
         first, last = match.first_frame, match.last_frame
         motion = recover(
@@ -179,8 +179,16 @@ def _measure(
             inverted(asked[first]) @ asked[last],
             focal[last] / focal[first],
         )
-        poses[last], zooms[last] = poses[first] @ motion.pose, zooms[first] * motion.zoom
+        zooms[last] = zooms[first] * motion.zoom
         motions.append(motion)
+    # Noise breaks a tie the wrong way in a frame or two, so the whole video has the last word.
+    steady = [motion.runner_up or motion for motion in motions]
+    if sum(each.misfit for each in steady) <= TIE * sum(each.misfit for each in motions):
+        motions = steady
+    poses = {0: np.eye(4)}
+    for match, motion in zip(matches, motions, strict=True):
+        first, last = match.first_frame, match.last_frame
+        poses[last], zooms[last] = poses[first] @ motion.pose, zooms[first] * motion.zoom
     return np.array([*poses]), np.stack([*poses.values()]), np.array([*zooms.values()]), motions
 
 

@@ -7,11 +7,15 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras, centred
+from ..camera.poses import focal_of
 from ..photo import largest_part
 from ..progress import Pulse
 from ..render.motion import Motion
 from .finish import Finish
 from .reach import crop_zoom
+
+ROUNDED_SHAPE = 0.005
+"""Even sides put a video's shape off by up to about this share."""
 
 
 def sized(finish: Finish, path: CameraPath | None, photo: Tensor) -> Finish:
@@ -20,6 +24,16 @@ def sized(finish: Finish, path: CameraPath | None, photo: Tensor) -> Finish:
         return finish
     width, height = largest_part(photo.shape[1], photo.shape[0], path.aspect)
     return replace(finish, size=(max(round(width), 1), max(round(height), 1)))
+
+
+def as_drawn(path: CameraPath, frames: Cameras, photo_aspect: float) -> CameraPath:
+    """The path whose frames these are, after the video's shape and crop have cut them."""
+    (across, down), path = frames.focal[0], path.fitted().reframed()
+    if abs(down / across / (path.aspect or photo_aspect) - 1) < ROUNDED_SHAPE:
+        across = min(across, down / (path.aspect or photo_aspect))
+    else:
+        path = path.cropped(photo_aspect, down / across)
+    return path.zoomed(across / float(focal_of(float(path.fov[0])))).simplest(photo_aspect)
 
 
 @dataclass(frozen=True)

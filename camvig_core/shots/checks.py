@@ -24,6 +24,22 @@ def parse_ratio(text: str) -> float:
     return width / height
 
 
+def parse_numbers(text: str) -> tuple[float, ...]:
+    """Those between its commas or spaces; none if it holds anything else."""
+    try:
+        return tuple(map(float, text.replace(",", " ").split()))
+    except ValueError:
+        return ()
+
+
+def parse_box(text: str) -> Box:
+    if len(edges := parse_numbers(text)) != 4:
+        raise CamViGError(f"A rectangle is left,top,right,bottom, as in 0,0,1,1, not {text!r:.40}.")
+    box = edges[0], edges[1], edges[2], edges[3]
+    check_boxes((box, box))
+    return box
+
+
 def check_shape(aspect: float | None) -> None:
     if aspect is not None:
         check_range("A video's width over its height", aspect, 1 / MOST_ASPECT, MOST_ASPECT)
@@ -55,5 +71,9 @@ def check_boxes(boxes: tuple[Box, Box] | None) -> None:
 
 def frames_in(seconds: float, fps: float) -> int:
     check_range("The frame rate", fps, 0.01, 1000)
-    check_range("The duration, in seconds,", seconds, 1 / fps, MAX_FRAMES / fps)
+    if not 0.5 < seconds * fps <= MAX_FRAMES:
+        raise CamViGError(
+            f"A duration of {seconds:g} seconds is not 1 to {MAX_FRAMES} frames.",
+            "change {duration}",
+        )
     return round(seconds * fps)

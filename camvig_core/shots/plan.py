@@ -1,6 +1,6 @@
 """What a user asks of a shot, and the path that this comes to for one photo."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -89,28 +89,38 @@ class Plan:
         check_boxes(self.ken_burns)
         check_shape(self.aspect)
         check_fov(self._fov)
-        self._shaped(Survey.flat(self.aspect or 1.0), AHEAD, 1.0)
+        self.draft(self.aspect or 1.0)
 
     @property
     def needs_depth(self) -> bool:
         """Whether the path depends on more of the photo than its shape."""
         return self._finished or self.aim is not None or self.amount == "auto" or self.crop
 
+    def draft(self, photo_aspect: float) -> CameraPath:
+        """A path of the right length and shape, which is neither aimed nor suited."""
+        return self._shaped(Survey.flat(photo_aspect), AHEAD, 1.0).simplest(photo_aspect)
+
+    def pivot_in(self, survey: Survey) -> Point:
+        """The point of the scene that it aims at."""
+        if not self._aimed:
+            return AHEAD
+        x, y = subject_point(survey) if self.aim is None or self.aim == "subject" else self.aim
+        return pivot_at(x, y, survey.aspect, self._fov, survey.disparity)
+
     def path_for(self, survey: Survey) -> CameraPath:
         """`survey` is `pipeline.survey(photo)` or `scene.survey`."""
-        aim = self.aim or ("subject" if self.preset else None)
-        pivot = None
-        if aim is not None:
-            x, y = subject_point(survey) if aim == "subject" else aim
-            pivot = pivot_at(x, y, survey.aspect, self._fov, survey.disparity)
-        share, inside = 1.0, self._finished or self.crop
+        pivot, share, inside = self.pivot_in(survey), 1.0, self._finished or self.crop
         if self.amount == "auto" or (self._finished and self.amount is None):
-            share = self._preset_share(pivot[2]) if pivot and self.preset else 1.0
-            share *= suited_share(self._shaped(survey, pivot or AHEAD, share), survey, inside)
-        path = self._shaped(survey, pivot or AHEAD, share)
-        if pivot or inside:
-            path = cropped_to(path, pivot, survey, inside)
-        return _simplest(path, survey.aspect)
+            share = self._preset_share(pivot[2]) if self.preset else 1.0
+            share *= suited_share(self._shaped(survey, pivot, share), survey, inside)
+        path = self._shaped(survey, pivot, share)
+        if self._aimed or inside:
+            path = cropped_to(path, pivot if self._aimed else None, survey, inside)
+        return path.simplest(survey.aspect)
+
+    @property
+    def _aimed(self) -> bool:
+        return self.aim is not None or self.preset is not None
 
     @property
     def _finished(self) -> bool:
@@ -149,7 +159,8 @@ class Plan:
             path = from_keyframes(self.keyframes or "", fov=self._fov, pivot=pivot)
         else:
             path = self.path if self.fov is None else self.path.with_fov(self.fov)
-        return views.reframed(path.fitted().resampled(self._length() or len(path)), self.centred)
+        path = path.fitted().resampled(self._length() or len(path)).reframed()
+        return views.centred(path) if self.centred else path
 
     def _length(self, seconds: float | None = None) -> int:
         """In frames; 0 if neither the plan nor `seconds` says."""
@@ -166,13 +177,3 @@ class Plan:
         """A preset does the same to its subject at any distance, up to `FARTHEST_AIM`."""
         kind = MOVES[next(iter(PRESETS[str(self.preset)].moves))].kind
         return min(depth, FARTHEST_AIM) / (1 if kind == "travel" else depth)
-
-
-def _simplest(path: CameraPath, photo_aspect: float) -> CameraPath:
-    """With no more of a reframing than it needs, so that its file suits older versions too."""
-    if path.reframing is None or abs((path.aspect or photo_aspect) / photo_aspect - 1) > 1e-6:
-        return path
-    poses, fov = path.arrays()
-    start = np.append(poses[0] - np.eye(4), fov[0] - path.photo_fov)
-    plain = not path.photo_frame and abs(np.append(start, path.shift)).max() < 1e-5
-    return replace(path, reframing=None if plain else replace(path.reframing, aspect=None))

@@ -1,7 +1,5 @@
 """Reframed paths, before they are fitted to the photo's border: of moves, paths and boxes."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..camera.moves import MOVES, Point, trace
@@ -30,13 +28,8 @@ def moved(
     return CameraPath.from_arrays(poses, fov_of(focal_of(fov) * zoom), reframing=reframing)
 
 
-def reframed(path: CameraPath, centred: bool) -> CameraPath:
-    """Any path, with a reframing. If `centred`, the photo is at the middle of its reach."""
-    path = path.fitted()
-    if path.reframing is None:
-        path = replace(path, reframing=Reframing(path.photo_fov, path.shift))
-    if not centred:
-        return path
+def centred(path: CameraPath) -> CameraPath:
+    """A reframed path with the photo at the middle of its reach."""
     poses, fov = path.arrays()
     places = np.column_stack([poses.reshape(-1, 16), np.log(focal_of(fov)), path.shift])
     middle = nearest_to_middle(places)

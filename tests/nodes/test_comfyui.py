@@ -19,9 +19,8 @@ from urllib.request import urlopen
 import cv2
 import numpy as np
 import pytest
-import torch
 
-from camvig_core import CameraPath
+from camvig_core import Plan
 from camvig_core.metrics.evaluate import evaluate
 from camvig_core.models.checkpoint import BUNDLED
 from camvig_core.video_reading import read_video
@@ -95,15 +94,13 @@ def key_of(prompt, kind):
     return next(key for key, node in prompt.items() if node["class_type"] == kind)
 
 
-def test_the_first_workflow_saves_a_video_that_obeys(host, photo):
+def test_the_first_workflow_saves_a_video_that_obeys(host, pipeline, photo):
     messages, _ = host.finish(first_video())
     assert "execution_success" in messages
     frames = read_video(host.base / "output" / "camvig" / "first_video_00001_.mp4")
-    assert (
-        frames.shape == (49, 400, 600, 3) and torch.dist(frames[0], photo, 1) < photo.numel() / 40
-    )
-    asked = CameraPath.move("orbit_right", easing="ease_in_out")
-    assert evaluate(frames[::4], asked).verdict == "obeyed"
+    assert frames.shape == (96, 400, 600, 3)
+    asked = Plan("orbit").path_for(pipeline.survey(photo))
+    assert evaluate(frames[::5], asked).verdict == "obeyed"
     again, _ = host.finish(first_video())
     assert set(again["execution_cached"]["nodes"]) == set(first_video())
 
@@ -128,7 +125,7 @@ def test_a_16_bit_map_is_refused_from_load_image_and_works_from_load_depth(host)
     cv2.imwrite(str(host.base / "input" / "mm.png"), millimetres)
     generate = {"width": 96, "metric_depth": True, "depth": ["map", 0]}
     prompt = first_video(
-        CamViGCameraPath={"frames": 3},
+        CamViGFraming={"duration": 0.125},
         CamViGGenerate=generate,
         SaveVideo={"filename_prefix": "deep"},
     )
@@ -175,7 +172,7 @@ def test_the_inpainting_template_is_valid_and_stock_nodes_paint_its_plates(host)
 def test_a_depth_model_runs_under_comfyuis_memory_management(host, depth_anything):
     shutil.copytree(depth_anything, host.base / "elsewhere" / "tiny")
     prompt = first_video(
-        CamViGCameraPath={"frames": 3},
+        CamViGFraming={"duration": 0.125},
         CamViGGenerate={"width": 96, "shape": ["shape", 0]},
         SaveVideo={"filename_prefix": "shaped"},
     )
@@ -191,9 +188,9 @@ def test_cancel_then_a_batch_of_photos(host):
         host.ask("/interrupt", {})
 
     small = {"CamViGGenerate": {"width": 96}, "SaveVideo": {"filename_prefix": "batch"}}
-    messages, _ = host.finish(first_video(CamViGCameraPath={"frames": 5000}, **small), cancel)
+    messages, _ = host.finish(first_video(CamViGFraming={"duration": 200}, **small), cancel)
     assert "execution_interrupted" in messages
-    prompt = first_video(CamViGCameraPath={"frames": 3}, **small)
+    prompt = first_video(CamViGFraming={"duration": 0.125}, **small)
     generate = next(n["inputs"] for n in prompt.values() if n["class_type"] == "CamViGGenerate")
     repeat = {"image": generate["photo"], "amount": 2}
     prompt["batch"] = {"class_type": "RepeatImageBatch", "inputs": repeat}

@@ -171,9 +171,9 @@ def test_a_template_gives_its_api_prompt_and_a_live_view(page, name):
 
 
 def test_the_view_follows_the_widgets(page):
-    load(page, "first_video")
+    load(page, "own_depth")
     for move, side in ("right", 1), ("left", -1):
-        change(page, "CamViGCameraPath", move=move, amount=0.3, frames=20 + side)
+        change(page, "CamViGCameraPath", move=move, amount=0.3, frames=20 + side, loop="off")
         caption = sketch(CameraPath.move(move, 0.3, 20 + side)).caption
         expect(view(page)).to_contain_text(caption, **PATIENCE)
         assert all(side * offset > 0.05 for offset in orange_centre(page))
@@ -194,7 +194,7 @@ def test_dragging_turns_the_view_and_not_the_node(page):
 
 
 def test_the_view_follows_links_upstream(page):
-    load(page, "first_video")
+    load(page, "own_depth")
     page.evaluate("""() => {
       const last = app.graph.nodes.find((node) => node.type === "CamViGCameraPath");
       const [keys, length] = ["CamViGKeyframes", "PrimitiveInt"].map((kind) => {

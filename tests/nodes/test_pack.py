@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 WORKFLOWS = sorted((ROOT / "workflows").glob("*.json"))
 STYLE = "loop shake shake_seed"
 SAMPLING = "temperature top_k guidance"
+PLAN = "aspect duration fps loop fov metric_depth near"
 VIDEO = "frames revealed native depth tokens"
 # Workflows store widgets and outputs by position, so these may only grow at the end.
 PROMISED = {
@@ -19,6 +20,8 @@ PROMISED = {
     "CameraPath": (f"move amount frames fov easing join {STYLE}", "path preview"),
     "Keyframes": (f"keyframes interpolation fov {STYLE}", "path preview"),
     "ImportPath": (f"file strength fit frames fov rotation_order camera {STYLE}", "path preview"),
+    "Framing": (f"preset amount centred crop {PLAN}", "path preview"),
+    "KenBurns": (f"start end parallax {PLAN}", "path preview"),
     "PickPoint": ("photo x y metric_depth", "pivot"),
     "LoadDepth": ("file", "depth"),
     "Generate": (

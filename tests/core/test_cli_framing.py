@@ -1,0 +1,91 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+from camvig_core import CameraPath, CamViGPipeline, cli
+from camvig_core.camera.poses import focal_of
+from camvig_core.photo import write_picture
+from camvig_core.video_reading import VideoFile
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, texture):
+    monkeypatch.chdir(tmp_path)
+    write_picture("photo.png", texture(48, 96))
+
+
+@pytest.fixture
+def scene(studio, texture):
+    studio.scene(texture(48, 96)).save("scene.safetensors")
+
+
+def generate(line):
+    assert cli.main(f"generate scene.safetensors -q -o out/ {line}".split()) == 0
+    return torch.stack([torch.as_tensor(frame).float() for frame in VideoFile(Path("out"))])
+
+
+@pytest.mark.parametrize(
+    ("line", "shape"),
+    [
+        ("--preset sway --size 1:2 --duration 0.5 --fps 8", (4, 48, 24)),
+        ("--move right --aim 0.8,0.5 --centred --size 1:1 --frames 3", (3, 48, 48)),
+        ("--move right --crop --size 3:2 --duration 0.125", (3, 48, 72)),
+        ("--ken-burns 0,0,1,1 0.5,0.5,0.9,0.9 --frames 9 --last-frame 2", (3, 48, 96)),
+    ],
+)
+def test_the_saved_path_alone_draws_the_same_video(scene, line, shape):
+    video = generate(f"{line} --save-path path.json")
+    assert video.shape[:3] == shape
+    assert (generate("--path path.json") - video).abs().max() <= video.max() / 100
+
+
+def test_a_move_alone_keeps_its_pivot_amount_and_centre_crop(scene):
+    generate("--move orbit_left --frames 3 --save-path whole.json")
+    generate("--move orbit_left --frames 3 --size 1:1 --save-path square.json")
+    square, named = CameraPath.load("square.json"), CameraPath.move("orbit_left", frames=3)
+    assert json.loads(Path("whole.json").read_text())["version"] == 1
+    assert square.poses.allclose(named.poses, atol=1e-6) and not square.shift.any()
+    assert focal_of(square.arrays()[1]) == pytest.approx(2 * focal_of(55))
+
+
+def test_a_preset_from_a_photo_and_a_scene_built_for_it(pipeline, monkeypatch):
+    monkeypatch.setattr(CamViGPipeline, "from_pretrained", lambda *_, **__: pipeline)
+    line = "--preset pull-out --aim 0.9,0.2 --frames 2"
+    assert cli.main(f"generate photo.png -q -o a/ {line} --save-path path.json".split()) == 0
+    path = CameraPath.load("path.json")
+    x, y, z = path.poses[0, :3, 3].tolist()
+    assert path.photo_frame == 1
+    assert (x / z, y / z) == pytest.approx((0.4 / focal_of(55), -0.15 / focal_of(55)), rel=1e-3)
+    assert cli.main(f"scene photo.png -q -o scene.safetensors {line}".split()) == 0
+    assert len(generate("--path path.json")) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("--preset spin", "--preset"),
+        ("--preset sway --move left", "--preset"),
+        ("--preset sway --centred", "--centred"),
+        ("--preset sway --easing linear", "--easing"),
+        ("--preset sway --strength 2", "--strength"),
+        ("--preset sway --duration nan", "--duration"),
+        ("--move left --duration 0", "--duration"),
+        ("--move left --duration 1 --frames 9", "--duration"),
+        ("--move left --aim 2,0.5", "--aim"),
+        ("--move left --aim 0.5", "--aim"),
+        ("--move left --amount lots", "--amount"),
+        ("--keyframes 9:x=0.1 --amount auto", "--amount"),
+        ("--move left --size 9:0", "--size"),
+        ("--ken-burns 0,0,1,1 0,0,1", "--ken-burns"),
+        ("--ken-burns 0,0,1,1 0.5,0,0.4,1", "--ken-burns"),
+        ("--ken-burns 0,0,1,1 0,0,0.5,0.5 --aim subject", "--aim"),
+        ("--move left --save-path path.xyz", "path.xyz"),
+    ],
+)
+def test_a_bad_value_names_its_option_before_any_model_loads(line, flag, capsys, monkeypatch):
+    monkeypatch.delattr(CamViGPipeline, "from_pretrained")
+    assert cli.main(f"generate photo.png -o a.mp4 {line}".split()) == 2
+    (message,) = capsys.readouterr().err.splitlines()
+    assert flag in message

@@ -1,0 +1,50 @@
+import pytest
+import torch
+
+
+@pytest.fixture(scope="module")
+def small(photo):
+    return photo[None, ::5, ::5]
+
+
+@pytest.fixture(scope="module")
+def scene(run, model, small):
+    return run("BuildScene", model=model, photo=small).scene[0]
+
+
+def test_a_reel_takes_its_shape_from_the_path_and_its_place_from_the_mask(run, model, small):
+    mask = torch.zeros(1, 80, 120)
+    mask[:, 30:50, 80:100] = 1
+    shape = run("Shape", subject_mask=mask).shape
+    given = {"model": model, "photo": small, "shape": shape}
+    path = run("Framing", preset="push_in", aspect="1:2", duration=0.125, **given).path
+    (frames,) = run("Generate", path=path, **given).frames
+    assert frames.shape == (3, 80, 40, 3)
+    misses = [(frames[0] - small[0, :, left : left + 40]).abs().mean() for left in range(81)]
+    assert torch.tensor(misses).argmin() == pytest.approx(70, abs=2)
+
+
+def test_a_move_a_wired_path_and_a_picked_point_are_framed(run, scene, small, path):
+    aim = run("PickPoint", photo=small, x=0.2).pivot
+    move = run("Framing", preset="forward", scene=scene, aim=aim).path
+    assert 0.075 <= move.poses[-1, 2, 3] <= 0.151 and move.poses[-1, 0, 3] < -0.02
+    centred = run("Framing", path=path, centred=True, scene=scene).path
+    assert centred.poses[:, 0, 3].tolist() == pytest.approx([-0.05, -0.025, 0, 0.025, 0.05])
+    assert centred.fov[0] < 52
+
+
+def test_ken_burns_travels_only_for_parallax(run, scene):
+    deep, flat = (run("KenBurns", scene=scene, parallax=on).path for on in (True, False))
+    assert deep.poses[-1, 2, 3] > 0.05 and not flat.poses[:, :3, 3].any() and len(flat) == 96
+    assert flat.fov[-1] < deep.fov[-1] < 55
+
+
+def test_what_cannot_be_framed_is_refused_before_the_model_runs(run, small, scene):
+    for given, words in (
+        ({"photo": small.expand(2, -1, -1, -1)}, "Rebatch"),
+        ({"photo": small, "aspect": "tall"}, "9:16"),
+        ({"photo": small, "centred": True}, "Drop centred"),
+        ({"photo": small, "scene": scene}, "or else a scene"),
+    ):
+        with pytest.raises(ValueError, match=words):
+            run("Framing", model=object(), **given)
