@@ -5,6 +5,7 @@ from .errors import CamViGError
 from .models.transformer.sampling import Sampling
 from .pipeline import CamViGPipeline
 from .scene.finish import Finish
+from .scene.look import Look
 from .scene.own_depth import DepthMap
 from .scene.scene import Scene
 from .scene.shot import Shot, Video
@@ -16,6 +17,7 @@ __all__ = [
     "CameraPath",
     "DepthMap",
     "Finish",
+    "Look",
     "Plan",
     "Sampling",
     "Scene",

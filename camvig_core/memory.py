@@ -9,7 +9,7 @@ import psutil
 from .errors import CamViGError
 
 KEPT_BYTES = 16
-"""A pixel of a finished frame: float32 colour and mask."""
+"""A pixel of a finished frame: float32 colour and mask. Depth and alpha are 4 more each."""
 DRAWING_BYTES = 24
 """A pixel of the frame that is being drawn on the CPU."""
 GPU_DRAWING_BYTES, BATCH_PIXELS = 120, 8_000_000
@@ -24,9 +24,9 @@ _CGROUP_VERSIONS = (
 """The files that hold a container's limit and its use, and the prefix of its statistics."""
 
 
-def video_bytes(frames: int, size: tuple[int, int]) -> int:
-    """What holding all the frames at once takes."""
-    return KEPT_BYTES * frames * size[0] * size[1]
+def video_bytes(frames: int, size: tuple[int, int], extras: int = 0) -> int:
+    """What holding all the frames at once takes, with that many of depth and alpha."""
+    return (KEPT_BYTES + 4 * extras) * frames * size[0] * size[1]
 
 
 def gpu_drawing_bytes(size: tuple[int, int], frames: int, photo_pixels: int) -> int:
@@ -36,21 +36,23 @@ def gpu_drawing_bytes(size: tuple[int, int], frames: int, photo_pixels: int) -> 
     return GPU_DRAWING_BYTES * batch * frame + 4 * _texture_bytes(size, photo_pixels)
 
 
-def require_video_memory(frames: int, size: tuple[int, int]) -> None:
+def require_video_memory(frames: int, size: tuple[int, int], extras: int = 0) -> None:
     """To hold all the frames at once."""
     _require(
-        video_bytes(frames, size),
+        video_bytes(frames, size, extras),
         f"{frames} frames of {size[0]}x{size[1]} need",
         "ask for fewer frames or a smaller {size}",
         "stream them with `camvig generate`",
     )
 
 
-def require_drawing_memory(size: tuple[int, int], photo_pixels: int, kept_frames: int = 0) -> None:
+def require_drawing_memory(
+    size: tuple[int, int], photo_pixels: int, kept_frames: int = 0, extras: int = 0
+) -> None:
     """To draw them one by one on the CPU. A GPU that runs out raises, and kills nothing."""
     drawing = DRAWING_BYTES * size[0] * size[1] + _texture_bytes(size, photo_pixels)
     _require(
-        drawing + video_bytes(kept_frames, size),
+        drawing + video_bytes(kept_frames, size, extras),
         f"Drawing at {size[0]}x{size[1]} needs about",
         "ask for fewer frames or a smaller {size}" if kept_frames else "ask for a smaller {size}",
     )

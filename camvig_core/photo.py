@@ -27,14 +27,14 @@ _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1")
 _JPEG_END = b"\xff\xd9"
 
 
-def read_photo(file: str | Path) -> Tensor:
-    """(H, W, 3) sRGB in 0..1."""
+def read_photo(file: str | Path, alpha: bool = False) -> Tensor:
+    """(H, W, 3) sRGB in 0..1, or (H, W, 4) with `alpha`."""
     with opened("photo", file) as image:
-        return to_tensor(image)
+        return to_tensor(image, alpha)
 
 
-def to_tensor(photo: Image.Image | Tensor) -> Tensor:
-    """(H, W, 3) float32 in 0..1, upright, with any transparency laid over white.
+def to_tensor(photo: Image.Image | Tensor, alpha: bool = False) -> Tensor:
+    """(H, W, 3) float32 in 0..1, upright and laid over white; with `alpha`, (H, W, 4) as it is.
 
     A tensor is (H, W) or (H, W, 1 to 4), and either uint8 or floats in 0..1.
     """
@@ -49,7 +49,13 @@ def to_tensor(photo: Image.Image | Tensor) -> Tensor:
         raise CamViGError(f"A photo's shape is (height, width, 3), not {tuple(photo.shape)}.")
     check_pixels(photo.shape[1], photo.shape[0])
     pixels = photo.float().div_(255) if photo.dtype == torch.uint8 else _unit_range(photo.float())
-    if pixels.shape[2] in (2, 4):
+    transparent = pixels.shape[2] in (2, 4)
+    if alpha:
+        opacity = pixels[..., -1:] if transparent else torch.ones_like(pixels[..., :1])
+        return torch.dstack(
+            [pixels[..., : pixels.shape[2] - transparent].expand(-1, -1, 3), opacity]
+        )
+    if transparent:
         pixels = 1 - (1 - pixels[..., :-1]) * pixels[..., -1:]
     return pixels.expand(-1, -1, 3).contiguous()
 

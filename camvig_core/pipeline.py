@@ -101,8 +101,8 @@ class CamViGPipeline:
     ) -> Video:
         """`scene`, then its `render`. To write a long video to a file, use `shoot`."""
         count = DEFAULT_FRAMES if path is None else len(path)
-        photo, finish = to_tensor(photo), finish.for_photo(photo)
-        require_video_memory(count, sized(finish, path, photo).size_for(photo))
+        photo, finish = to_tensor(photo, finish.alpha), finish.for_photo(photo)
+        require_video_memory(count, sized(finish, path, photo).frame_size(photo))
         steps = Steps(progress, BUILDING_FRAMES + count)
         scene = self.scene(photo, path, seed, sampling, finish, steps.next(BUILDING_FRAMES), tokens)
         return scene.render(path, finish, steps.next(count))
@@ -118,10 +118,10 @@ class CamViGPipeline:
         tokens: Tensor | None = None,
     ) -> Shot:
         """`scene`, then its `shoot`: frames are drawn as they are asked for."""
-        photo, finish = to_tensor(photo), finish.for_photo(photo)
+        photo, finish = to_tensor(photo, finish.alpha), finish.for_photo(photo)
         if self.device.type == "cpu":
             require_drawing_memory(
-                sized(finish, path, photo).size_for(photo), photo[..., 0].numel()
+                sized(finish, path, photo).frame_size(photo), photo[..., 0].numel()
             )
         scene = self.scene(photo, path, seed, sampling, finish, progress, tokens)
         return scene.shoot(path, finish, lambda *_: (progress or unheard)(1, 1))
@@ -141,7 +141,8 @@ class CamViGPipeline:
 
         With no path, the model continues the photo freely. `tokens` replace the first clip's.
         """
-        photo, finish = to_tensor(photo).detach().cpu(), finish.for_photo(photo)
+        given, finish = to_tensor(photo, finish.alpha).detach().cpu(), finish.for_photo(photo)
+        photo = to_tensor(given)  # the networks see it on white
         view, free = _View.of(photo), path is None
         path, finish = still_if_none(path, finish)
         # What the path alone rules out is refused first, and what the scene's shape does, next.
@@ -155,7 +156,7 @@ class CamViGPipeline:
         estimate = self._estimate(view, steps.next())
         if finish.depth is None:
             estimate = self._overruled(estimate, photo, view)
-        builder = SceneBuilder(photo, estimate, path, segments, finish, self.device, steps.pulse)
+        builder = SceneBuilder(given, estimate, path, segments, finish, self.device, steps.pulse)
         part, report = segments[0].path, steps.next()
         if tokens is None:
             tokens = self._tokens(view, None if free else part, seed, sampling, report)
@@ -171,12 +172,12 @@ class CamViGPipeline:
     @torch.no_grad()
     def survey(self, photo: Photo, finish: Finish = FINISH) -> Survey:
         """The disparity and subject that a scene would have, for `Plan.path_for`."""
-        photo, finish = to_tensor(photo).detach().cpu(), finish.for_photo(photo)
-        view = _View.of(photo)
+        given, finish = to_tensor(photo, finish.alpha).detach().cpu(), finish.for_photo(photo)
+        view = _View.of(photo := to_tensor(given))
         estimate = self._estimate(view, unheard)
         if finish.depth is None:
             estimate = self._overruled(estimate, photo, view)
-        return Survey(view.aspect, *shape_from(estimate, picture_of(quantise(photo)), finish))
+        return Survey(view.aspect, *shape_from(estimate, picture_of(quantise(given)), finish))
 
     def nearness(self, photo: Photo) -> Tensor:
         """(h, w) the disparity that a scene would have, with median 1, squashed to a square."""

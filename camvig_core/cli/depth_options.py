@@ -36,4 +36,5 @@ def shaping_from(options: argparse.Namespace, source: Source) -> Finish:
         raise CamViGError(f"{flag} describes a --depth map, and none was given.")
     if options.subject_mask:
         mask = read_mask(options.subject_mask, source.aspect, source.orientation)
-    return Finish(depth=depth, subject_mask=mask, depth_strength=options.depth_strength)
+    strength = options.depth_strength
+    return Finish(depth=depth, subject_mask=mask, depth_strength=strength, alpha=options.alpha)

@@ -8,6 +8,7 @@ from .camera_options import add_camera_options
 from .depth_options import add_depth_options
 from .framing_options import add_framing_options
 from .job import Job
+from .look_options import add_look_options
 from .messages import say
 from .model_options import add_model_options, pipeline_from
 from .source import Source
@@ -19,6 +20,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-q", "--quiet", action="store_true", help="print nothing but refusals")
     add_framing_options(parser, add_camera_options(parser, required=True))
     add_video_options(parser)
+    add_look_options(parser)
     add_batch_options(parser)
     add_depth_options(parser)
     add_model_options(parser)

@@ -13,15 +13,16 @@ from ..scene.finish import Finish
 from ..scene.framing import as_drawn
 from ..scene.reach import REBUILD
 from ..scene.shot import Shot
-from ..video_file import check_output, write_video
+from ..video_file import check_output, write_video, write_videos
 from .depth_options import shaping_from
 from .files import check_distinct, inputs_of
 from .framing_options import Camera, camera_from, check_saved_path
+from .look_options import with_look_options
 from .model_options import Loader, sampling_from
 from .source import Source
 from .video_options import with_video_options
 
-EXTRA_VIDEOS = ("native",)
+EXTRA_VIDEOS = ("native", "depth_video", "mask_video")
 """The options that name further videos."""
 
 
@@ -40,23 +41,30 @@ class Job:
         camera = camera_from(options, source.aspect, options.size.aspect, options.crop)
         assert camera is not None  # the parser requires one
         finish = with_video_options(shaping_from(options, source), options, source, camera.draft)
-        outputs = [output, *filter(None, (getattr(options, name) for name in EXTRA_VIDEOS))]
-        for file in outputs:
-            check_output(file, finish.size_for(source.photo), options.fps)
+        finish = with_look_options(finish, options)
+        extras = [file for name in EXTRA_VIDEOS if (file := getattr(options, name)) is not None]
+        check_output(output, size := finish.frame_size(source.photo), options.fps, finish.alpha)
+        for file in extras:
+            check_output(file, size, options.fps)
         check_saved_path(options.save_path)
-        check_distinct(inputs_of(options), [*outputs, options.save_path])
+        check_distinct(inputs_of(options), [output, *extras, options.save_path])
         return cls(options, source, output, camera, finish, sampling_from(options))
 
     def run(self, load: Loader) -> str:
         """Writes the outputs, and describes the video."""
         options, (path, shot) = self.options, self._shot(load)
+        named = {"picture": self.output, "depth": options.depth_video, "mask": options.mask_video}
+        files = {part: file for part, file in named.items() if file}
         with tqdm(shot, unit="frame", leave=False, disable=options.quiet) as frames:
-            write_video(self.output, (frame.pixels for frame in frames), options.fps)
+            pictures = ([getattr(frame, part) for part in files] for frame in frames)
+            write_videos([*files.values()], pictures, options.fps)
         if options.native:
             write_video(options.native, shot.native, options.fps)
         if options.save_path:
             drawn = as_drawn(path, shot.framing.cameras, self.source.aspect)
-            drawn.save(options.save_path, size=shot.size, fps=options.fps)
+            drawn.save(
+                options.save_path, size=self.finish.size_for(self.source.photo), fps=options.fps
+            )
         return f"{len(shot)} frames of {shot.size[0]}x{shot.size[1]}"
 
     def _shot(self, load: Loader) -> tuple[CameraPath, Shot]:

@@ -27,6 +27,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, metavar="FILE", help=_ENDINGS)
     add("--plates", type=Path, metavar="DIR", help="write its plates and their masks, to paint")
     add("--repainted", type=Path, metavar="DIR", help="put painted plates into a saved scene")
+    add("--alpha", action="store_true", help="keep the photo's transparency")
     add("-q", "--quiet", action="store_true", help="print nothing but refusals")
     add_framing_options(parser, add_camera_options(parser, required=False))
     add = parser.add_argument_group("as in the video that it is for").add_argument
@@ -59,7 +60,7 @@ def _check(options: argparse.Namespace) -> None:
     if output is None and options.plates is None:
         raise CamViGError("Say what to write: -o FILE, or --plates DIR.")
     if saved:
-        refuse_with_scene(options, *FRAMED_SOURCES, "aim", "centred", "duration")
+        refuse_with_scene(options, *FRAMED_SOURCES, "aim", "centred", "duration", "alpha")
         check_needs(options)
     elif options.repainted or (options.plates and not (output and is_scene(output))):
         raise CamViGError(

@@ -18,7 +18,7 @@ _SHAPE_OPTIONS = ("depth", "metric", "near", "depth_model", "subject_mask", "dep
 @dataclass(frozen=True)
 class Source:
     photo: Tensor
-    """(H, W, 3): floats in 0..1, or a scene's own uint8."""
+    """(H, W, 3): floats in 0..1, with alpha too if that is kept, or a scene's own uint8."""
     orientation: int = 1
     """How the photo's EXIF has turned it."""
     scene: Scene | None = None
@@ -27,7 +27,7 @@ class Source:
     def read(cls, file: Path, options: argparse.Namespace) -> "Source":
         if not is_scene(file):
             with opened("photo", file) as image:
-                return cls(to_tensor(image), orientation_of(image))
+                return cls(to_tensor(image, options.alpha), orientation_of(image))
         seed = () if options.shake else ("seed",)
         refuse_with_scene(options, *_SHAPE_OPTIONS, *WEIGHT_OPTIONS, *SAMPLING_OPTIONS, *seed)
         scene = Scene.load(file, options.device)

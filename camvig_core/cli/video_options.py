@@ -25,7 +25,7 @@ class Size(NamedTuple):
 
 def add_video_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("video").add_argument
-    add("-o", "--output", required=True, help=".mp4, .webp, .gif, or a folder for PNGs or clips")
+    add("-o", "--output", required=True, help=".mp4, .mov, .webp, .gif, or a folder")
     add("--frames", type=int, metavar="N", help=f"default: {DEFAULT_FRAMES}, or the path's own")
     add(
         "--size",

@@ -6,7 +6,7 @@ every cell does all of this, so that no shape depends on the data. The CPU skips
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..progress import Pulse
 from ..raster import OPENCV_MAX_SIDE, Shape
 from .atlas import Atlas
 from .layers import KeyView
+from .overlay import Overlay
 from .points import TOLERANCE, Points, clearance, spacing
 from .textures import Textures
 
@@ -28,6 +29,8 @@ FEATHER = 0.02
 """The share of its picture over which a key view fades out at the edge of its canvas."""
 PLAIN = 2.5
 """A cell whose corners are this many pixels of disparity from any matte or tear has none inside."""
+_CUTTING = 200.0
+"""An overlay goes into a surface over the inverse of this in disparity: a pixel or so of ground."""
 _CHUNK_PIXELS = 1 << 21
 _LARGEST_CELL = math.isqrt(OPENCV_MAX_SIDE)
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
@@ -52,10 +55,13 @@ class _CornerRays:
     """Both (2, 4, cells): at disparity d a ray is at `far + d * parallax`."""
     depth: Tensor | None
     """(2, 4, cells) the homography's z, and how far the viewer stands ahead of the key view."""
+    overlay: Tensor | None = None
+    """(3, 4, cells) where rays meet the overlay: x and y in its picture, and disparity to the
+    viewer, which is negative if it is behind them."""
 
     def __getitem__(self, cells: Cells) -> "_CornerRays":
-        depth = None if self.depth is None else _take(self.depth, cells, 2)
-        return _CornerRays(_take(self.far, cells, 2), _take(self.parallax, cells, 2), depth)
+        parts = {name: _take(x, cells, 2) for name, x in vars(self).items() if x is not None}
+        return replace(self, **parts)
 
     def at(self, disparity: Tensor) -> Tensor:
         return torch.addcmul(self.far, self.parallax, disparity)
@@ -80,9 +86,13 @@ class KeyViewDrawer:
         device: torch.device,
         fast: bool,
         pulse: Pulse,
+        soft: bool,
+        overlay: Overlay | None,
     ) -> None:
         """The run sees `box` of the picture, whose width it draws `magnification` pixels wide."""
         self.frame, self.device, self.fast, self.pulse = frame, device, fast, pulse
+        self.soft, self.overlay = soft, overlay
+        self.sheet = overlay and Atlas([overlay.texture], overlay.box, device, fast)
         self.canvas, self.backdrop = view.layout.box, len(view.layers) - 1
         width = view.layout.picture[1] if photo is None else photo.shape[1]
         # A slight reduction aliases less than resampling twice blurs.
@@ -107,10 +117,15 @@ class KeyViewDrawer:
         after = (np.arange(self.cell) + 0.5) / self.cell
         self.weights = self._sent(np.kron([1 - after, after], [1 - after, after]))
 
-    def draw(self, rays: Rays, warp: Tensor | None, disparity: bool, held: bool) -> Drawing:
-        """`warp` is (frames, 2, h, w), from a frame's points to their place in a still scene."""
+    def draw(
+        self, rays: Rays, warp: Tensor | None, disparity: bool, held: bool, laid: Rays | None
+    ) -> Drawing:
+        """`warp` is (frames, 2, h, w), from a frame's points to their place in a still scene.
+        `laid` are the rays in the overlay's picture."""
         count = len(rays.eye)
-        corner_rays = self._cast(rays, warp, disparity)
+        corner_rays = self._cast(rays, warp, disparity or laid is not None)
+        if laid:
+            corner_rays = replace(corner_rays, overlay=self._meet_overlay(laid))
         peels = self.points.peeled(self._project(rays, warp), self.grid, self.fast)
         nearest = torch.stack(list(islice(peels, SURFACES)))
         step = min(OPENCV_MAX_SIDE, _CHUNK_PIXELS // self.cell**2) if self.fast else 2**62
@@ -185,12 +200,24 @@ class KeyViewDrawer:
         under, over = inside.gather(0, torch.cat([last, last + 1]).long())
         return start.add_((under / (under - over).clamp_(min=1e-9)).clamp_(0, 1), alpha=span)
 
+    def _meet_overlay(self, laid: Rays) -> Tensor:
+        assert self.overlay
+        rays = self._cast(laid, None, True)
+        assert rays.depth is not None
+        disparity = torch.full_like(rays.far[0], self.overlay.disparity)
+        seen = rays.seen(disparity).masked_fill_(disparity * rays.depth[1] > 0.95, -1.0)
+        return torch.cat([rays.at(disparity), seen[None]])
+
     def _shortcut(self, rays: _CornerRays, nearest: Tensor) -> tuple[Tensor, Tensor | None]:
         """Most cells lie well inside one opaque surface, and are one look at its texture."""
         met, layer, clear = self._meet(rays, nearest[0])
         pixels = self.colours.read(self._spread(self.colours.place(rays.at(met), layer))).byte()
         seen = None if rays.depth is None else self._spread(rays.seen(met))
-        mixed = (clear.amin(0) < PLAIN).nonzero()[:, 0]
+        plain = clear.amin(0) >= PLAIN
+        if self.overlay and rays.overlay is not None:
+            first, last = self._sent(np.reshape(self.overlay.box, (2, 2, 1)))
+            plain &= ((rays.overlay[:2].amax(1) < first) | (rays.overlay[:2].amin(1) > last)).any(0)
+        mixed = (~plain).nonzero()[:, 0]
         if len(mixed):
             parts = self._composite(rays[mixed], nearest[:, mixed])
             for whole, part in zip((pixels, seen), parts, strict=True):
@@ -199,17 +226,34 @@ class KeyViewDrawer:
         return pixels, seen
 
     def _composite(self, rays: _CornerRays, nearest: Tensor) -> tuple[Tensor, Tensor | None]:
-        """(cells, pixels, 4) uint8, front to back, and the disparity of what shows most."""
+        """(cells, pixels, 4) uint8, front to back, and their disparity."""
         open_ = rays.far.new_ones(nearest.shape[1], self.cell**2)
         total = open_.new_full((*open_.shape, 4), 0.5)
         seen = None if rays.depth is None else torch.zeros_like(open_)
         ceiling = open_.new_full((len(open_), 1), torch.inf)
+        if self.sheet and rays.overlay is not None:
+            laid = self.sheet.read(self._spread(self.sheet.place(rays.overlay[:2], 0)))
+            level, showing = self._spread(rays.overlay[2]), torch.zeros_like(open_)
+            cover = laid[..., 3] / 255
 
         def add(
-            cells: Cells, some: _CornerRays, met: Tensor, places: Tensor, share: Tensor
+            cells: Cells,
+            some: _CornerRays,
+            met: Tensor,
+            places: Tensor,
+            share: Tensor,
+            alpha: Tensor | float,
         ) -> None:
             if seen is not None:
-                seen[cells] = self._spread(some.seen(met)).where(share > 0.5, seen[cells])
+                own, alpha = self._spread(some.seen(met)), alpha * (1 / 255)
+                if self.sheet:
+                    under = (_take(level, cells, 0) - own).mul_(_CUTTING).clamp_(0, 1).mul_(share)
+                    _add(showing, cells, under * alpha)
+                    share = share - under.mul_(_take(cover, cells, 0))
+                if self.soft:
+                    _add(seen, cells, own.mul_(share).mul_(alpha))
+                else:
+                    seen[cells] = own.where(share > 0.5, seen[cells])
             _add(total, cells, share[..., None] * self.colours.read(places))
 
         for numbers in nearest:
@@ -225,12 +269,16 @@ class KeyViewDrawer:
             own = self.disparities.read(self._spread(self.disparities.place(points, layer)), True)
             share = _take(open_, cells, 0) * ((own >= low) & (own < high))
             places = self._spread(self.colours.place(points, layer))
-            add(cells, some, met, places, share)
-            _add(open_, cells, share.mul_(self.alphas.read(places)).mul_(-1 / 255))
+            alpha = self.alphas.read(places)
+            add(cells, some, met, places, share, alpha)
+            _add(open_, cells, share.mul_(alpha).mul_(-1 / 255))
         if (cells := self._open_cells(open_, True)) is not None:
             met = self._meet_background(some := rays[cells])
             places = self._spread(self.colours.place(some.at(met), self.backdrop))
-            add(cells, some, met, places, _take(open_, cells, 0))
+            add(cells, some, met, places, _take(open_, cells, 0), 255)
+        if self.sheet and seen is not None:
+            total[..., :3] += showing[..., None] * laid[..., :3]  # none of it is invented
+            seen.addcmul_(showing.mul_(cover), level)
         return total.clamp_(0, 255).byte(), seen
 
     def _open_cells(self, open_: Tensor, among: Tensor | bool) -> Cells | None:

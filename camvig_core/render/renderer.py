@@ -15,6 +15,7 @@ from ..raster import Shape
 from .drawing import Drawing, KeyViewDrawer
 from .layers import KeyView
 from .motion import Motion
+from .overlay import Overlay
 
 FADE = (0.5, 0.8)
 """Over this distance from its camera a key view gives way: it is seen too far from the side."""
@@ -33,6 +34,10 @@ class Renderer:
     shortcuts: bool = True
     """Whether a CPU skips the work that cannot show. The frames are the same."""
 
+    @property
+    def fast(self) -> bool:
+        return self.shortcuts and self.device.type == "cpu"
+
     def draw(
         self,
         cameras: Cameras,
@@ -42,19 +47,22 @@ class Renderer:
         *,
         disparity: bool = False,
         held: bool = False,
+        soft: bool = False,
+        overlay: Overlay | None = None,
         pulse: Pulse = unheard,
     ) -> Iterator[Drawing]:
         """Batches of frames. `homes` gives for each the number of a key view that holds all of it.
 
         The earliest key view that holds a point draws it, so a frame depends on its camera alone.
+        A `soft` disparity is mixed as the colours are, where a hard one is that of what shows most.
         """
-        fast = self.shortcuts and self.device.type == "cpu"
-        batch = 1 if fast else max(1, BATCH_PIXELS // math.prod(frame))
+        batch = 1 if self.fast else max(1, BATCH_PIXELS // math.prod(frame))
         widened = cameras.framing(motion.reach if motion else WHOLE)
         outlooks = [
             _Outlook.of(view, self.camera(number), widened, frame)
             for number, view in enumerate(self.key_views)
         ]
+
         numbers = np.arange(len(outlooks))[:, None]
         used = (numbers == homes) | (numbers < homes) & [each.fade > 0 for each in outlooks]
         for run in _runs(outlooks, used):
@@ -68,17 +76,20 @@ class Renderer:
                     outlooks[number].magnification[run].max(),
                     frame,
                     self.device,
-                    fast,
+                    self.fast,
                     pulse,
+                    soft,
+                    overlay,
                 )
                 for number in shown
             ]
             for first in range(run.start, run.stop, batch):
                 some, whole = slice(first, min(first + batch, run.stop)), None
                 warp = motion.warps(some).to(self.device) if motion else None
+                laid = cameras[some].rays_in(overlay.camera) if overlay else None
                 for number, drawer in zip(shown, drawers, strict=True):
                     rays = cameras[some].rays_in(self.camera(number))
-                    part = drawer.draw(rays, warp, disparity, held or whole is not None)
+                    part = drawer.draw(rays, warp, disparity, held or whole is not None, laid)
                     whole = _over(whole, part, outlooks[number].fade[some]) if whole else part
                 assert whole
                 yield whole

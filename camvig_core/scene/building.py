@@ -25,6 +25,7 @@ from .scene import Scene
 from .segments import IN_RANGE, Segment, strain
 from .shape import shape_from
 from .sketch import Sketch, layout_around
+from .transparency import parted
 
 PICTURE_SIDE = 1152
 """Fills and mattes have at most the area of this square, which a video of the default size fits."""
@@ -53,14 +54,15 @@ class SceneBuilder:
         device: torch.device,
         pulse: Pulse,
     ) -> None:
-        """Refuses what the photo's shape rules out. `photo` is (H, W, 3) in 0..1, on the CPU."""
-        self._photo, self._aspect = quantise(photo), photo.shape[1] / photo.shape[0]
+        """Refuses what the photo's shape rules out. `photo` is RGB or RGBA in 0..1, on the CPU."""
+        (self._photo, self._alpha), self._aspect = parted(photo), photo.shape[1] / photo.shape[0]
         self._segments, self._finish, self._device, self._pulse = segments, finish, device, pulse
         self._frames = Cameras.along(path, self._aspect)
         key = Cameras.of_photo(path.photo_fov, self._aspect)
         self._picture = picture_of(self._photo)
         pulse()
-        disparity, self._subject = shape_from(estimate, self._picture, finish)
+        outlined = self._picture if self._alpha is None else picture_of(quantise(photo))
+        disparity, self._subject = shape_from(estimate, outlined, finish)
         self._usual = [_usual_moves(fov, self._aspect) for fov in USUAL_LENSES]
         # Only a scene with no move of its own is reshaped for the others' sake.
         if path.poses[:, :3, 3].any():
@@ -117,7 +119,15 @@ class SceneBuilder:
         field = motion.joined(self._segments, self._motions)
         views, shaping = tuple(self._key_views), self._finish.shaping()
         return Scene(
-            self._photo, views, tokens, native, field, self._subject, shaping, self._device
+            self._photo,
+            views,
+            tokens,
+            native,
+            field,
+            self._subject,
+            shaping,
+            self._device,
+            self._alpha,
         )
 
     def _sketch(self, layout: Layout) -> Sketch:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..camera.limits import check_range, check_size
 from ..errors import CamViGError
+from .look import Look
 from .own_depth import DepthMap
 
 MAX_PIXELS = 64_000_000
@@ -29,6 +30,11 @@ class Finish:
     """(h, w) of any size, in 0..1: this is one thing, to be kept whole and in front."""
     depth_strength: float = 1.0
     """0 makes the scene a flat card, and 2 doubles its differences in disparity."""
+    look: Look = Look()  # noqa: RUF009 (it is frozen)
+    alpha: bool = False
+    """Keep the photo's transparency, as an output of its own, where it would be laid over white."""
+    depth_frames: bool = False
+    """Draw every frame's depth too."""
 
     def __post_init__(self) -> None:
         check_range("The scene motion", self.scene_motion, 0, MAX_SCENE_MOTION)
@@ -52,6 +58,12 @@ class Finish:
         check_frame_size(size)
         return size
 
+    def frame_size(self, photo: Tensor) -> tuple[int, int]:
+        """With both eyes' pictures, if the look has two."""
+        width, height = self.size_for(photo)
+        check_frame_size(size := (self.look.eyes * width, height))
+        return size
+
     def shaping(self) -> dict[str, str]:
         """A digest of each setting that changes a scene's shape, unless it is at its default."""
         digests = {} if self.depth_strength == 1 else {"depth_strength": f"{self.depth_strength:g}"}
@@ -60,7 +72,7 @@ class Finish:
             digests["depth"] = f"{kind} {_digest(self.depth.values)}"
         if self.subject_mask is not None:
             digests["subject_mask"] = _digest(self.subject_mask)
-        return digests
+        return digests | ({"alpha": "kept"} if self.alpha else {})
 
 
 def check_frame_size(size: tuple[int, int]) -> None:

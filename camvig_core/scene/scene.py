@@ -22,8 +22,10 @@ from .framing import Framing, sized
 from .plates import Plate, plates_of, with_plates
 from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
 from .shot import Shot, Video
+from .staging import Staging
 from .storage import read_scene, write_scene
 from .survey import Survey
+from .transparency import on_white
 
 FINISH = Finish()
 
@@ -54,6 +56,8 @@ class Scene:
     """Of the `Finish` that it was built with."""
     device: torch.device = field(default_factory=best_device)
     """Where it is drawn."""
+    alpha: Tensor | None = None
+    """(H, W) uint8, if the photo's transparency was kept."""
 
     @classmethod
     def load(cls, file: str | Path, device: str | torch.device | None = None) -> "Scene":
@@ -65,7 +69,11 @@ class Scene:
 
     def export(self, file: str | Path) -> None:
         """As a textured mesh (.glb) or Gaussian splats (.ply), with the photo's camera."""
-        write_export(file, self.photo, self.key_views)
+        if self.alpha is None:
+            write_export(file, self.photo, self.key_views)
+        else:
+            renderer = Renderer(self.photo, self.key_views, self.device)
+            write_export(file, *on_white(renderer, self.alpha))
 
     @property
     def plates(self) -> list[Plate]:
@@ -98,6 +106,11 @@ class Scene:
         progress: Progress | None = None,
     ) -> Shot:
         """Refuses at once what cannot be drawn. Frames are drawn as they are asked for."""
+        if finish.alpha and "alpha" not in self.shaping:
+            raise CamViGError(
+                "This scene was built with its photo laid over white.",
+                "build it again with {alpha}",
+            )
         for name, digest in finish.shaping().items():
             if self.shaping.get(name) != digest:
                 raise CamViGError(
@@ -106,7 +119,7 @@ class Scene:
                 )
         (path, finish), (height, width) = still_if_none(path, finish), self.photo.shape[:2]
         finish = sized(finish, path, self.photo)
-        size, report = finish.size_for(self.photo), progress or unheard
+        size, report = finish.frame_size(self.photo), progress or unheard
         if self.device.type == "cpu":
             require_drawing_memory(size, height * width)
         along, views = Cameras.along(path, width / height), self._through(path.photo_fov)
@@ -116,7 +129,18 @@ class Scene:
         framing = Framing.of(path, self.photo, disparity, self.motion, finish, lambda: report(0, 1))
         homes = homes_of(framing.cameras, views, width / height)
         renderer = Renderer(self.photo, views, self.device)
-        return Shot(self.tokens, self.native, size, renderer, framing, homes)
+        staging = Staging.of(finish, self.survey, renderer, framing, homes, lambda: report(0, 1))
+        return Shot(
+            self.tokens,
+            self.native,
+            size,
+            renderer,
+            framing,
+            homes,
+            staging,
+            self.alpha,
+            finish.alpha,
+        )
 
     def _through(self, fov: float) -> tuple[KeyView, ...]:
         """A path says what lens the photo has. Later key views fit only the one that they were

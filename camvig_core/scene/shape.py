@@ -3,18 +3,24 @@
 from torch import Tensor
 
 from ..depth_estimate import DepthEstimate
-from ..raster import resize, shape_of, shrunk
+from ..photo import to_tensor
+from ..raster import quantise, resize, shape_of, shrunk
 from ..render.layers import MOST_DISPARITY
 from .finish import Finish
 from .own_depth import disparity_from
 from .pieces import in_pieces
 from .sketch import DISPARITY_SIDE
+from .transparency import as_one_thing, set_apart
 
 
 def shape_from(
     estimate: DepthEstimate, picture: Tensor, finish: Finish
 ) -> tuple[Tensor, Tensor | None]:
-    """(h, w) disparity of an (H, W, 3) uint8 picture, and its subject in 0..1 if one is known."""
+    """(h, w) disparity of an RGB or RGBA uint8 picture, and its subject in 0..1 if one is known."""
+    if picture.shape[2] == 4:
+        on_white, alpha = quantise(to_tensor(picture)), picture[..., 3].contiguous()
+        disparity, subject = shape_from(estimate, on_white, as_one_thing(finish, alpha))
+        return set_apart(disparity, alpha), subject
     shape = shrunk(shape_of(picture), DISPARITY_SIDE)
     mask = finish.subject_mask
     mask = None if mask is None else resize(mask.detach().cpu().float().contiguous(), shape)

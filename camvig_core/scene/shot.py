@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -12,9 +13,15 @@ from torch import Tensor
 from ..memory import require_drawing_memory, require_video_memory
 from ..progress import Pulse, unheard
 from ..raster import shape_of
+from ..render.defocus import defocused
 from ..render.drawing import Drawing
+from ..render.filters import Filters
 from ..render.renderer import Renderer
+from ..render.shutter import exposed
+from .fill import laid_over
 from .framing import Framing
+from .staging import Staging
+from .transparency import alpha_renderer
 
 
 @dataclass(frozen=True)
@@ -29,12 +36,20 @@ class Video:
     """(H, W) in 0..1; near is bright."""
     tokens: Tensor
     """(5, 16, 16)"""
+    depth_frames: Tensor | None = None
+    """(T, H, W) in 0..1, on one scale; near is bright."""
+    alpha: Tensor | None = None
+    """(T, H, W) 1 where it is opaque. Both are there if the `Finish` asked for them."""
 
 
 @dataclass(frozen=True)
 class Frame:
     drawn: Tensor
     """(H, W, 4) uint8 on the CPU, as the renderer gives it."""
+    depth: Tensor | None = None
+    """(H, W) in 0..1, on the whole video's scale; near is bright."""
+    alpha: Tensor | None = None
+    """(H, W) uint8. Both are there if the `Finish` asked for them."""
 
     @cached_property
     def pixels(self) -> Tensor:
@@ -42,9 +57,21 @@ class Frame:
         return torch.from_numpy(cv2.cvtColor(self.drawn.numpy(), cv2.COLOR_RGBA2RGB))
 
     @property
+    def picture(self) -> Tensor:
+        """`pixels`, with `alpha` as a fourth channel if there is one."""
+        if self.alpha is None:
+            return self.pixels
+        return torch.from_numpy(cv2.insertChannel(self.alpha.numpy(), self.drawn.numpy().copy(), 3))
+
+    @property
+    def mask(self) -> Tensor:
+        """(H, W) uint8: 255 where the photo had no pixels."""
+        return self.drawn[..., 3]
+
+    @property
     def revealed(self) -> Tensor:
         """(H, W) 1 where the photo had no pixels."""
-        return self.drawn[..., 3] / 255
+        return self.mask / 255
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +81,14 @@ class Shot:
     tokens: Tensor
     native: Tensor
     size: tuple[int, int]
+    """Of a whole frame, with both eyes if it has two."""
     renderer: Renderer
     framing: Framing
     homes: np.ndarray
+    staging: Staging
+    photo_alpha: Tensor | None
+    keeps_alpha: bool
+    """Or else what is clear in the photo is white."""
 
     def __len__(self) -> int:
         return len(self.homes)
@@ -65,13 +97,18 @@ class Shot:
         return self.frames()
 
     def frames(self, pulse: Pulse = unheard) -> Iterator[Frame]:
-        is_photo = self._is_the_photo()
-        drawn = (each for batch in self._draw(~is_photo, pulse) for each in batch.pixels.cpu())
-        for same in is_photo:
-            if same:  # bit for bit, which layers would be only to rounding
-                yield Frame(torch.nn.functional.pad(self.renderer.photo, (0, 1)))
+        alphas: Iterator[Tensor | None] = repeat(None)
+        if self.photo_alpha is not None:
+            greys = self._frames(alpha_renderer(self.renderer, self.photo_alpha, pulse), pulse)
+            alphas = (grey.drawn[..., 0].contiguous() for grey in greys)
+        elif self.keeps_alpha:
+            alphas = repeat(torch.full(self.size[::-1], 255, dtype=torch.uint8))
+        for frame, alpha in zip(self._frames(self.renderer, pulse), alphas, strict=False):
+            if alpha is None or self.keeps_alpha:
+                yield replace(frame, alpha=alpha)
             else:
-                yield Frame(next(drawn))
+                white = frame.drawn | torch.tensor([255, 255, 255, 0], dtype=torch.uint8)
+                yield replace(frame, drawn=laid_over(white, frame.drawn, alpha))
 
     @property
     def depth(self) -> Tensor:
@@ -79,16 +116,23 @@ class Shot:
 
     def first_depth(self, pulse: Pulse = unheard) -> Tensor:
         """(H, W) the disparity that frame 0 is drawn with, from 0 at its least to 1 at its most."""
-        (drawing,) = self._draw(np.arange(1), pulse, disparity=True)
-        assert drawing.disparity is not None
-        low, high = torch.aminmax(drawing.disparity)
-        return ((drawing.disparity[0] - low) / (high - low).clamp(min=1e-3)).cpu()
+        motion, eyes = self.framing.motion, []
+        for eye in self.staging.eyes:
+            (drawing,) = self.renderer.draw(
+                eye[:1], self.homes[:1], self._shape, motion, disparity=True, pulse=pulse
+            )
+            assert drawing.disparity is not None
+            eyes.append(drawing.disparity[0])
+        low, high = torch.aminmax(disparity := _side_by_side(eyes))
+        return ((disparity - low) / (high - low).clamp(min=1e-3)).cpu()
 
     def collected(self, drawn: Callable[[int, Frame | None], None]) -> Video:
         """`drawn` is told how many frames are done, and the latest one just after it is."""
-        require_video_memory(len(self), self.size)
+        wanted = self.staging.depth_range is not None, self.keeps_alpha
+        require_video_memory(len(self), self.size, sum(wanted))
         if self.renderer.device.type == "cpu":
-            require_drawing_memory(self.size, self.renderer.photo[..., 0].numel(), len(self))
+            photo_pixels = self.renderer.photo[..., 0].numel()
+            require_drawing_memory(self.size, photo_pixels, len(self), sum(wanted))
         done = 0
 
         def pulse() -> None:
@@ -97,18 +141,66 @@ class Shot:
         depth = self.first_depth(pulse)
         revealed = torch.empty(len(self), *self.size[::-1])
         frames = torch.empty(*revealed.shape, 3)
+        depths, alphas = (torch.empty_like(revealed) if each else None for each in wanted)
         for done, frame in enumerate(self.frames(pulse), 1):
             frames[done - 1].copy_(frame.pixels).div_(255)
-            revealed[done - 1].copy_(frame.drawn[..., 3]).div_(255)
+            revealed[done - 1].copy_(frame.mask).div_(255)
+            if depths is not None and frame.depth is not None:
+                depths[done - 1] = frame.depth
+            if alphas is not None and frame.alpha is not None:
+                alphas[done - 1].copy_(frame.alpha).div_(255)
             drawn(done, frame)
-        return Video(frames, self.native, revealed, depth, self.tokens)
+        return Video(frames, self.native, revealed, depth, self.tokens, depths, alphas)
 
-    def _draw(self, which: np.ndarray, pulse: Pulse, disparity: bool = False) -> Iterator[Drawing]:
-        cameras, motion = self.framing.cameras[which], self.framing.motion
-        motion = motion and replace(motion, times=motion.times[torch.from_numpy(which)])
-        return self.renderer.draw(
-            cameras, self.homes[which], self.size[::-1], motion, disparity=disparity, pulse=pulse
+    @property
+    def _shape(self) -> tuple[int, int]:
+        """Of one eye's picture."""
+        return self.size[1], self.size[0] // len(self.staging.eyes)
+
+    def _frames(self, renderer: Renderer, pulse: Pulse) -> Iterator[Frame]:
+        is_photo, eyes = self._is_the_photo(), len(self.staging.eyes)
+        depth_range = self.staging.depth_range if renderer is self.renderer else None
+        skipped = is_photo & (depth_range is None)
+        drawings = self._drawings(renderer, ~skipped[self.staging.frames], bool(depth_range), pulse)
+        pictures = (each for drawing in drawings for each in _fetched(drawing, depth_range))
+        for same, skip in zip(is_photo, skipped, strict=True):
+            pair = [] if skip else [next(pictures) for _ in range(eyes)]
+            depths = [each.depth for each in pair if each.depth is not None]
+            if same:  # bit for bit, which layers would be only to rounding
+                pixels = torch.nn.functional.pad(renderer.photo, (0, 1))
+            else:
+                pixels = _side_by_side([each.drawn for each in pair])
+            yield Frame(pixels, _side_by_side(depths) if depths else None)
+
+    def _drawings(
+        self, renderer: Renderer, moments: np.ndarray, depth: bool, pulse: Pulse
+    ) -> Iterator[Drawing]:
+        """Batches of pictures. Only a plain staging can do without some of its `moments`."""
+        staging, motion, colours = self.staging, self.framing.motion, renderer is self.renderer
+        if motion:
+            times = staging.times[moments] / max(len(self) - 1, 1)
+            motion = replace(motion, times=torch.from_numpy(times.clip(0, 1)).float())
+        drawings = renderer.draw(
+            staging.cameras[moments],
+            self.homes[staging.frames[moments]],
+            self._shape,
+            motion,
+            disparity=depth or staging.focus is not None,
+            soft=True,
+            overlay=staging.overlay if colours else staging.overlay and staging.overlay.in_white(),
+            pulse=pulse,
         )
+        if staging.plain:
+            yield from drawings
+            return
+        filters, done = Filters(renderer.device, renderer.fast, srgb=colours), 0
+        for drawing in exposed(drawings, staging.pictures, filters):
+            some = slice(done, done := done + len(drawing.pixels))
+            yield (
+                defocused(drawing, staging.focus, some, filters, pulse)
+                if staging.focus
+                else drawing
+            )
 
     def _is_the_photo(self) -> np.ndarray:
         photo, cameras = self.renderer.photo, self.framing.cameras
@@ -116,4 +208,16 @@ class Shot:
         moved = np.hstack([(rays.homography - np.eye(3)).reshape(-1, 9), rays.eye])
         same = (abs(moved).max(1) < 1e-6) & (self.size[::-1] == shape_of(photo))
         same[1:] &= self.framing.motion is None
-        return same
+        return same & self.staging.plain
+
+
+def _fetched(drawing: Drawing, depth_range: tuple[float, float] | None) -> Iterator[Frame]:
+    if depth_range is None or drawing.disparity is None:
+        return map(Frame, drawing.pixels.cpu())
+    low, high = depth_range
+    depth = drawing.disparity.sub(low).mul_(1 / (high - low)).clamp_(0, 1)
+    return map(Frame, drawing.pixels.cpu(), depth.cpu())
+
+
+def _side_by_side(eyes: list[Tensor]) -> Tensor:
+    return eyes[0] if len(eyes) == 1 else torch.cat(eyes, 1)

@@ -110,7 +110,8 @@ def _parts(header: dict[str, Any], tensors: dict[str, Tensor]) -> Parts:
     _require(1 <= len(header["key_views"]) <= MAX_SEGMENTS)
     most = 2**CODE_BITS - 1
     return {
-        "photo": picture("photo", _ANY, _ANY, 3),
+        "photo": (photo := picture("photo", _ANY, _ANY, 3)),
+        "alpha": picture("alpha", *shape_of(photo)) if "alpha" in tensors else None,
         "key_views": tuple(key_view(n, **view) for n, view in enumerate(header["key_views"])),
         "tokens": checked("tokens", torch.int64, LATENT_FRAMES, GRID, GRID, low=0, high=most),
         "native": floats("native", FRAMES, SIZE, SIZE, 3),

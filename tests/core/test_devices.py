@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from camvig_core import CameraPath, CamViGPipeline, DepthMap, Finish, Sampling
+from camvig_core import CameraPath, CamViGPipeline, DepthMap, Finish, Look, Sampling
 from camvig_core.models.model import CamViG, ModelConfig
 from camvig_core.models.tokenizers.magvit import MagvitConfig
 from camvig_core.models.transformer.model import TransformerConfig
@@ -37,6 +37,10 @@ def check_on(device):
     finish = Finish((30, 30), 0.5, crop=True, depth=DepthMap(photo[..., 0]))
     two_legs = pipeline(photo, CameraPath.move("forward", 0.4, 2), 0, Sampling(guidance=2), finish)
     assert two_legs.frames.isfinite().all()
+
+    cut_out = torch.dstack([photo, photo[..., 0]])
+    finish = Finish(look=Look(8, None, None, 90, cut_out, None, 1), alpha=True, depth_frames=True)
+    assert pipeline(cut_out, path, finish=finish).alpha.std() > 0.1
 
     by_token = TransformerConfig(16, 1, 1, "token", nearby=1)
     model = CamViG(ModelConfig(MagvitConfig((4, 4), 1, 2), transformer=by_token))

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from camvig_core import Finish
+from camvig_core import Finish, Look
 from camvig_core.render import renderer
 
 
@@ -43,3 +43,26 @@ def test_a_frame_takes_few_operations_and_no_waits(studio, scene, monkeypatch):
     with Counter() as short:
         studio.frames(shot)
     assert plain.operations / 81 <= 100 and plain.waits == 0 < short.waits
+
+
+def every_look():
+    overlay = torch.zeros(20, 30, 4)
+    overlay[8:12, 3:27] = 0.8
+    return Look(6, (0.4, 0.4), (0.1, 0.1), 180, overlay, stereo=1)
+
+
+def test_looks_are_the_same_in_batches(studio, scene, monkeypatch):
+    # A batch then ends in the middle of a frame's moments.
+    monkeypatch.setattr(renderer, "BATCH_PIXELS", 5 * 151 * 99)
+    shot = scene.shoot(studio.move("right", 0.05, 3), Finish((151, 99), look=every_look()))
+    difference = (studio.frames(shot) - studio.frames(shot, shortcuts=False)).abs()
+    assert difference.mean() < 0.3 and (difference > 6).float().mean() < 1e-3
+
+
+def test_looks_take_few_operations_and_no_waits(studio, scene, monkeypatch):
+    monkeypatch.setattr(renderer, "BATCH_PIXELS", renderer.BATCH_PIXELS // 400)
+    finish = Finish((64, 36), look=every_look(), depth_frames=True)
+    shot = scene.shoot(studio.move("right", frames=20), finish)
+    with Counter() as counted:
+        studio.frames(shot, shortcuts=False)
+    assert counted.operations / len(shot.staging.times) <= 200 and counted.waits == 0

@@ -21,7 +21,7 @@ def test_a_saved_scene_draws_the_same_video(studio, texture, tmp_path):
     loaded = Scene.load(tmp_path / "scene.safetensors", "cpu")
     assert len(loaded.key_views) == 2 and loaded.shaping == scene.shaping
     for a, b in zip(*(vars(x.render(path, finish)).values() for x in (scene, loaded)), strict=True):
-        assert torch.equal(a, b)
+        assert a is b is None or torch.equal(a, b)
 
 
 def test_other_files_are_refused_by_kind(file):

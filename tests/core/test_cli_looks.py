@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from camvig_core import CameraPath, CamViGPipeline, Finish, Look, Scene, cli
+from camvig_core.photo import read_photo, write_picture
+from camvig_core.render.renderer import Renderer
+from camvig_core.video_reading import read_video
+
+MOVE = "--move right --frames 3 -q"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, studio):
+    """A photo, its scene and a title, and no model to be had."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delattr(CamViGPipeline, "from_pretrained")
+    photo, depth = studio.square(48)
+    write_picture("photo.png", photo)
+    write_picture("title.png", torch.full((10, 48, 4), 0.6))
+    studio.scene(photo, depth=depth.clamp(min=2)).save("s.safetensors")
+
+
+def camvig(line):
+    return cli.main(line.split())
+
+
+def test_every_output_is_pythons_and_comes_from_one_pass(monkeypatch):
+    look = Look(8, (0.5, 0.5), (0.1, 0.1), 90, read_photo("title.png", alpha=True), 0.8, 1.5)
+    finish, path = Finish(look=look, depth_frames=True), CameraPath.move("right", frames=3)
+    video, passes, draw = Scene.load("s.safetensors").render(path, finish), [], Renderer.draw
+    monkeypatch.setattr(Renderer, "draw", lambda *a, **k: passes.append(1) or draw(*a, **k))
+    lens = "--blur 8 --focus 0.5,0.5 --focus-to .1,.1 --shutter 90 --stereo --stereo-strength 1.5"
+    outputs = "-o frames --depth-video depth --mask-video mask"
+    overlay = "--overlay title.png --overlay-depth 0.8"
+    assert camvig(f"generate s.safetensors {MOVE} {lens} {overlay} {outputs}") == 0
+    assert len(passes) == 1 and torch.equal(read_video("frames"), video.frames)
+    for name, expected in ("depth", video.depth_frames), ("mask", video.revealed):
+        assert (read_video(name)[..., 0] - expected).abs().max() < 0.003 < expected.std()
+
+
+def test_a_cut_out_keeps_its_alpha_through_a_saved_scene(pipeline, monkeypatch, studio):
+    monkeypatch.setattr(CamViGPipeline, "from_pretrained", lambda *_, **__: pipeline, False)
+    photo = studio.square(48)[0]
+    write_picture("cut.png", torch.dstack([photo, photo[..., 0]]))
+    assert camvig("scene cut.png --alpha -q -o cut.safetensors") == 0
+    assert camvig(f"generate cut.safetensors {MOVE} --alpha -o frames") == 0
+    last = np.array(Image.open("frames/frame_00002.png")) / 255
+    assert last[..., 3].sum() == pytest.approx(float(photo[..., 0].sum()), rel=0.1)
+    assert last[last[..., 3] > 0][:, 1:3].max() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ("--blur 11", "--blur"),
+        ("--blur 0 --focus .5,.5", "--blur"),
+        ("--focus 640,360", "--focus"),
+        ("--focus-to middle", "--focus-to"),
+        ("--shutter nan", "--shutter"),
+        ("--overlay gone.png", "overlay gone.png"),
+        ("--overlay-depth 1", "--overlay-depth"),
+        ("--overlay title.png --overlay-depth 0", "--overlay-depth"),
+        ("--stereo-strength 2", "--stereo-strength"),
+        ("--stereo --stereo-strength 9", "--stereo-strength"),
+        ("--stereo --size 9000x100", "18000"),
+        ("--alpha", "--alpha"),
+        ("--depth-video a.mp4", "a.mp4"),
+        ("--mask-video m.avi", "m.avi"),
+    ],
+)
+def test_a_bad_value_is_named_before_any_model(capsys, options, named):
+    assert camvig(f"generate photo.png {MOVE} {options} -o a.mp4") == 2
+    told = capsys.readouterr().err
+    assert named in told and told.count("\n") == 1 and not Path("a.mp4").exists()
