@@ -1,4 +1,4 @@
-"""The model's own clip: its fixed shape, and what a detokenizer hands to the finisher."""
+"""The model's own clip: its fixed shape, and what a detokenizer hands to the scene."""
 
 from dataclasses import dataclass
 

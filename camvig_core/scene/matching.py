@@ -24,6 +24,8 @@ ACROSS_COST, DOWN_COST = 0.02 / 128**2, 0.08 / 128**2
 DEPTH_COST = 0.01
 REUSE_COST = 0.25
 """A patch that is used again and again makes a pattern that the eye finds at once."""
+WHIM = 1.5
+"""Costs vary this much at random, or patches that are chosen together would all choose alike."""
 CARRYING_ON = 0.6
 """The share of its cost that a patch pays if it continues its neighbour's source, with no seam."""
 RECOLOUR = 0.5
@@ -131,6 +133,9 @@ class _Library:
         if len(corners) > MOST_SOURCES:
             corners = corners[corners.sum(1) % 4 == 0]
         self.corners, self.sample = corners, self.patches(corners)
+        self.whims = 1 + WHIM * torch.rand(
+            61, len(corners), generator=torch.Generator().manual_seed(0)
+        )
         self.sample_disparity = self.disparity[corners.unbind(-1)]
         whereabouts = _whereabouts(corners, self.sample_disparity)
         squares = self.sample.square().sum(-1), whereabouts.square().sum(1, keepdim=True)
@@ -152,6 +157,7 @@ class _Library:
         own = (seen * weighted).sum((1, 2)) + here.square().sum(1)
         cost = torch.addmm(own[:, None], query, self.terms.T)
         cost *= 1 + REUSE_COST * self.uses[self.corners.unbind(-1)]
+        cost *= self.whims[(places[:, 0] * 23 + places[:, 1] * 7) // STRIDE % len(self.whims)]
         cost += (self.sample_disparity - nearest).clamp_(0, 0.2)
         cost, panel = cost.topk(PANEL, largest=False)
         votes = torch.softmax(-2 * cost.clamp(min=1e-6).log(), 1)
