@@ -4,9 +4,12 @@ import re
 import pytest
 
 from camvig_core import CamViGError
+from camvig_core.models import checkpoint
+from camvig_core.models.model import CamViG, ModelConfig
+from camvig_core.models.tokenizers.anchored import AnchoredConfig
 from camvig_trainer.data.cache import source_folder
 from camvig_trainer.recipe import SHIPPED, read_recipe
-from camvig_trainer.run.runner import Run
+from camvig_trainer.run.runner import Run, _starting_model
 from camvig_trainer.stored import write_record
 
 RECIPE = """\
@@ -135,3 +138,14 @@ def test_a_run_in_the_captures_own_folder_is_not_part_of_the_capture(read, tmp_p
         for name in ("stages/a/progress.json", "model.safetensors"):
             write_record(tmp_path / "house" / name, {})
         assert source_folder(tmp_path, *source, 0) == first
+
+
+def test_outputs_can_be_added_to_trained_weights_and_a_backbone_cannot_change(read, tmp_path):
+    start = CamViG(ModelConfig(AnchoredConfig(32, 1, 4, 1)))
+    checkpoint.save(start, tmp_path / "start.safetensors")
+    text = 'start_from = "start.safetensors"\n[[stage]]\nkind = "codec"\n[model.tokenizer]\n'
+    grown = _starting_model(read(text + 'outputs = ["disparity", "edges"]'), None).state_dict()
+    assert all(weight.equal(grown[name]) for name, weight in start.state_dict().items())
+    assert any("edges" in name for name in grown)
+    with pytest.raises(CamViGError, match="afresh"):
+        read(text + 'backbone = "dinov2-base"')
