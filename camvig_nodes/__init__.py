@@ -9,6 +9,7 @@ from .decode import CamViGDecode
 from .encode import CamViGEncode
 from .export_scene import CamViGExportScene
 from .flow_eval import CamViGFlowEval
+from .focus import CamViGFocus
 from .framing import CamViGFraming
 from .generate import CamViGGenerate
 from .import_path import CamViGImportPath
@@ -18,7 +19,9 @@ from .load import CamViGLoad
 from .load_depth import CamViGLoadDepth
 from .load_scene import CamViGLoadScene
 from .masked_frames import CamViGMaskedFrames
+from .motion_blur import CamViGMotionBlur
 from .native_clip import CamViGNativeClip
+from .overlay import CamViGOverlay
 from .pick_point import CamViGPickPoint
 from .plates import CamViGPlates
 from .refusals import in_own_words
@@ -27,6 +30,7 @@ from .repaint import CamViGRepaint
 from .save_path import CamViGSavePath
 from .save_scene import CamViGSaveScene
 from .shape import CamViGShape
+from .stereo import CamViGStereo
 from .wan_camera import CamViGWanCamera
 
 _NAMES: dict[type, str] = {
@@ -39,6 +43,10 @@ _NAMES: dict[type, str] = {
     CamViGKeyframes: "CamViG Keyframes",
     CamViGPickPoint: "CamViG PickPoint",
     CamViGLoadDepth: "CamViG LoadDepth",
+    CamViGFocus: "CamViG Focus",
+    CamViGMotionBlur: "CamViG MotionBlur",
+    CamViGOverlay: "CamViG Overlay",
+    CamViGStereo: "CamViG Stereo",
     CamViGShape: "CamViG Shape",
     CamViGBuildScene: "CamViG BuildScene",
     CamViGRenderScene: "CamViG RenderScene",

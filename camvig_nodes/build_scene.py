@@ -7,9 +7,9 @@ from torch import Tensor
 from ..camvig_core import CameraPath, Finish, Scene
 from ..camvig_core.photo import default_size
 from . import host
-from .building import TOKENS_INPUT, scenes_of
+from .building import TOKENS_INPUT, TRANSPARENCY_INPUT, scenes_of
 from .depth_inputs import DEPTH, METRIC, NEAR
-from .images import as_batch
+from .images import as_batch, with_transparency
 from .inputs import PATH, SCENE, Inputs, socket
 from .load import MODEL_INPUT, Model
 from .sampling_inputs import SAMPLING, SEED
@@ -41,13 +41,21 @@ class CamViGBuildScene:
                 "depth": DEPTH,
                 "shape": SHAPE_INPUT,
                 "tokens": TOKENS_INPUT,
+                "transparency": TRANSPARENCY_INPUT,
             },
         }
 
     def run(
-        self, model: Model, photo: Tensor, path: CameraPath | None = None, **inputs: Any
+        self,
+        model: Model,
+        photo: Tensor,
+        path: CameraPath | None = None,
+        transparency: Tensor | None = None,
+        **inputs: Any,
     ) -> tuple[list[Scene]]:
-        photos = as_batch("photo", photo)
+        photos = with_transparency(as_batch("photo", photo), transparency)
         # Only a video has a limit on its size, and none is drawn here.
-        finish = Finish(default_size(photos.shape[2], photos.shape[1]))
+        finish = Finish(
+            default_size(photos.shape[2], photos.shape[1]), alpha=transparency is not None
+        )
         return (scenes_of(model, photos, path, finish, host.Progress(), **inputs),)

@@ -12,6 +12,7 @@ from .load import Model
 from .shape import AS_ESTIMATED, Shape
 
 TOKENS_INPUT = socket(TOKENS, "From Encode or NativeClip: used in place of generated ones.")
+TRANSPARENCY_INPUT = socket("MASK", "A cut-out's mask from Load Image, to keep it transparent.")
 
 
 def scenes_of(

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from ..camvig_core import CameraPath, Finish, Scene
+from ..camvig_core import CameraPath, Finish, Look, Scene
 from ..camvig_core.camera.path import DEFAULT_FRAMES
 from ..camvig_core.memory import (
     gpu_drawing_bytes,
@@ -15,9 +16,11 @@ from ..camvig_core.memory import (
     video_bytes,
 )
 from ..camvig_core.photo import video_size
+from ..camvig_core.render.shutter import MOST_MOMENTS
 from ..camvig_core.scene.finish import MAX_SCENE_MOTION
 from . import host
 from .inputs import TOKENS, integer, number, toggle
+from .look_node import LOOK_INPUT, PLAIN
 
 _AUTOMATIC = "0 keeps the photo's or path's shape; with both at 0, no side is over 1280."
 DRAWING = {
@@ -28,13 +31,19 @@ DRAWING = {
         0, 0, MAX_SCENE_MOTION, 0.1, "How much generated motion to add to the camera's."
     ),
 }
-"""These lie amid Generate's widgets, so a further one belongs at the end of both nodes' inputs."""
+"""These lie amid Generate's widgets, so a further one belongs in `EXTRAS`."""
+EXTRAS = {
+    "look": LOOK_INPUT,
+    "draw_depth": toggle(False, "Make the depth_frames output, which takes time and memory."),
+}
 _OUTPUTS = {
     "frames": ("IMAGE", "The video, as long as the path."),
     "revealed": ("MASK", "1 where the photo had no pixels."),
     "native": ("IMAGE", "The model's own 17 frames of 128x128."),
     "depth": ("IMAGE", "The depth that was used. Near is bright."),
     "tokens": (TOKENS, "The generated video tokens."),
+    "depth_frames": ("IMAGE", "Every frame's depth, on one scale. It needs draw_depth."),
+    "transparency": ("MASK", "1 where a frame is clear, as Join Image with Alpha takes it."),
 }
 Videos = tuple[list[Tensor], ...]
 """For each output, a list with an entry for each scene."""
@@ -55,6 +64,10 @@ class Drawing:
     height: int = 0
     crop: bool = False
     scene_motion: float = 0.0
+    look: Look = PLAIN
+    draw_depth: bool = False
+    alpha: bool = False
+    """No input: whether the photo came with its transparency."""
 
     @classmethod
     def taken_from(cls, inputs: dict[str, Any]) -> "Drawing":
@@ -64,15 +77,17 @@ class Drawing:
     def finish(self, photo: Tensor) -> Finish:
         aspect = None if self.path is None else self.path.aspect
         size = video_size(photo.shape[1], photo.shape[0], self.width, self.height, aspect)
-        return Finish(size, self.scene_motion, self.crop)
+        finish = Finish(size, self.scene_motion, self.crop, look=self.look, alpha=self.alpha)
+        return replace(finish, depth_frames=self.draw_depth)
 
     def require_room(self, photo: Tensor, videos: int) -> None:
         """Asks for RAM for so many videos of an (H, W, C) photo. Refuses what cannot fit."""
-        size, frames = self.finish(photo).size_for(photo), videos * self._frames
-        host.make_room(video_bytes(frames, size) + self._working_bytes(photo))
-        require_video_memory(frames, size)
+        size, frames = self.finish(photo).frame_size(photo), videos * self._frames
+        extras = self.draw_depth + self.alpha
+        host.make_room(video_bytes(frames, size, extras) + self._working_bytes(photo))
+        require_video_memory(frames, size, extras)
         if host.device().type == "cpu":
-            require_drawing_memory(size, photo[..., 0].numel(), frames)
+            require_drawing_memory(size, photo[..., 0].numel(), frames, extras)
 
     def videos(self, scenes: Sequence[Scene], progress: host.Progress) -> Videos:
         videos = map(self._video, scenes, progress.shared(len(scenes)))
@@ -86,12 +101,23 @@ class Drawing:
             lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
         )
         depth = video.depth[None, ..., None].repeat(1, 1, 1, 3)
-        return video.frames, video.revealed, video.native, depth, video.tokens
+        # Expanded, they take no more memory.
+        if video.depth_frames is None:
+            depths = host.withheld("Turn on draw_depth in the CamViG node that draws these frames.")
+        else:
+            depths = video.depth_frames[..., None].expand_as(video.frames)
+        if video.alpha is None:
+            clear = torch.zeros(video.depth.shape).expand_as(video.revealed)
+        else:
+            clear = video.alpha.neg_().add_(1)
+        return video.frames, video.revealed, video.native, depth, video.tokens, depths, clear
 
     @property
     def _frames(self) -> int:
         return DEFAULT_FRAMES if self.path is None else len(self.path)
 
     def _working_bytes(self, photo: Tensor) -> int:
-        size = self.finish(photo).size_for(photo)
-        return gpu_drawing_bytes(size, self._frames, photo[..., 0].numel())
+        size = self.finish(photo).frame_size(photo)
+        # With motion blur, even one frame is a whole batch of drawings.
+        frames = MOST_MOMENTS * self._frames if self.look.shutter else self._frames
+        return (1 + self.alpha) * gpu_drawing_bytes(size, frames, photo[..., 0].numel())

@@ -1,14 +1,15 @@
 """Photos and a path in, one video for each photo out: BuildScene and RenderScene in one."""
 
+from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
 
 from . import host
-from .building import TOKENS_INPUT, scenes_of
+from .building import TOKENS_INPUT, TRANSPARENCY_INPUT, scenes_of
 from .depth_inputs import DEPTH, METRIC, NEAR
-from .drawing import DRAWING, Drawing, VideoNode, Videos
-from .images import as_batch
+from .drawing import DRAWING, EXTRAS, Drawing, VideoNode, Videos
+from .images import as_batch, with_transparency
 from .inputs import PATH, Inputs, socket
 from .load import MODEL_INPUT, Model
 from .sampling_inputs import SAMPLING, SEED
@@ -41,11 +42,16 @@ class CamViGGenerate(VideoNode):
                 "near": NEAR,
                 "shape": SHAPE_INPUT,
                 "tokens": TOKENS_INPUT,
+                "transparency": TRANSPARENCY_INPUT,
+                **EXTRAS,
             },
         }
 
-    def run(self, model: Model, photo: Tensor, **inputs: Any) -> Videos:
-        photos, drawing, bar = as_batch("photo", photo), Drawing.taken_from(inputs), host.Progress()
+    def run(
+        self, model: Model, photo: Tensor, transparency: Tensor | None = None, **inputs: Any
+    ) -> Videos:
+        photos, bar = with_transparency(as_batch("photo", photo), transparency), host.Progress()
+        drawing = replace(Drawing.taken_from(inputs), alpha=transparency is not None)
         drawing.require_room(photos[0], len(photos))
         finish, building = drawing.finish(photos[0]), bar.part(0, _BUILDING_SHARE)
         scenes = scenes_of(model, photos, drawing.path, finish, building, **inputs)

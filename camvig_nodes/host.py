@@ -126,6 +126,15 @@ def stamp(files: Collection[Path]) -> str:
     return str([(file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()])
 
 
+def withheld(reason: str) -> Any:
+    """An output that was not made. Only a node that is wired to it stops, and tells the reason."""
+    try:
+        from comfy_execution.graph import ExecutionBlocker
+    except ModuleNotFoundError:
+        return None
+    return ExecutionBlocker(reason)
+
+
 def make_room(ram_bytes: int) -> None:
     """Newer ComfyUI fills spare RAM with idle models' weights, and gives it back when asked."""
     if PRESENT and hasattr(model_management, "ensure_pin_budget"):

@@ -1,8 +1,13 @@
 """IMAGE inputs as other packs' nodes really give them."""
 
+from itertools import cycle
+
+import torch
 from torch import Tensor
 
 from ..camvig_core import CamViGError
+from ..camvig_core.photo import to_tensor
+from ..camvig_core.raster import resize, shape_of
 
 
 def as_batch(name: str, images: Tensor) -> Tensor:
@@ -15,3 +20,17 @@ def as_batch(name: str, images: Tensor) -> Tensor:
             f"not {list(images.shape)}."
         )
     return images
+
+
+def with_transparency(images: Tensor, transparency: Tensor | None) -> Tensor:
+    """A batch with alpha, from ComfyUI's kind of mask: of any size, and 1 where clear."""
+    if transparency is None:
+        return images
+    masks = as_batch("transparency", transparency[None] if transparency.ndim == 2 else transparency)
+    if len(masks) not in (1, len(images)):
+        raise CamViGError(f"There are {len(masks)} transparency masks for {len(images)} images.")
+    pictures = [to_tensor(image.cpu(), alpha=True) for image in images]
+    for picture, mask in zip(pictures, cycle(masks)):
+        clear = resize(mask[..., 0].float().cpu().contiguous(), shape_of(picture))
+        picture[..., 3] = 1 - clear.clamp(0, 1)
+    return torch.stack(pictures)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+LOOK = "CAMVIG_LOOK"
 MODEL = "CAMVIG_MODEL"
 PATH = "CAMVIG_PATH"
 POINT = "CAMVIG_POINT"

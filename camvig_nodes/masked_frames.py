@@ -16,7 +16,11 @@ class CamViGMaskedFrames:
     FUNCTION = "run"
     RETURN_TYPES = ("IMAGE", "MASK", "INT", "INT", "INT")
     RETURN_NAMES = ("control_video", "control_masks", "width", "height", "length")
-    OUTPUT_TOOLTIPS = ("Grey where the mask is 1.", "1 means generate.", *WAN_SIZE_TOOLTIPS)
+    OUTPUT_TOOLTIPS = (
+        "Grey, or depth, where the mask is 1.",
+        "1 means generate.",
+        *WAN_SIZE_TOOLTIPS,
+    )
 
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:
@@ -28,14 +32,23 @@ class CamViGMaskedFrames:
                 ),
                 "grow": integer(4, 0, 256, "Pixels by which to widen the mask, to cover seams."),
                 "for_vace": toggle(True, "Make the sides steps of 16, and the length 4k + 1."),
-            }
+            },
+            "optional": {
+                "depth_frames": socket("IMAGE", "From Generate: masked areas show it, not grey.")
+            },
         }
 
     def run(
-        self, frames: Tensor, revealed: Tensor, grow: int, for_vace: bool
+        self,
+        frames: Tensor,
+        revealed: Tensor,
+        grow: int,
+        for_vace: bool,
+        depth_frames: Tensor | None = None,
     ) -> tuple[Tensor, Tensor, int, int, int]:
         frames = as_batch("frames", frames)
         host.make_room(video_bytes(len(frames), (frames.shape[2], frames.shape[1])))
-        control, mask = masked_frames(frames, revealed, grow, for_vace)
+        depths = None if depth_frames is None else as_batch("depth_frames", depth_frames)
+        control, mask = masked_frames(frames, revealed, grow, for_vace, depths)
         length, height, width = mask.shape
         return control, mask, width, height, length

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..camvig_core import Scene
 from . import host
-from .drawing import DRAWING, Drawing, VideoNode, Videos
+from .drawing import DRAWING, EXTRAS, Drawing, VideoNode, Videos
 from .inputs import PATH, SCENE_INPUT, Inputs, socket
 
 
@@ -16,9 +16,9 @@ class CamViGRenderScene(VideoNode):
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:
         path = socket(PATH, "How the camera moves. Without one, it holds still as the scene moves.")
-        return {"required": {"scene": SCENE_INPUT, **DRAWING}, "optional": {"path": path}}
+        return {"required": {"scene": SCENE_INPUT, **DRAWING}, "optional": {"path": path, **EXTRAS}}
 
     def run(self, scene: Scene, **inputs: Any) -> Videos:
-        drawing = Drawing(**inputs)
+        drawing = Drawing(**inputs, alpha=scene.alpha is not None)
         drawing.require_room(scene.photo, 1)
         return drawing.videos([scene], host.Progress())

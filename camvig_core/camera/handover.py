@@ -102,13 +102,20 @@ def from_cameractrl_poses(
 
 
 def masked_frames(
-    frames: Tensor, revealed: Tensor, grow: int = 4, for_vace: bool = True
+    frames: Tensor,
+    revealed: Tensor,
+    grow: int = 4,
+    for_vace: bool = True,
+    depth_frames: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """(T, H, W, 3) frames with revealed areas in grey, and the (T, H, W) mask: 1 = generate.
 
     `revealed` is one mask or one a frame, of any size. It grows by `grow` pixels, to cover seams.
     For VACE, the sides become steps of 16 and the last frame is held until there are 4k + 1.
+    `depth_frames`, a picture for each frame, take the grey's place: VACE then paints to that shape.
     """
+    if depth_frames is not None and len(depth_frames) != len(frames):
+        raise CamViGError(f"There are {len(depth_frames)} depth frames for {len(frames)} frames.")
     revealed = revealed[None] if revealed.ndim == 2 else revealed
     shaped = frames.ndim == 4 and revealed.ndim == 3 and frames.numel() and revealed.numel()
     if not shaped or len(revealed) not in (1, len(frames)):
@@ -131,7 +138,11 @@ def masked_frames(
             for part in (to_tensor(frame), marked.float())
         )
         mask[index] = torch.from_numpy(cv2.dilate((holes > 0.25).astype(np.uint8), disc))
-        control[index] = torch.from_numpy(picture).masked_fill(mask[index, ..., None] > 0, BLANK)
+        blank = torch.tensor(BLANK)
+        if depth_frames is not None:
+            depth = to_tensor(depth_frames[min(index, len(frames) - 1)]).cpu()
+            blank = torch.from_numpy(cv2.resize(depth.numpy(), (width, height)))
+        control[index] = torch.from_numpy(picture).where(mask[index, ..., None] == 0, blank)
     return control, mask
 
 

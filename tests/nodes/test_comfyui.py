@@ -38,8 +38,11 @@ def host(tmp_path_factory):
     shutil.copytree(ROOT, base / "custom_nodes" / "ComfyUI-CamViG", ignore=unwanted)
     (base / "elsewhere").mkdir()
     shutil.copy(BUNDLED, base / "elsewhere" / "mine.safetensors")
-    (base / "models" / "checkpoints").mkdir(parents=True)
-    (base / "models" / "checkpoints" / "512-inpainting-ema.safetensors").touch()
+    for file in (ROOT / "workflows").glob("*.json"):  # empty, where ComfyUI would download them
+        for node in json.loads(file.read_bytes())["nodes"]:
+            for model in node["properties"].get("models", ()):
+                (base / "models" / model["directory"]).mkdir(parents=True, exist_ok=True)
+                (base / "models" / model["directory"] / model["name"]).touch()
     (base / "paths.yaml").write_text(f"other:\n  camvig: {base / 'elsewhere'}\n")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -167,6 +170,31 @@ def test_the_inpainting_template_is_valid_and_stock_nodes_paint_its_plates(host)
     frames = read_video(host.base / "output" / "camvig" / "repainted_00001_.mp4")
     painted = (frames[..., 1] - frames[..., 0] > 0.5).float().mean((1, 2))
     assert painted[0] == 0 and painted[-1] > 0.01
+
+
+@pytest.mark.parametrize("name", ["hand_over_to_wan", "hand_over_to_vace"])
+def test_a_wan_template_is_valid_as_far_as_its_empty_models(host, name):
+    failure = host.finish(template(name, CamViGCameraPath={"frames": 5}))[0]["execution_error"]
+    assert failure["node_type"].endswith("Loader")
+
+
+def test_vaces_control_video_holds_depth_and_asks_for_it_if_it_is_off(host):
+    prompt = template("hand_over_to_vace", CamViGCameraPath={"frames": 5})
+    control = [key_of(prompt, "CamViGMaskedFrames"), 0]
+    prompt[key_of(prompt, "CreateVideo")]["inputs"]["images"] = control
+    assert "execution_success" in host.finish(prompt)[0]
+    frames = read_video(host.base / "output" / "camvig" / "vace_00001_.mp4")
+    grey = frames[-1][frames[-1].std(2) < 0.01]
+    assert frames.shape == (5, 480, 720, 3) and len(grey) > 5000 and grey.std() > 0.05
+    prompt[key_of(prompt, "CamViGGenerate")]["inputs"]["draw_depth"] = False
+    assert not any(output.get("images") for output in host.finish(prompt)[1].values())
+
+
+def test_the_focus_travels_in_its_template(host):
+    host.finish(template("rack_focus", CamViGCameraPath={"frames": 3, "move": "still"}))
+    frames = read_video(host.base / "output" / "camvig" / "rack_focus_00001_.mp4")
+    first, _, last = frames[:, :80, 500:].diff(dim=2).abs().mean((1, 2, 3))
+    assert last > 2 * first
 
 
 def test_a_depth_model_runs_under_comfyuis_memory_management(host, depth_anything):

@@ -34,6 +34,9 @@ CORE_NODES = {
     "WanCameraImageToVideo": "positive:CONDITIONING negative:CONDITIONING vae:VAE width:INT "
     "height:INT length:INT batch_size:INT clip_vision_output:CLIP_VISION_OUTPUT start_image:IMAGE "
     "camera_conditions:WAN_CAMERA_EMBEDDING > CONDITIONING CONDITIONING LATENT",
+    "WanVaceToVideo": "positive:CONDITIONING negative:CONDITIONING vae:VAE width:INT height:INT "
+    "length:INT batch_size:INT strength:FLOAT control_video:IMAGE control_masks:MASK "
+    "reference_image:IMAGE > CONDITIONING CONDITIONING LATENT INT",
     "KSampler": "model:MODEL seed:INT steps:INT cfg:FLOAT sampler_name scheduler "
     "positive:CONDITIONING negative:CONDITIONING latent_image:LATENT denoise:FLOAT > LATENT",
     "VAEDecode": "samples:LATENT vae:VAE > IMAGE",

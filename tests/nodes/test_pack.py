@@ -13,7 +13,7 @@ WORKFLOWS = sorted((ROOT / "workflows").glob("*.json"))
 STYLE = "loop shake shake_seed"
 SAMPLING = "temperature top_k guidance"
 PLAN = "aspect duration fps loop fov metric_depth near"
-VIDEO = "frames revealed native depth tokens"
+VIDEO = "frames revealed native depth tokens depth_frames transparency"
 # Workflows store widgets and outputs by position, so these may only grow at the end.
 PROMISED = {
     "Load": ("checkpoint", "model"),
@@ -28,6 +28,10 @@ PROMISED = {
         f"model photo seed width height crop scene_motion {SAMPLING} metric_depth",
         VIDEO,
     ),
+    "Focus": ("blur", "look"),
+    "MotionBlur": ("shutter", "look"),
+    "Overlay": ("overlay overlay_depth", "look"),
+    "Stereo": ("stereo", "look"),
     "Shape": ("depth_strength depth_model", "shape"),
     "BuildScene": (f"model photo seed {SAMPLING} metric_depth near", "scene"),
     "RenderScene": ("scene width height crop scene_motion", VIDEO),
@@ -67,9 +71,10 @@ def test_ids_inputs_and_outputs_keep_their_order(pack):
 
 def test_optional_inputs_grow_only_at_the_end(pack):
     for name, order in {
-        "Generate": "path depth near shape tokens",
+        "Generate": "path depth near shape tokens transparency look draw_depth",
+        "RenderScene": "path look draw_depth",
         "PickPoint": "model depth near shape",
-        "BuildScene": "path depth shape tokens",
+        "BuildScene": "path depth shape tokens transparency",
     }.items():
         assert (
             " ".join(pack.NODE_CLASS_MAPPINGS[f"CamViG{name}"].INPUT_TYPES()["optional"]) == order
@@ -109,6 +114,15 @@ def test_templates_come_with_a_note_a_thumbnail_and_their_inputs(pack, comfy, fi
     for node in json.loads((file.parent / "api" / file.name).read_bytes()).values():
         for key in {"image", "file"} & {k for k, v in node["inputs"].items() if isinstance(v, str)}:
             assert (comfy.folder_paths.base / "input" / node["inputs"][key]).is_file()
+
+
+@pytest.mark.parametrize("file", WORKFLOWS, ids=lambda file: file.stem)
+def test_templates_say_where_to_get_each_model(file):
+    for node in json.loads(file.read_bytes())["nodes"]:
+        named = [x for x in node.get("widgets_values", ()) if str(x).endswith(".safetensors")]
+        models = node["properties"].get("models", [])
+        assert [model["name"] for model in models] == named
+        assert all(model["url"].endswith(model["name"]) and model["directory"] for model in models)
 
 
 def test_sample_inputs_never_overwrite_a_users_file(pack, comfy, tmp_path):

@@ -1,0 +1,57 @@
+import pytest
+import torch
+
+
+@pytest.fixture(scope="module")
+def small(photo):
+    return photo[None, ::5, ::5]
+
+
+@pytest.fixture(scope="module")
+def scene(run, model, small, path):
+    return run("BuildScene", model=model, photo=small, path=path).scene[0]
+
+
+def test_chained_looks_draw_what_python_does(run, pack, scene, small, path):
+    clear = torch.ones(1, 8, 12)
+    clear[:, 1:3] = 0
+    point = run("PickPoint", photo=small, x=0.9, y=0.1).pivot
+    look = run("Focus", blur=5, focus_to=point).look
+    look = run("MotionBlur", look=look).look
+    look = run("Overlay", overlay=torch.ones(1, 8, 12, 3), transparency=clear, look=look).look
+    made = run("RenderScene", scene=scene, path=path, look=run("Stereo", look=look).look)
+    title, core = torch.dstack([torch.ones(8, 12, 3), 1 - clear[0]]), pack.camvig_core
+    finish = core.Finish(look=core.Look(5, None, (0.9, 0.1), 180, title, None, 1))
+    assert torch.equal(made.frames[0], scene.render(path, finish).frames)
+    assert made.frames[0].shape == (5, 80, 240, 3) and made.transparency[0].max() == 0
+
+
+def test_depth_frames_are_made_when_asked_for_and_lie_under_the_mask(run, scene, path):
+    assert run("RenderScene", scene=scene, path=path).depth_frames == [None]
+    made = run("RenderScene", scene=scene, path=path, draw_depth=True)
+    inputs = {name: getattr(made, name)[0] for name in ("frames", "revealed", "depth_frames")}
+    handed = run("MaskedFrames", for_vace=False, **inputs)
+    masked = handed.control_masks[..., None] > 0
+    assert torch.equal(handed.control_video, inputs["depth_frames"].where(masked, inputs["frames"]))
+    assert masked.any() and inputs["depth_frames"].std() > 0.05
+    with pytest.raises(ValueError, match="2 depth frames for 5"):
+        run("MaskedFrames", **inputs | {"depth_frames": inputs["depth_frames"][:2]})
+
+
+def test_load_images_mask_comes_out_as_it_went_in(run, model, small, path):
+    clear = torch.ones(1, 80, 120)
+    clear[:, 20:60, 30:80] = 0
+    inputs = {"model": model, "photo": small, "path": path, "transparency": clear}
+    (made,) = run("Generate", **inputs).transparency
+    assert torch.equal(made[0], clear[0]) and not torch.equal(made[-1], clear[0])
+    (scene,) = run("BuildScene", **inputs).scene
+    assert torch.equal(run("RenderScene", scene=scene, path=path).transparency[0], made)
+    with pytest.raises(ValueError, match="2 transparency masks for 1"):
+        run("Generate", **inputs | {"transparency": clear.repeat(2, 1, 1)})
+
+
+def test_an_overlay_is_refused_in_the_nodes_own_words(run):
+    with pytest.raises(ValueError, match="Set overlay_depth between"):
+        run("Overlay", overlay=torch.ones(1, 4, 4, 3), overlay_depth=0.01)
+    with pytest.raises(ValueError, match="batch of 2"):
+        run("Overlay", overlay=torch.ones(2, 4, 4, 3))
