@@ -47,7 +47,8 @@ class CamViGFraming(PlanNode):
     ) -> Plan:
         settings["aim"] = (aim.x, aim.y) if aim else "subject"
         if path is not None:
-            return Plan(path=path, amount=amount or None, **settings | {"fov": None})
+            del settings["fov"]
+            return Plan(path=path, amount=amount or None, **settings)
         if preset in MOVES:
             return Plan(move=preset, amount=amount or "auto", easing="ease_in_out", **settings)
         return Plan(preset, amount=amount or None, **settings)

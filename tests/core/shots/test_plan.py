@@ -8,6 +8,7 @@ from camvig_core import CameraPath, CamViGError, Finish, Plan
 from camvig_core.camera.moves import MOVES
 from camvig_core.camera.pivot import pivot_at, seen_along
 from camvig_core.metrics.evaluate import evaluate
+from camvig_core.scene.segments import segments_of
 from camvig_core.scene.subject import subject_point
 from camvig_core.scene.survey import Survey
 from camvig_core.shots.presets import PRESETS
@@ -99,6 +100,35 @@ def test_a_centred_long_move_goes_both_ways(studio, texture):
     pans = [np.degrees(np.arcsin(float(view.pose[0, 2]))) for view in scene.key_views]
     assert sorted(pans) == pytest.approx([-20, 0, 20], abs=0.5)
     assert (scene.render(path).frames[1] - photo).abs().max() < 0.01
+
+
+@given(
+    st.sampled_from([{"preset": x} for x in PRESETS] + [{"move": x, "crop": True} for x in MOVES]),
+    st.sampled_from([(1, 1), (2, 40), (40, 2), (24, 36)]),
+    st.sampled_from([None, 0.25, 1.0, 20.0]),
+    st.sampled_from(["subject", (0, 0), (1, 0.5)]),
+    st.sampled_from(["off", "ping_pong", "circuit"]),
+    st.integers(1, 6),
+)
+def test_any_plan_for_any_photo_gives_a_path_that_the_model_can_take(
+    source, shape, aspect, aim, loop, frames
+):
+    disparity = 2 * torch.rand(shape, generator=torch.Generator().manual_seed(frames))
+    survey = Survey(shape[1] / shape[0], disparity)
+    plan = Plan(**source, aspect=aspect, aim=aim, loop=loop, frames=frames, amount="auto")
+    try:
+        path = plan.path_for(survey)
+    except CamViGError as error:
+        assert "Cropping" in str(error) and survey.aspect != 1.5
+    else:
+        assert len(path) == frames and segments_of(path, survey.aspect)[0].path.reframing is None
+
+
+def test_scene_motion_is_that_of_the_part_that_a_crop_shows(studio):
+    studio.flow[:, :, 64:, 1] = torch.linspace(0, 0.1, 17)[:, None, None]
+    path = Plan(move="still", aim=(0.8, 0.5), aspect=0.5, frames=2).path_for(Survey.flat(2.0))
+    frames, _ = studio.film(studio.dot(40, 80, 64, 20), path, scene_motion=1)
+    assert studio.centroid(frames[-1, ..., 0]) == pytest.approx([10, 24], abs=0.2)
 
 
 def test_an_automatic_amount_is_half_to_all_of_the_default():
