@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from .camera.legs import legs_of
+from .camera.branches import branches_of
 from .camera.path import DEFAULT_FRAMES, CameraPath
 from .clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE, NativeClip
 from .depth_estimate import DepthEstimate
@@ -148,7 +148,7 @@ class CamViGPipeline:
         # What the path alone rules out is refused first, and what the scene's shape does, next.
         tokens = None if tokens is None else _checked(tokens)
         if not free:
-            self.model.camera_tokens(legs_of(path, view.aspect)[0].path, view.aspect)
+            self.model.camera_tokens(branches_of(path, view.aspect)[0].path, view.aspect)
         refuse_circling(path, view.aspect)
         segments = segments_of(path, view.aspect)
 
@@ -196,7 +196,7 @@ class CamViGPipeline:
     ) -> Tensor:
         """(5, 16, 16)"""
         view = _View.of(to_tensor(photo))
-        path = None if path is None else legs_of(path.fitted(), view.aspect)[0].path
+        path = None if path is None else branches_of(path.fitted(), view.aspect)[0].path
         return self._tokens(view, path, seed, sampling, progress).cpu().clone()
 
     @torch.no_grad()

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..camvig_core import Finish
 from ..camvig_core.camera.moves import Point
-from ..camvig_core.camera.pivot import pivot_at
+from ..camvig_core.camera.pivot import depth_at, pivot_at
 from ..camvig_core.depth_estimate import DepthEstimate
 from ..camvig_core.photo import to_bytes, to_tensor
 from ..camvig_core.raster import quantise
@@ -75,10 +75,12 @@ class CamViGPickPoint:
         picture = to_tensor(as_batch("photo", photo)[0])
         aspect = picture.shape[1] / picture.shape[0]
         finish = shape.finish(Finish(), 0, depth, metric_depth, near)
-        disparity = shape.pipeline(model, depth).nearness(picture) if model else torch.ones(2, 2)
-        if finish.shaping():
+        disparity = torch.ones(2, 2)
+        if model:
+            disparity = shape.pipeline(model, depth).survey(picture, finish).disparity
+        elif finish.shaping():
             disparity, _ = shape_from(DepthEstimate(disparity), quantise(picture), finish)
-        point = PickedPoint(x, y, aspect, pivot_at(x, y, aspect, depth=disparity)[2])
+        point = PickedPoint(x, y, aspect, depth_at(x, y, disparity))
         ui = {"camvig_point": [asdict(point)], "camvig_thumbnail": [_thumbnail(picture)]}
         return {"ui": ui, "result": (point,)}
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from torch import Tensor
 
-from ..camvig_core import CameraPath, CamViGError, Finish, Plan, Scene
+from ..camvig_core import CamViGError, Finish, Plan, Scene
 from ..camvig_core.camera.limits import MAX_FOV
 from ..camvig_core.camera.path import DEFAULT_FOV
 from ..camvig_core.camera.preview import preview
+from ..camvig_core.camera.sketch import sketch
 from ..camvig_core.camera.style import LOOPS
 from ..camvig_core.photo import to_tensor
 from ..camvig_core.shots.checks import parse_ratio
@@ -59,7 +60,7 @@ class PlanNode(ABC):
         depth: Tensor | None = None,
         shape: Shape = AS_ESTIMATED,
         **inputs: Any,
-    ) -> tuple[CameraPath, Tensor]:
+    ) -> dict[str, Any]:
         ratio = None if aspect.strip().lower() in (OWN_SHAPE, "") else parse_ratio(aspect)
         plan = self.plan(aspect=ratio, duration=duration or None, **inputs)
         if scene is not None and photo is None and depth is None and shape is AS_ESTIMATED:
@@ -71,8 +72,12 @@ class PlanNode(ABC):
             raise CamViGError(
                 "Wire a model and a photo, or else a scene and no photo, depth or shape."
             )
-        path = plan.path_for(survey)
-        return path, preview(path, pivot=plan.pivot_in(survey), photo=picture)[None]
+        path, pivot = plan.path_for(survey), plan.pivot_in(survey)
+        drawing = sketch(path, survey.aspect, pivot).as_json()
+        return {
+            "ui": {"camvig_sketch": [drawing], "camvig_aspect": [survey.aspect]},
+            "result": (path, preview(path, pivot=pivot, photo=picture)[None]),
+        }
 
 
 def _alone(photo: Tensor) -> Tensor:

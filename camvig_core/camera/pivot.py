@@ -20,12 +20,13 @@ def pivot_at(
 
     `depth` is its distance in median depths, or an (H, W) nearness map of any size and scale.
     """
-    check_range("The pivot's x, a fraction of the width,", x, 0, 1)
-    check_range("The pivot's y, a fraction of the height,", y, 0, 1)
+    _check_point(x, y)
     check_aspect(aspect)
     check_fov(fov)
     if isinstance(depth, Tensor):
-        depth = _depth_at(x, y, depth)
+        if depth.ndim != 2 or not depth.numel() or not (depth >= 0).all():
+            raise CamViGError("The nearness map must be [H, W], without negative or NaN values.")
+        depth = depth_at(x, y, depth, float(depth.float().median()))
     check_range("The pivot's depth, in median depths,", depth, 0.01, MAX_TRAVEL)
     ray = rays_through(torch.tensor([x, y]), focal_lengths(torch.tensor(float(fov)), aspect))
     return float(ray[0]) * depth, float(ray[1]) * depth, depth
@@ -40,15 +41,20 @@ def seen_along(path: CameraPath, points: Tensor, aspect: float) -> Tensor:
     return slopes * focal_lengths(path.fov, path.aspect or aspect)[:, None] + 0.5
 
 
-def _depth_at(x: float, y: float, nearness: Tensor) -> float:
-    if nearness.ndim != 2 or not nearness.numel() or not (nearness >= 0).all():
-        raise CamViGError("The nearness map must be [H, W], without negative or NaN values.")
-    height, width = nearness.shape
+def depth_at(x: float, y: float, disparity: Tensor, unit: float = 1.0) -> float:
+    """In a path's unit of distance, at which an (H, W) map has the value `unit`."""
+    _check_point(x, y)
+    height, width = disparity.shape
     row, column = min(int(y * height), height - 1), min(int(x * width), width - 1)
     # A median, so that a pick near an outline lands on one side of it and not in between.
     reach = max(height, width) // 100
-    around = nearness[
+    around = disparity[
         max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1
     ]
-    typical, picked = (float(part.float().median()) + 1e-9 for part in (nearness, around))
-    return min(max(typical / picked, PICKED_DEPTHS[0]), PICKED_DEPTHS[1])
+    depth = (unit + 1e-9) / (float(around.float().median()) + 1e-9)
+    return min(max(depth, PICKED_DEPTHS[0]), PICKED_DEPTHS[1])
+
+
+def _check_point(x: float, y: float) -> None:
+    check_range("The pivot's x, a fraction of the width,", x, 0, 1)
+    check_range("The pivot's y, a fraction of the height,", y, 0, 1)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
-from ..camera.legs import legs_of
+from ..camera.branches import branches_of
 from ..camera.limits import MAX_FOV, MIN_FOV
 from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras
@@ -56,8 +56,8 @@ def segments_of(path: CameraPath, aspect: float) -> list[Segment]:
 
     They depend on the path's shape and not on its frame count, so their clips can be cached.
     """
-    legs = legs_of(path, aspect)
-    stations = [_stations(leg.path) for leg in legs]
+    branches = branches_of(path, aspect)
+    stations = [_stations(branch.path) for branch in branches]
     cameras = Cameras.joined(*(Cameras.along(each, aspect) for each in stations))
     starts, ends, covered = [0], [], np.zeros(len(cameras), bool)
     while True:
@@ -76,13 +76,13 @@ def segments_of(path: CameraPath, aspect: float) -> list[Segment]:
             )
         starts.append(max(int(covered.argmin()) - 1, start + 1))
     if len(starts) == 1:
-        return [Segment(0, 1, np.eye(4), legs[0].path)]
+        return [Segment(0, 1, np.eye(4), branches[0].path)]
     segments = []
     for start, end in zip(starts, ends, strict=True):
-        leg, at = legs[start // _STATIONS], np.linspace(start, end, FRAMES) % _STATIONS
+        branch, at = branches[start // _STATIONS], np.linspace(start, end, FRAMES) % _STATIONS
         poses, fov = sampled_at(*stations[start // _STATIONS].arrays(), at)
         poses, fov = made_rigid(_rounded(poses)), _rounded(fov)
-        first, last = np.interp(at[[0, -1]], (0, _STATIONS - 1), (leg.start, leg.end))
+        first, last = np.interp(at[[0, -1]], (0, _STATIONS - 1), (branch.start, branch.end))
         segments.append(Segment(first, last, poses[0], CameraPath.from_arrays(poses, fov)))
     return segments
 

@@ -10,7 +10,7 @@ from ..camera.limits import MAX_TRAVEL, check_choice, check_fov, check_frames, c
 from ..camera.moves import AHEAD, EASINGS, MOVES, Point
 from ..camera.path import DEFAULT_FOV, DEFAULT_FRAMES, CameraPath
 from ..camera.pinhole import Box
-from ..camera.pivot import pivot_at
+from ..camera.pivot import depth_at, pivot_at
 from ..camera.style import styled
 from ..errors import CamViGError
 from ..scene.subject import subject_point
@@ -105,7 +105,7 @@ class Plan:
         if not self._aimed:
             return AHEAD
         x, y = subject_point(survey) if self.aim is None or self.aim == "subject" else self.aim
-        return pivot_at(x, y, survey.aspect, self._fov, survey.disparity)
+        return pivot_at(x, y, survey.aspect, self._fov, depth_at(x, y, survey.disparity))
 
     def path_for(self, survey: Survey) -> CameraPath:
         """`survey` is `pipeline.survey(photo)` or `scene.survey`."""

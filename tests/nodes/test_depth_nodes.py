@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import cv2
 import numpy as np
 import pytest
@@ -9,7 +7,6 @@ from PIL import Image
 PHOTO = torch.zeros(1, 32, 48, 3)
 FLOOR = torch.linspace(0.5, 1.5, 32)[:, None].repeat(1, 48)
 MILLIMETRES = (2000 / FLOOR).numpy().astype(np.uint16)
-SEES_A_FLOOR = SimpleNamespace(ready=lambda _: SimpleNamespace(nearness=lambda photo: FLOOR))
 
 
 def as_load_image_does(file):
@@ -42,8 +39,12 @@ def test_a_mask_is_a_fair_map(run):
     assert run("PickPoint", photo=PHOTO, depth=mask).pivot.depth < 0.8
 
 
-def test_a_prompt_without_near_has_chosen_bright_and_a_new_node_has_not(pack, run):
-    inputs = {"photo": PHOTO, "y": 0, "model": SEES_A_FLOOR, "depth": 1.5 - FLOOR[None]}
+def test_a_prompt_without_near_has_chosen_bright_and_a_new_node_has_not(
+    pack, run, model, monkeypatch
+):
+    floor = pack.camvig_core.depth_estimate.DepthEstimate(FLOOR)
+    monkeypatch.setattr(pack.camvig_core.CamViGPipeline, "_estimate", lambda *_: floor)
+    inputs = {"photo": PHOTO, "y": 0, "model": model, "depth": 1.5 - FLOOR[None]}
     assert run("PickPoint", **inputs).pivot.depth < 1
     assert run("PickPoint", near="dark", **inputs).pivot.depth > 1
     default = pack.NODE_CLASS_MAPPINGS["CamViGPickPoint"].INPUT_TYPES()["optional"]["near"][0][0]

@@ -169,7 +169,8 @@ def test_a_template_gives_its_api_prompt_and_a_live_view(page, name):
     load(page, name)
     saved = json.loads((WORKFLOWS / "api" / f"{name}.json").read_bytes())
     assert essentials(prompt(page)) == essentials(saved)
-    if name != "seven_directions":  # whose path nodes are collapsed
+    # One's path nodes are collapsed, and the other's path needs the photo's depth.
+    if name not in ("seven_directions", "first_video"):
         expect(view(page)).to_contain_text("frames  ·  travel", **PATIENCE)
 
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from camvig_core import CameraPath, CamViGError, Plan
+from camvig_core.camera.branches import branches_of
 from camvig_core.camera.compose import chained, looped, ping_pong, shaken, together
 from camvig_core.camera.formats import SAVE_FORMATS
 from camvig_core.camera.handover import to_cameractrl_poses, wan_camera_embedding
-from camvig_core.camera.legs import legs_of
 from camvig_core.camera.pivot import pivot_at, seen_along
 from camvig_core.scene.survey import Survey
 
@@ -102,15 +102,15 @@ def test_wan_gets_cameras_that_start_from_the_first_frame():
 @given(st.sampled_from(["right", "zoom_out", "dolly_zoom", "orbit_up"]), st.integers(3, 30))
 def test_the_models_moves_start_at_the_whole_photo_and_reach_both_ends(move, frames):
     path = reel(move, frames)
-    legs = legs_of(path, WIDE.aspect)
-    assert sorted(leg.end for leg in legs) == [0, 1]
-    for leg in legs:
-        assert leg.path.reframing is None and leg.path.fov[0] == pytest.approx(55)
-        assert leg.path.poses[-1].allclose(path.poses[-int(leg.end)], atol=1e-6)
+    branches = branches_of(path, WIDE.aspect)
+    assert sorted(branch.end for branch in branches) == [0, 1]
+    for branch in branches:
+        assert branch.path.reframing is None and branch.path.fov[0] == pytest.approx(55)
+        assert branch.path.poses[-1].allclose(path.poses[-int(branch.end)], atol=1e-6)
 
 
 def test_a_circle_round_the_photo_is_led_into():
     path = Plan("circle", aim=AIM).path_for(WIDE)
-    (leg,) = legs_of(path, WIDE.aspect)
-    steps = leg.path.poses[:, :3, 3].diff(dim=0).norm(dim=1)
-    assert steps.max() < 2 * steps.median() and leg.path.poses[-1].allclose(path.poses[-1])
+    (branch,) = branches_of(path, WIDE.aspect)
+    steps = branch.path.poses[:, :3, 3].diff(dim=0).norm(dim=1)
+    assert steps.max() < 2 * steps.median() and branch.path.poses[-1].allclose(path.poses[-1])

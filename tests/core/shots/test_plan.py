@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from camvig_core import CameraPath, CamViGError, Finish, Plan
 from camvig_core.camera.moves import MOVES
-from camvig_core.camera.pivot import pivot_at, seen_along
+from camvig_core.camera.pivot import depth_at, pivot_at, seen_along
 from camvig_core.metrics.evaluate import evaluate
 from camvig_core.scene.segments import segments_of
 from camvig_core.scene.subject import subject_point
@@ -25,7 +25,7 @@ def field(near=2.0):
 
 def seen(path, survey, *points):
     """(frames, points, 2) where these points of the photo lie in the frames."""
-    pivots = [pivot_at(*point, survey.aspect, depth=survey.disparity) for point in points]
+    pivots = [pivot_at(*at, survey.aspect, depth=depth_at(*at, survey.disparity)) for at in points]
     return seen_along(path, torch.tensor(pivots), survey.aspect).numpy()
 
 
@@ -48,6 +48,12 @@ def test_the_aim_holds_still_and_in_view(move, aim, aspect, centred):
     track = seen(plan.path_for(survey), survey, aim)[:, 0]
     assert np.ptp(track, axis=0).max() < 1e-4 and (abs(track - 0.5) < 0.5).all()
     assert aspect or track[0] == pytest.approx(aim, abs=1e-4)
+
+
+def test_the_aims_depth_is_in_the_scenes_unit_though_most_of_the_photo_is_sky():
+    disparity = field()
+    disparity[:, :70] = 0
+    assert Plan("orbit", aim=(0.7, 0.5)).pivot_in(Survey(2.0, disparity))[2] == pytest.approx(0.5)
 
 
 def test_a_crop_is_the_photos_own_pixels_round_the_aim(studio, texture):

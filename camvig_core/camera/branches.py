@@ -9,18 +9,18 @@ from .poses import focal_of, fov_of, sampled_at
 
 
 @dataclass(frozen=True, eq=False)
-class Leg:
+class Branch:
     start: float
     end: float
-    """In 0..1 of the whole path. The leg to the path's first frame runs backwards."""
+    """In 0..1 of the whole path. The branch to the path's first frame runs backwards."""
     path: CameraPath
     """With no reframing."""
 
 
-def legs_of(path: CameraPath, photo_aspect: float) -> list[Leg]:
+def branches_of(path: CameraPath, photo_aspect: float) -> list[Branch]:
     """From the photo's frame to either end of a fitted path, the one that goes farther first."""
     if path.reframing is None:
-        return [Leg(0, 1, path)]
+        return [Branch(0, 1, path)]
     (poses, fov), middle, last = path.arrays(), path.photo_frame, len(path) - 1
     zoom = focal_of(fov) / focal_of(path.photo_fov)
     uncropped = zoom / max(photo_aspect / (path.aspect or photo_aspect), 1)
@@ -34,10 +34,10 @@ def legs_of(path: CameraPath, photo_aspect: float) -> list[Leg]:
     ends = np.stack([np.eye(4), poses[middle]]), fov[[middle, middle]]
     lead_poses, lead_fov = sampled_at(*ends, np.linspace(0, 1, lead + 1))
 
-    legs: list[Leg] = []
+    branches: list[Branch] = []
     ways = {1: np.arange(middle + 1, last + 1), 0: np.arange(middle)[::-1]}
     for end in sorted(ways, key=lambda end: -round(away[ways[end]].max(initial=-1), 4)):
-        if len(way := ways[end]) or not legs:
+        if len(way := ways[end]) or not branches:
             parts = np.concatenate([lead_poses, poses[way]]), np.append(lead_fov, fov[way])
-            legs.append(Leg(middle / max(last, 1), end, CameraPath.from_arrays(*parts)))
-    return legs
+            branches.append(Branch(middle / max(last, 1), end, CameraPath.from_arrays(*parts)))
+    return branches
