@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from camvig_trainer.cli import main
 from camvig_trainer.data.paths import straight_move
 from camvig_trainer.experiments import mixes, trials
 from camvig_trainer.recipe import SHIPPED
+from camvig_trainer.stages import transformer
 
 
 @pytest.fixture
@@ -42,7 +44,10 @@ def test_the_bundled_model_beats_every_baseline(folders, tmp_path):
     assert all(row["total_flow_mse"] > 3 * model["total_flow_mse"] for row in rows.values())
 
 
-def test_mixtures_trains_each_mix_from_one_pretraining(folders, tmp_path):
+def test_mixtures_trains_each_mix_from_one_pretraining(folders, tmp_path, monkeypatch):
+    samplers = {module: Mock(wraps=module.sample) for module in (trials, transformer)}
+    for module, sampler in samplers.items():
+        monkeypatch.setattr(module, "sample", sampler)
     recipe = (SHIPPED / "mixtures.toml").read_text().split("[[data]]")[0]
     recipe += '[[data]]\nkind = "rendered"\nfurniture = ""\nclips = 2\nheld_out = 2\n'
     for keys in ('name = "first"\ncamera_share = 0\nbatch = 1', 'name = "last"\nbatch = 32'):
@@ -54,3 +59,5 @@ def test_mixtures_trains_each_mix_from_one_pretraining(folders, tmp_path):
     curves = json.loads((tmp_path / "mixtures.json").read_text())["mixes"]
     assert len({curves[mix]["1"]["total_flow_mse"] for mix in mixes.MIXES}) == 3
     assert Image.open(tmp_path / "mixtures.png").width == 900
+    for sampler in samplers.values():  # no validation may record a CUDA graph
+        assert {call.kwargs.get("capture") for call in sampler.call_args_list} == {False}

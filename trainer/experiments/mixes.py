@@ -42,12 +42,14 @@ class MeasuredTask(TransformerTask):
 
     def validate(self) -> dict[str, float]:
         travelling, lively = self._travelling, self._lively
-        following = scores(travelling.flows(travelling.cameras, SAMPLING), travelling.trials)
+        flows = travelling.flows(travelling.cameras, SAMPLING, capture=False)
+        following = scores(flows, travelling.trials)
         # Drawn freely, or a model's most likely motion, which is none, would be all that shows.
         free = replace(SAMPLING, motion_temperature=FREE_MOTION_TEMPERATURE)
+        free_flows = lively.flows(lively.cameras, free, capture=False)
         return super().validate() | {
             "total_flow_mse": following["total_flow_mse"],
-            "scene_motion": fmean(map(scene_motion, lively.flows(lively.cameras, free))),
+            "scene_motion": fmean(map(scene_motion, free_flows)),
         }
 
 

@@ -122,13 +122,18 @@ class Subject:
         )
 
     @torch.no_grad()
-    def flows(self, cameras: Tensor | None, sampling: Sampling) -> Iterator[np.ndarray]:
-        """The total flow of each trial's native clip, given (trials, 424) camera tokens or none."""
+    def flows(
+        self, cameras: Tensor | None, sampling: Sampling, capture: bool = True
+    ) -> Iterator[np.ndarray]:
+        """The total flow of each trial's native clip, given (trials, 424) camera tokens or none.
+
+        `capture` is as for `sample`.
+        """
         heard = self.cameras if cameras is None else cameras
         for first in range(0, len(self.trials), AT_ONCE):
             numbers = list(range(len(self.trials))[first : first + AT_ONCE])
             prompt = self.prompt(numbers, heard[numbers], cameras is not None)
-            videos = sample(self.model.transformer, prompt, sampling, seed=first)
+            videos = sample(self.model.transformer, prompt, sampling, seed=first, capture=capture)
             for number, video in zip(numbers, videos, strict=True):
                 anchor = self.anchors[number]
                 tokens = torch.cat([anchor.tokens[None], video.view(-1, GRID, GRID)])
