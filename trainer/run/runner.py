@@ -114,9 +114,14 @@ def check_own(run: Run, stages: Collection[str]) -> None:
     begun = {file.parent.name for file in run.folder.glob("stages/*/progress.json")}
     if model.exists():
         maker = models.get(content_digest([model]))
-        # Runs of 0.2.0 recorded no models, so only their stages speak for them.
-        if not (maker if models else (run.folder / "stages").is_dir()):
+        if models and not maker:  # runs of 0.2.0 recorded no models
             raise CamViGError(f"{model} is not from a run here.", "move it away", _ELSEWHERE)
+        if not (run.folder / "stages").is_dir():
+            raise CamViGError(
+                f"{model} has no stages folder beside it to show which recipe it is from.",
+                "move it away",
+                _ELSEWHERE,
+            )
         begun |= {maker} if maker else set()
     if (others := sorted(begun - {*stages})) and not run.accept_changes:
         raise CamViGError(

@@ -141,6 +141,8 @@ def test_a_finished_model_is_replaced_only_by_its_own_recipe(command, tmp_path, 
     shutil.rmtree(model.parent / "stages" / "other")
     assert "no stage 'other'" in refusal()
     assert main(command(END, end=other + "seed = 5")) == 0
+    shutil.rmtree(model.parent / "stages")  # as one does, to free the snapshots' space
+    assert "no stages folder" in refusal(END, end=other + "seed = 6")
     model.write_text("precious")
     assert "is not from a run here" in refusal(END, end=other + "seed = 5")
 
