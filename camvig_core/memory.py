@@ -47,10 +47,17 @@ def require_video_memory(frames: int, size: tuple[int, int], extras: int = 0) ->
 
 
 def require_drawing_memory(
-    size: tuple[int, int], photo_pixels: int, kept_frames: int = 0, extras: int = 0
+    size: tuple[int, int],
+    photo_pixels: int,
+    kept_frames: int = 0,
+    extras: int = 0,
+    load: float = 1.0,
 ) -> None:
-    """To draw them one by one on the CPU. A GPU that runs out raises, and kills nothing."""
-    drawing = DRAWING_BYTES * size[0] * size[1] + _texture_bytes(size, photo_pixels)
+    """To draw them one by one on the CPU. A GPU that runs out raises, and kills nothing.
+
+    `load` is how many times the memory of a plain drawing this one takes.
+    """
+    drawing = round(load * (DRAWING_BYTES * size[0] * size[1] + _texture_bytes(size, photo_pixels)))
     _require(
         drawing + video_bytes(kept_frames, size, extras),
         f"Drawing at {size[0]}x{size[1]} needs about",

@@ -40,6 +40,7 @@ from .scene.shape import shape_from
 from .scene.shot import Shot, Video
 from .scene.sketch import DISPARITY_SIDE
 from .scene.survey import Survey
+from .scene.transparency import is_bordered
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")
@@ -121,7 +122,9 @@ class CamViGPipeline:
         photo, finish = to_tensor(photo, finish.alpha), finish.for_photo(photo)
         if self.device.type == "cpu":
             require_drawing_memory(
-                sized(finish, path, photo).frame_size(photo), photo[..., 0].numel()
+                sized(finish, path, photo).frame_size(photo),
+                photo[..., 0].numel(),
+                load=finish.load,
             )
         scene = self.scene(photo, path, seed, sampling, finish, progress, tokens)
         return scene.shoot(path, finish, lambda *_: (progress or unheard)(1, 1))
@@ -177,7 +180,9 @@ class CamViGPipeline:
         estimate = self._estimate(view, unheard)
         if finish.depth is None:
             estimate = self._overruled(estimate, photo, view)
-        return Survey(view.aspect, *shape_from(estimate, picture_of(quantise(given)), finish))
+        pixels = quantise(given)
+        bordered = is_bordered(pixels[..., 3] if finish.alpha else None)
+        return Survey(view.aspect, *shape_from(estimate, picture_of(pixels), finish), bordered)
 
     def nearness(self, photo: Photo) -> Tensor:
         """(h, w) the disparity that a scene would have, with median 1, squashed to a square."""

@@ -87,7 +87,9 @@ class Drawing:
         host.make_room(video_bytes(frames, size, extras) + self._working_bytes(photo))
         require_video_memory(frames, size, extras)
         if host.device().type == "cpu":
-            require_drawing_memory(size, photo[..., 0].numel(), frames, extras)
+            require_drawing_memory(
+                size, photo[..., 0].numel(), frames, extras, self.finish(photo).load
+            )
 
     def videos(self, scenes: Sequence[Scene], progress: host.Progress) -> Videos:
         videos = map(self._video, scenes, progress.shared(len(scenes)))
@@ -117,7 +119,9 @@ class Drawing:
         return DEFAULT_FRAMES if self.path is None else len(self.path)
 
     def _working_bytes(self, photo: Tensor) -> int:
-        size = self.finish(photo).frame_size(photo)
+        finish = self.finish(photo)
         # With motion blur, even one frame is a whole batch of drawings.
         frames = MOST_MOMENTS * self._frames if self.look.shutter else self._frames
-        return (1 + self.alpha) * gpu_drawing_bytes(size, frames, photo[..., 0].numel())
+        return round(
+            finish.load * gpu_drawing_bytes(finish.frame_size(photo), frames, photo[..., 0].numel())
+        )

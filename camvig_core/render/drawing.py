@@ -243,9 +243,12 @@ class KeyViewDrawer:
             places: Tensor,
             share: Tensor,
             alpha: Tensor | float,
+            mapped: Tensor | None = None,
         ) -> None:
             if seen is not None:
                 own, alpha = self._spread(some.seen(met)), alpha * (1 / 255)
+                if mapped is not None:  # a cell also draws what lies just across a shallow tear
+                    own += mapped - mapped.clamp(met.amin(0)[:, None], met.amax(0)[:, None])
                 if self.sheet:
                     under = (_take(level, cells, 0) - own).mul_(_CUTTING).clamp_(0, 1).mul_(share)
                     _add(showing, cells, under * alpha)
@@ -270,7 +273,7 @@ class KeyViewDrawer:
             share = _take(open_, cells, 0) * ((own >= low) & (own < high))
             places = self._spread(self.colours.place(points, layer))
             alpha = self.alphas.read(places)
-            add(cells, some, met, places, share, alpha)
+            add(cells, some, met, places, share, alpha, own)
             _add(open_, cells, share.mul_(alpha).mul_(-1 / 255))
         if (cells := self._open_cells(open_, True)) is not None:
             met = self._meet_background(some := rays[cells])

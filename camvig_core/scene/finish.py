@@ -64,6 +64,12 @@ class Finish:
         check_frame_size(size := (self.look.eyes * width, height))
         return size
 
+    @property
+    def load(self) -> float:
+        """Memory to draw with, over a plain drawing's. Blurs work in floats, and alpha is a second
+        drawing."""
+        return (1.4 if self.look.widest_blur or self.look.shutter else 1.0) * (1 + self.alpha)
+
     def shaping(self) -> dict[str, str]:
         """A digest of each setting that changes a scene's shape, unless it is at its default."""
         digests = {} if self.depth_strength == 1 else {"depth_strength": f"{self.depth_strength:g}"}

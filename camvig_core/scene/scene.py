@@ -25,7 +25,7 @@ from .shot import Shot, Video
 from .staging import Staging
 from .storage import read_scene, write_scene
 from .survey import Survey
-from .transparency import on_white
+from .transparency import is_bordered, on_white
 
 FINISH = Finish()
 
@@ -82,7 +82,8 @@ class Scene:
     @property
     def survey(self) -> Survey:
         view, (height, width) = self.key_views[0], self.photo.shape[:2]
-        return Survey(width / height, view.in_picture(view.layers[0].disparity), self.subject)
+        disparity = view.in_picture(view.layers[0].disparity)
+        return Survey(width / height, disparity, self.subject, is_bordered(self.alpha))
 
     def repainted(self, images: Sequence[Image.Image | Tensor]) -> "Scene":
         """A new scene with these pictures, one for each of `plates`, in place of our fills."""
@@ -121,7 +122,7 @@ class Scene:
         finish = sized(finish, path, self.photo)
         size, report = finish.frame_size(self.photo), progress or unheard
         if self.device.type == "cpu":
-            require_drawing_memory(size, height * width)
+            require_drawing_memory(size, height * width, load=finish.load)
         along, views = Cameras.along(path, width / height), self._through(path.photo_fov)
         disparity, key = self.survey.disparity, views[0].camera(width / height)
         refuse_circling(path, width / height)

@@ -14,6 +14,8 @@ class Survey:
     """(h, w) over the photo, with a median of about 1."""
     subject: Tensor | None = None
     """(h, w) in 0..1, of any size, if the depth network or the user has marked one."""
+    bordered: bool = True
+    """False for a cut-out that is clear all round, whose border cannot be seen."""
 
     @classmethod
     def flat(cls, aspect: float) -> "Survey":

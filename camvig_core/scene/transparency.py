@@ -41,10 +41,12 @@ def as_one_thing(finish: Finish, alpha: Tensor) -> Finish:
     """With a cut-out as its subject. A view with only its sky removed is no cut-out."""
     if finish.subject_mask is not None or finish.depth is not None:
         return finish
-    solid = alpha > 127
-    border = torch.cat([solid[0], solid[-1], solid[:, 0], solid[:, -1]])
-    is_thing = solid.any() and border.float().mean() < 0.4
+    is_thing = (alpha > 127).any() and _border(alpha > 127).float().mean() < 0.4
     return replace(finish, subject_mask=alpha / 255) if is_thing else finish
+
+
+def is_bordered(alpha: Tensor | None) -> bool:
+    return alpha is None or bool(_border(alpha).max() >= FAINT)
 
 
 def set_apart(disparity: Tensor, alpha: Tensor) -> Tensor:
@@ -88,6 +90,10 @@ def on_white(renderer: Renderer, alpha: Tensor) -> tuple[Tensor, list[KeyView]]:
         layers = tuple(replace(a, colour=laid(a.colour, b.colour)) for a, b in pairs)
         views.append(replace(view, layers=layers))
     return laid(renderer.photo, greys.photo), views
+
+
+def _border(plane: Tensor) -> Tensor:
+    return torch.cat([plane[0], plane[-1], plane[:, 0], plane[:, -1]])
 
 
 def _grey(plane: Tensor) -> Tensor:

@@ -109,7 +109,8 @@ class Plan:
 
     def path_for(self, survey: Survey) -> CameraPath:
         """`survey` is `pipeline.survey(photo)` or `scene.survey`."""
-        pivot, share, inside = self.pivot_in(survey), 1.0, self._finished or self.crop
+        pivot, share = self.pivot_in(survey), 1.0
+        inside = self.crop or (self._finished and survey.bordered)
         if self.amount == "auto" or (self._finished and self.amount is None):
             share = self._preset_share(pivot[2]) if self.preset else 1.0
             share *= suited_share(self._shaped(survey, pivot, share), survey, inside)

@@ -1,10 +1,11 @@
 import pytest
 import torch
 
-from camvig_core import CameraPath, CamViGError, Finish, Look, Scene
+from camvig_core import CameraPath, CamViGError, Finish, Look, Plan, Scene
 from camvig_core.photo import to_tensor
 from camvig_core.raster import centres
 from camvig_core.scene import scene as scene_module
+from camvig_core.shots.presets import PRESETS
 
 KEPT = Finish(alpha=True)
 
@@ -45,6 +46,14 @@ def test_a_saved_scene_keeps_its_alpha(studio, disc, tmp_path):
     assert torch.equal(loaded.render(path, KEPT).alpha, scene.render(path, KEPT).alpha)
     with pytest.raises(CamViGError, match="it again with `alpha`"):
         studio.scene(to_tensor(disc)).render(path, KEPT)
+
+
+def test_presets_do_not_crop_into_a_cut_out_to_hide_a_border_that_is_clear(studio, disc):
+    scene = studio.scene(disc, alpha=True)
+    shots = {x: scene.shoot(Plan(x, frames=5).path_for(scene.survey), KEPT) for x in PRESETS}
+    for frame in shots["sway"]:
+        assert (frame.alpha / 255).sum() == pytest.approx(disc[..., 3].sum().item(), rel=0.05)
+        assert studio.centroid(frame.alpha / 255) == pytest.approx([50, 50], abs=2)
 
 
 def test_an_overlay_shows_in_the_alpha(studio, disc):
