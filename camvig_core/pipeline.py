@@ -38,9 +38,9 @@ from .scene.scene import FINISH, Scene, still_if_none
 from .scene.segments import segments_of
 from .scene.shape import shape_from
 from .scene.shot import Shot, Video
-from .scene.sketch import DISPARITY_SIDE
 from .scene.survey import Survey
 from .scene.transparency import is_bordered
+from .scene.unfilled import DISPARITY_SIDE
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")

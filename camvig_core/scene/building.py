@@ -24,8 +24,8 @@ from .reach import border_of, kept_clear, overhang, refuse_collision, with_leewa
 from .scene import Scene
 from .segments import IN_RANGE, Segment, strain
 from .shape import shape_from
-from .sketch import Sketch, layout_around
 from .transparency import parted
+from .unfilled import Unfilled, layout_around
 
 PICTURE_SIDE = 1152
 """Fills and mattes have at most the area of this square, which a video of the default size fits."""
@@ -83,7 +83,7 @@ class SceneBuilder:
     def prompt(self, segment: Segment) -> tuple[Tensor, CameraPath]:
         """For a later segment: the (h, w, 3) view at its start, and its path from there."""
         shape = shrunk(shape_of(self._photo), DRAFT_SIDE)
-        draft = self._sketch(Layout(shape, (0, 0, 0, 0)))
+        draft = self._unfilled(Layout(shape, (0, 0, 0, 0)))
         # The model measures travel in its picture's median depth, which changes along the way.
         median = max(float(draft.disparity.median()), 0.1)
         travel = max(float(segment.path.poses[:, :3, 3].norm(dim=1).max()), 1e-6)
@@ -103,17 +103,17 @@ class SceneBuilder:
         if len(self._segments) > 1:  # a rim to fade out on
             needs[0] += 2.5 * FEATHER * np.array(picture[::-1] * 2)
         if number:
-            sketch = self._sketch(layout_around(picture, needs[0]))
-            wide = key.framing(sketch.layout.box)
-            sketch = replace(sketch, disparity=kept_clear(sketch.disparity, wide, frames))
+            unfilled = self._unfilled(layout_around(picture, needs[0]))
+            wide = key.framing(unfilled.layout.box)
+            unfilled = replace(unfilled, disparity=kept_clear(unfilled.disparity, wide, frames))
         else:
             needs += [overhang(each, each[:1], border, picture).max(0) for each in self._usual]
             layout = layout_around(shape_of(self._picture), np.max(needs, 0))
-            sketch = Sketch.of_photo(self._picture, self._disparity, self._subject, layout)
-        rays = own.rays_in(key.framing(sketch.layout.box))
-        layers = painted_layers(sketch, rays, clip.tint, self._pulse)
+            unfilled = Unfilled.of_photo(self._picture, self._disparity, self._subject, layout)
+        rays = own.rays_in(key.framing(unfilled.layout.box))
+        layers = painted_layers(unfilled, rays, clip.tint, self._pulse)
         pose, fov = torch.from_numpy(segment.pose).float(), float(segment.path.fov[0])
-        self._key_views.append(KeyView(pose, fov, sketch.layout.margins, layers, border))
+        self._key_views.append(KeyView(pose, fov, unfilled.layout.margins, layers, border))
 
     def scene(self, tokens: Tensor, native: Tensor) -> Scene:
         field = motion.joined(self._segments, self._motions)
@@ -130,9 +130,9 @@ class SceneBuilder:
             self._alpha,
         )
 
-    def _sketch(self, layout: Layout) -> Sketch:
+    def _unfilled(self, layout: Layout) -> Unfilled:
         renderer = Renderer(self._picture, self._key_views, torch.device("cpu"))
-        return Sketch.of_scene(renderer, self._keys[len(self._key_views)], layout, self._pulse)
+        return Unfilled.of_scene(renderer, self._keys[len(self._key_views)], layout, self._pulse)
 
     def _widened(self, frames: Cameras) -> Cameras:
         """With room for the scene motion of the clips so far."""

@@ -9,8 +9,8 @@ from ..render.layers import MOST_DISPARITY
 from .finish import Finish
 from .own_depth import disparity_from
 from .pieces import in_pieces
-from .sketch import DISPARITY_SIDE
 from .transparency import as_one_thing, set_apart
+from .unfilled import DISPARITY_SIDE
 
 
 def shape_from(

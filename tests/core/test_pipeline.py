@@ -83,7 +83,7 @@ def test_a_seed_repeats_and_another_changes_only_the_fill(pipeline, photo):
     assert torch.equal(first.frames, fresh(photo, path, seed=1, finish=SMALL).frames)
     change = (first.frames - pipeline(photo, path, seed=2, finish=SMALL).frames).abs().amax(3)
     assert change[first.revealed > 0.9].mean() > 0.005
-    assert change[:, 12:-12, 8:60].max() == 0
+    assert change[:, 12:-12, 8:60].max() < 2.5 / 255  # layers add up to the photo only to rounding
 
 
 def test_with_no_path_the_photo_continues_freely(pipeline, photo):

@@ -51,7 +51,7 @@ def layout_around(picture: Shape, overhang: np.ndarray) -> Layout:
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Unfilled:
     layout: Layout
     colour: Tensor
     """(H, W, 3) uint8. Just beyond what is known it is a rough guess that joins on exactly."""
@@ -65,7 +65,7 @@ class Sketch:
     @classmethod
     def of_photo(
         cls, picture: Tensor, disparity: Tensor, subject: Tensor | None, layout: Layout
-    ) -> "Sketch":
+    ) -> "Unfilled":
         left, top, right, bottom = layout.margins
         colour = cv2.copyMakeBorder(picture.numpy(), top, bottom, left, right, cv2.BORDER_REFLECT)
         unknown = torch.full(layout.shape, 255, dtype=torch.uint8)
@@ -81,7 +81,7 @@ class Sketch:
     @classmethod
     def of_scene(
         cls, renderer: Renderer, camera: Cameras, layout: Layout, pulse: Pulse
-    ) -> "Sketch":
+    ) -> "Unfilled":
         """The whole canvas is drawn, not only the picture, so that no place is invented twice."""
         home, wide = np.array([len(renderer.key_views) - 1]), camera.framing(layout.box)
         (drawn,) = renderer.draw(wide, home, layout.shape, disparity=True, held=True, pulse=pulse)
