@@ -61,7 +61,7 @@ def run_batch(options: argparse.Namespace) -> None:
         with carrying_on(photo):
             with reading("photo", photo):
                 made_from = origin(photo, settings)
-            if _is_finished(clip, made_from):
+            if _our_origin(clip) == made_from:
                 say(options, f"Kept {clip}: it is finished.")
             else:
                 due[photo] = made_from
@@ -115,23 +115,25 @@ def _check(options: argparse.Namespace, clips: dict[Path, Path]) -> None:
         raise CamViGError("--dissolve goes with --reel.")
 
 
-def _is_finished(clip: Path, made_from: bytes) -> bool:
+def _our_origin(clip: Path) -> bytes | None:
+    """None if there is no such file. Refuses one that is not ours."""
     earlier = stamped_origin(clip)
     if earlier is None and clip.exists():
         raise CamViGError(
             f"{clip} is in the way: it is not a clip that a folder gave, or has been edited since. "
             "Move it, or name another folder."
         )
-    return earlier == made_from
+    return earlier
 
 
 def _make(
     options: argparse.Namespace, photo: Path, clip: Path, made_from: bytes, pipeline: CamViGPipeline
 ) -> None:
-    source, replaces = Source.read(photo, options), clip.exists()
+    source = Source.read(photo, options)
     with replacing(clip) as draft:
         summary = Job.of(options, source, draft).run(lambda: pipeline)
         stamp(draft, made_from)
+        replaces = _our_origin(clip) is not None  # again, since a folder can take hours
     note = ", in place of one from other settings or another photo" if replaces else ""
     say(options, f"Wrote {clip}: {summary}{note}.")
 

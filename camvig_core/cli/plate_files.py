@@ -23,6 +23,7 @@ def check_plate_folder(folder: Path) -> None:
 
 
 def write_plates(folder: Path, plates: list[Plate]) -> None:
+    check_plate_folder(folder)  # it may have gained one while the scene was built
     for plate in plates:
         write_picture(folder / f"{plate.name}.png", plate.image)
         write_picture(folder / f"{plate.name}_mask.png", plate.mask)

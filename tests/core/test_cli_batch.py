@@ -76,6 +76,17 @@ def test_only_what_has_changed_is_made_again(loads, capsys):
     assert len(remade(f"{run} --crop")) == 2
 
 
+def test_a_file_that_appears_during_the_run_is_left_alone(monkeypatch, capsys):
+    def load(*arguments, load=CamViGPipeline.from_pretrained, **keys):
+        Path("out").mkdir()
+        Path("out/room10.mp4").write_text("mine")
+        return load(*arguments, **keys)
+
+    monkeypatch.setattr(CamViGPipeline, "from_pretrained", load)
+    assert camvig(RUN) == 2 and "room10.mp4 is in the way" in capsys.readouterr().err
+    assert Path("out/room10.mp4").read_bytes() == b"mine" and len(times()) == 2
+
+
 def test_a_file_that_is_not_ours_is_left_alone(capsys):
     assert camvig(RUN) == 0
     edited = Path("out/room10.mp4").read_bytes().replace(b"isom", b"mp42", 1)
