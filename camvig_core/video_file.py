@@ -113,6 +113,10 @@ def _ending(file: str | Path) -> str:
     return "" if suffix not in _ENCODERS and Path(file).is_dir() else suffix
 
 
+def names_folder(file: str | Path) -> bool:
+    return not _ending(file)
+
+
 def check_place(file: Path, as_folder: bool) -> None:
     if file.exists() and file.is_dir() != as_folder:
         other = "file" if as_folder else "folder"

@@ -99,7 +99,7 @@ def _check(options: argparse.Namespace, clips: dict[Path, Path]) -> None:
         raise CamViGError(f"{options.flags[min(given)]} goes with one photo, not a folder.")
     folder = Path(options.output)
     like_a_file = folder.suffix[1:2].isalpha() and not options.output.endswith(("/", "\\"))
-    if not options.output or (like_a_file and not folder.is_dir()):
+    if like_a_file and not folder.is_dir():
         raise CamViGError(
             f"A folder of photos gives a folder of clips, and {options.output!r} is not one.",
             "end its name with /",

@@ -64,13 +64,18 @@ def check_needs(options: argparse.Namespace, needs: dict[str, tuple[str, ...]] =
             raise CamViGError(f"{_flag(name)} goes with {' or '.join(map(_flag, others))}.")
 
 
+def check_still(options: argparse.Namespace) -> None:
+    for name in "amount", "easing":
+        if options.move == "still" and getattr(options, name):
+            raise CamViGError(f"--move still takes no {_flag(name)}.")
+
+
 def path_from(options: argparse.Namespace, aspect: float) -> CameraPath | None:
     """The command must also have `frames` and `fps` among its options."""
     check_needs(options)
     frames, fov = options.frames, DEFAULT_FOV if options.fov is None else options.fov
     if options.move is not None:
-        if options.move == "still" and options.amount:
-            raise CamViGError("--move still takes no --amount.")
+        check_still(options)
         frames, easing = DEFAULT_FRAMES if frames is None else frames, options.easing or "linear"
         path = CameraPath.move(options.move, options.amount, frames, fov, easing)
     elif options.keyframes is not None:
@@ -94,6 +99,8 @@ def imported(options: argparse.Namespace, aspect: float) -> CameraPath:
     for name, kind in ("rotation_order", ".chan"), ("camera", "ReCamMaster"):
         if name in idle and getattr(options, name) is not None:
             raise CamViGError(f"{_flag(name)} is for {kind} files, and {options.path} is not one.")
+    if options.strength is not None and not path.poses[:, :3, 3].any():
+        raise CamViGError(f"--strength multiplies travel, and {options.path} has none.")
     path = path if options.fov is None else path.with_fov(options.fov)
     path = replace(path, file_units=False) if options.no_fit else path
     return path if options.strength is None else path.fitted(options.strength)

@@ -11,7 +11,7 @@ _STOPS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", 
 
 
 class Parser(argparse.ArgumentParser):
-    """Refuses a second value for a flag, where argparse drops the first.
+    """Refuses a second value for a flag, where argparse drops the first, and an empty one.
 
     Its result has `flags`: each flag of the chosen subcommand, by the setting that it fills;
     and `given`: the settings that the user named.
@@ -37,6 +37,8 @@ class _Once(argparse.Action):
     def __call__(self, parser: Any, options: Any, value: Any, flag: str | None = None) -> None:
         if self in parser.given:
             parser.error(f"{flag} is given twice, and takes one value")
+        if flag and value == "":  # as from a shell variable that was never set
+            parser.error(f"{flag} is empty")
         parser.given.add(self)
         setattr(options, self.dest, value)
 

@@ -14,10 +14,12 @@ from ..scene.survey import Survey
 from ..shots.checks import check_aim, frames_in, parse_box, parse_numbers
 from ..shots.plan import Plan
 from ..shots.presets import PRESETS
-from .camera_options import FILE_NEEDS, SOURCES, check_needs, imported, path_from
+from .camera_options import FILE_NEEDS, SOURCES, check_needs, check_still, imported, path_from
 from .files import check_writable
 
 FRAMED_SOURCES = (*SOURCES, "preset", "ken_burns")
+TIMED = ("shake", "duration", "preset", "ken_burns")
+"""The options whose path depends on the frame rate."""
 
 
 def add_framing_options(parser: argparse.ArgumentParser, sources: Any) -> None:
@@ -87,8 +89,7 @@ def camera_from(
         path = path_from(argparse.Namespace(**vars(options) | {"frames": frames}), photo_aspect)
         return None if path is None else Camera(path, photo_aspect)
     check_needs(options, FILE_NEEDS | ({"amount": ("move",)} if not any(framing) else {}))
-    if options.move == "still" and options.amount:
-        raise CamViGError("--move still takes no --amount.")
+    check_still(options)
     same = "preset", "move", "ken_burns", "keyframes", "aim", "amount", "fps", "fov", "easing"
     plan = Plan(
         **{name: getattr(options, name) for name in same},

@@ -13,10 +13,10 @@ from ..scene.finish import Finish
 from ..scene.framing import as_drawn
 from ..scene.reach import REBUILD
 from ..scene.shot import Shot
-from ..video_file import check_output, write_video, write_videos
+from ..video_file import check_output, names_folder, write_video, write_videos
 from .depth_options import shaping_from
 from .files import check_distinct, inputs_of
-from .framing_options import Camera, camera_from, check_saved_path
+from .framing_options import TIMED, Camera, camera_from, check_saved_path
 from .look_options import with_look_options
 from .model_options import Loader, sampling_from
 from .source import Source
@@ -46,6 +46,9 @@ class Job:
         check_output(output, size := finish.frame_size(source.photo), options.fps, finish.alpha)
         for file in extras:
             check_output(file, size, options.fps)
+        timed = options.given & {*TIMED, "save_path"}
+        if "fps" in options.given and not timed and all(map(names_folder, [output, *extras])):
+            raise CamViGError("--fps has no effect, because a folder of frames keeps no rate.")
         check_saved_path(options.save_path)
         check_distinct(inputs_of(options), [output, *extras, options.save_path])
         return cls(options, source, output, camera, finish, sampling_from(options))

@@ -12,7 +12,7 @@ from ..video_file import DEFAULT_FPS
 from .camera_options import add_camera_options, check_needs
 from .depth_options import add_depth_options, shaping_from
 from .files import check_distinct, check_writable, inputs_of
-from .framing_options import FRAMED_SOURCES, add_framing_options, camera_from
+from .framing_options import FRAMED_SOURCES, TIMED, add_framing_options, camera_from
 from .messages import say
 from .model_options import add_model_options, pipeline_from, sampling_from
 from .plate_files import check_plate_folder, read_plates, write_plates
@@ -55,13 +55,14 @@ def run(options: argparse.Namespace) -> None:
 
 def _check(options: argparse.Namespace) -> None:
     output, saved = options.output, is_scene(options.photo)
-    timed = "shake", "duration", "preset", "ken_burns"
-    check_needs(options, {"repainted": ("output",), "fps": timed, "scene_motion": FRAMED_SOURCES})
+    check_needs(options, {"repainted": ("output",), "fps": TIMED, "scene_motion": FRAMED_SOURCES})
     if output is None and options.plates is None:
         raise CamViGError("Say what to write: -o FILE, or --plates DIR.")
     if saved:
         refuse_with_scene(options, *FRAMED_SOURCES, "aim", "centred", "duration", "alpha")
         check_needs(options)
+    elif "guidance" in options.given and not options.given & {*FRAMED_SOURCES}:
+        raise CamViGError("--guidance pushes towards a camera move, and none was given.")
     elif options.repainted or (options.plates and not (output and is_scene(output))):
         raise CamViGError(
             "Plates belong to one saved scene. Write both with `camvig scene PHOTO -o "
@@ -73,7 +74,7 @@ def _check(options: argparse.Namespace) -> None:
         check_writable(output)
         if is_scene(output) and output.exists() and not holds_scene(output):
             raise CamViGError(f"{output} is not a scene, and may be a model: name another file.")
-    check_distinct(inputs_of(options), [output])
+    check_distinct([*inputs_of(options), options.plates], [output])
     if options.plates:
         check_plate_folder(options.plates)
 

@@ -58,6 +58,8 @@ def test_a_cut_draws_the_frames_that_the_whole_path_would(others):
         ("--move left --camera 2", "--camera goes with --path"),
         ("--move left --rotation-order XYZ", "--rotation-order goes with --path"),
         ("--move still --amount 1", "takes no --amount"),
+        ("--move still --easing ease_in", "takes no --easing"),
+        ("--path zoom.json --strength 2", "--strength multiplies travel"),
         ("--keyframes 0:fov=40;2:fov=30 --fov 70", "--fov has no effect"),
         ("--move left --seed 1", "--seed goes with --shake"),
         ("--move left --fps 30", "--fps goes with --shake"),

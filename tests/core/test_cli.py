@@ -77,6 +77,7 @@ def test_a_single_pixel_gives_a_video(loaded):
         ("photo.png --move left --size 0x0", "1920x1080"),
         ("photo.png --move left --size 16000x16000", "megapixels"),
         ("photo.png --move left --fps 0", "frame rate"),
+        ("photo.png --move left --fps 30 -o frames", "--fps has no effect"),
         ("photo.png --move left --loop twice", "Unknown loop"),
         ("photo.png --move left --device abacus", "no device"),
         ("photo.png --move left --depth notes.txt", "depth map"),

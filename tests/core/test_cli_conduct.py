@@ -38,6 +38,12 @@ def test_a_flag_given_twice_is_refused(capsys, line):
     assert "is given twice" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("flag", ["--checkpoint", "--easing", "--loop"])
+def test_an_empty_value_is_not_taken_for_the_default(capsys, flag):
+    assert cli.main([*GENERATE.split(), flag, ""]) == 2
+    assert f"{flag} is empty" in capsys.readouterr().err
+
+
 @hang_ups
 @pytest.mark.parametrize("nohup", [False, True])
 def test_only_the_first_hang_up_interrupts_and_under_nohup_none(nohup):

@@ -90,6 +90,8 @@ def test_plates_are_painted_by_hand(saved, capsys):
         ("scene photo.png -o m.safetensors", "may be a model"),
         ("scene photo.png -o a.glb --plates new", "one saved scene"),
         ("scene photo.png -o a.glb --amount 2", "--amount goes with --move"),
+        ("scene photo.png -o a.glb --guidance 2", "--guidance pushes"),
+        ("scene s.safetensors -o a.glb --plates a.glb", "would replace"),
         ("scene s.safetensors -o a.glb --move left", "--move cannot act"),
         ("scene s.safetensors -o s.safetensors", "would replace"),
         ("scene s.safetensors -o a.glb --repainted gone", "Cannot read the folder"),
