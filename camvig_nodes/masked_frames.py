@@ -49,6 +49,6 @@ class CamViGMaskedFrames:
         frames = as_batch("frames", frames)
         host.make_room(video_bytes(len(frames), (frames.shape[2], frames.shape[1])))
         depths = None if depth_frames is None else as_batch("depth_frames", depth_frames)
-        control, mask = masked_frames(frames, revealed, grow, for_vace, depths)
+        control, mask = masked_frames(frames, revealed, grow, for_vace, depths, host.Progress())
         length, height, width = mask.shape
         return control, mask, width, height, length

@@ -62,6 +62,8 @@ class CamViGWanCamera:
             path = path.cropped(shape[2] / shape[1], width / height)
         length = handover.wan_length(length or len(path))
         host.make_room(_RAY_BYTES * (length + handover.WAN_GROUP - 1) * width * height)
-        rays = handover.wan_camera_embedding(path, width, height, length, travel_scale, stock_lens)
+        rays = handover.wan_camera_embedding(
+            path, width, height, length, travel_scale, stock_lens, host.Progress()
+        )
         poses = handover.to_cameractrl_poses(path, width / height, length, travel_scale, stock_lens)
         return rays, width, height, length, poses

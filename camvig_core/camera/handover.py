@@ -10,6 +10,7 @@ from torch import Tensor
 from ..errors import CamViGError
 from ..memory import free_bytes, require_video_memory
 from ..photo import to_tensor
+from ..progress import Progress, unheard
 from . import formats
 from .formats import cameractrl
 from .formats.records import WIDESCREEN
@@ -37,6 +38,7 @@ def wan_camera_embedding(
     frames: int | None = None,
     scale: float = 1.0,
     stock_lens: bool = False,
+    progress: Progress = unheard,
 ) -> Tensor:
     """WAN_CAMERA_EMBEDDING: (1, 24, (T + 3) / 4, height, width) Plücker rays.
 
@@ -63,6 +65,7 @@ def wan_camera_embedding(
     embedding = torch.empty(shape)
     pixels = pixel_centres(height, width)
     for slot in range(len(path) + 3):
+        progress(slot, len(path) + 3)
         frame = max(slot - 3, 0)  # frame 0 fills the whole first group
         rays = torch.nn.functional.normalize(rays_through(pixels, focal[frame]), dim=-1)
         directions = rays @ path.poses[frame, :3, :3].T
@@ -107,6 +110,7 @@ def masked_frames(
     grow: int = 4,
     for_vace: bool = True,
     depth_frames: Tensor | None = None,
+    progress: Progress = unheard,
 ) -> tuple[Tensor, Tensor]:
     """(T, H, W, 3) frames with revealed areas in grey, and the (T, H, W) mask: 1 = generate.
 
@@ -132,6 +136,7 @@ def masked_frames(
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * grow + 1, 2 * grow + 1))
     control, mask = torch.empty(count, height, width, 3), torch.empty(count, height, width)
     for index in range(count):
+        progress(index, count)
         frame, marked = (part[min(index, len(part) - 1)] for part in (frames, revealed))
         picture, holes = (
             cv2.resize(part.cpu().numpy(), (width, height))

@@ -58,10 +58,10 @@ class Renderer:
         """
         batch = 1 if self.fast else max(1, BATCH_PIXELS // math.prod(frame))
         widened = cameras.framing(motion.reach if motion else WHOLE)
-        outlooks = [
-            _Outlook.of(view, self.camera(number), widened, frame)
-            for number, view in enumerate(self.key_views)
-        ]
+        outlooks = []
+        for number, view in enumerate(self.key_views):
+            pulse()
+            outlooks.append(_Outlook.of(view, self.camera(number), widened, frame))
 
         numbers = np.arange(len(outlooks))[:, None]
         used = (numbers == homes) | (numbers < homes) & [each.fade > 0 for each in outlooks]

@@ -75,7 +75,10 @@ class SceneBuilder:
         Framing.of(path, photo, disparity, None, sized(finish, path, photo), pulse)
         self._disparity, self._implied = disparity, estimate.disparity
         self._keys = [each.cameras(self._aspect)[:1] for each in segments]
-        strains = [strain(key, self._frames).clip(IN_RANGE) for key in self._keys]
+        strains = []
+        for each in self._keys:
+            pulse()
+            strains.append(strain(each, self._frames).clip(IN_RANGE))
         self._homes = np.argmin(strains, 0)
         self._key_views: list[KeyView] = []
         self._motions: list[Tensor] = []

@@ -46,10 +46,13 @@ def overhang(frames: Cameras, key: Cameras, border: Tensor, picture: Shape) -> n
     return np.stack(columns, 1).clip(0, MAX_MARGIN * max(picture))
 
 
-def homes_of(frames: Cameras, key_views: Sequence[KeyView], aspect: float) -> np.ndarray:
+def homes_of(
+    frames: Cameras, key_views: Sequence[KeyView], aspect: float, pulse: Pulse
+) -> np.ndarray:
     """(n,) the key view that holds each frame. Refuses a frame that none holds."""
     costs = []
     for view in key_views:
+        pulse()
         key = view.camera(aspect)
         fits = overhang(frames, key, view.border, view.layout.picture) <= view.margins
         costs.append(np.where(fits.all(1), strain(key, frames).clip(IN_RANGE), np.inf))

@@ -128,7 +128,7 @@ class Scene:
         refuse_circling(path, width / height)
         refuse_collision(disparity, key, along, REBUILD)
         framing = Framing.of(path, self.photo, disparity, self.motion, finish, lambda: report(0, 1))
-        homes = homes_of(framing.cameras, views, width / height)
+        homes = homes_of(framing.cameras, views, width / height, lambda: report(0, 1))
         renderer = Renderer(self.photo, views, self.device)
         staging = Staging.of(finish, self.survey, renderer, framing, homes, lambda: report(0, 1))
         return Shot(

@@ -45,6 +45,14 @@ def test_wan_camera_asks_for_the_ram_of_its_embedding(run, path, manager):
     manager.ensure_pin_budget.assert_called_with(rays.nbytes)
 
 
+def test_cancel_is_heard_at_each_frame_that_is_handed_over(run, path, bar):
+    run("WanCamera", path=path, width=16, height=16, length=9)
+    assert bar.call_count >= 9
+    bar.reset_mock()
+    run("MaskedFrames", frames=PHOTO.expand(5, -1, -1, -1), revealed=PHOTO[..., 0])
+    assert bar.call_count == 5
+
+
 def test_a_scene_is_drawn_on_comfyuis_device_with_room_that_follows_the_work(
     pack, run, manager, monkeypatch
 ):

@@ -66,3 +66,17 @@ def test_later_key_views_serve_only_the_lens_that_they_were_made_through(studio,
     assert len(scene.shoot(CameraPath.move("pan_right", 35, 9))) == 9
     with pytest.raises(CamViGError, match="reach"):
         scene.shoot(CameraPath.move("pan_right", 35, fov=45))
+
+
+def test_cancel_is_heard_between_the_key_views_of_a_long_path(studio, monkeypatch):
+    path, heard = studio.move("pan_right", 90), []
+    scene = studio.scene(torch.zeros(16, 16, 3), path)
+
+    def rays_in(cameras, source, rays_in=Cameras.rays_in):
+        heard.append("all" if len(cameras) == 50 else "some")
+        return rays_in(cameras, source)
+
+    monkeypatch.setattr(Cameras, "rays_in", rays_in)
+    scene.render(path.resampled(51).cut(49), progress=lambda *_: heard.append("pulse"))
+    longest = max(part.count("all") for part in " ".join(heard).split("pulse"))
+    assert longest <= 2 < len(scene.key_views)
