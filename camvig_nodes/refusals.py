@@ -7,6 +7,8 @@ from ..camvig_core import CamViGError
 
 _INPUTS_OF_SETTING = {"size": ("width", "height"), "metric": ("metric_depth",)}
 """Where a node's names are not Python's."""
+_OF_A_PATH = {"last_frame": "ImportPath's last_frame"}
+"""Settings that a node with a path input has further up its wire."""
 
 
 def worded_for(node: Any, error: CamViGError) -> str:
@@ -15,7 +17,7 @@ def worded_for(node: Any, error: CamViGError) -> str:
     for setting, inputs in _INPUTS_OF_SETTING.items():
         if all(name in names for name in inputs):
             names[setting] = " and ".join(inputs)
-    return error.worded(names)
+    return error.worded(_OF_A_PATH | names if "path" in names else names)
 
 
 def in_own_words(node: Any) -> type:

@@ -27,6 +27,12 @@ def test_advice_names_only_the_running_nodes_inputs(pack, run):
         assert str(refusal.value) == f"No {{way}}. {advice}"
 
 
+def test_a_circling_path_is_refused_with_the_widget_that_cuts_it(run, model):
+    circle = run("CameraPath", move="orbit_left", amount=360, frames=37, easing="linear").path
+    with pytest.raises(ValueError, match=r"can be drawn is 6\b.*ImportPath's last_frame"):
+        run("Generate", model=model, photo=PHOTO, path=circle)
+
+
 def test_comfyui_is_asked_for_ram_before_the_check(pack, run, manager, monkeypatch):
     def free_bytes():
         return sum(call.args[0] for call in manager.ensure_pin_budget.call_args_list)
