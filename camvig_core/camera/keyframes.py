@@ -40,10 +40,11 @@ _SHORT_NAMES = {
 }
 _COLUMNS = {"travel": slice(0, 3), "turn": slice(3, 6), "orbit": slice(6, 9)}
 _LOG_ZOOM = 9
+_DECIMALS = {"travel": 3, "turn": 2, "orbit": 2}  # to within a pixel of 1280
 _MOVE_NAMES = [name for name, move in MOVES.items() if move.kind in _COLUMNS and any(move.axis)]
 _NAMES = (*_SHORT_NAMES, "zoom", "fov", *_MOVE_NAMES)
 
-_FRAME = re.compile(r"(?:frame\s*)?([0-9]{1,9})(?:\s*:|\s|,|$)")
+FRAME_NUMBER = re.compile(r"(?:frame\s*)?([0-9]{1,9})(?:\s*:|\s|,|$)")
 _SETTING = re.compile(
     r"[\s,]*([a-z_]+)\s*(?:[=:]\s*)?([-+]?(?:[0-9]+(?:[.,][0-9]+|\.)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)°?"
 )
@@ -59,9 +60,7 @@ def from_keyframes(
     """
     check_choice("interpolation", interpolation, INTERPOLATIONS)
     check_fov(fov)
-    keys = _parse(text, fov)
-    frames = np.array(sorted(keys))
-    values = _interpolate(frames, np.stack([keys[frame] for frame in frames]), interpolation)
+    values = _interpolate(parse_keys(text, fov), interpolation)
     travel, turn, orbit = (values[:, columns] for columns in _COLUMNS.values())
     # As on a tripod head: pan, then tilt, then roll, which keeps the horizon level.
     head = Rotation.from_euler("YXZ", turn[:, [1, 0, 2]], degrees=True).as_matrix()
@@ -71,8 +70,25 @@ def from_keyframes(
     return CameraPath.from_arrays(arm @ assemble(head, travel), lens)
 
 
-def _interpolate(frames: np.ndarray, keys: np.ndarray, interpolation: str) -> np.ndarray:
-    every = np.arange(frames[-1] + 1)
+def entry_at(text: str, frame: int, interpolation: str, fov: float, **further: float) -> str:
+    """The key for the path's pose at a frame, after `further` amounts of some named moves."""
+    check_range("The frame number", frame, 0, MAX_FRAMES - 1)
+    every = _interpolate(parse_keys(text, fov), interpolation)
+    values = every[min(frame, len(every) - 1)]
+    for name, amount in further.items():
+        values[_COLUMNS[MOVES[name].kind]] += amount * np.array(MOVES[name].axis)
+    words = [f"{frame}:"]
+    for name in _MOVE_NAMES:
+        kind = MOVES[name].kind
+        if (amount := round(values[_COLUMNS[kind]] @ MOVES[name].axis, _DECIMALS[kind])) > 0:
+            words.append(f"{name}={amount:g}")
+    zoom = round(np.exp(values[_LOG_ZOOM]), 3)
+    return " ".join(words if zoom == 1 else [*words, f"zoom={zoom:g}"])
+
+
+def _interpolate(by_frame: dict[int, np.ndarray], interpolation: str) -> np.ndarray:
+    frames = np.array(sorted(by_frame))
+    every, keys = np.arange(frames[-1] + 1), np.stack([by_frame[frame] for frame in frames])
     if interpolation == "linear" or len(frames) == 1:
         return np.column_stack([np.interp(every, frames, column) for column in keys.T])
     from scipy.interpolate import CubicHermiteSpline, CubicSpline  # slow to import
@@ -87,7 +103,8 @@ def _interpolate(frames: np.ndarray, keys: np.ndarray, interpolation: str) -> np
     return CubicHermiteSpline(frames, keys, slopes)(every)
 
 
-def _parse(text: str, fov: float) -> dict[int, np.ndarray]:
+def parse_keys(text: str, fov: float) -> dict[int, np.ndarray]:
+    """By frame: the travel, turn, orbit and log of the zoom."""
     keys: dict[int, np.ndarray] = {}
     for number, entry in _entries(text):
         try:
@@ -111,7 +128,7 @@ def _entries(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _parse_key(entry: str, fov: float) -> tuple[int, np.ndarray]:
-    found = _FRAME.match(entry)
+    found = FRAME_NUMBER.match(entry)
     if not found:
         raise CamViGError(f"Start with a frame number, as in `24: x=0.1`, not {entry!r:.30}.")
     frame = int(found[1])
