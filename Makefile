@@ -5,6 +5,7 @@ TORCH ?= torch==2.13.0
 OLD_VENV ?= .venv-minimums
 # Paths or options for pytest; by default, every test.
 TESTS ?=
+BIOME ?= npx --yes @biomejs/biome@2.6.12
 BIN := $(VENV)/bin
 
 .PHONY: demo test test-minimums lint
@@ -23,6 +24,7 @@ test-minimums: $(OLD_VENV)/.installed-minimums
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIOME) ci --error-on-warnings
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$$PWD" "$$links/pack" && \

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from . import host, live_view
+from . import host
 from .build_scene import CamViGBuildScene
 from .camera_path import CamViGCameraPath
 from .decode import CamViGDecode
@@ -31,15 +31,16 @@ from .save_path import CamViGSavePath
 from .save_scene import CamViGSaveScene
 from .shape import CamViGShape
 from .stereo import CamViGStereo
+from .viewport.routes import ROUTES
 from .wan_camera import CamViGWanCamera
 
 _NAMES: dict[type, str] = {
     CamViGLoad: "LoadCamViG",
-    CamViGCameraPath: "CamViG CameraPath",
-    CamViGGenerate: "CamViG Generate",
+    CamViGCameraPath: "CamViG CameraPath (dolly, orbit, pan)",
+    CamViGGenerate: "CamViG Generate (parallax, 3D photo)",
     CamViGFlowEval: "CamViG FlowEval",
     CamViGFraming: "CamViG Framing",
-    CamViGKenBurns: "CamViG KenBurns",
+    CamViGKenBurns: "CamViG Ken Burns",
     CamViGKeyframes: "CamViG Keyframes",
     CamViGPickPoint: "CamViG PickPoint",
     CamViGLoadDepth: "CamViG LoadDepth",
@@ -68,8 +69,9 @@ NODE_DISPLAY_NAME_MAPPINGS = {node.__name__: name for node, name in _NAMES.items
 
 
 def register() -> None:
-    """Give ComfyUI our model folder, the live view's route and the templates' sample inputs."""
+    """Give ComfyUI our model folder, the viewport's routes and the templates' sample inputs."""
     if host.PRESENT:
         host.add_model_folder()
-        host.add_route(live_view.ROUTE, live_view.answer)
+        for route, answer in ROUTES.items():
+            host.add_route(route, answer)
         host.add_sample_inputs(Path(__file__).parents[1] / "assets")

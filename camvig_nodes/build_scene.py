@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ..camvig_core import CameraPath, Finish, Scene
+from ..camvig_core import CameraPath, Finish
 from ..camvig_core.photo import default_size
 from . import host
 from .building import TOKENS_INPUT, TRANSPARENCY_INPUT, scenes_of
@@ -14,6 +14,7 @@ from .inputs import PATH, SCENE, Inputs, socket
 from .load import MODEL_INPUT, Model
 from .sampling_inputs import SAMPLING, SEED
 from .shape import SHAPE_INPUT
+from .viewport.shelf import scene_ui
 
 
 class CamViGBuildScene:
@@ -52,10 +53,11 @@ class CamViGBuildScene:
         path: CameraPath | None = None,
         transparency: Tensor | None = None,
         **inputs: Any,
-    ) -> tuple[list[Scene]]:
+    ) -> dict[str, Any]:
         photos = with_transparency(as_batch("photo", photo), transparency)
         # Only a video has a limit on its size, and none is drawn here.
         finish = Finish(
             default_size(photos.shape[2], photos.shape[1]), alpha=transparency is not None
         )
-        return (scenes_of(model, photos, path, finish, host.Progress(), **inputs),)
+        scenes = scenes_of(model, photos, path, finish, host.Progress(), **inputs)
+        return {"ui": scene_ui(scenes), "result": (scenes,)}

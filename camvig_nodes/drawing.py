@@ -76,7 +76,9 @@ class Drawing:
 
     def finish(self, photo: Tensor) -> Finish:
         aspect = None if self.path is None else self.path.aspect
-        size = video_size(photo.shape[1], photo.shape[0], self.width, self.height, aspect)
+        # SaveVideo fails on an odd side, and only once the frames have been drawn.
+        width, height = (side + side % 2 for side in (self.width, self.height))
+        size = video_size(photo.shape[1], photo.shape[0], width, height, aspect)
         finish = Finish(size, self.scene_motion, self.crop, look=self.look, alpha=self.alpha)
         return replace(finish, depth_frames=self.draw_depth)
 

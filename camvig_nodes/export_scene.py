@@ -32,4 +32,4 @@ class CamViGExportScene:
         check_choice("format", format, _FORMATS)
         file, name = host.new_output_file(filename_prefix, f".{format}")
         scene.export(file)
-        return {"ui": {"text": [name]}}
+        return {"ui": {"text": [name], "camvig_saved": [name]}}

@@ -65,6 +65,6 @@ class CamViGFlowEval:
         pictures = found.flow_picture[None], found.plot[None]
         numbers = (found.numbers.get(name, float("nan")) for name in _NUMBERS)
         return {
-            "ui": {"text": [found.report]},
+            "ui": {"text": [found.report], "camvig_report": [found.report]},
             "result": (found.report, *pictures, found.verdict == "obeyed", *numbers),
         }

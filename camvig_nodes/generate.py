@@ -8,12 +8,13 @@ from torch import Tensor
 from . import host
 from .building import TOKENS_INPUT, TRANSPARENCY_INPUT, scenes_of
 from .depth_inputs import DEPTH, METRIC, NEAR
-from .drawing import DRAWING, EXTRAS, Drawing, VideoNode, Videos
+from .drawing import DRAWING, EXTRAS, Drawing, VideoNode
 from .images import as_batch, with_transparency
 from .inputs import PATH, Inputs, socket
 from .load import MODEL_INPUT, Model
 from .sampling_inputs import SAMPLING, SEED
 from .shape import SHAPE_INPUT
+from .viewport.shelf import scene_ui
 
 _BUILDING_SHARE = 0.5  # of the progress bar
 
@@ -49,10 +50,11 @@ class CamViGGenerate(VideoNode):
 
     def run(
         self, model: Model, photo: Tensor, transparency: Tensor | None = None, **inputs: Any
-    ) -> Videos:
+    ) -> dict[str, Any]:
         photos, bar = with_transparency(as_batch("photo", photo), transparency), host.Progress()
         drawing = replace(Drawing.taken_from(inputs), alpha=transparency is not None)
         drawing.require_room(photos[0], len(photos))
         finish, building = drawing.finish(photos[0]), bar.part(0, _BUILDING_SHARE)
         scenes = scenes_of(model, photos, drawing.path, finish, building, **inputs)
-        return drawing.videos(scenes, bar.part(_BUILDING_SHARE, 1))
+        videos = drawing.videos(scenes, bar.part(_BUILDING_SHARE, 1))
+        return {"ui": scene_ui(scenes), "result": videos}

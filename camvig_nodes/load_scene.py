@@ -1,9 +1,12 @@
 """A scene from a file."""
 
+from typing import Any
+
 from ..camvig_core import Scene
 from . import host
 from .file_node import FileNode
 from .inputs import SCENE
+from .viewport.shelf import scene_ui
 
 
 class CamViGLoadScene(FileNode):
@@ -16,5 +19,6 @@ class CamViGLoadScene(FileNode):
     SUFFIXES = (".safetensors",)
     FILE_TOOLTIP = "A scene in ComfyUI's input folder, or in output/camvig."
 
-    def run(self, file: str) -> tuple[Scene]:
-        return (Scene.load(host.input_file(file or ""), "cpu"),)
+    def run(self, file: str) -> dict[str, Any]:
+        scene = Scene.load(host.input_file(file or ""), "cpu")
+        return {"ui": scene_ui([scene]), "result": (scene,)}

@@ -11,12 +11,12 @@ from ..camvig_core.camera.limits import MAX_FOV
 from ..camvig_core.camera.moves import AHEAD, Point
 from ..camvig_core.camera.path import DEFAULT_FOV
 from ..camvig_core.camera.preview import preview
-from ..camvig_core.camera.sketch import sketch
 from ..camvig_core.camera.style import LOOPS
 from ..camvig_core.photo import to_tensor
 from .images import as_batch
 from .inputs import PATH, POINT, Inputs, choice, integer, number, socket
 from .pick_point import PickedPoint
+from .viewport.shelf import given_ui
 
 FOV = number(DEFAULT_FOV, 1, MAX_FOV, 1, "The photo's horizontal field of view, in degrees.")
 PIVOT = socket(POINT, "What orbits and dolly zooms hold still. Without it, the photo's centre.")
@@ -45,7 +45,7 @@ class PathNode(ABC):
 
     @abstractmethod
     def trace(self, *args: Any, **inputs: Any) -> CameraPath:
-        """The path for a photo's aspect and the node's other inputs. The live view calls it too."""
+        """The path for a photo's aspect and the node's other inputs. The viewport calls it too."""
 
     def idle_widgets(self, aspect: float, inputs: dict[str, Any]) -> set[str]:
         """Those that have no effect for a reason that the browser cannot see in the graph."""
@@ -56,10 +56,7 @@ class PathNode(ABC):
         aspect = None if picture is None else picture.shape[1] / picture.shape[0]
         path, aspect, pivot = self.staged(aspect, inputs)
         return {
-            "ui": {
-                "camvig_sketch": [sketch(path, aspect, pivot).as_json()],
-                "camvig_aspect": [aspect],
-            },
+            "ui": given_ui(inputs) | {"camvig_aspect": [aspect]},
             "result": (path, preview(path, aspect, pivot, picture)[None]),
         }
 

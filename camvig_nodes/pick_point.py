@@ -2,7 +2,7 @@
 
 import base64
 import io
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -15,12 +15,15 @@ from ..camvig_core.camera.pivot import depth_at, pivot_at
 from ..camvig_core.depth_estimate import DepthEstimate
 from ..camvig_core.photo import to_bytes, to_tensor
 from ..camvig_core.raster import quantise
+from ..camvig_core.scene.building import picture_of
 from ..camvig_core.scene.shape import shape_from
+from ..camvig_core.scene.survey import Survey
 from .depth_inputs import DEPTH, METRIC, NEAR
 from .images import as_batch
 from .inputs import MODEL, POINT, Inputs, number, socket
 from .load import Model
 from .shape import AS_ESTIMATED, SHAPE_INPUT, Shape
+from .viewport.shelf import given_ui, survey_ui
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class PickedPoint:
     y: float
     aspect: float
     depth: float
+
+    @classmethod
+    def on(cls, survey: Survey, x: float, y: float) -> "PickedPoint":
+        return cls(x, y, survey.aspect, depth_at(x, y, survey.disparity))
 
     def in_scene(self, fov: float) -> Point:
         return pivot_at(self.x, self.y, self.aspect, fov, self.depth)
@@ -75,14 +82,15 @@ class CamViGPickPoint:
         picture = to_tensor(as_batch("photo", photo)[0])
         aspect = picture.shape[1] / picture.shape[0]
         finish = shape.finish(Finish(), 0, depth, metric_depth, near)
-        disparity = torch.ones(2, 2)
         if model:
-            disparity = shape.pipeline(model, depth).survey(picture, finish).disparity
+            survey = shape.pipeline(model, depth).survey(picture, finish)
         elif finish.shaping():
-            disparity, _ = shape_from(DepthEstimate(disparity), quantise(picture), finish)
-        point = PickedPoint(x, y, aspect, depth_at(x, y, disparity))
-        ui = {"camvig_point": [asdict(point)], "camvig_thumbnail": [_thumbnail(picture)]}
-        return {"ui": ui, "result": (point,)}
+            flat = DepthEstimate(torch.ones(2, 2))
+            survey = Survey(aspect, *shape_from(flat, picture_of(quantise(picture)), finish))
+        else:
+            survey = Survey.flat(aspect)
+        point, ui = PickedPoint.on(survey, x, y), given_ui({"x": x, "y": y}) | survey_ui(survey)
+        return {"ui": ui | {"camvig_thumbnail": [_thumbnail(picture)]}, "result": (point,)}
 
 
 def _thumbnail(picture: Tensor) -> str:

@@ -9,7 +9,6 @@ from ..camvig_core import CamViGError, Finish, Plan, Scene
 from ..camvig_core.camera.limits import MAX_FOV
 from ..camvig_core.camera.path import DEFAULT_FOV
 from ..camvig_core.camera.preview import preview
-from ..camvig_core.camera.sketch import sketch
 from ..camvig_core.camera.style import LOOPS
 from ..camvig_core.photo import to_tensor
 from ..camvig_core.shots.checks import parse_ratio
@@ -18,6 +17,7 @@ from .images import as_batch
 from .inputs import MODEL, PATH, SCENE, choice, number, socket, text
 from .load import Model
 from .shape import AS_ESTIMATED, SHAPE_INPUT, Shape
+from .viewport.shelf import given_ui, survey_ui
 
 OWN_SHAPE = "photo"
 SETTINGS = {
@@ -48,10 +48,13 @@ class PlanNode(ABC):
     @abstractmethod
     def plan(self, **inputs: Any) -> Plan: ...
 
+    def plan_for(self, aspect: str, duration: float, **inputs: Any) -> Plan:
+        """From the inputs that are no part of the survey. The viewport calls it too."""
+        ratio = None if aspect.strip().lower() in (OWN_SHAPE, "") else parse_ratio(aspect)
+        return self.plan(aspect=ratio, duration=duration or None, **inputs)
+
     def run(
         self,
-        aspect: str,
-        duration: float,
         metric_depth: bool,
         near: str,
         model: Model | None = None,
@@ -61,8 +64,7 @@ class PlanNode(ABC):
         shape: Shape = AS_ESTIMATED,
         **inputs: Any,
     ) -> dict[str, Any]:
-        ratio = None if aspect.strip().lower() in (OWN_SHAPE, "") else parse_ratio(aspect)
-        plan = self.plan(aspect=ratio, duration=duration or None, **inputs)
+        plan = self.plan_for(**inputs)
         if scene is not None and photo is None and depth is None and shape is AS_ESTIMATED:
             picture, survey = to_tensor(scene.photo), scene.survey
         elif scene is None and model is not None and photo is not None:
@@ -72,12 +74,9 @@ class PlanNode(ABC):
             raise CamViGError(
                 "Wire a model and a photo, or else a scene and no photo, depth or shape."
             )
-        path, pivot = plan.path_for(survey), plan.pivot_in(survey)
-        drawing = sketch(path, survey.aspect, pivot).as_json()
-        return {
-            "ui": {"camvig_sketch": [drawing], "camvig_aspect": [survey.aspect]},
-            "result": (path, preview(path, pivot=pivot, photo=picture)[None]),
-        }
+        path = plan.path_for(survey)
+        drawn = preview(path, pivot=plan.pivot_in(survey), photo=picture)[None]
+        return {"ui": given_ui(inputs) | survey_ui(survey), "result": (path, drawn)}
 
 
 def _alone(photo: Tensor) -> Tensor:

@@ -1,23 +1,19 @@
-"""Refusals whose advice names the running node's own inputs."""
+"""Refusals in the running node's own words: they name the widget at fault, and those to change."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
 from ..camvig_core import CamViGError
+from .inputs import Input
 
 _INPUTS_OF_SETTING = {"size": ("width", "height"), "metric": ("metric_depth",)}
 """Where a node's names are not Python's."""
 _OF_A_PATH = {"last_frame": "ImportPath's last_frame"}
 """Settings that a node with a path input has further up its wire."""
-
-
-def worded_for(node: Any, error: CamViGError) -> str:
-    """The message, less any remedy that this node has no input for."""
-    names = {name: name for group in node.INPUT_TYPES().values() for name in group}
-    for setting, inputs in _INPUTS_OF_SETTING.items():
-        if all(name in names for name in inputs):
-            names[setting] = " and ".join(inputs)
-    return error.worded(_OF_A_PATH | names if "path" in names else names)
+_LEAST_QUOTED = 30
+"""Messages cut a long text short, but keep this many characters."""
 
 
 def in_own_words(node: Any) -> type:
@@ -25,11 +21,41 @@ def in_own_words(node: Any) -> type:
     function = getattr(node, node.FUNCTION)
 
     @wraps(function)
-    def reworded(*args: Any, **inputs: Any) -> Any:
-        try:
+    def wrapped(*args: Any, **inputs: Any) -> Any:
+        with reworded(node, inputs):
             return function(*args, **inputs)
-        except CamViGError as error:
-            raise CamViGError(worded_for(node, error)) from None
 
-    setattr(node, node.FUNCTION, reworded)
+    setattr(node, node.FUNCTION, wrapped)
     return node
+
+
+@contextmanager
+def reworded(node: Any, inputs: dict[str, Any]) -> Iterator[None]:
+    """Leaves out any remedy that this node has no input for."""
+    try:
+        yield
+    except CamViGError as error:
+        declared = {name: x for group in node.INPUT_TYPES().values() for name, x in group.items()}
+        names = {name: name for name in declared}
+        for setting, widgets in _INPUTS_OF_SETTING.items():
+            if all(name in declared for name in widgets):
+                names[setting] = " and ".join(widgets)
+        message = error.worded(_OF_A_PATH | names if "path" in names else names)
+        blamed = " or ".join(_blamed(declared, inputs, error.cause))
+        raise CamViGError(f"Check {blamed}. {message}" if blamed else message) from None
+
+
+def _blamed(declared: dict[str, Input], inputs: dict[str, Any], cause: str) -> list[str]:
+    """The widgets whose value the cause quotes; else those beyond their limits, which ComfyUI
+    does not check for a value that comes by a link."""
+    quoted, wild = [], []
+    for name, (_, options) in declared.items():
+        value = inputs.get(name)
+        if isinstance(value, str) and repr(value)[:_LEAST_QUOTED] in cause:
+            quoted.append(name)
+        elif isinstance(value, int | float) and "min" in options:
+            if not options["min"] <= value <= options["max"]:
+                wild.append(name)
+            if cause.endswith((f"not {value:g}.", f"not {value}.")):
+                quoted.append(name)
+    return [name for name in quoted if name in wild] or quoted or wild

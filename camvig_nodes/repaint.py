@@ -1,5 +1,7 @@
 """Painted plates back into their scenes."""
 
+from typing import Any
+
 from torch import Tensor
 
 from ..camvig_core import CamViGError, Scene
@@ -7,6 +9,7 @@ from . import host
 from .images import as_batch
 from .inputs import SCENE, SCENE_INPUT, Inputs, socket
 from .plates import PLATE, named
+from .viewport.shelf import scene_ui
 
 
 class CamViGRepaint:
@@ -24,7 +27,7 @@ class CamViGRepaint:
         images = socket("IMAGE", "The painted plates in their order, at any size but uncropped.")
         return {"required": {"scene": SCENE_INPUT, "images": images, "plate": PLATE}}
 
-    def run(self, scene: list[Scene], images: list[Tensor], plate: list[str]) -> tuple[list[Scene]]:
+    def run(self, scene: list[Scene], images: list[Tensor], plate: list[str]) -> dict[str, Any]:
         pictures = [picture for batch in images for picture in as_batch("images", batch)]
         # A list of names, such as the one that Plates gives, asks for each of them.
         places = [_places(each, plate) for each in scene]
@@ -42,7 +45,7 @@ class CamViGRepaint:
             for index in indices:
                 plates[index] = next(painted)
             repainted.append(each.repainted(plates))
-        return (repainted,)
+        return {"ui": scene_ui(repainted), "result": (repainted,)}
 
 
 def _places(scene: Scene, names: list[str]) -> list[int]:

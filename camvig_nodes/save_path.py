@@ -48,4 +48,4 @@ class CamViGSavePath:
         check_choice("format", format, SAVE_FORMATS)
         file, name = host.new_output_file(filename_prefix, SAVE_FORMATS[format])
         path.save(file, format, size=(width, height), fps=fps, rotation_order=rotation_order)
-        return {"ui": {"text": [name]}}
+        return {"ui": {"text": [name], "camvig_saved": [name]}}

@@ -21,4 +21,4 @@ class CamViGSaveScene:
     def run(self, scene: Scene, filename_prefix: str) -> dict[str, Any]:
         file, name = host.new_output_file(filename_prefix, ".safetensors")
         scene.save(file)
-        return {"ui": {"text": [name]}}
+        return {"ui": {"text": [name], "camvig_saved": [name]}}

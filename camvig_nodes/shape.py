@@ -89,6 +89,7 @@ class CamViGShape:
     def run(
         self, depth_strength: float, depth_model: str, subject_mask: Tensor | None = None
     ) -> tuple[Shape]:
+        Finish(depth_strength=depth_strength)  # refuses it here, where its widget is
         if subject_mask is not None:
             masks = subject_mask[None] if subject_mask.ndim == 2 else subject_mask
             # Resampling leaves a mask a little outside 0..1.

@@ -36,13 +36,19 @@ def inverted(poses: np.ndarray) -> np.ndarray:
 
 class BadFrameError(CamViGError):
     frame: int
+    """The first that is refused."""
+
+    @classmethod
+    def at(cls, wrong: np.ndarray, cause: str, *remedies: str) -> "BadFrameError":
+        error = cls(cause, *remedies)
+        error.frame = int(wrong.argmax())
+        return error
 
 
 def refuse_frames(wrong: np.ndarray, why: str) -> None:
     if wrong.any():
-        error = BadFrameError(f"The camera at frame {wrong.argmax()} (counting from 0) {why}.")
-        error.frame = int(wrong.argmax())
-        raise error
+        cause = f"The camera at frame {wrong.argmax()} (counting from 0) {why}."
+        raise BadFrameError.at(wrong, cause)
 
 
 @contextmanager

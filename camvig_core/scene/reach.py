@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras, lattice
+from ..camera.poses import BadFrameError
 from ..errors import CamViGError
 from ..progress import Pulse
 from ..raster import Shape, dilate, erode, sample
@@ -57,7 +58,8 @@ def homes_of(
         fits = overhang(frames, key, view.border, view.layout.picture) <= view.margins
         costs.append(np.where(fits.all(1), strain(key, frames).clip(IN_RANGE), np.inf))
     if (beyond := np.isinf(costs).all(0)).any():
-        raise CamViGError(
+        raise BadFrameError.at(
+            beyond,
             f"From frame {beyond.argmax()} (counting from 0) the path is beyond this scene's "
             "reach.",
             REBUILD,
@@ -79,7 +81,8 @@ def refuse_circling(path: CameraPath, aspect: float) -> None:
     around = in_view & ((sights * places).sum(2) < limit * lengths)
     circling = (frames.poses[:, 2, 2] < limit) & (3 * around.sum(1) > in_view.sum(1))
     if circling.any():
-        raise CamViGError(
+        raise BadFrameError.at(
+            circling,
             f"The camera goes over {MOST_AROUND_DEGREES:g} degrees round the scene, which a photo "
             f"cannot show. {_last_drawn(circling)}",
             *_SMALLER,
@@ -106,7 +109,8 @@ def kept_clear(disparity: Tensor, key: Cameras, frames: Cameras, least: float = 
 def refuse_collision(disparity: Tensor, key: Cameras, frames: Cameras, *remedies: str) -> None:
     ahead, advance = _ahead(disparity, key, frames)
     if (hit := ahead * advance > CLOSEST).any():
-        raise CamViGError(
+        raise BadFrameError.at(
+            hit,
             "The camera flies into or behind the scene, where a distance of 1 is the photo's "
             f"median depth. {_last_drawn(hit)}",
             *remedies,

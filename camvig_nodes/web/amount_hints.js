@@ -1,22 +1,42 @@
-// CameraPath's amount has a different unit for each kind of move.
-import { after, declared, poll, widgetNamed } from "./panel.js";
+// CameraPath's amount has a different unit for each kind of move. Either may be held outside the
+// node: in a primitive, or promoted out of a subgraph.
+import { holderOf } from "./graph/links.js";
+import { declared, isAt } from "./graph/places.js";
+import { watch } from "./graph/watch.js";
+import { after } from "./panel.js";
+
+const HINT = / \((auto: .*|depths|degrees|ratio)\)$/;
 
 export function addAmountHints(node) {
-  const amounts = declared(node, "move").camvig_amounts;
-  const [move, amount] = ["move", "amount"].map((name) => widgetNamed(node, name));
-  let shownUnit;
+  const amounts = declared(node).move[1].camvig_amounts;
+  const [followed, shown] = [new WeakSet(), new WeakMap()];
 
-  // 8 degrees of orbit must not become 8 depths of travel.
-  after(move, "callback", () => {
-    if (amounts[move.value]?.[1] !== shownUnit) amount.value = 0;
-  });
-  poll(node, () => {
-    const [usual, unit] = amounts[move.value] ?? [0, "depths"];
-    const label = amount.value ? `amount (${unit})` : `amount (auto: ${usual} ${unit})`;
-    shownUnit = unit;
-    if (amount.label === label) return;
-    amount.label = label;
-    amount.options.step2 = unit === "degrees" ? 0.5 : 0.01;
-    node.setDirtyCanvas(true);
+  const hint = (place) => {
+    const [move, amount] = ["move", "amount"].map((name) => holderOf(place, name));
+    if (!move || !amount) return;
+    const [usual, unit] = amounts[move.widget.value] ?? [0, "depths"];
+    shown.set(move.widget, { amount: amount.widget, unit });
+    if (!followed.has(move.widget)) {
+      followed.add(move.widget);
+      // 8 degrees of orbit must not become 8 depths of travel.
+      after(move.widget, "callback", () => {
+        const before = shown.get(move.widget);
+        if (amounts[move.widget.value]?.[1] !== before.unit) before.amount.value = 0;
+      });
+    }
+    const { widget } = amount;
+    const name = (widget.label ?? widget.name).replace(HINT, "");
+    const label = widget.value ? `${name} (${unit})` : `${name} (auto: ${usual} ${unit})`;
+    const step2 = unit === "degrees" ? 0.5 : 0.01;
+    if (widget.label === label && widget.options.step2 === step2) return;
+    widget.label = label;
+    widget.options.step2 = step2;
+    amount.node.setDirtyCanvas(true);
+  };
+
+  watch(node, (shownPlace, places) => {
+    hint(shownPlace);
+    const others = places.filter((at) => at.node === node && !isAt(at, shownPlace));
+    for (const place of others) if (holderOf(place, "amount")?.node !== node) hint(place);
   });
 }

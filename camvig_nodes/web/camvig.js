@@ -1,33 +1,45 @@
-// Adds the live 3D view, the point picker and the reports to CamViG's nodes.
+// Adds the viewport, the point picker and the reports to CamViG's nodes.
 import { app } from "../../scripts/app.js";
 import { addAmountHints } from "./amount_hints.js";
+import { addFileList } from "./file_lists.js";
+import { startWatching } from "./graph/watch.js";
 import { disableIdleWidgets } from "./idle_widgets.js";
-import { addLiveView } from "./live_view.js";
 import { keepSavedNearEnd } from "./near_end.js";
 import { addPointPicker } from "./point_picker.js";
-import { addReport } from "./report.js";
-import { addUploadButton } from "./upload_button.js";
+import { addSavedNames, addVerdicts } from "./report.js";
+import { orderTemplates } from "./template_order.js";
+import { addViewport } from "./viewport/viewport.js";
 
 // These widgets come after the node's own, so they never shift a saved value.
 const EXTRAS = {
-  CamViGCameraPath: [addAmountHints, addLiveView, disableIdleWidgets],
-  CamViGKeyframes: [addLiveView, disableIdleWidgets],
-  CamViGImportPath: [addUploadButton, addLiveView, disableIdleWidgets],
+  CamViGCameraPath: [addAmountHints, addViewport, disableIdleWidgets],
+  CamViGKeyframes: [addViewport, disableIdleWidgets],
+  CamViGImportPath: [addFileList, addViewport, disableIdleWidgets],
+  CamViGFraming: [addViewport, disableIdleWidgets],
+  CamViGKenBurns: [addViewport, disableIdleWidgets],
   CamViGPickPoint: [addPointPicker, keepSavedNearEnd, disableIdleWidgets],
-  CamViGLoadDepth: [addUploadButton],
+  CamViGLoadDepth: [addFileList],
   CamViGGenerate: [keepSavedNearEnd, disableIdleWidgets],
   CamViGBuildScene: [disableIdleWidgets],
   CamViGRenderScene: [disableIdleWidgets],
-  CamViGSaveScene: [addReport],
-  CamViGLoadScene: [addUploadButton],
-  CamViGExportScene: [addReport],
+  CamViGSaveScene: [addSavedNames],
+  CamViGLoadScene: [addFileList],
+  CamViGExportScene: [addSavedNames],
   CamViGNativeClip: [disableIdleWidgets],
-  CamViGFlowEval: [addReport],
-  CamViGSavePath: [addReport, disableIdleWidgets],
+  CamViGFlowEval: [addVerdicts],
+  CamViGSavePath: [addSavedNames, disableIdleWidgets],
 };
 
 app.registerExtension({
   name: "CamViG",
+  init() {
+    const href = new URL("camvig.css", import.meta.url);
+    document.head.append(
+      Object.assign(document.createElement("link"), { rel: "stylesheet", href }),
+    );
+    orderTemplates();
+  },
+  setup: startWatching,
   nodeCreated(node) {
     for (const add of EXTRAS[node.comfyClass] ?? []) add(node);
   },

@@ -1,53 +1,49 @@
 // Shows a widget as disabled while it has no effect. Its value is kept, and still sent.
-import { poll, widgetNamed } from "./panel.js";
-import { NeedsRun, source } from "./upstream.js";
+import { sourceOf, typedValue } from "./graph/links.js";
+import { widgetNamed } from "./graph/places.js";
+import { watch } from "./graph/watch.js";
 
-function wired(node, name) {
-  try {
-    return source(node, name) !== null;
-  } catch (error) {
-    if (error instanceof NeedsRun) return true;
-    throw error;
-  }
-}
+const wired = (place, name) => Boolean(sourceOf(place, name));
 
-/** A widget's value, or undefined if it comes by a link and so could be anything. */
-const valueOf = (node, name) => (wired(node, name) ? undefined : widgetNamed(node, name).value);
+const unshaken = (place) => ({ shake_seed: typedValue(place, "shake") === 0 });
 
-const unshaken = (node) => ({ shake_seed: valueOf(node, "shake") === 0 });
+const building = (place) => ({ guidance: !wired(place, "path"), ...ownDepth(place) });
 
-const building = (node) => ({ guidance: !wired(node, "path"), ...ownDepth(node) });
+const drawing = (place) => ({ scene_motion: !wired(place, "path") });
 
-const drawing = (node) => ({ scene_motion: !wired(node, "path") });
-
-function ownDepth(node) {
-  const none = !wired(node, "depth");
-  return { metric_depth: none, near: none || valueOf(node, "metric_depth") === true };
+function ownDepth(place) {
+  const none = !wired(place, "depth");
+  return { metric_depth: none, near: none || typedValue(place, "metric_depth") === true };
 }
 
 // For each node, whether each widget that can be idle is so now.
 const RULES = {
-  CamViGCameraPath(node) {
-    const [chained, still] = [wired(node, "previous"), valueOf(node, "move") === "still"];
-    return { fov: chained, join: !chained, amount: still, easing: still, ...unshaken(node) };
+  CamViGCameraPath(place) {
+    const [chained, still] = [wired(place, "previous"), typedValue(place, "move") === "still"];
+    return { fov: chained, join: !chained, amount: still, easing: still, ...unshaken(place) };
   },
   CamViGKeyframes: unshaken,
-  CamViGImportPath(node) {
-    // Only Python can read the file; the live view keeps what it said.
-    const unused = wired(node, "poses")
+  CamViGImportPath(place) {
+    // Only Python can read the file; the viewport keeps what it said.
+    const unused = wired(place, "poses")
       ? ["file", "fov", "rotation_order", "camera"]
-      : (node.camvigIdle ?? []);
+      : (place.node.camvigIdle ?? []);
     const names = ["file", "strength", "fit", "fov", "rotation_order", "camera"];
     const idle = names.map((name) => [name, unused.includes(name)]);
-    return { ...Object.fromEntries(idle), ...unshaken(node) };
+    return { ...Object.fromEntries(idle), ...unshaken(place) };
   },
+  CamViGFraming(place) {
+    const framed = wired(place, "path");
+    return { preset: framed, fov: framed, ...ownDepth(place) };
+  },
+  CamViGKenBurns: ownDepth,
   CamViGPickPoint: ownDepth,
-  CamViGGenerate: (node) => ({ ...building(node), ...drawing(node) }),
+  CamViGGenerate: (place) => ({ ...building(place), ...drawing(place) }),
   CamViGBuildScene: building,
   CamViGRenderScene: drawing,
-  CamViGNativeClip: (node) => ({ guidance: !wired(node, "path") }),
-  CamViGSavePath(node) {
-    const format = valueOf(node, "format");
+  CamViGNativeClip: (place) => ({ guidance: !wired(place, "path") }),
+  CamViGSavePath(place) {
+    const format = typedValue(place, "format");
     const unless = (wanted) => format !== undefined && format !== wanted;
     const [width, height] = [format === "camvig", format === "camvig"];
     return { width, height, fps: unless("nerfstudio"), rotation_order: unless("chan") };
@@ -55,8 +51,8 @@ const RULES = {
 };
 
 export function disableIdleWidgets(node) {
-  poll(node, () => {
-    for (const [name, idle] of Object.entries(RULES[node.comfyClass](node))) {
+  watch(node, (place) => {
+    for (const [name, idle] of Object.entries(RULES[node.comfyClass](place))) {
       const widget = widgetNamed(node, name);
       if (Boolean(widget.disabled) === idle) continue;
       widget.disabled = idle;

@@ -1,5 +1,6 @@
 // A workflow saved before `near` existed took bright for near, and still does.
-import { after, widgetNamed } from "./panel.js";
+import { widgetNamed } from "./graph/places.js";
+import { after } from "./panel.js";
 
 export function keepSavedNearEnd(node) {
   const near = widgetNamed(node, "near");

@@ -1,12 +1,7 @@
-// What every widget of ours needs from the node that it sits in.
+// The pieces that our widgets are made of, and how they share the pointer with the graph.
+import { app } from "../../scripts/app.js";
 
-const POLL_MILLISECONDS = 150;
 const LEAST_WIDTH = 320;
-
-export const widgetNamed = (node, name) => node.widgets.find((widget) => widget.name === name);
-
-/** The options that Python declared for one of the node's inputs. */
-export const declared = (node, name) => node.constructor.nodeData.input.required[name][1];
 
 /** Run `listener` after whatever `owner[hook]` already does. */
 export function after(owner, hook, listener) {
@@ -18,52 +13,84 @@ export function after(owner, hook, listener) {
   };
 }
 
-export function element(tag, style, ...children) {
+/** Its class in camvig.css is `camvig-NAME`. */
+export function element(tag, name, ...children) {
   const made = document.createElement(tag);
-  made.style.cssText = style;
+  made.className = `camvig-${name}`;
   made.append(...children);
   return made;
 }
 
+export function button(name, label, title, onclick) {
+  return Object.assign(element("button", name, label), { type: "button", title, onclick });
+}
+
+export function setText(target, text) {
+  if (target.textContent !== text) target.textContent = text; // or a selection would be lost
+}
+
+export function isOnScreen(target) {
+  const { left, top, right, bottom, width } = target.getBoundingClientRect();
+  return width > 0 && right > 0 && bottom > 0 && left < innerWidth && top < innerHeight;
+}
+
 /** A dark panel at the foot of the node, which is no part of the prompt or the saved workflow. */
 export function addPanel(node, name, height, ...children) {
-  const panel = element(
-    "div",
-    `position: relative; width: 100%; height: 100%; min-height: ${height - 20}px; overflow: hidden;
-     border-radius: 6px; background: #14161c; color: #e6e9f0; font: 11px/1.4 sans-serif`,
-    ...children,
-  );
-  panel.className = `camvig-${name}`;
+  const panel = element("div", name, ...children);
+  panel.classList.add("camvig-panel");
+  panel.style.minHeight = `${height - 20}px`;
+  panel.tabIndex = 0;
+  panel.dataset.captureWheel = "true"; // Vue nodes leave the wheel to such an element in focus
+  panel.addEventListener("wheel", (event) => hasFocus(panel) || passToGraph(event));
   const options = { serialize: false, hideOnZoom: false, getMinHeight: () => height };
   node.addDOMWidget(name, `camvig-${name}`, panel, options).serialize = false;
   node.setSize([Math.max(node.size[0], LEAST_WIDTH), node.computeSize()[1]]);
   return panel;
 }
 
-/**
- * Call `check` a few times a second while the node is in a graph. Values change by widget, link,
- * undo, upload and script, in this node or upstream, and no one event covers them all.
- */
-export function poll(node, check) {
-  let timer;
-  after(node, "onAdded", () => (timer ??= setInterval(check, POLL_MILLISECONDS)));
-  after(node, "onRemoved", () => (timer = clearInterval(timer)));
+export const hasFocus = (panel) => panel.contains(document.activeElement);
+
+function passToGraph(event) {
+  event.preventDefault();
+  event.stopPropagation();
+  app.canvas.canvas.dispatchEvent(new WheelEvent("wheel", event));
 }
 
-/** Report each position of a drag, which the graph underneath must not see. */
-export function onDrag(target, listener) {
+/** Where an event lies in an element, in fractions of its width and height. */
+export function sharesIn(target, { clientX, clientY }) {
+  const { left, top, width, height } = target.getBoundingClientRect();
+  return [(clientX - left) / width, (clientY - top) / height];
+}
+
+/** Report a drag, which the graph underneath must not see. `move` also gets the event before. */
+export function onDrag(target, { start, move, end }) {
   let last;
   target.style.touchAction = "none";
   target.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
     event.stopPropagation();
     target.setPointerCapture(event.pointerId);
-    listener(event, (last = event));
+    last = event;
+    start?.(event);
   });
   target.addEventListener("pointermove", (event) => {
     if (!target.hasPointerCapture(event.pointerId)) return;
     event.stopPropagation();
-    listener(event, last);
+    move?.(event, last);
     last = event;
   });
+  target.addEventListener("pointerup", (event) => {
+    if (target.hasPointerCapture(event.pointerId)) end?.(event);
+  });
+}
+
+/** Make changes to the workflow that are undone as one. */
+export function asOneStep(change) {
+  app.canvas.emitBeforeChange();
+  try {
+    change();
+  } finally {
+    app.canvas.emitAfterChange();
+    app.canvas.setDirty(true, true);
+  }
 }

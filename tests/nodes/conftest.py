@@ -1,13 +1,11 @@
-"""The pack as ComfyUI loads it, over a small stand-in for ComfyUI; and a browser."""
+"""The pack as ComfyUI loads it, over a small stand-in for ComfyUI."""
 
 import importlib.util
-import os
-import shutil
+import json
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import MagicMock
-from urllib.parse import urlparse
 
 import pytest
 import torch
@@ -108,20 +106,8 @@ def bar(comfy):
     comfy.comfy.reset_mock(side_effect=True)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """Headless Chromium that can reach nothing but loopback."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
-    with sync_playwright() as playwright:
-        flags = [f"--disable-{what}" for what in quiet]
-        launched = playwright.chromium.launch(executable_path=chromium, args=flags)
-        context = launched.new_context(viewport={"width": 1500, "height": 850})
-        context.set_default_timeout(180_000)
-        context.route(lambda url: urlparse(url).hostname != "127.0.0.1", lambda it: it.abort())
-        yield context
-        launched.close()
+@pytest.fixture(scope="session")
+def ask(pack):
+    """The answer of one of the viewport's routes, as the page would get it."""
+    routes = pack.camvig_nodes.viewport.routes.ROUTES
+    return lambda route, **request: routes[f"/camvig/{route}"](json.dumps(request).encode())

@@ -108,13 +108,13 @@ def test_the_first_workflow_saves_a_video_that_obeys(host, pipeline, photo):
     assert set(again["execution_cached"]["nodes"]) == set(first_video())
 
 
-def test_templates_model_folders_and_the_live_view_are_registered(host):
+def test_templates_model_folders_and_the_viewport_are_registered(host):
     templates = {file.stem for file in (ROOT / "workflows").glob("*.json")}
     assert set(host.ask("/workflow_templates")["ComfyUI-CamViG"]) == templates
     load = host.ask("/object_info/CamViGLoad")["CamViGLoad"]
     assert "mine.safetensors" in load["input"]["required"]["checkpoint"][0]
     inputs = {"keyframes": "8: x=1", "interpolation": "linear", "fov": 55}
-    answer = host.ask("/api/camvig/sketch", {"type": "CamViGKeyframes", "inputs": inputs})
+    answer = host.ask("/api/camvig/view", {"node": {"type": "CamViGKeyframes", "inputs": inputs}})
     assert answer["sketch"]["caption"].startswith("9 frames")
 
 

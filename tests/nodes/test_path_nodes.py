@@ -1,4 +1,3 @@
-import json
 import math
 
 import pytest
@@ -86,11 +85,11 @@ def test_a_cut_import_is_the_start_of_the_whole_one(run):
         ),
     ],
 )
-def test_the_live_view_names_the_widgets_that_a_file_leaves_idle(pack, base, name, text, idle):
+def test_the_viewport_names_the_widgets_that_a_file_leaves_idle(ask, base, name, text, idle):
     (base / "input" / name).write_text(text)
     inputs = {"strength": 1, "fit": True, "frames": 0, "fov": 55, "rotation_order": "auto"}
     request = {"type": "CamViGImportPath", "inputs": inputs | {"file": name, "camera": ""}}
-    assert pack.camvig_nodes.live_view.answer(json.dumps(request))["idle"] == idle.split()
+    assert ask("view", node=request)["idle"] == idle.split()
 
 
 @pytest.mark.parametrize(("photo_width", "fx"), [(64, 1), (16, 0.5)])
@@ -147,21 +146,3 @@ def test_file_widgets_stay_inside_comfyuis_folders(run, base):
         run("SavePath", path=path, filename_prefix="link/")
     for folder in "input", "output":
         (base / folder / "link").unlink()
-
-
-def test_the_live_view_draws_what_a_run_draws(pack, run):
-    first = {"keyframes": "4: up=0.1", "interpolation": "smooth", "fov": 70}
-    second = {"move": "orbit_left", "amount": 20, "frames": 9, "fov": 55, "easing": "linear"}
-    picked = run("PickPoint", photo=torch.zeros(1, 6, 4, 3), x=0.2)
-    ran = run("CameraPath", previous=run("Keyframes", **first).path, pivot=picked.pivot, **second)
-    linked = {
-        "previous": {"type": "CamViGKeyframes", "inputs": first},
-        "pivot": picked.ui["camvig_point"][0],
-    }
-    request = json.dumps({"type": "CamViGCameraPath", "inputs": second | linked})
-    assert pack.camvig_nodes.live_view.answer(request) == {"sketch": ran.ui["camvig_sketch"][0]}
-
-
-@pytest.mark.parametrize("body", ["", "[]", '{"type": "CamViGLoad", "inputs": {}}'])
-def test_the_live_view_answers_nonsense_with_a_message(pack, body):
-    assert set(pack.camvig_nodes.live_view.answer(body)) == {"error"}

@@ -1,121 +1,18 @@
 """The templates and our widgets in ComfyUI's real frontend, served without ComfyUI."""
 
 import json
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from importlib.resources import files
 from pathlib import Path
-from urllib.parse import parse_qs, urlparse
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from camvig_core import CameraPath
 from camvig_core.camera.sketch import sketch
 
-ROOT = Path(__file__).parents[2]
-WORKFLOWS = ROOT / "workflows"
-OURS = "/extensions/ComfyUI-CamViG/"
-PATIENCE = {"timeout": 120_000}
-
-# The core nodes that our templates use: inputs in order, then outputs. A bare name is a menu.
-CORE_NODES = {
-    "LoadImage": "image > IMAGE MASK",
-    "CreateVideo": "images:IMAGE fps:FLOAT > VIDEO",
-    "SaveVideo": "video:VIDEO filename_prefix:STRING format codec >",
-    "UNETLoader": "unet_name weight_dtype > MODEL",
-    "CLIPLoader": "clip_name type device > CLIP",
-    "VAELoader": "vae_name > VAE",
-    "CLIPVisionLoader": "clip_name > CLIP_VISION",
-    "CLIPTextEncode": "text:STRING clip:CLIP > CONDITIONING",
-    "CLIPVisionEncode": "clip_vision:CLIP_VISION image:IMAGE crop > CLIP_VISION_OUTPUT",
-    "ModelSamplingSD3": "model:MODEL shift:FLOAT > MODEL",
-    "WanCameraImageToVideo": "positive:CONDITIONING negative:CONDITIONING vae:VAE width:INT "
-    "height:INT length:INT batch_size:INT clip_vision_output:CLIP_VISION_OUTPUT start_image:IMAGE "
-    "camera_conditions:WAN_CAMERA_EMBEDDING > CONDITIONING CONDITIONING LATENT",
-    "WanVaceToVideo": "positive:CONDITIONING negative:CONDITIONING vae:VAE width:INT height:INT "
-    "length:INT batch_size:INT strength:FLOAT control_video:IMAGE control_masks:MASK "
-    "reference_image:IMAGE > CONDITIONING CONDITIONING LATENT INT",
-    "KSampler": "model:MODEL seed:INT steps:INT cfg:FLOAT sampler_name scheduler "
-    "positive:CONDITIONING negative:CONDITIONING latent_image:LATENT denoise:FLOAT > LATENT",
-    "VAEDecode": "samples:LATENT vae:VAE > IMAGE",
-    "CheckpointLoaderSimple": "ckpt_name > MODEL CLIP VAE",
-    "VAEEncodeForInpaint": "pixels:IMAGE vae:VAE mask:MASK grow_mask_by:INT > LATENT",
-    "PreviewImage": "images:IMAGE >",
-    "PrimitiveInt": "value:INT > INT",
-}
-
-
-def object_info(pack):
-    nodes = {
-        name: (node.INPUT_TYPES(), node.RETURN_TYPES, getattr(node, "RETURN_NAMES", ()))
-        for name, node in pack.NODE_CLASS_MAPPINGS.items()
-    }
-    for name, signature in CORE_NODES.items():
-        inputs, outputs = (side.split() for side in signature.split(">"))
-        kinds = {key: (kind or ["-"], {}) for key, _, kind in (i.partition(":") for i in inputs)}
-        nodes[name] = {"required": kinds}, outputs, outputs
-    nodes["LoadImage"][0]["required"]["image"] = ["camvig_coffee.jpg"], {"image_upload": True}
-    shared = {"category": "", "description": "", "python_module": "nodes", "output_node": False}
-    return {
-        name: {"name": name, "display_name": name, "input": inputs, "output": outputs, **shared}
-        | {"output_name": output_names}
-        for name, (inputs, outputs, output_names) in nodes.items()
-    }
-
-
-class Server(SimpleHTTPRequestHandler):
-    def __init__(self, pack, inputs, *args):
-        self.pack, self.inputs, self.web = pack, inputs, ROOT / pack.WEB_DIRECTORY
-        super().__init__(*args, directory=str(files("comfyui_frontend_package") / "static"))
-
-    def do_GET(self):
-        answers = {
-            "/api/users": lambda: {"storage": "server", "migrated": True},
-            "/api/settings": lambda: {"Comfy.TutorialCompleted": True},
-            "/api/object_info": lambda: object_info(self.pack),
-            "/api/extensions": lambda: [OURS + file.name for file in self.web.glob("*.js")],
-        }
-        answer = answers.get(urlparse(self.path).path)
-        return self.reply(answer()) if answer else super().do_GET()
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        view = self.pack.camvig_nodes.live_view
-        self.reply(view.answer(body) if self.path == f"/api{view.ROUTE}" else {})
-
-    def translate_path(self, path):
-        url = urlparse(path)
-        if url.path == "/api/view":
-            return str(self.inputs / Path(parse_qs(url.query)["filename"][0]).name)
-        if url.path.startswith(OURS):
-            return str(self.web / Path(url.path).name)
-        return super().translate_path(path)
-
-    def reply(self, answer):
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture(scope="module")
-def page(pack, comfy, browser):
-    handler = partial(Server, pack, comfy.folder_paths.base / "input")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        page, errors = browser.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error.stack or ""))
-        page.goto(f"http://127.0.0.1:{server.server_port}")
-        page.wait_for_function("() => !!window.app?.extensionManager?.workflow.activeWorkflow")
-        yield page
-        page.close()
-        server.shutdown()
-    assert not [stack for stack in errors if OURS in stack]
+WORKFLOWS = Path(__file__).parents[3] / "workflows"
+READABLE = 1850, 1050
+"""ComfyUI fits a template to three quarters of the window: so, at 64% or more in 1600x900."""
 
 
 def load(page, name):
@@ -165,13 +62,17 @@ def orange_centre(page):
 
 
 @pytest.mark.parametrize("name", [file.stem for file in sorted(WORKFLOWS.glob("*.json"))])
-def test_a_template_gives_its_api_prompt_and_a_live_view(page, name):
+def test_a_template_gives_its_api_prompt_and_opens_readable_with_a_view(page, name):
     load(page, name)
     saved = json.loads((WORKFLOWS / "api" / f"{name}.json").read_bytes())
     assert essentials(prompt(page)) == essentials(saved)
-    # One's path nodes are collapsed, and the other's path needs the photo's depth.
-    if name not in ("seven_directions", "first_video"):
-        expect(view(page)).to_contain_text("frames  ·  travel", **PATIENCE)
+    if name != "seven_directions":  # whose path nodes are collapsed
+        expect(view(page)).to_contain_text("frames  ·  travel")
+    script = "() => app.graph.nodes.map((node) => (node.updateArea(), [...node.boundingRect]))"
+    corners, sizes = np.hsplit(np.array(page.evaluate(script)), 2)
+    ends = corners + sizes
+    assert ((corners[:, None] < ends) & (corners < ends[:, None])).all(2).sum() == len(corners)
+    assert (ends.max(0) - corners.min(0) <= READABLE).all()
 
 
 def test_the_view_follows_the_widgets(page):
@@ -179,20 +80,20 @@ def test_the_view_follows_the_widgets(page):
     for move, side in ("right", 1), ("left", -1):
         change(page, "CamViGCameraPath", move=move, amount=0.3, frames=20 + side, loop="off")
         caption = sketch(CameraPath.move(move, 0.3, 20 + side)).caption
-        expect(view(page)).to_contain_text(caption, **PATIENCE)
+        expect(view(page)).to_contain_text(caption)
         assert all(side * offset > 0.05 for offset in orange_centre(page))
     change(page, "CamViGCameraPath", amount=1000)
-    expect(view(page)).to_contain_text("must be between", **PATIENCE)
+    expect(view(page)).to_contain_text("must be between")
     change(page, "CamViGCameraPath", move="pan_left")  # another unit, so the amount is reset
-    expect(view(page)).to_contain_text("turn 8.0°", **PATIENCE)
+    expect(view(page)).to_contain_text("turn 8.0°")
 
 
 def test_dragging_turns_the_view_and_not_the_node(page):
     load(page, "own_depth")
-    expect(view(page)).to_contain_text("travel", **PATIENCE)
+    expect(view(page)).to_contain_text("travel")
     places = "() => JSON.stringify([app.graph.nodes.map((node) => node.pos), app.canvas.ds.offset])"
     before, picture = page.evaluate(places), drawing(page)
-    corner, middle = {"x": 20, "y": 20}, {"x": 120, "y": 60}
+    corner, middle = {"x": 20, "y": 50}, {"x": 120, "y": 80}
     view(page).drag_to(view(page), source_position=corner, target_position=middle)
     assert drawing(page) != picture and page.evaluate(places) == before
 
@@ -212,9 +113,9 @@ def test_the_view_follows_links_upstream(page):
     }""")
     change(page, "PrimitiveInt", value=5)
     change(page, "CamViGKeyframes", keyframes="10: x=0.1")
-    expect(view(page)).to_contain_text("15 frames", **PATIENCE)
+    expect(view(page)).to_contain_text("15 frames")
     page.evaluate("() => { app.graph.nodes.find((n) => n.type === 'CamViGKeyframes').mode = 4 }")
-    expect(view(page)).not_to_contain_text("15 frames", **PATIENCE)
+    expect(view(page)).not_to_contain_text("15 frames")
     expect(view(page)).to_contain_text("5 frames")
 
 
@@ -245,9 +146,9 @@ def test_an_import_saved_without_last_frame_keeps_its_whole_path(page):
     node["widgets_values"] = ["camvig_swoop.chan", 1, True, 0, 55, "ZXY", "", "off", 0, 0]
     page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
     assert prompt(page)["4"]["inputs"]["last_frame"] == 0
-    expect(view(page)).to_contain_text("49 frames", **PATIENCE)
+    expect(view(page)).to_contain_text("49 frames")
     change(page, "CamViGImportPath", last_frame=6)
-    expect(view(page)).to_contain_text("7 frames", **PATIENCE)
+    expect(view(page)).to_contain_text("7 frames")
 
 
 def test_depth_and_sampling_widgets_are_disabled_without_their_input(page):
@@ -303,10 +204,25 @@ def test_a_click_on_the_photo_picks_the_pivot(page):
     assert (picked["x"], picked["y"]) == pytest.approx((0.25, 0.75), abs=0.01)
 
 
-def test_a_report_is_shown_as_text(page):
-    load(page, "imported_path")
-    page.evaluate("""() => {
-      const node = app.graph.nodes.find((node) => node.type === "CamViGSavePath");
-      node.onExecuted({ text: ["<b>a name</b>"] });
-    }""")
-    expect(page.locator(".camvig-report")).to_have_text("<b>a name</b>")
+def test_the_simplest_template_is_listed_first(page):
+    names = page.evaluate("async () => (await app.api.getWorkflowTemplates())['ComfyUI-CamViG']")
+    assert names[0] == "first_video" and len(names) == len(list(WORKFLOWS.glob("*.json")))
+
+
+@pytest.mark.parametrize(
+    ("words", "found"),
+    [("parallax", "Generate"), ("3D photo", "Generate"), ("dolly", "Path"), ("Ken Burns", "Burns")],
+)
+def test_a_search_finds_our_nodes(page, words, found):
+    script = """(words) => document.querySelector("#vue-app").__vue_app__.config.globalProperties
+      .$pinia._s.get("nodeDef").nodeSearchService.searchNode(words).map((node) => node.name)"""
+    assert page.evaluate(script, words)[0].endswith(found)
+
+
+def test_each_of_the_seven_verdicts_is_on_a_clip_that_is_shown():
+    nodes = json.loads((WORKFLOWS / "api" / "seven_directions.json").read_bytes()).values()
+    shown, judged = (
+        [node["inputs"][name] for node in nodes if node["class_type"] == kind]
+        for kind, name in (("CreateVideo", "images"), ("CamViGFlowEval", "frames"))
+    )
+    assert shown == judged and len(shown) == 7

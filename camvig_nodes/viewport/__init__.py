@@ -1,0 +1,1 @@
+"""The server's side of the viewport in the path nodes. The page's side is in web/."""

@@ -1,0 +1,101 @@
+"""A path through a scene as the viewport plays it: its cameras, and where it stops being drawn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...camvig_core import CameraPath, CamViGError, Finish, Scene
+from ...camvig_core.camera.moves import Point
+from ...camvig_core.camera.pinhole import Cameras
+from ...camvig_core.camera.poses import BadFrameError
+from ...camvig_core.progress import unheard
+from ...camvig_core.raster import centres, shape_of
+from ...camvig_core.render.layers import LEAST_JUMP
+from ...camvig_core.scene.framing import Framing
+from ...camvig_core.scene.reach import REBUILD
+from ..drawing import Drawing
+from .meshes import clip_matrices
+
+MOST_FRAMES = 600
+"""Of a longer path, this many are spread over its length."""
+AIM_RADIUS = 0.01
+"""As a share of the frame: the nearest surface this close to a click is the one that is meant."""
+
+
+@dataclass(frozen=True)
+class Take:
+    scene: Scene
+    photo_camera: Cameras
+    size: tuple[int, int]
+    numbers: np.ndarray
+    """(n,) of the frames that are shown."""
+    cameras: Cameras
+    homes: np.ndarray
+    refusal: CamViGError | None
+    drawn: int
+    """How many of them come before the refusal."""
+
+    @classmethod
+    def of(cls, scene: Scene, path: CameraPath, drawing: dict[str, Any]) -> "Take":
+        """`drawing` holds the values of Generate's or RenderScene's widgets."""
+        numbers = np.linspace(0, len(path) - 1, min(len(path), MOST_FRAMES)).round().astype(int)
+        path, survey = path.fitted().sampled(numbers), scene.survey
+        finish = Drawing(path, **drawing).finish(scene.photo)
+        size, refusal, homes = finish.size_for(scene.photo), None, np.zeros(1, int)
+        drawn = len(path)
+        while drawn:  # the part before one refusal may meet another
+            try:
+                shot = scene.shoot(path.cut(drawn - 1), finish)
+            except CamViGError as error:
+                refusal, drawn = error, error.frame if isinstance(error, BadFrameError) else 0
+            else:
+                homes = shot.homes
+                break
+        if refusal:
+            framing = Framing.of(path, scene.photo, survey.disparity, None, Finish(size), unheard)
+        else:
+            framing = shot.framing
+        homes = np.pad(homes, (0, len(path) - len(homes)), "edge")
+        camera = Cameras.of_photo(path.photo_fov, survey.aspect)
+        return cls(scene, camera, size, numbers, framing.cameras, homes, refusal, drawn)
+
+    def as_json(self, pivot: Point) -> dict[str, Any]:
+        matrices, aspect = np.empty((len(self.homes), 16)), self.scene.survey.aspect
+        for home in np.unique(self.homes):
+            key = self.scene.key_views[home].camera(aspect) if home else self.photo_camera
+            matrices[self.homes == home] = clip_matrices(
+                self.cameras[self.homes == home].rays_in(key)
+            )
+        x, y, z = self.photo_camera.lenses[0] @ pivot
+        rays = self.cameras.rays_in(self.photo_camera)
+        seen = rays.in_viewers(np.array([[x / z, y / z]]), np.array([1 / z]))[:, 0]
+        return {
+            "aspect": self.size[0] / self.size[1],
+            "homes": self.homes.tolist(),
+            "matrices": matrices.round(6).tolist(),
+            "pivots": np.nan_to_num(seen, nan=-1).round(4).tolist(),
+            "refused": int(self.numbers[self.drawn]) if self.refusal else None,
+        }
+
+    def warning(self, rebuilt: bool) -> str | None:
+        """`rebuilt` says that a run builds its scene for this path."""
+        if (refusal := self.refusal) is None:
+            return None
+        first = self.numbers[self.drawn]
+        if rebuilt and REBUILD in refusal.remedies:
+            return f"From frame {first} the path leaves this scene. Run to build one for it."
+        if isinstance(refusal, BadFrameError) and self.numbers[-1] >= len(self.numbers):
+            return f"From about frame {first} the scene cannot draw this path."
+        return refusal.worded({"crop": "crop"})
+
+    def aimed(self, frame: int, x: float, y: float) -> list[float]:
+        """The point of the photo that a frame shows at x and y. All are fractions of a picture."""
+        disparity, index = self.scene.survey.disparity, int(abs(self.numbers - frame).argmin())
+        points, values = centres(shape_of(disparity)).flatten(1).T.numpy(), disparity.flatten()
+        rays = self.cameras[index : index + 1].rays_in(self.photo_camera)
+        offsets = rays.in_viewers(points, values.numpy())[0] - (x, y)
+        misses = np.nan_to_num(np.linalg.norm(offsets, axis=1), nan=np.inf)
+        close = misses <= misses.min() + AIM_RADIUS
+        in_front = close & (values.numpy() >= (1 - LEAST_JUMP) * values.numpy()[close].max())
+        return points[np.where(in_front, misses, np.inf).argmin()].astype(float).round(3).tolist()

@@ -1,0 +1,67 @@
+// The viewport's picture: a frame of the take, or the track from outside.
+import { element } from "../panel.js";
+import { keepScenes, meshesOf } from "./meshes.js";
+import { canPaint, keepMeshes, paint } from "./painter.js";
+import { drawTrack } from "./track.js";
+
+const LONGEST_SIDE = 1280;
+const screens = new Map();
+
+export class Screen {
+  canvas = element("canvas", "canvas");
+  marker = element("div", "marker");
+  picture = element("div", "picture", this.canvas, this.marker);
+  stage = element("div", "stage", this.picture);
+  /** Of the outside view: further yaw and pitch, in degrees. */
+  turn = [0, 0];
+  #drawn = [];
+
+  /** Draws a frame, counted among the take's own. Gives what stops it, if anything does. */
+  showTake(scene, take, index, marked) {
+    this.#hold(scene);
+    const meshes = meshesOf(scene, take.homes[index]);
+    if (!meshes || meshes.error) return meshes?.error ?? "Loading the scene.";
+    this.#fit(take.aspect);
+    if (this.#isNew(meshes, take, index, marked) && canPaint()) {
+      paint(this.canvas, meshes, take.matrices[index], marked);
+    }
+    [this.marker.style.left, this.marker.style.top] = take.pivots[index].map((x) => `${100 * x}%`);
+    return undefined;
+  }
+
+  showTrack(sketch) {
+    this.#fit(this.stage.clientWidth / this.stage.clientHeight);
+    const pixel = this.canvas.width / this.stage.clientWidth;
+    if (this.#isNew(sketch, ...this.turn)) drawTrack(this.canvas, sketch, this.turn, pixel);
+  }
+
+  /** Frees whatever no other screen shows. */
+  release() {
+    if (screens.delete(this)) keepMeshes(keepScenes([...screens.values()]));
+  }
+
+  #hold(scene) {
+    if (screens.get(this) === scene) return;
+    screens.set(this, scene);
+    const kept = keepScenes([...screens.values()]);
+    if (kept.length) keepMeshes(kept);
+  }
+
+  #fit(aspect) {
+    const { clientWidth, clientHeight } = this.stage;
+    const width = Math.min(clientWidth, clientHeight * aspect);
+    Object.assign(this.picture.style, { width: `${width}px`, height: `${width / aspect}px` });
+    const zoom = (devicePixelRatio * this.stage.getBoundingClientRect().width) / clientWidth;
+    const pixels = Math.min(width * zoom, LONGEST_SIDE, LONGEST_SIDE * aspect);
+    const size = [pixels, pixels / aspect].map((side) => Math.max(1, Math.round(side)));
+    if (size[0] === this.canvas.width && size[1] === this.canvas.height) return;
+    [this.canvas.width, this.canvas.height] = size;
+    this.#drawn = [];
+  }
+
+  #isNew(...state) {
+    const before = this.#drawn;
+    this.#drawn = state;
+    return state.length !== before.length || state.some((part, at) => part !== before[at]);
+  }
+}
