@@ -18,7 +18,7 @@ from .finish import Finish
 from .framing import Framing
 from .landmarks import Landmarks
 from .look import FARTHEST_OVERLAY, Look
-from .subject import subject_point
+from .subject import subject_in
 from .survey import Survey
 
 PARALLAX = 0.025
@@ -62,7 +62,7 @@ class Staging:
         landmarks = Landmarks.all_over(renderer)
         least, background, most = landmarks.disparities(cameras, pulse).T
         low, high = float(least.min()), float(most.max())
-        subject = subject_point(survey)
+        subject = subject_in(survey).point
         points = subject, look.focus or subject, look.focus_to or look.focus or subject
         picked = Landmarks.in_photo(renderer, *points).seen(cameras)[1].clip(low, high)
         rest = _nearest_to_photo(cameras)

@@ -1,5 +1,7 @@
 """The point of a photo to aim at."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -15,8 +17,15 @@ CENTRALITY = 0.22
 """Photographers keep a subject within about this share of the picture from its middle."""
 
 
-def subject_point(survey: Survey) -> tuple[float, float]:
-    """x and y in fractions of the photo. It is the middle if nothing stands out."""
+class Subject(NamedTuple):
+    point: tuple[float, float]
+    """x and y in fractions of the photo."""
+    top: float | None = None
+    """The y at which it ends, unless the photo cuts it off there."""
+
+
+def subject_in(survey: Survey) -> Subject:
+    """Its point is the middle if nothing stands out."""
     shape = shrunk(shape_of(survey.disparity), SIDE)
     x, y = centres(shape).numpy()
     central = np.exp(-((x - 0.5) ** 2 + (y - 0.5) ** 2) / (2 * CENTRALITY**2))
@@ -29,7 +38,7 @@ def subject_point(survey: Survey) -> tuple[float, float]:
         lead = _lead(blur(resize(survey.disparity, shape), 0.7).numpy()) * central
         thing = _heaviest(lead > max(lead.max() / 3, LEAST_LEAD / 2), lead)
         if thing.mean() < SMALLEST:
-            return 0.5, 0.5
+            return Subject((0.5, 0.5))
 
     # What matters of a tall thing, such as a face, is at its top: take a square's worth from there.
     rows = np.flatnonzero(thing.any(1))
@@ -38,7 +47,7 @@ def subject_point(survey: Survey) -> tuple[float, float]:
     # A ring's or a crescent's own middle is not on it.
     inward = cv2.distanceTransform(np.pad(upper, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
     best = np.where(inward >= inward.max() / 2, off, np.inf).argmin()
-    return float(x.flat[best]), float(y.flat[best])
+    return Subject((float(x.flat[best]), float(y.flat[best])), float(rows[0] / shape[0]) or None)
 
 
 def _lead(disparity: np.ndarray) -> np.ndarray:

@@ -13,12 +13,13 @@ from ..camera.pinhole import Box
 from ..camera.pivot import depth_at, pivot_at
 from ..camera.style import styled
 from ..errors import CamViGError
-from ..scene.subject import subject_point
+from ..scene.subject import Subject, subject_in
 from ..scene.survey import Survey
 from . import views
-from .amounts import suited_share
+from .amounts import LEAST_SHARE, suited_share
 from .checks import check_aim, check_boxes, check_shape, frames_in
 from .crops import cropped_to
+from .headroom import raised
 from .presets import PRESETS
 
 KEN_BURNS_TRAVEL = 0.2
@@ -104,7 +105,7 @@ class Plan:
         """The point of the scene that it aims at."""
         if not self._aimed:
             return AHEAD
-        x, y = subject_point(survey) if self.aim is None or self.aim == "subject" else self.aim
+        x, y = self._subject(survey).point
         return pivot_at(x, y, survey.aspect, self._fov, depth_at(x, y, survey.disparity))
 
     def path_for(self, survey: Survey) -> CameraPath:
@@ -112,11 +113,15 @@ class Plan:
         pivot, share = self.pivot_in(survey), 1.0
         inside = self.crop or (self._finished and survey.bordered)
         if self.amount == "auto" or (self._finished and self.amount is None):
-            share = self._preset_share(pivot[2]) if self.preset else 1.0
+            share = self._preset_share(pivot[2], survey.aspect) if self.preset else 1.0
             share *= suited_share(self._shaped(survey, pivot, share), survey, inside)
-        path = self._shaped(survey, pivot, share)
+        path, top = self._shaped(survey, pivot, share), None
+        if self._aimed and (y := self._subject(survey).top) is not None:
+            top = pivot[0], pivot_at(0.5, y, survey.aspect, self._fov, pivot[2])[1], pivot[2]
+            if self.preset or self.move:
+                path = self._shaped(survey, raised(pivot, top, path, survey.aspect), share)
         if self._aimed or inside:
-            path = cropped_to(path, pivot if self._aimed else None, survey, inside)
+            path = cropped_to(path, pivot if self._aimed else None, top, survey, inside)
         return path.simplest(survey.aspect)
 
     @property
@@ -131,6 +136,11 @@ class Plan:
     def _fov(self) -> float:
         own = DEFAULT_FOV if self.path is None else self.path.photo_fov
         return own if self.fov is None else self.fov
+
+    def _subject(self, survey: Survey) -> Subject:
+        return (
+            subject_in(survey) if self.aim is None or self.aim == "subject" else Subject(self.aim)
+        )
 
     def _shaped(self, survey: Survey, pivot: Point, share: float) -> CameraPath:
         """With `share` of the amount, and frames that are cut from the middle."""
@@ -174,7 +184,11 @@ class Plan:
     def _progress(self, frames: int, easing: str) -> np.ndarray:
         return EASINGS[self.easing or easing](np.linspace(0, 1, frames))
 
-    def _preset_share(self, depth: float) -> float:
+    def _preset_share(self, depth: float, photo_aspect: float) -> float:
         """A preset does the same to its subject at any distance, up to `FARTHEST_AIM`."""
-        kind = MOVES[next(iter(PRESETS[str(self.preset)].moves))].kind
-        return min(depth, FARTHEST_AIM) / (1 if kind == "travel" else depth)
+        move = MOVES[next(iter(PRESETS[str(self.preset)].moves))]
+        if move.kind != "travel":
+            return min(depth, FARTHEST_AIM) / depth
+        # A whole slide would carry the subject out of a narrow frame.
+        width = (self.aspect or photo_aspect) / photo_aspect if move.axis[0] else 1
+        return min(depth, FARTHEST_AIM) * float(np.clip(width, LEAST_SHARE, 1))

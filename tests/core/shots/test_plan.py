@@ -9,7 +9,7 @@ from camvig_core.camera.moves import MOVES
 from camvig_core.camera.pivot import depth_at, pivot_at, seen_along
 from camvig_core.metrics.evaluate import evaluate
 from camvig_core.scene.segments import segments_of
-from camvig_core.scene.subject import subject_point
+from camvig_core.scene.subject import subject_in
 from camvig_core.scene.survey import Survey
 from camvig_core.shots.presets import PRESETS
 
@@ -168,11 +168,25 @@ def test_ken_burns_has_parallax_unless_its_amount_is_0():
 
 
 def test_the_subject_is_the_top_of_what_is_marked_or_else_of_what_stands_out():
-    assert subject_point(Survey(2.0, field())) == pytest.approx((0.7, 0.35), abs=0.04)
+    assert subject_in(Survey(2.0, field())).point == pytest.approx((0.7, 0.35), abs=0.04)
     marked = torch.zeros(20, 20)
     marked[8:12, 2:6] = marked[0, 19] = 1
-    assert subject_point(Survey(2.0, field(), marked)) == pytest.approx((0.2, 0.5), abs=0.02)
-    assert subject_point(Survey(2.0, field()[:, :60], marked * 0.3)) == (0.5, 0.5)
+    assert subject_in(Survey(2.0, field(), marked)).point == pytest.approx((0.2, 0.5), abs=0.02)
+    assert subject_in(Survey(2.0, field()[:, :60], marked * 0.3)) == ((0.5, 0.5), None)
+
+
+@pytest.mark.parametrize("aspect", [None, 9 / 16, 2.2])
+@pytest.mark.parametrize(
+    "source", [{"preset": "push_in"}, {"preset": "pull_out"}, {"move": "zoom_in", "amount": 1.4}]
+)
+def test_coming_closer_keeps_the_top_of_the_subject(source, aspect):
+    marked = torch.zeros(96, 96)
+    marked[3:, 28:68] = 1
+    survey = Survey(1.0, torch.ones(96, 96), marked)
+    path = Plan(**source, aim="subject", aspect=aspect, frames=5).path_for(survey)
+    top, face = seen(path, survey, (0.5, 3 / 96), subject_in(survey).point)[..., 1].T
+    assert top.min() > 0.005 and face.max() < 0.7
+    assert (face - top).max() > 1.2 * (face - top).min()
 
 
 @pytest.mark.parametrize(
@@ -211,3 +225,9 @@ def test_floweval_finds_a_framed_video_to_obey_its_path(studio, texture, plan):
 def test_a_bad_plan_is_refused_with_no_photo(settings, named):
     with pytest.raises(CamViGError, match=named):
         Plan(**settings)
+
+
+def test_a_slide_keeps_its_subject_near_the_middle_of_a_reel():
+    survey = Survey.flat(1.5)
+    track = seen(Plan("slide_left", aspect=9 / 16).path_for(survey), survey, (0.5, 0.5))
+    assert 0.1 < np.ptp(track[:, 0, 0]) < 0.2
