@@ -8,7 +8,8 @@ from .scene.finish import Finish
 from .scene.look import Look
 from .scene.own_depth import DepthMap
 from .scene.scene import Scene
-from .scene.shot import Shot, Video
+from .scene.shot import Shot
+from .scene.video import Video
 from .shots.plan import Plan
 
 __all__ = [

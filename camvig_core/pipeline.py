@@ -37,10 +37,11 @@ from .scene.reach import refuse_circling
 from .scene.scene import FINISH, Scene, still_if_none
 from .scene.segments import segments_of
 from .scene.shape import shape_from
-from .scene.shot import Shot, Video
+from .scene.shot import Shot
 from .scene.survey import Survey
 from .scene.transparency import is_bordered
 from .scene.unfilled import DISPARITY_SIDE
+from .scene.video import Video
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")

@@ -21,11 +21,12 @@ from .finish import Finish
 from .framing import Framing, sized
 from .plates import Plate, plates_of, with_plates
 from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
-from .shot import Shot, Video
+from .shot import Shot
 from .staging import Staging
 from .storage import read_scene, write_scene
 from .survey import Survey
 from .transparency import is_bordered, on_white
+from .video import Video
 
 FINISH = Finish()
 
