@@ -12,6 +12,7 @@ from ..video_file import DEFAULT_FPS
 from ..video_reading import VideoFile
 from .camera_options import SOURCES, add_camera_options, check_needs, path_from
 from .files import check_distinct
+from .messages import tell
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -48,4 +49,4 @@ def run(options: argparse.Namespace) -> None:
         if file:
             write_picture(file, picture)
     numbers = {name: None if math.isnan(value) else value for name, value in found.numbers.items()}
-    print(json.dumps({"verdict": found.verdict, **numbers}) if options.json else found.report)
+    tell(json.dumps({"verdict": found.verdict, **numbers}) if options.json else found.report)

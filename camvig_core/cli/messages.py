@@ -1,6 +1,7 @@
 """What the command says: one line at a time, above any progress bar."""
 
 import argparse
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,18 @@ from ..memory import is_out_of_memory
 
 def say(options: argparse.Namespace, message: str) -> None:
     if not options.quiet:
+        tell(message)
+
+
+def tell(message: str) -> None:
+    """A reader that has left, as `head` does, stops no work."""
+    try:
         tqdm.write(_printable(message))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Or Python would flush the rest as it exits, and fail again.
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 def complain(message: object, *_: object) -> None:

@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from camvig_core import CamViGError, cli
 from camvig_core.cli import evaluate, generate
 from camvig_core.cli.conduct import stopping_like_ctrl_c
+from camvig_core.video_file import write_video
 
 GENERATE = "generate a.png --move left -o a.mp4"
 hang_ups = pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has none")
@@ -56,3 +58,13 @@ def test_only_the_first_hang_up_interrupts_and_under_nohup_none(nohup):
             except KeyboardInterrupt:
                 interruptions += 1
     assert signal.signal(signal.SIGHUP, before) == handler and interruptions == (not nohup)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows tells of a closed pipe in another way")
+def test_a_reader_that_leaves_early_is_no_failure(monkeypatch, tmp_path, texture):
+    write_video(video := tmp_path / "a.mp4", [texture(64, 64)] * 3)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", pipe)
+        assert cli.main(["eval", str(video), "--move", "still"]) == 0
