@@ -15,7 +15,7 @@ PAGE = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text(encoding="u
 COMMANDS = re.findall(r"^camvig (.+)$", PAGE, re.MULTILINE)
 # Frames, height and width. Two clips of 4 frames overlap by 2.
 RESULTS = [
-    {"reel.mp4": (6, 80, 44)},
+    {"reel.mp4": (6, 192, 108)},
     {"face.mp4": (4, 80, 120)},
     {"loop.webp": (4, 80, 120)},
     {"tour.mp4": (6, 108, 192)},

@@ -45,6 +45,7 @@ def refuse_batch_options(options: argparse.Namespace) -> None:
 
 def run_batch(options: argparse.Namespace) -> None:
     clips = _clips_of(pictures_in(options.photo), Path(options.output))
+    options.size = options.size.for_any_photo()  # or one small photo could set the reel's size
     _check(options, clips)
     settings, due, failed = settings_digest(options, _NOT_IN_A_CLIP), {}, []
 

@@ -11,7 +11,7 @@ from ..errors import CamViGError
 from ..models.transformer.sampling import Sampling
 from ..scene.finish import Finish
 from ..scene.framing import as_drawn
-from ..scene.reach import REBUILD
+from ..scene.reach import REBUILD, refuse_circling
 from ..scene.shot import Shot
 from ..video_file import check_output, names_folder, write_video, write_videos
 from .depth_options import shaping_from
@@ -40,7 +40,8 @@ class Job:
         """Refuses all that can be known to fail without a model, and writes nothing."""
         camera = camera_from(options, source.aspect, options.size.aspect, options.crop)
         assert camera is not None  # the parser requires one
-        finish = with_video_options(shaping_from(options, source), options, source, camera.draft)
+        draft = camera.draft
+        finish = with_video_options(shaping_from(options, source), options, source, draft)
         finish = with_look_options(finish, options)
         extras = [file for name in EXTRA_VIDEOS if (file := getattr(options, name)) is not None]
         check_output(output, size := finish.frame_size(source.photo), options.fps, finish.alpha)
@@ -49,6 +50,7 @@ class Job:
         timed = options.given & {*TIMED, "save_path"}
         if "fps" in options.given and not timed and all(map(names_folder, [output, *extras])):
             raise CamViGError("--fps has no effect, because a folder of frames keeps no rate.")
+        refuse_circling(draft.fitted(), source.aspect)
         check_saved_path(options.save_path)
         check_distinct(inputs_of(options), [output, *extras, options.save_path])
         return cls(options, source, output, camera, finish, sampling_from(options))
@@ -68,7 +70,11 @@ class Job:
             drawn.save(
                 options.save_path, size=self.finish.size_for(self.source.photo), fps=options.fps
             )
-        return f"{len(shot)} frames of {shot.size[0]}x{shot.size[1]}"
+        summary = f"{len(shot)} frames of {shot.size[0]}x{shot.size[1]}"
+        width, height, _ = options.size.for_any_photo()
+        if options.size.is_ratio and shot.size[1] < height:
+            summary += f", all that the photo has in that shape (--size {width}x{height} enlarges)"
+        return summary
 
     def _shot(self, load: Loader) -> tuple[CameraPath, Shot]:
         if (scene := self.source.scene) is None:

@@ -8,13 +8,14 @@ from ..errors import CamViGError
 from ..photo import opened, to_tensor
 from ..scene.finish import Finish
 from ..scene.look import DEFAULT_BLUR, Look, Point
+from ..shots.checks import parse_numbers
 
 
 def add_look_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("lens and layers").add_argument
     widest = f"the widest blur, of the width (with a focus: {DEFAULT_BLUR:g})"
     add("--blur", type=float, metavar="PERCENT", help=widest)
-    add("--focus", type=_point, metavar="X,Y", help="in fractions of the photo; else its subject")
+    add("--focus", type=_point, metavar="X,Y", help="in fractions of the photo; else the aim")
     add("--focus-to", type=_point, metavar="X,Y", help="where the focus travels to")
     add("--shutter", type=float, default=0.0, metavar="DEGREES", help="motion blur; film has 180")
     add("--overlay", type=Path, metavar="FILE", help="a picture with alpha, such as a title")
@@ -30,11 +31,16 @@ def add_look_options(parser: argparse.ArgumentParser) -> None:
 def with_look_options(finish: Finish, options: argparse.Namespace) -> Finish:
     if "stereo" in options.given and not options.side_by_side:
         raise CamViGError("--stereo-strength goes with --stereo.")
+    if options.side_by_side and not options.stereo:
+        raise CamViGError("--stereo-strength must be above 0, or there is only one eye.")
     overlay, stereo = None, options.stereo if options.side_by_side else 0.0
     if options.overlay:
         with opened("overlay", options.overlay) as picture:
             overlay = to_tensor(picture, alpha=True)
-    lens = options.blur, options.focus, options.focus_to, options.shutter
+    focus = options.focus
+    if focus is None and (options.blur or options.focus_to) and options.aim != "subject":
+        focus = options.aim
+    lens = options.blur, focus, options.focus_to, options.shutter
     look = Look(*lens, overlay, options.overlay_depth, stereo)
     if (look.focus or look.focus_to) and not look.widest_blur:
         raise CamViGError("A focus has no effect with --blur 0.")
@@ -42,8 +48,6 @@ def with_look_options(finish: Finish, options: argparse.Namespace) -> Finish:
 
 
 def _point(text: str) -> Point:
-    try:
-        x, y = map(float, text.split(","))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"write two fractions, as 0.5,0.4, not {text!r}") from None
-    return x, y
+    if len(point := parse_numbers(text)) != 2:
+        raise argparse.ArgumentTypeError(f"write two fractions, as 0.5,0.4, not {text!r:.30}")
+    return point[0], point[1]

@@ -24,8 +24,7 @@ def tell(message: str) -> None:
         sys.stdout.flush()
     except BrokenPipeError:
         # Or Python would flush the rest as it exits, and fail again.
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def complain(message: object, *_: object) -> None:

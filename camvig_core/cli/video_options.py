@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..camera.path import DEFAULT_FRAMES, CameraPath
-from ..photo import video_size
+from ..photo import DEFAULT_LONG_SIDE, default_size, video_size
 from ..scene.finish import Finish
 from ..shots.checks import parse_ratio
 from ..video_file import DEFAULT_FPS
@@ -21,6 +21,17 @@ class Size(NamedTuple):
     width: int = 0
     height: int = 0
     aspect: float | None = None
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.aspect is not None and not self.width
+
+    def for_any_photo(self) -> "Size":
+        """With a ratio at its largest, whatever a photo has of it."""
+        if self.aspect is None or self.width:
+            return self
+        scale = DEFAULT_LONG_SIDE / min(self.aspect, 1)
+        return Size(*default_size(scale * self.aspect, scale), self.aspect)
 
 
 def add_video_options(parser: argparse.ArgumentParser) -> None:

@@ -42,7 +42,7 @@ def parse_box(text: str) -> Box:
 
 def check_shape(aspect: float | None) -> None:
     if aspect is not None:
-        check_range("A video's width over its height", aspect, 1 / MOST_ASPECT, MOST_ASPECT)
+        check_range("A size's width over its height", aspect, 1 / MOST_ASPECT, MOST_ASPECT)
 
 
 def check_aim(aim: object) -> None:

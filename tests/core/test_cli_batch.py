@@ -137,3 +137,8 @@ def test_what_is_wrong_for_every_photo_is_refused_once(loads, capsys, line, caus
     printed = capsys.readouterr().err
     assert cause in printed and printed.count("\n") == 1
     assert not loads and list(Path().iterdir()) == [Path("in")]
+
+
+def test_a_ratio_gives_every_photo_one_size():
+    assert camvig("generate in --move right --frames 1 --size 1:10 -o out") == 0
+    assert {read_video(clip).shape[1:3] for clip in Path("out").iterdir()} == {(1280, 128)}

@@ -65,6 +65,6 @@ def test_a_reader_that_leaves_early_is_no_failure(monkeypatch, tmp_path, texture
     write_video(video := tmp_path / "a.mp4", [texture(64, 64)] * 3)
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer, "w") as pipe, monkeypatch.context() as patch:
+    with os.fdopen(writer, "w") as pipe, monkeypatch.context() as patch:
         patch.setattr("sys.stdout", pipe)
         assert cli.main(["eval", str(video), "--move", "still"]) == 0

@@ -41,6 +41,13 @@ def test_the_saved_path_alone_draws_the_same_video(scene, line, shape):
     assert (generate("--path path.json") - video).abs().max() <= video.max() / 100
 
 
+def test_a_ratio_that_comes_out_small_says_how_to_enlarge_it(scene, capsys):
+    for size, told in ("9:16", True), ("18x32", False):
+        line = f"generate scene.safetensors --preset sway --frames 1 --size {size} -o a.mp4"
+        assert cli.main(line.split()) == 0
+        assert ("--size 720x1280" in capsys.readouterr().out) == told
+
+
 def test_a_move_alone_keeps_its_pivot_amount_and_centre_crop(scene):
     generate("--move orbit_left --frames 3 --save-path whole.json")
     generate("--move orbit_left --frames 3 --size 1:1 --save-path square.json")
@@ -78,6 +85,9 @@ def test_a_preset_from_a_photo_and_a_scene_built_for_it(pipeline, monkeypatch):
         ("--move left --amount lots", "--amount"),
         ("--keyframes 9:x=0.1 --amount auto", "--amount"),
         ("--move left --size 9:0", "--size"),
+        ("--preset sway --size 4000x100", "size"),
+        ("--preset sway --amount 140", "the move smaller"),
+        ("--preset sway --stereo --stereo-strength 0", "--stereo-strength"),
         ("--ken-burns 0,0,1,1 0,0,1", "--ken-burns"),
         ("--ken-burns 0,0,1,1 0.5,0,0.4,1", "--ken-burns"),
         ("--ken-burns 0,0,1,1 0,0,0.5,0.5 --aim subject", "--aim"),

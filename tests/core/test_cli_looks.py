@@ -76,3 +76,11 @@ def test_a_bad_value_is_named_before_any_model(capsys, options, named):
     assert camvig(f"generate photo.png {MOVE} {options} -o a.mp4") == 2
     told = capsys.readouterr().err
     assert named in told and told.count("\n") == 1 and not Path("a.mp4").exists()
+
+
+def test_the_focus_is_on_the_aim_unless_it_is_given():
+    videos = []
+    for focus in "", "--focus 0.1,0.1", "--focus 0.5,0.5":
+        assert camvig(f"generate s.safetensors {MOVE} --aim 0.1,0.1 --blur 8 {focus} -o out") == 0
+        videos.append(read_video("out"))
+    assert torch.equal(*videos[:2]) and not torch.equal(*videos[1:])
