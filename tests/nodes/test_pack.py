@@ -47,7 +47,7 @@ PROMISED = {
     "SavePath": ("path filename_prefix format width height fps rotation_order", ""),
     "WanCamera": (
         "path width height length travel_scale stock_lens",
-        "camera_embedding width height length poses",
+        "camera_embedding width height length poses start_image",
     ),
     "MaskedFrames": (
         "frames revealed grow for_vace",

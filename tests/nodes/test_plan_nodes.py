@@ -48,3 +48,15 @@ def test_what_cannot_be_framed_is_refused_before_the_model_runs(run, small, scen
     ):
         with pytest.raises(ValueError, match=words):
             run("Framing", model=object(), **given)
+
+
+def test_wan_starts_from_the_first_frame_of_a_path_that_leaves_the_photo(run, scene, small):
+    wan, plan = {"width": 32, "height": 32, "length": 1, "photo": small}, {"duration": 0.1}
+    for settings in {"preset": "orbit"}, {"preset": "still", "aspect": "1:2"}:
+        path = run("Framing", scene=scene, **plan, **settings).path
+        with pytest.raises(ValueError, match="does not start at the photo"):
+            run("WanCamera", path=path, **wan)
+    (frames,) = run("RenderScene", scene=scene, path=path).frames
+    assert torch.equal(run("WanCamera", path=path, frames=frames, **wan).start_image, frames[:1])
+    path = run("Framing", scene=scene, **plan, preset="forward", crop=False).path
+    assert torch.equal(run("WanCamera", path=path, **wan).start_image, small)
