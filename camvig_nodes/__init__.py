@@ -33,6 +33,7 @@ from .shape import CamViGShape
 from .stereo import CamViGStereo
 from .viewport.routes import ROUTES
 from .wan_camera import CamViGWanCamera
+from .wired_depth import with_wired_depth
 
 _NAMES: dict[type, str] = {
     CamViGLoad: "LoadCamViG",
@@ -75,3 +76,4 @@ def register() -> None:
         for route, answer in ROUTES.items():
             host.add_route(route, answer)
         host.add_sample_inputs(Path(__file__).parents[1] / "assets")
+        host.add_prompt_editor(with_wired_depth)

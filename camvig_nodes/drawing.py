@@ -34,7 +34,7 @@ DRAWING = {
 """These lie amid Generate's widgets, so a further one belongs in `EXTRAS`."""
 EXTRAS = {
     "look": LOOK_INPUT,
-    "draw_depth": toggle(False, "Make the depth_frames output, which takes time and memory."),
+    "draw_depth": toggle(False, "Make depth_frames even unwired. Wiring it is enough."),
 }
 _OUTPUTS = {
     "frames": ("IMAGE", "The video, as long as the path."),
@@ -42,7 +42,7 @@ _OUTPUTS = {
     "native": ("IMAGE", "The model's own 17 frames of 128x128."),
     "depth": ("IMAGE", "The depth that was used. Near is bright."),
     "tokens": (TOKENS, "The generated video tokens."),
-    "depth_frames": ("IMAGE", "Every frame's depth, on one scale. It needs draw_depth."),
+    "depth_frames": ("IMAGE", "Every frame's depth, on one scale."),
     "transparency": ("MASK", "1 where a frame is clear, as Join Image with Alpha takes it."),
 }
 Videos = tuple[list[Tensor], ...]

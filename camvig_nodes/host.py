@@ -48,6 +48,11 @@ def add_route(route: str, answer: Callable[[bytes], dict[str, Any]]) -> None:
         server.routes.post(route)(handle)
 
 
+def add_prompt_editor(edit: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    if server := getattr(PromptServer, "instance", None):
+        server.add_on_prompt_handler(edit)
+
+
 def add_sample_inputs(folder: Path) -> None:
     """Templates can only name files in the input folder. Nothing there is overwritten."""
     try:

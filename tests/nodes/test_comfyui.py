@@ -178,16 +178,18 @@ def test_a_wan_template_is_valid_as_far_as_its_empty_models(host, name):
     assert failure["node_type"].endswith("Loader")
 
 
-def test_vaces_control_video_holds_depth_and_asks_for_it_if_it_is_off(host):
+def test_vaces_control_video_holds_depth_once_that_is_wired(host):
     prompt = template("hand_over_to_vace", CamViGCameraPath={"frames": 5})
     control = [key_of(prompt, "CamViGMaskedFrames"), 0]
     prompt[key_of(prompt, "CreateVideo")]["inputs"]["images"] = control
-    assert "execution_success" in host.finish(prompt)[0]
-    frames = read_video(host.base / "output" / "camvig" / "vace_00001_.mp4")
+    prompt[key_of(prompt, "CamViGGenerate")]["inputs"]["draw_depth"] = False
+    unwired = json.loads(json.dumps(prompt))
+    del unwired[control[0]]["inputs"]["depth_frames"]
+    for each in unwired, prompt:  # the first must not be remembered for the second
+        assert "execution_success" in host.finish(each)[0]
+    frames = read_video(host.base / "output" / "camvig" / "vace_00002_.mp4")
     grey = frames[-1][frames[-1].std(2) < 0.01]
     assert frames.shape == (5, 480, 720, 3) and len(grey) > 5000 and grey.std() > 0.05
-    prompt[key_of(prompt, "CamViGGenerate")]["inputs"]["draw_depth"] = False
-    assert not any(output.get("images") for output in host.finish(prompt)[1].values())
 
 
 def test_the_focus_travels_in_its_template(host):

@@ -55,3 +55,10 @@ def test_an_overlay_is_refused_in_the_nodes_own_words(run):
         run("Overlay", overlay=torch.ones(1, 4, 4, 3), overlay_depth=0.01)
     with pytest.raises(ValueError, match="batch of 2"):
         run("Overlay", overlay=torch.ones(2, 4, 4, 3))
+
+
+def test_depth_is_drawn_by_the_node_whose_depth_frames_are_wired(pack):
+    prompt = {key: {"class_type": "CamViGRenderScene", "inputs": {}} for key in "12"}
+    prompt["3"] = {"class_type": "Other", "inputs": {"frames": ["1", 0], "depth": ["2", 5]}}
+    pack.camvig_nodes.wired_depth.with_wired_depth({"prompt": prompt})
+    assert [prompt[key]["inputs"] for key in "12"] == [{}, {"draw_depth": True}]
