@@ -35,10 +35,14 @@ def subject_in(survey: Survey) -> Subject:
     if marked.any():
         thing = _heaviest(marked, central**0.25)
     else:
-        lead = _lead(blur(resize(survey.disparity, shape), 0.7).numpy()) * central
-        thing = _heaviest(lead > max(lead.max() / 3, LEAST_LEAD / 2), lead)
+        lead = _lead(blur(resize(survey.disparity, shape), 0.7).numpy())
+        weight = lead * central
+        thing = _heaviest(weight > max(weight.max() / 3, LEAST_LEAD / 2), weight)
         if thing.mean() < SMALLEST:
             return Subject((0.5, 0.5))
+        # Being central picks the thing, but must not cut its head off.
+        above = np.logical_or.accumulate(thing[::-1])[::-1]
+        thing = _heaviest(thing | (above & (lead > np.median(lead[thing]) / 2)), thing)
 
     # What matters of a tall thing, such as a face, is at its top: take a square's worth from there.
     rows = np.flatnonzero(thing.any(1))

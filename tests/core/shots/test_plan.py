@@ -175,6 +175,12 @@ def test_the_subject_is_the_top_of_what_is_marked_or_else_of_what_stands_out():
     assert subject_in(Survey(2.0, field()[:, :60], marked * 0.3)) == ((0.5, 0.5), None)
 
 
+def test_a_subject_reaches_to_its_top_however_far_from_the_middle():
+    disparity = torch.ones(96, 96)
+    disparity[4:, 38:58] = 2
+    assert subject_in(Survey(1.0, disparity)).top == pytest.approx(4 / 96, abs=0.011)
+
+
 @pytest.mark.parametrize("aspect", [None, 9 / 16, 2.2])
 @pytest.mark.parametrize(
     "source", [{"preset": "push_in"}, {"preset": "pull_out"}, {"move": "zoom_in", "amount": 1.4}]
