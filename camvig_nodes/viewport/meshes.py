@@ -57,7 +57,7 @@ def _layer(surface: Surface, focal: np.ndarray) -> dict[str, str]:
 
 def _triples(rows: np.ndarray) -> str:
     """Each row less the one before, in 32 bits, by column and by byte: that deflates well."""
-    steps = np.diff(rows.astype(np.int64), axis=0, prepend=0).T.ravel()
+    steps: np.ndarray = np.diff(rows.astype(np.int64), axis=0, prepend=0).T.ravel()
     folded = (steps << 1 ^ steps >> 63).astype("<u4")  # 0, -1, 1, -2 become 0, 1, 2, 3
     return base64.b64encode(zlib.compress(folded[:, None].view(np.uint8).T.tobytes())).decode()
 

@@ -25,7 +25,8 @@ def view(request: Json) -> Json:
     and `aim` asks which point of the photo lies at a frame's x and y.
     """
     described, scene = request["node"], SCENES.get(request.get("scene"))
-    stage, answer = Stage(scene), {}
+    stage = Stage(scene)
+    answer: Json = {}
     if edit := request.get("edit"):
         answer["text"] = described["inputs"]["keyframes"] = edited(described["inputs"], edit)
     staged = stage.staged(described)

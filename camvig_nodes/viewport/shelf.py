@@ -36,7 +36,7 @@ class Shelf:
     def get(self, ticket: str | None) -> Any:
         """None if it has been dropped."""
         with self._lock:
-            if ticket not in self._things:
+            if ticket is None or ticket not in self._things:
                 return None
             self._things.move_to_end(ticket)
             return self._things[ticket][0]
