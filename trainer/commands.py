@@ -13,6 +13,7 @@ from .data.cache import build_sources, check_sources, claimed_folder, content_di
 from .data.sheet import write_sheet
 from .experiments import following, mixes
 from .recipe import Recipe, parse_recipe, read_recipe, read_tables
+from .run.ledger import bundled_for
 from .run.parallel import joined
 from .run.runner import MODEL, Run, run_recipe
 from .run.snapshots import Progress
@@ -44,7 +45,7 @@ def tune(options: Namespace) -> bool:
         table["data"].append(
             {"kind": "video", "path": str(options.videos), "clips": scene["clips"]}
         )
-    return _train(parse_recipe(table, Path.cwd()), _run(options))
+    return _train(parse_recipe(table, Path.cwd(), _bundled(options)), _run(options))
 
 
 def data(options: Namespace) -> None:
@@ -100,7 +101,11 @@ def _recipe(options: Namespace) -> Recipe:
     start = options.start_from
     if start not in (None, "bundled"):
         start = str(Path(start).expanduser().resolve())  # from here, not from the recipe's folder
-    return read_recipe(options.recipe, start)
+    return read_recipe(options.recipe, start, _bundled(options))
+
+
+def _bundled(options: Namespace) -> Path:
+    return bundled_for(options.out / "stages")
 
 
 def _run(options: Namespace) -> Run:

@@ -67,14 +67,16 @@ class Recipe:
     stages: tuple[Stage, ...]
 
 
-def read_recipe(name: str | Path, start_from: str | None = None) -> Recipe:
+def read_recipe(
+    name: str | Path, start_from: str | None = None, bundled: Path = checkpoint.BUNDLED
+) -> Recipe:
     """A file, or the name of a shipped recipe. `start_from` replaces its own, or its preset."""
     file, table = read_tables(name)
     if start_from:
         table.pop("preset", None)
         table["start_from"] = start_from
     with inside(file):
-        return parse_recipe(table, file.parent)
+        return parse_recipe(table, file.parent, bundled)
 
 
 def read_tables(name: str | Path) -> tuple[Path, Table]:
@@ -93,14 +95,14 @@ def read_tables(name: str | Path) -> tuple[Path, Table]:
         raise CamViGError(f"{file} is not UTF-8 TOML: {error}") from None
 
 
-def parse_recipe(table: Table, home: Path) -> Recipe:
-    """Relative paths start from `home`."""
+def parse_recipe(table: Table, home: Path, bundled: Path = checkpoint.BUNDLED) -> Recipe:
+    """Relative paths start from `home`, and `bundled` is the file that "bundled" means."""
     if (version := typed("version", table.get("version", VERSION), int)) > VERSION:
         raise CamViGError(f"version {version} is newer than {VERSION}: update CamViG")
     refuse_unknown(table, _KEYS)
     if not 0 <= (seed := typed("seed", table.get("seed", 0), int)) < 2**32:
         raise CamViGError(f"seed must be from 0 to 2^32 - 1, not {seed}")
-    model, start_from, afresh = _origin(table, home)
+    model, start_from, afresh = _origin(table, home, bundled)
     data, stages = [], []
     for number, source in enumerate(_tables(table, "data"), 1):
         with inside(f"[[data]] {number}"):
@@ -117,7 +119,9 @@ def parse_recipe(table: Table, home: Path) -> Recipe:
     return Recipe(model, start_from, afresh, seed, tuple(data), tuple(stages))
 
 
-def _origin(table: Table, home: Path) -> tuple[ModelConfig, Path | None, tuple[str, ...]]:
+def _origin(
+    table: Table, home: Path, bundled: Path
+) -> tuple[ModelConfig, Path | None, tuple[str, ...]]:
     if ("preset" in table) == ("start_from" in table):
         raise CamViGError(f"give either preset ({' or '.join(PRESETS)}) or start_from")
     parts, changes = keys_of(ModelConfig), typed("model", table.get("model", {}), dict)
@@ -126,7 +130,7 @@ def _origin(table: Table, home: Path) -> tuple[ModelConfig, Path | None, tuple[s
         start_from, base, afresh = None, PRESETS[table["preset"]](), tuple(parts)
     else:
         name = typed("start_from", table["start_from"], str)
-        start_from = checkpoint.BUNDLED if name == "bundled" else _located(name, home)
+        start_from = bundled if name == "bundled" else _located(name, home)
         base = checkpoint.load(start_from).config
         afresh = typed("afresh", table.get("afresh", []), tuple[str, ...])
         refuse_unknown(afresh, parts, "part")

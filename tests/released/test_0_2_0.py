@@ -16,10 +16,13 @@ from safetensors.torch import load_file
 from camvig_core import CameraPath
 from camvig_core.models import checkpoint
 from camvig_trainer.cli import main
+from camvig_trainer.data.cache import content_digest
 from camvig_trainer.data.shards import ClipSet
 from camvig_trainer.recipe import read_recipe
+from camvig_trainer.run.ledger import bundled_for
 from camvig_trainer.run.snapshots import Progress
 from camvig_trainer.scenes.field.radiance import RadianceField
+from camvig_trainer.stored import read_record, write_record
 
 RELEASED = Path(__file__).with_name("0.2.0")
 
@@ -81,3 +84,13 @@ def test_a_stopped_run_with_no_transformer_stage_may_finish(capsys):
     Path("codec.toml").write_text(text.rpartition("[[stage]]")[0])
     assert main(["run", "codec.toml", "--out", "run"]) == 0
     assert "no transformer stage follows" in capsys.readouterr().out
+
+
+def test_a_run_that_began_from_the_bundled_weights_resumes_from_those_very_ones():
+    stages = Path("run/stages")
+    assert bundled_for(stages) == checkpoint.BUNDLED
+    begun = read_record(stages / "codec" / "begun.json")
+    write_record(stages / "codec" / "begun.json", begun | {"start_from": "weights d02f58138f05"})
+    recipe = read_recipe("tune", bundled=bundled_for(stages))
+    assert content_digest([recipe.start_from]) == "d02f58138f05"
+    assert recipe.model.tokenizer.outputs == ("disparity",)

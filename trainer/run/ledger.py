@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from camvig_core.errors import CamViGError
+from camvig_core.models.checkpoint import BUNDLED
 
 from ..data.cache import content_digest, contents_of, described
 from ..recipe import Recipe
@@ -22,7 +23,7 @@ class Ledger:
         self.contents = contents_of(recipe.data)
         self._entries: dict[str, dict[str, Any]] = {}
         lineage = flattened(recipe.model, "model.") | {"seed": recipe.seed}
-        start = recipe.start_from and f"weights {content_digest([recipe.start_from])}"
+        start = recipe.start_from and _named(recipe.start_from)
         lineage |= {"start_from": start, "afresh": sorted(recipe.afresh)}
         for number, (kind, source) in enumerate(recipe.data, 1):
             keys = {"kind": kind, **described(source), "contents": self.contents[number - 1]}
@@ -51,6 +52,18 @@ class Ledger:
 
     def enter(self, name: str) -> None:
         write_record(self._folder / name / "begun.json", self._entries[name])
+
+
+def bundled_for(stages_folder: Path) -> Path:
+    """The bundled weights that a run began from, perhaps an earlier release's; else today's."""
+    begun = (file.with_name("begun.json") for file in stages_folder.glob("*/progress.json"))
+    starts = [(read_record(file) or {}).get("start_from") for file in begun]
+    shipped = BUNDLED.parent.glob("*.safetensors") if any(starts) else ()
+    return next((file for file in shipped if _named(file) in starts), BUNDLED)
+
+
+def _named(weights: Path) -> str:
+    return f"weights {content_digest([weights])}"
 
 
 def _changed(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
