@@ -103,7 +103,8 @@ def _downloaded(name: str) -> Path:
     except Exception as error:  # the kind depends on the hub's version and its HTTP client
         raise CamViGError(
             f"Could not download DINOv2. Get {' and '.join(FILES)} from "
-            f"https://huggingface.co/{repository} and put them in ComfyUI's "
-            f"models/camvig/{name}, or in a folder that you name with --dino-folder."
+            f"https://huggingface.co/{repository}.",
+            "name their folder with {dino_folder}",
+            f"in ComfyUI put them in models/camvig/{name}",
         ) from error
     return Path(files[0]).parent

@@ -20,7 +20,7 @@ from .segments import IN_RANGE, strain
 MAX_MARGIN = 0.8
 """As a share of the picture's long side."""
 MAX_CROP = 4.0
-MOST_AROUND_DEGREES = 60.0
+MOST_AROUND_DEGREES = 45.0
 """Things have no backs. From farther round than this, a frame is little but stretched fill."""
 COMFORT, CLOSEST = 0.75, 0.92
 """Shares of the way to a surface: beyond the first it is pushed back, and at the second hit."""

@@ -1,4 +1,5 @@
 """A device that computes on the CPU but, like a GPU, refuses CPU tensors and numpy.
+It also lacks what MPS lacks in the oldest torch that we support.
 
 Importing this registers a backend for good, so only a process of its own may do so.
 """
@@ -15,6 +16,8 @@ DEVICE = torch.device("pretend", 0)
 aten = torch.ops.aten
 TRANSFERS = (aten._to_copy.default, aten.copy_.default)
 INDEXING = (aten.index.Tensor, aten.index_put_.default, aten.index_put.default)
+NOT_ON_MPS = ("index_copy", "_upsample_bicubic2d_aa", "_upsample_bilinear2d_aa")
+BICUBIC, BORDER = 2, 1  # among grid_sample's modes, and its paddings
 
 
 class Remote(torch.Tensor):
@@ -46,6 +49,10 @@ def run(operation, args, kwargs):
     strays = any(not isinstance(each, Remote) and each.ndim for each in operands)
     if (remote and strays and operation not in TRANSFERS) or kwargs.get("generator"):
         raise RuntimeError(f"{operation} got arguments on two devices")
+    if operation.__name__.startswith(NOT_ON_MPS) or (
+        operation is aten.grid_sampler_2d.default and (args[2] == BICUBIC or args[3] == BORDER)
+    ):
+        raise NotImplementedError(f"MPS lacks {operation} with these arguments")
 
     def local(value):
         if isinstance(value, torch.device):
@@ -60,6 +67,8 @@ def run(operation, args, kwargs):
     def sent(value):
         if not isinstance(value, torch.Tensor):
             return value
+        if value.dtype == torch.float64:
+            raise TypeError("MPS has no float64")
         return given[id(value)] if id(value) in given else Remote(value)
 
     return tree_map(sent, result)

@@ -29,7 +29,7 @@ def test_advice_names_only_the_running_nodes_inputs(pack, run):
 
 def test_a_circling_path_is_refused_with_the_widget_that_cuts_it(run, model):
     circle = run("CameraPath", move="orbit_left", amount=360, frames=37, easing="linear").path
-    with pytest.raises(ValueError, match=r"can be drawn is 6\b.*ImportPath's last_frame"):
+    with pytest.raises(ValueError, match=r"can be drawn is 4\b.*ImportPath's last_frame"):
         run("Generate", model=model, photo=PHOTO, path=circle)
 
 

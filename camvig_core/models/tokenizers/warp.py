@@ -26,7 +26,9 @@ def warp(photo: Tensor, flow: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
     )
     shown = ((source >= 0) & ((origin - 0.5).abs().amax(-1) <= 0.5))[:, None]
 
-    pixels = _sampled(photo.expand(count, -1, -1, -1), origin, "bicubic").clamp(0, 1)
+    # On the CPU, because MPS has no bicubic grid_sample.
+    pixels = _sampled(photo.cpu().expand(count, -1, -1, -1), origin.cpu(), "bicubic")
+    pixels = pixels.clamp(0, 1).to(photo.device)
     # The farther a pixel, the more say it has in the fill. Those beside an outline count as near.
     say = (
         (-5 * (F.max_pool2d(order[None], 3, 1, 1) - order.min()).clamp(max=3))

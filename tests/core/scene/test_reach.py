@@ -52,9 +52,9 @@ def test_impossible_requests_are_refused_before_a_later_clip(studio, texture):
 @pytest.mark.parametrize("name", ["orbit_left", "orbit_up"])
 def test_circling_is_refused_with_the_last_frame_that_can_be_drawn(name):
     path = CameraPath.move(name, 360, frames=73)
-    with pytest.raises(CamViGError, match=r"drawn is 12,.* `last_frame`"):
+    with pytest.raises(CamViGError, match=r"drawn is 9,.* `last_frame`"):
         refuse_circling(path, 1.5)
-    refuse_circling(path.cut(12), 1.5)
+    refuse_circling(path.cut(9), 1.5)
 
 
 @pytest.mark.parametrize(("name", "amount"), [("pan_left", 720), ("right", 9), ("backward", 5)])
