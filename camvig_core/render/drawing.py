@@ -31,6 +31,8 @@ PLAIN = 2.5
 """A cell whose corners are this many pixels of disparity from any matte or tear has none inside."""
 _CUTTING = 200.0
 """An overlay goes into a surface over the inverse of this in disparity: a pixel or so of ground."""
+_PARTED = 0.03
+"""The parallax at which the sides of a shallow tear lie over a pixel of disparity apart."""
 _CHUNK_PIXELS = 1 << 21
 _LARGEST_CELL = math.isqrt(OPENCV_MAX_SIDE)
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
@@ -265,9 +267,11 @@ class KeyViewDrawer:
             some = rays[cells]
             met, layer, _ = self._meet(some, _take(numbers, cells, 0))
             points, (low, high) = some.at(met), _span(met)
-            # No pixel of the front layer is drawn twice, where two surfaces' spans overlap.
+            # Where two spans of the front layer overlap, the farther surface would draw the nearer
+            # one's pixels again. Once the two have parted it needs half of that, or it cracks.
             above, hidden = _take(ceiling, cells, 0), layer.T > 0
-            high = high.where(hidden, high.minimum(above))
+            parted = some.parallax[:, 0].abs().amax(0).div_(_PARTED).clamp_(max=1)[:, None]
+            high = high.where(hidden, high.minimum(above).lerp_(high, parted / 2))
             ceiling[cells] = above.where(hidden, low)
             own = self.disparities.read(self._spread(self.disparities.place(points, layer)), True)
             share = _take(open_, cells, 0) * ((own >= low) & (own < high))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..raster import blur, pool, resize, scaled, shape_of, spread
+from ..raster import blur, dilate, pool, resize, scaled, shape_of, spread
 from ..render.layers import LEAST_JUMP
 from .depth_edges import DepthEdges
-from .mattes import CLEARED
+from .mattes import CLEARED, GUARD
 
 REACH = 1.2
 """A thing extends this far from its outline, in sides of the picture for a jump of 1."""
@@ -40,8 +40,11 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     if far_side.sum() > _FEWEST_PIXELS:
         unknown |= _within(DepthEdges.of(disparity, ~inner), side)
         covered = inner & within
-        middle = _continued(disparity, far_side).minimum(disparity)
-        layers.append(Hidden(middle, far_side | covered, covered))
+        middle = _continued(disparity, far_side)
+        # Where a tear ends, the front is clear right up to the far side's border, and would crack.
+        beside = dilate(far_side, GUARD) & ((middle - disparity).abs() < LEAST_JUMP)
+        present = far_side | covered | beside & (edges.distance > GUARD)
+        layers.append(Hidden(middle.minimum(disparity), present, covered))
     background = blur(_continued(disparity, ~unknown).minimum(disparity), 1.0)
     covered = unknown & (disparity - background > LEAST_JUMP / 2)
     return [*layers, Hidden(background, torch.ones_like(covered), covered)]

@@ -1,6 +1,9 @@
 """What shows when a depth edge opens, and what stays with its owner."""
 
+import pytest
 import torch
+
+from camvig_core.raster import centres, dilate, erode, ramp
 
 
 def test_a_revealed_strip_continues_the_background(studio):
@@ -55,4 +58,14 @@ def test_what_crosses_the_border_goes_on_in_front_and_not_behind(studio):
     view = studio.scene(photo, depth=depth).key_views[0]
     assert view.layers[-1].colour[: view.margins[1] + 108, :, 0].max() < 30
     last = studio.film(photo, studio.move("down", 0.02), depth)[0][-1]
-    assert last[-6:, 33:67, 0].min() > 0.8 and last[-6:, :27, 0].max() < 0.1
+    assert last[-6:, 33:67, 0].min() > 0.7 and last[-6:, :27, 0].max() < 0.1
+
+
+@pytest.mark.parametrize("name", ["right", "left", "up", "down"])
+def test_nothing_shows_through_a_thing_where_a_tear_in_it_ends(studio, name):
+    photo, depth = studio.square(200)
+    x, y = centres((200, 200))
+    depth = 1 / torch.where(depth < 2, 1 + 0.1 * (y < x) * ramp(x, 0.55, 0.35), 0.4)
+    frames, _ = studio.film(photo, studio.move(name, 0.04), depth, size=(400, 400))
+    red = frames[-1, ..., 0] > 0.5
+    assert red.any() and red[erode(dilate(red, 6), 10)].all()
