@@ -22,6 +22,8 @@ VERSION = 1
 MOST_LAYERS = 3
 MOST_CANVAS_SIDE = 10_000
 _HEADER = "camvig_scene"
+_ROUNDING = 1e-3
+"""A blur or a resize may leave a value this far outside the range of those that it mixed."""
 _SIDE = range(1, MOST_CANVAS_SIDE + 1)
 _ANY = range(1, MAX_PHOTO_PIXELS + 1)
 
@@ -86,7 +88,7 @@ def _parts(header: dict[str, Any], tensors: dict[str, Tensor]) -> Parts:
         return checked(name, torch.uint8, *shape, low=0, high=255)
 
     def floats(name: str, *shape: int | range, low: float = 0, high: float = 1) -> Tensor:
-        return checked(name, torch.float32, *shape, low=low, high=high)
+        return checked(name, torch.float32, *shape, low=low - _ROUNDING, high=high + _ROUNDING)
 
     def key_view(number: int, fov: float, margins: list[int], layers: int) -> KeyView:
         _require(MIN_FOV <= fov <= MAX_FOV and 2 <= layers <= MOST_LAYERS)
