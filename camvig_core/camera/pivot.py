@@ -18,14 +18,14 @@ def pivot_at(
 ) -> Point:
     """The point seen at fractions `x` and `y` of a photo whose width over height is `aspect`.
 
-    `depth` is its distance in median depths, or an (H, W) nearness map of any size and scale.
+    `depth` is its distance in median depths, or an (H, W) disparity map of any size and scale.
     """
     _check_point(x, y)
     check_aspect(aspect)
     check_fov(fov)
     if isinstance(depth, Tensor):
         if depth.ndim != 2 or not depth.numel() or not (depth >= 0).all():
-            raise CamViGError("The nearness map must be [H, W], without negative or NaN values.")
+            raise CamViGError("The depth map must be [H, W], without negative or NaN values.")
         depth = depth_at(x, y, depth, float(depth.float().median()))
     check_range("The pivot's depth, in median depths,", depth, 0.01, MAX_TRAVEL)
     ray = rays_through(torch.tensor([x, y]), focal_lengths(torch.tensor(float(fov)), aspect))

@@ -1,6 +1,6 @@
 """Pinhole geometry in picture fractions: (0, 0) is the top left corner, (1, 1) the bottom right.
 
-Axes are OpenCV's. Nearness is inverse z-depth, so the sky is 0 and needs no special case.
+Axes are OpenCV's. Disparity is inverse z-depth, so the sky is 0 and needs no special case.
 """
 
 import torch
@@ -26,17 +26,17 @@ def rays_through(points: Tensor, focal: Tensor) -> Tensor:
     return torch.cat([slopes, torch.ones_like(slopes[..., :1])], -1)
 
 
-def camera_flow(nearness: Tensor, world_from_camera: Tensor, focal: Tensor) -> Tensor:
+def camera_flow(disparity: Tensor, world_from_camera: Tensor, focal: Tensor) -> Tensor:
     """(..., frames, H, W, 2) displacement of the first frame's pixels in a static scene.
 
-    `nearness` is (..., H, W); the poses are (..., frames, 4, 4), relative to the first; `focal` is
+    `disparity` is (..., H, W); the poses are (..., frames, 4, 4), relative to the first; `focal` is
     (..., frames, 2). Points that end up behind a camera are sent far outside its picture.
     """
-    start = pixel_centres(nearness.shape[-2], nearness.shape[-1], nearness.device)
+    start = pixel_centres(disparity.shape[-2], disparity.shape[-1], disparity.device)
     focal = focal[..., None, None, :]
     position = world_from_camera[..., None, None, :3, 3]
     offsets = (
-        rays_through(start, focal[..., :1, :, :, :]) - position * nearness[..., None, :, :, None]
+        rays_through(start, focal[..., :1, :, :, :]) - position * disparity[..., None, :, :, None]
     )
     seen = offsets @ world_from_camera[..., None, :3, :3]
     return seen[..., :2] / seen[..., 2:].clamp(min=1e-2) * focal + 0.5 - start

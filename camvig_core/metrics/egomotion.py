@@ -25,9 +25,9 @@ class Motion:
     """(4, 4) the second camera in the first one's frame; travel is in the corners' median depth."""
     zoom: float
     parallax: float
-    """The spread of the corners' nearness, from 10th to 90th percentile, over its median."""
+    """The spread of the corners' disparity, from 10th to 90th percentile, over its median."""
     upright: float = 0.0
-    """Correlation of their nearness with how low they lie: 1 for a floor, -1 for a ceiling."""
+    """Correlation of their disparity with how low they lie: 1 for a floor, -1 for a ceiling."""
     misfit: float = 0.0
     """How far it misses the corners, in their units."""
     runner_up: "Motion | None" = None
@@ -103,7 +103,7 @@ def _travel(
     def explain(guess: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         heading = direction + guess[3:] @ sideways
         heading /= np.linalg.norm(heading)
-        # With the turn undone, a corner moves along its line from the epipole by its nearness.
+        # With the turn undone, a corner moves along its line from the epipole by its disparity.
         level = _turned(end / zoom, guess[:3])
         moved, line = level - start, level * heading[2] - heading[:2]
         length = np.sqrt((line**2).sum(1) + 1e-6)
@@ -117,9 +117,9 @@ def _travel(
     errors = np.hypot(across, behind)
     error = float(np.quantile(errors, _JUDGED_SHARE))
     sound = errors <= 2 * error
-    nearness = (along / length)[sound]
-    low, middle, high = np.percentile(nearness, [10, 50, 90])
-    upright = _correlation(sign * nearness.clip(low, high), start[sound, 1])
+    disparity = (along / length)[sound]
+    low, middle, high = np.percentile(disparity, [10, 50, 90])
+    upright = _correlation(sign * disparity.clip(low, high), start[sound, 1])
     pose = assemble(_matrix(fit[:3]), heading * middle)
     return error, Motion(pose, zoom, (high - low) / max(abs(middle), 1e-9), upright)
 

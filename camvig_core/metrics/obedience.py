@@ -40,7 +40,7 @@ class Obedience:
     rotation_error: float = float("nan")
     """The largest angle, in degrees, between an asked and a measured camera."""
     parallax: float = float("nan")
-    """Spread of nearness over its median: 0 for a turn or a flat card, about 0.5 for a room."""
+    """Spread of disparity over its median: 0 for a turn or a flat card, about 0.5 for a room."""
     frames: np.ndarray | None = None
     """(K,) the frames at which the camera was measured."""
     asked: np.ndarray | None = None

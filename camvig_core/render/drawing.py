@@ -26,7 +26,7 @@ from .textures import Textures
 SURFACES = 4
 """That a cell can show before the background."""
 FEATHER = 0.02
-"""The share of its picture over which a key view fades out at the edge of its canvas."""
+"""The share of its picture over which a key view fades out at the edge of its extent."""
 PLAIN = 2.5
 """A cell whose corners are this many pixels of disparity from any matte or tear has none inside."""
 _CUTTING = 200.0
@@ -47,7 +47,7 @@ class Drawing:
     disparity: Tensor | None
     """(frames, H, W), to each frame's own camera."""
     held: Tensor | None
-    """(frames, H, W) 1 where the key view's canvas reaches."""
+    """(frames, H, W) 1 where the key view's extent reaches."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class KeyViewDrawer:
         self.frame, self.device, self.fast, self.pulse = frame, device, fast, pulse
         self.soft, self.overlay = soft, overlay
         self.sheet = overlay and Atlas([overlay.texture], overlay.box, device, fast)
-        self.canvas, self.backdrop = view.layout.box, len(view.layers) - 1
+        self.extent, self.backdrop = view.layout.box, len(view.layers) - 1
         width = view.layout.picture[1] if photo is None else photo.shape[1]
         # A slight reduction aliases less than resampling twice blurs.
         scale = magnification / width if 1.1 * magnification < width else 1.0
@@ -104,12 +104,12 @@ class KeyViewDrawer:
         pulse()
         self.alphas = Atlas(textures.alphas, textures.box, device, fast)
         maps = [layer.disparity.numpy() for layer in view.layers]
-        self.disparities = Atlas(maps, self.canvas, device, fast)
+        self.disparities = Atlas(maps, self.extent, device, fast)
         torn = [np.dstack([each.disparity.numpy(), clearance(each)]) for each in view.layers[:-1]]
-        self.surfaces = Atlas(torn, self.canvas, device, fast)
+        self.surfaces = Atlas(torn, self.extent, device, fast)
         self.farthest, self.nearest = float(maps[-1].min()), float(maps[-1].max())
 
-        apart = magnification * spacing(view) * (self.canvas[2] - self.canvas[0]) / maps[0].shape[1]
+        apart = magnification * spacing(view) * (self.extent[2] - self.extent[0]) / maps[0].shape[1]
         self.cell = min(math.ceil(apart), _LARGEST_CELL)
         self.grid = rows, columns = -(-frame[0] // self.cell), -(-frame[1] // self.cell)
         self.points = Points.on(view, box, apart / self.cell, rays.eye, device)
@@ -295,10 +295,10 @@ class KeyViewDrawer:
         return cells if len(cells) else None
 
     def _inset(self, rays: _CornerRays, numbers: Tensor) -> Tensor:
-        """(cells,) how far inside the canvas each one's nearest surface lies."""
+        """(cells,) how far inside the extent each one's nearest surface lies."""
         own = self.points.planes[2].index_select(0, numbers)
         points = rays.at(torch.where(numbers > 0, own, self._meet_background(rays)))
-        first, last = self._sent(np.reshape(self.canvas, (2, 2, 1, 1)))
+        first, last = self._sent(np.reshape(self.extent, (2, 2, 1, 1)))
         return torch.minimum(points - first, last - points).amin(0).mean(0)
 
     def _held(self, inset: Tensor, count: int) -> Tensor:

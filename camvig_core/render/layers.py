@@ -1,4 +1,4 @@
-"""What the renderer draws: key views, each a few textured layers on one canvas."""
+"""What the renderer draws: key views, each a few textured layers of one extent."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ LEAST_JUMP = 0.06
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """A surface over the whole canvas, torn wherever its disparity jumps."""
+    """A surface over the whole extent, torn wherever its disparity jumps."""
 
     colour: Tensor
     """(H, W, 3) uint8."""
@@ -37,7 +37,7 @@ def cover_of(layers: Sequence[Layer]) -> Tensor:
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a picture lies on its canvas, in pixels."""
+    """A picture and its margins, which together are its extent, in pixels."""
 
     picture: Shape
     margins: tuple[int, int, int, int]
@@ -50,7 +50,7 @@ class Layout:
 
     @property
     def box(self) -> Box:
-        """The canvas, in fractions of the picture."""
+        """The extent, in fractions of the picture."""
         (left, top, right, bottom), (height, width) = self.margins, self.picture
         return -left / width, -top / height, 1 + right / width, 1 + bottom / height
 
@@ -79,7 +79,7 @@ class KeyView:
         return Cameras.of(self.pose[None].double().numpy(), np.array([self.fov]), aspect)
 
     def in_picture(self, plane: Tensor) -> Tensor:
-        """The part of a map of the canvas, of any size, that the picture covers."""
+        """The part of a map of the extent, of any size, that the picture covers."""
         (height, width), (left, top, right, bottom) = self.layout.shape, self.margins
         rows, columns = (
             slice(before * count // side, count - after * count // side)

@@ -105,7 +105,7 @@ class _Outlook:
     """How each frame sees one key view."""
 
     boxes: np.ndarray
-    """(n, 4) the part of its canvas that a frame may see."""
+    """(n, 4) the part of its extent that a frame may see."""
     magnification: np.ndarray
     """(n,) pixels of the frame to the width of its picture, at the median depth."""
     fade: np.ndarray
@@ -113,10 +113,10 @@ class _Outlook:
 
     @classmethod
     def of(cls, view: KeyView, camera: Cameras, frames: Cameras, frame: Shape) -> "_Outlook":
-        rays, canvas = frames.rays_in(camera), np.array(view.layout.box)
+        rays, extent = frames.rays_in(camera), np.array(view.layout.box)
         points = np.hstack([rays.in_source(lattice(2), each) for each in view.disparity_range])
         boxes = np.hstack([points.min(1), points.max(1)]).clip(
-            canvas[[0, 1] * 2], canvas[[2, 3] * 2]
+            extent[[0, 1] * 2], extent[[2, 3] * 2]
         )
         facing = (rays.homography[:, 2] @ np.vstack([lattice(2).T, np.ones(4)])).max(1) > 0
         distance = np.linalg.norm(frames.poses[:, :3, 3] - camera.poses[:, :3, 3], axis=1)

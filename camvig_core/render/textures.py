@@ -41,8 +41,8 @@ class Textures:
         picture = np.array(layout.picture[::-1])
         full = picture if photo is None else np.array(photo.shape[1::-1])
         size = np.maximum(1, np.round(full * scale))
-        canvas, wanted = (np.reshape(each, (2, 2)) * size for each in (layout.box, box))
-        inner = np.ceil(canvas[0] - 1e-6), np.floor(canvas[1] + 1e-6)
+        extent, wanted = (np.reshape(each, (2, 2)) * size for each in (layout.box, box))
+        inner = np.ceil(extent[0] - 1e-6), np.floor(extent[1] + 1e-6)
         first = (np.floor(wanted[0]) - len(_HALFWAY)).clip(inner[0], inner[1] - 1)
         rect = np.array([first, (np.ceil(wanted[1]) + len(_HALFWAY)).clip(first + 1, inner[1])])
 

@@ -41,11 +41,11 @@ def filled(picture: Tensor, hole: Hole, tint: Tensor) -> Tensor:
         return picture
     features = torch.dstack([pool(picture, cells) / 255, _grain(picture, known)])
     tint = plausible(tint, features[..., :3], known)
-    guide = spread_sideways(features, known)
-    smooth = guide[..., :3].clone()
-    guide[..., :3] = (smooth + tint).clamp(0, 1)
-    plain = resize(quantise(guide[..., :3].contiguous()), size)
-    matches = match(features, guide, hole)
+    guess = spread_sideways(features, known)
+    smooth = guess[..., :3].clone()
+    guess[..., :3] = (smooth + tint).clamp(0, 1)
+    plain = resize(quantise(guess[..., :3].contiguous()), size)
+    matches = match(features, guess, hole)
     if matches is None:
         return plain
 
@@ -84,15 +84,15 @@ def _paste(plain: Tensor, picture: Tensor, matches: Matches, cells: Shape) -> tu
     rising = rising * rising * (3 - 2 * rising)
     new = np.outer(rising, rising)
     old, source = 1 - new, picture.numpy()
-    canvas = cv2.copyMakeBorder(plain.numpy(), pad, pad, pad, pad, cv2.BORDER_REPLICATE)
+    padded = cv2.copyMakeBorder(plain.numpy(), pad, pad, pad, pad, cv2.BORDER_REPLICATE)
     reached = np.zeros(np.add(cells, 2 * PATCH), bool)
     # In reading order, so that each patch's hard lower and right edges are covered by later ones.
     targets, sources = (matches.targets + PATCH + inset).tolist(), matches.sources + inset
     shifts = np.tile((255 * matches.shifts[:, None, None, :3]).round().short().numpy(), (side, 1))
     for (y, x), (v, u), shift in zip(targets, (sources * cell).tolist(), shifts, strict=True):
         patch = cv2.add(source[v : v + side, u : u + side], shift.repeat(side, 0), dtype=cv2.CV_8U)
-        place = canvas[y * cell : y * cell + side, x * cell : x * cell + side]
+        place = padded[y * cell : y * cell + side, x * cell : x * cell + side]
         place[:] = cv2.blendLinear(patch, place, new, old)
         reached[y + OVERLAP : y + OVERLAP + STRIDE, x + OVERLAP : x + OVERLAP + STRIDE] = True
-    pasted = np.ascontiguousarray(canvas[pad:-pad, pad:-pad])
+    pasted = np.ascontiguousarray(padded[pad:-pad, pad:-pad])
     return torch.from_numpy(pasted), torch.from_numpy(reached[PATCH:-PATCH, PATCH:-PATCH].copy())

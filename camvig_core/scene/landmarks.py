@@ -14,7 +14,7 @@ from ..render.renderer import Renderer
 from .look import Point
 
 SIDE = 40
-"""Points along a canvas, for its nearest things and again for its farthest."""
+"""Points along an extent, for its nearest things and again for its farthest."""
 BACKGROUND = 0.15
 """This share of them lies beyond the background, which a glimpse of sky must not stand for."""
 AIM = 0.006
@@ -30,10 +30,10 @@ class Landmarks:
     def all_over(cls, renderer: Renderer) -> "Landmarks":
         places, points = [], centres((SIDE, SIDE)).flatten(1).numpy()
         for number, view in enumerate(renderer.key_views):
-            canvas = renderer.camera(number).framing(view.layout.box)
+            extent = renderer.camera(number).framing(view.layout.box)
             for sign, layer in ((1, view.layers[0]), (-1, view.layers[-1])):
                 extreme = sign * F.adaptive_max_pool2d(sign * layer.disparity[None], SIDE)
-                places.append(_lifted(points, extreme.flatten().numpy(), canvas))
+                places.append(_lifted(points, extreme.flatten().numpy(), extent))
         return cls(np.hstack(places))
 
     @classmethod

@@ -16,7 +16,7 @@ from ..render.layers import LEAST_JUMP
 PATCH = 8
 STRIDE = 4
 
-GUIDE_WEIGHT = 0.03
+GUESS_WEIGHT = 0.03
 FILLED_WEIGHT = 0.4
 """How much a guessed cell and an already filled one count, beside a real one."""
 ACROSS_COST, DOWN_COST = 0.02 / 128**2, 0.08 / 128**2
@@ -65,10 +65,10 @@ class Matches:
     """(n, c) what brings each source's mean to that of the consensus."""
 
 
-def match(features: Tensor, guide: Tensor, hole: Hole) -> Matches | None:
+def match(features: Tensor, guess: Tensor, hole: Hole) -> Matches | None:
     """None if there is nothing to fill, or too little to copy from.
 
-    `features` is (h, w, c); `guide` equals it where known and is a smooth guess elsewhere.
+    `features` is (h, w, c); `guess` equals it where known and is smooth elsewhere.
     """
     if min(hole.known.shape) < PATCH:
         return None
@@ -78,12 +78,12 @@ def match(features: Tensor, guide: Tensor, hole: Hole) -> Matches | None:
         return None
     goals = _largest(_padded(hole.goal))[targets[:, 0], targets[:, 1]]
     # The estimate so far, and how much each of its cells counts.
-    state = torch.dstack([_padded(guide), _padded(torch.where(hole.known, 1.0, GUIDE_WEIGHT))])
+    state = torch.dstack([_padded(guess), _padded(torch.where(hole.known, 1.0, GUESS_WEIGHT))])
     (height, width), steps = state.shape[:2], torch.arange(PATCH)
     state, within = state.flatten(0, 1), (width * steps[:, None] + steps).flatten()
     cells = targets @ torch.tensor([[width], [1]]) + within
     core = F.pad(torch.ones(PATCH - 2, PATCH - 2), (1, 1, 1, 1)).view(-1, 1) > 0
-    means = torch.empty(*cells.shape, guide.shape[2])
+    means = torch.empty(*cells.shape, guess.shape[2])
     offsets = torch.full((height // STRIDE + 2, width // STRIDE + 2, 2), -height - width)
     for now in _turns(targets, hole.known):
         at, places, grid = cells[now].flatten(), targets[now], targets[now] // STRIDE + 1
@@ -93,7 +93,7 @@ def match(features: Tensor, guide: Tensor, hole: Hole) -> Matches | None:
         chosen, mean = library.best(seen, trust, places - PATCH, goals[now], onward)
         offsets[grid.unbind(-1)], means[now] = chosen - places, mean
         after = F.pad(mean, (0, 1), value=FILLED_WEIGHT).where(
-            (trust == GUIDE_WEIGHT) & core, before
+            (trust == GUESS_WEIGHT) & core, before
         )
         state.index_copy_(0, at, after.flatten(0, 1))
 

@@ -11,10 +11,10 @@ from torch import Tensor
 from ..errors import CamViGError
 from ..photo import orientation_of, oriented
 from ..raster import Shape, resize, shape_of, shrunk, spread
+from ..render.layers import MOST_DISPARITY
 from .depth_edges import sharpen
 
-MAX_DISPARITY = 20.0
-LEAST_RELIEF = 0.5
+LEAST_RANGE = 0.5
 """From darkest to brightest, so that a map still counts where the model sees a flat picture."""
 NEAR_ENDS = ("bright", "dark")
 INSIDE_OUT = -0.5
@@ -92,7 +92,7 @@ def _inverted(distances: Tensor, known: Tensor) -> Tensor:
     solid = known & (distances < _sky_distance(distances[known]))
     if not solid.any():
         return torch.zeros_like(distances)
-    return torch.where(solid, distances[solid].median() / distances, 0.0).clamp(max=MAX_DISPARITY)
+    return torch.where(solid, distances[solid].median() / distances, 0.0).clamp(max=MOST_DISPARITY)
 
 
 def _sky_distance(distances: Tensor) -> float:
@@ -153,8 +153,8 @@ def _fitted(values: Tensor, estimated: Tensor) -> Tensor:
     if high - low < 1e-4:
         return torch.ones_like(values)
     values = (values - low) / (high - low)
-    scale = (estimated.std(correction=0) / values.std().clamp(min=0.05)).clamp(min=LEAST_RELIEF)
+    scale = (estimated.std(correction=0) / values.std().clamp(min=0.05)).clamp(min=LEAST_RANGE)
     middle = values.median()
     # The darkest value can be no farther than infinity.
     values = 1 + (values - middle) * torch.minimum(scale, 1 / middle.clamp(min=1e-6))
-    return values.clamp(max=MAX_DISPARITY)
+    return values.clamp(max=MOST_DISPARITY)

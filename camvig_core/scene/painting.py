@@ -28,18 +28,18 @@ HALO_DARKER, HALO_BRIGHTER = 20, 1.2
 difference is the background's own texture, which would otherwise travel with the outline."""
 
 
-def painted_layers(canvas: Unfilled, clip: Rays, tint: Tensor, pulse: Pulse) -> tuple[Layer, ...]:
-    """`clip` has the rays, in the canvas, of the generated frames whose `tint` this is."""
+def painted_layers(view: Unfilled, clip: Rays, tint: Tensor, pulse: Pulse) -> tuple[Layer, ...]:
+    """`clip` has the rays, in the extent, of the generated frames whose `tint` this is."""
     size, disparity, cell = (
-        canvas.layout.shape,
-        canvas.disparity,
-        cell_of(canvas.layout.picture),
+        view.layout.shape,
+        view.disparity,
+        cell_of(view.layout.picture),
     )
     cells = size[0] // cell, size[1] // cell
-    side = math.sqrt(math.prod(canvas.layout.picture)) * len(disparity) / size[0]
-    edges, known = DepthEdges.of(disparity), pool(canvas.unknown, shape_of(disparity)) == 0
+    side = math.sqrt(math.prod(view.layout.picture)) * len(disparity) / size[0]
+    edges, known = DepthEdges.of(disparity), pool(view.unknown, shape_of(disparity)) == 0
     pulse()
-    mattes = Mattes.of(canvas.colour, known, disparity, edges)
+    mattes = Mattes.of(view.colour, known, disparity, edges)
     *middles, background = hidden = hidden_layers(disparity, edges, side)
 
     def touched(mask: Tensor) -> Tensor:
@@ -49,15 +49,15 @@ def painted_layers(canvas: Unfilled, clip: Rays, tint: Tensor, pulse: Pulse) -> 
         pulse()
         sources, sought = shown + SUBJECT_APART * subject, goal + SUBJECT_APART * of_subject
         hole = Hole(known, wanted, known & ~outlines, sources, sought)
-        return filled(canvas.colour, hole, tint_on(goal, ~known, clip, tint))
+        return filled(view.colour, hole, tint_on(goal, ~known, clip, tint))
 
     alphas = [resize(each.present.byte() * 255, size) for each in hidden]
     holes = [
         resize(each.covered.byte() * 255, size).maximum(alpha * mattes.tainted)
         for each, alpha in zip(hidden, alphas, strict=True)
     ]
-    margin, outlines, behind = map(touched, (canvas.unknown, mattes.tainted, holes[-1]))
-    shown, subject, fills = pool(disparity, cells), touched(canvas.subject), []
+    margin, outlines, behind = map(touched, (view.unknown, mattes.tainted, holes[-1]))
+    shown, subject, fills = pool(disparity, cells), touched(view.subject), []
     for middle, hole in zip(middles, holes, strict=False):
         goal, wanted = pool(middle.disparity, cells), touched(hole)
         alike = (shown - goal).abs() < 2 * LEAST_JUMP * goal.clamp(min=1)
@@ -69,8 +69,8 @@ def painted_layers(canvas: Unfilled, clip: Rays, tint: Tensor, pulse: Pulse) -> 
     fills.append(fill(~(behind | margin), wanted, pool(background.disparity, cells), False))
 
     beyond = laid_over(fill(~margin, margin, shown, subject), fills[-1], resize(apart, size))
-    front = laid_over(canvas.colour, beyond, _from_seam(canvas.unknown, cell))
-    layers = [Layer(front, mattes.alpha, canvas.invented, mattes.disparity)]
+    front = laid_over(view.colour, beyond, _from_seam(view.unknown, cell))
+    layers = [Layer(front, mattes.alpha, view.invented, mattes.disparity)]
     for each, alpha, hole, colour in zip(hidden, alphas, holes, fills, strict=True):
         colour = laid_over(front, colour, hole)
         rim = (mattes.tainted & (cover_of(layers) == 0)).nonzero(as_tuple=True)

@@ -24,7 +24,7 @@ from .survey import Survey
 PARALLAX = 0.025
 """Of a frame's width, between the two eyes' nearest and farthest things. Films keep under 0.03."""
 LEAST_SPAN = 0.3
-"""A scene with less relief than this in disparity is flat, and is not blown up to look deep."""
+"""A scene whose disparity spans less than this is flat, and is not blown up to look deep."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,11 +20,11 @@ from .segments import MAX_SEGMENTS
 
 VERSION = 1
 MOST_LAYERS = 3
-MOST_CANVAS_SIDE = 10_000
+MOST_EXTENT_SIDE = 10_000
 _HEADER = "camvig_scene"
 _ROUNDING = 1e-3
 """A blur or a resize may leave a value this far outside the range of those that it mixed."""
-_SIDE = range(1, MOST_CANVAS_SIDE + 1)
+_SIDE = range(1, MOST_EXTENT_SIDE + 1)
 _ANY = range(1, MAX_PHOTO_PIXELS + 1)
 
 Parts = dict[str, Any]

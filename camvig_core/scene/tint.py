@@ -12,7 +12,7 @@ from ..raster import blur, centres, ramp, resize, sample, scaled, shape_of, spre
 def tint_on(disparity: Tensor, unknown: Tensor, rays: Rays, tint: Tensor) -> Tensor:
     """(h, w, 3) for a layer's unknown cells: the mean over the key frames that see them.
 
-    `rays` are those of the clip's frames in the layer's canvas, and `tint` is (17, 16, 16, 3).
+    `rays` are those of the clip's frames in the layer's extent, and `tint` is (17, 16, 16, 3).
     """
     points = centres(shape_of(disparity)).flatten(1).T.numpy()
     keys = Rays(rays.homography[SPAN::SPAN], rays.eye[SPAN::SPAN])

@@ -62,8 +62,8 @@ def alpha_renderer(renderer: Renderer, alpha: Tensor, pulse: Pulse) -> Renderer:
     for number, view in enumerate(renderer.key_views):
         if number:
             so_far = Renderer(photo, views, torch.device("cpu"))
-            canvas, home = renderer.camera(number).framing(view.layout.box), np.array([number - 1])
-            (drawn,) = so_far.draw(canvas, home, view.layout.shape, pulse=pulse)
+            extent, home = renderer.camera(number).framing(view.layout.box), np.array([number - 1])
+            (drawn,) = so_far.draw(extent, home, view.layout.shape, pulse=pulse)
             front = drawn.pixels[0, ..., 0].contiguous()
         else:
             (left, top, right, bottom), picture = view.margins, resize(alpha, view.layout.picture)

@@ -1,4 +1,4 @@
-"""What is known of a key view's canvas before it is filled: the photo, or the scene so far."""
+"""What is known of a key view's extent before it is filled: the photo, or the scene so far."""
 
 import math
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def cell_of(picture: Shape) -> int:
 
 
 def layout_around(picture: Shape, overhang: np.ndarray) -> Layout:
-    """A canvas of whole cells whose margins are at least these four numbers of pixels."""
+    """An extent of whole cells whose margins are at least these four numbers of pixels."""
     cell = cell_of(picture)
     left, top, right, bottom = (cell * (2 + math.ceil(over / cell)) for over in overhang)
     whole = math.lcm(cell, _LATENT)
@@ -60,7 +60,7 @@ class Unfilled:
     """Both (H, W) uint8. What an earlier key view made up is known, but invented."""
     disparity: Tensor
     subject: Tensor
-    """Both (h, w), continued over the whole canvas. The subject's is boolean."""
+    """Both (h, w), continued over the whole extent. The subject's is boolean."""
 
     @classmethod
     def of_photo(
@@ -82,7 +82,7 @@ class Unfilled:
     def of_scene(
         cls, renderer: Renderer, camera: Cameras, layout: Layout, pulse: Pulse
     ) -> "Unfilled":
-        """The whole canvas is drawn, not only the picture, so that no place is invented twice."""
+        """The whole extent is drawn, not only the picture, so that no place is invented twice."""
         home, wide = np.array([len(renderer.key_views) - 1]), camera.framing(layout.box)
         (drawn,) = renderer.draw(wide, home, layout.shape, disparity=True, held=True, pulse=pulse)
         assert drawn.disparity is not None and drawn.held is not None

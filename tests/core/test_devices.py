@@ -35,8 +35,10 @@ def check_on(device):
     assert (found.native - expected.native).abs().mean() < 2e-3
 
     finish = Finish((30, 30), 0.5, crop=True, depth=DepthMap(photo[..., 0]))
-    two_legs = pipeline(photo, CameraPath.move("forward", 0.4, 2), 0, Sampling(guidance=2), finish)
-    assert two_legs.frames.isfinite().all()
+    two_segments = pipeline(
+        photo, CameraPath.move("forward", 0.4, 2), 0, Sampling(guidance=2), finish
+    )
+    assert two_segments.frames.isfinite().all()
 
     cut_out = torch.dstack([photo, photo[..., 0]])
     finish = Finish(look=Look(8, None, None, 90, cut_out, None, 1), alpha=True, depth_frames=True)

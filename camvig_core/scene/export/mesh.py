@@ -39,7 +39,7 @@ class Mesh:
         shape = surface.disparity.shape
 
         def padded(plane: np.ndarray) -> Tensor:
-            """To odd sides, with a corner beyond each of the canvas's."""
+            """To odd sides, with a corner beyond each of the extent's."""
             return torch.from_numpy(np.pad(plane, [(1, 2 - side % 2) for side in shape], "edge"))
 
         def in_cells(mask: np.ndarray) -> Tensor:
@@ -59,7 +59,7 @@ class Mesh:
         area = (b - a)[0] * (c - a)[1] - (b - a)[1] * (c - a)[0]
         triangles = np.where(area[:, None] < 0, triangles, triangles[:, ::-1])[area != 0]
         x, y = chosen[triangles].mean(1).astype(int).T
-        rays = placed(2 * chosen - 1, shape, surface.canvas)
+        rays = placed(2 * chosen - 1, shape, surface.extent)
         points = rays / corners.numpy()[chosen[:, 1], chosen[:, 0], None]
         places = (rays[:, :2] - surface.box[0]) / (surface.box[1] - surface.box[0])
         return cls(points, places, triangles, cells.numpy()[y, x], cells)

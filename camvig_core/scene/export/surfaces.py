@@ -31,14 +31,14 @@ class Surface:
     """(2, 2) the corners of those three, as x and y at a distance of 1."""
     disparity: np.ndarray
     """(h, w), above 0."""
-    canvas: np.ndarray
+    extent: np.ndarray
     """(2, 2) its corners."""
 
 
 def surfaces_of(photo: Tensor, view: KeyView, side: int) -> list[Surface]:
     """Front to back. The photo gets at most the area of a square of that side."""
-    size, canvas = np.array(photo.shape[1::-1]), np.reshape(view.layout.box, (2, 2))
-    longest = (np.ptp(canvas, axis=0) * size).max()
+    size, extent = np.array(photo.shape[1::-1]), np.reshape(view.layout.box, (2, 2))
+    longest = (np.ptp(extent, axis=0) * size).max()
     scale = min(1, side / math.sqrt(size.prod()), (LONGEST_TEXTURE - 2) / longest)
     textures = Textures.of(view, photo.numpy(), scale, view.layout.box, unheard)
     # The renderer may have put texels of its own between the picture's.
@@ -46,7 +46,7 @@ def surfaces_of(photo: Tensor, view: KeyView, side: int) -> list[Surface]:
     texel = np.ptp(box, axis=0) / texels
     step = round(1 / (texel * np.maximum(1, np.round(size * scale)))[0])
     focal = view.camera(size[0] / size[1]).focal[0]
-    box, canvas = (box - (step - 1) / 2 * texel - 0.5) / focal, (canvas - 0.5) / focal
+    box, extent = (box - (step - 1) / 2 * texel - 0.5) / focal, (extent - 0.5) / focal
 
     surfaces, limit = [], np.full(view.layers[0].disparity.shape, np.inf, np.float32)
     for layer, colour, alpha in zip(view.layers, textures.colours, textures.alphas, strict=True):
@@ -57,7 +57,7 @@ def surfaces_of(photo: Tensor, view: KeyView, side: int) -> list[Surface]:
         partly = (alpha > 0) & (alpha < 255)
         plain[partly] = (colour[partly] * (255 / alpha[partly, None])).round().clip(0, 255)
         disparity = np.minimum(layer.disparity.numpy().clip(1 / FARTHEST), limit)
-        surfaces.append(Surface(plain, alpha, invented, box, disparity, canvas))
+        surfaces.append(Surface(plain, alpha, invented, box, disparity, extent))
         limit = surfaces[0].disparity * (1 - GAP) ** len(surfaces)
     return surfaces
 
