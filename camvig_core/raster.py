@@ -113,6 +113,21 @@ def quantise(pixels: Tensor) -> Tensor:
     return _like(cv2.addWeighted(values, 255, values, 0, 0, dtype=cv2.CV_8U), pixels)
 
 
+def laid_over(under: Tensor, over: Tensor, share: Tensor) -> Tensor:
+    """`mixed`, for tensors."""
+    return torch.from_numpy(mixed(under.numpy(), over.numpy(), share.numpy()))
+
+
+def mixed(under: np.ndarray, over: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """One uint8 picture laid over another, by an (H, W) uint8 share."""
+    result = cv2.copyTo(over, share, under.copy())
+    partly = np.flatnonzero((share > 0) & (share < 255))
+    below, above = (x.reshape(share.size, -1)[partly].astype(np.float32) for x in (under, over))
+    weight = share.reshape(-1, 1)[partly] / np.float32(255)
+    result.reshape(share.size, -1)[partly] = below + (above - below) * weight + 0.5
+    return result
+
+
 def _pushed_and_pulled(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     (height, width, channels), share = values.shape, known[..., None]
     if height == width == 1:

@@ -9,6 +9,7 @@ from PIL import Image
 
 from ..camera.pinhole import Box
 from ..progress import Pulse
+from ..raster import mixed
 from .layers import KeyView
 
 MOST_DOUBLED = 12_000_000
@@ -80,25 +81,11 @@ class Textures:
         return cls(colours, alphas, tuple((rect / size).ravel()))
 
 
-def mixed(under: np.ndarray, over: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """One uint8 picture laid over another, by an (H, W) uint8 share."""
-    result = cv2.copyTo(over, share, under.copy())
-    partly = _partial(share, 1)
-    below, above = (x.reshape(share.size, -1)[partly].astype(np.float32) for x in (under, over))
-    weight = share.reshape(-1, 1)[partly] / np.float32(255)
-    result.reshape(share.size, -1)[partly] = below + (above - below) * weight + 0.5
-    return result
-
-
-def _partial(share: np.ndarray, least: int) -> np.ndarray:
-    return np.flatnonzero((share >= least) & (share < 255))
-
-
 def _unmix(colours: list[np.ndarray], alphas: list[np.ndarray]) -> None:
     """Multiplies by alpha, in place. What is behind is taken out of the front's mattes, so that the
     layers add up to the picture however they were painted; alpha rises where a colour would fall
     below 0. A colour may exceed its alpha, and then adds a little light."""
-    partly = _partial(alphas[0], 0)
+    partly = np.flatnonzero(alphas[0] < 255)
     own, *middles, behind = (
         each.view(np.uint32).take(partly)[:, None].view(np.uint8).T.astype(np.float32, order="C")
         for each in colours

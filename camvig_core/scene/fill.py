@@ -16,7 +16,6 @@ from ..raster import (
     spread,
     spread_sideways,
 )
-from ..render.textures import mixed
 from .matching import PATCH, STRIDE, Hole, Matches, match
 from .tint import plausible
 
@@ -60,10 +59,6 @@ def filled(picture: Tensor, hole: Hole, tint: Tensor) -> Tensor:
     seam = spread((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))
     shift = resize((255 * (drift + seam + TINT * tint)).round().short(), size)
     return torch.from_numpy(cv2.add(pasted.numpy(), shift.numpy(), dtype=cv2.CV_8U))
-
-
-def laid_over(under: Tensor, over: Tensor, share: Tensor) -> Tensor:
-    return torch.from_numpy(mixed(under.numpy(), over.numpy(), share.numpy()))
 
 
 def _grain(picture: Tensor, known: Tensor) -> Tensor:

@@ -11,8 +11,8 @@ from ..camera.poses import focal_of
 from ..photo import largest_part
 from ..progress import Pulse
 from ..render.motion import Motion
+from .crop import crop_zoom
 from .finish import Finish
-from .reach import crop_zoom
 
 ROUNDED_SHAPE = 0.005
 """Even sides put a video's shape off by up to about this share."""

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from ..camera.pinhole import Rays
 from ..progress import Pulse
-from ..raster import dilate, nearest, pool, quantise, ramp, resize, shape_of
+from ..raster import dilate, laid_over, nearest, pool, quantise, ramp, resize, shape_of
 from ..render.layers import LEAST_JUMP, Layer, cover_of
 from .depth_edges import DepthEdges
-from .fill import filled, laid_over
+from .fill import filled
 from .hidden import hidden_layers
 from .matching import Hole
 from .mattes import Mattes

@@ -9,9 +9,8 @@ from torch.nn import functional as F
 
 from ..errors import CamViGError
 from ..photo import to_tensor
-from ..raster import dilate, quantise, resize, shape_of
+from ..raster import dilate, laid_over, quantise, resize, shape_of
 from ..render.layers import KeyView, cover_of
-from .fill import laid_over
 
 LEEWAY = 0.004
 """A hidden layer's mask is grown by this share of the width, or a painter continues the outline."""

@@ -10,13 +10,12 @@ from torch import Tensor
 
 from ..memory import require_drawing_memory, require_video_memory
 from ..progress import Pulse, unheard
-from ..raster import shape_of
+from ..raster import laid_over, shape_of
 from ..render.defocus import defocused
 from ..render.drawing import Drawing
 from ..render.filters import Filters
 from ..render.renderer import Renderer
 from ..render.shutter import exposed
-from .fill import laid_over
 from .framing import Framing
 from .staging import Staging
 from .transparency import alpha_renderer

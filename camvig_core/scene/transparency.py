@@ -9,10 +9,20 @@ import torch
 from torch import Tensor
 
 from ..progress import Pulse, unheard
-from ..raster import dilate, erode, nearest, pool, quantise, resize, shape_of, shrunk, spread
+from ..raster import (
+    dilate,
+    erode,
+    laid_over,
+    nearest,
+    pool,
+    quantise,
+    resize,
+    shape_of,
+    shrunk,
+    spread,
+)
 from ..render.layers import KeyView
 from ..render.renderer import Renderer
-from .fill import laid_over
 from .finish import Finish
 
 APRON = 2
