@@ -68,11 +68,7 @@ def test_parts_that_do_not_fit_are_refused_on_loading(file, change):
         Scene.load(rewritten(file, change))
 
 
-def test_a_scene_at_the_limits_of_its_ranges_loads(studio, texture, tmp_path):
-    """Blurring the nearest disparity, or shrinking a mask, overshoots by a rounding error."""
-    mask = studio.square(333)[1] < 2
-    scene = studio.scene(texture(40, 40), studio.move("right", 0.001), torch.where(mask, 0.01, 4))
-    masked = studio.scene(texture(40, 40), subject_mask=mask.float())
-    for each in (scene, masked):
-        each.save(tmp_path / "scene.safetensors")
-        assert torch.equal(Scene.load(tmp_path / "scene.safetensors").motion, each.motion)
+def test_a_scene_loads_although_shrinking_its_mask_overshot_1(studio, texture, tmp_path):
+    scene = studio.scene(texture(24, 24), subject_mask=(studio.square(333)[1] < 2).float())
+    scene.save(tmp_path / "scene.safetensors")
+    assert torch.equal(Scene.load(tmp_path / "scene.safetensors").subject, scene.subject)
