@@ -233,6 +233,7 @@ class KeyViewDrawer:
         total = open_.new_full((*open_.shape, 4), 0.5)
         seen = None if rays.depth is None else torch.zeros_like(open_)
         ceiling = open_.new_full((len(open_), 1), torch.inf)
+        parted = rays.parallax[:, 0, :, None].abs().amax(0).mul_(0.5 / _PARTED).clamp_(max=0.5)
         if self.sheet and rays.overlay is not None:
             laid = self.sheet.read(self._spread(self.sheet.place(rays.overlay[:2], 0)))
             level, showing = self._spread(rays.overlay[2]), torch.zeros_like(open_)
@@ -270,15 +271,14 @@ class KeyViewDrawer:
             # Where two spans of the front layer overlap, the farther surface would draw the nearer
             # one's pixels again. Once the two have parted it needs half of that, or it cracks.
             above, hidden = _take(ceiling, cells, 0), layer.T > 0
-            parted = some.parallax[:, 0].abs().amax(0).div_(_PARTED).clamp_(max=1)[:, None]
-            high = high.where(hidden, high.minimum(above).lerp_(high, parted / 2))
+            high = high.where(hidden, high.minimum(above).lerp_(high, _take(parted, cells, 0)))
             ceiling[cells] = above.where(hidden, low)
             own = self.disparities.read(self._spread(self.disparities.place(points, layer)), True)
             share = _take(open_, cells, 0) * ((own >= low) & (own < high))
             places = self._spread(self.colours.place(points, layer))
             alpha = self.alphas.read(places)
             add(cells, some, met, places, share, alpha, own)
-            _add(open_, cells, share.mul_(alpha).mul_(-1 / 255))
+            _add(open_, cells, share.mul_(alpha), -1 / 255)
         if (cells := self._open_cells(open_, True)) is not None:
             met = self._meet_background(some := rays[cells])
             places = self._spread(self.colours.place(some.at(met), self.backdrop))
@@ -326,7 +326,8 @@ def _read(atlas: Atlas, points: Tensor, layer: Tensor | int) -> Tensor:
 
 def _span(met: Tensor) -> tuple[Tensor, Tensor]:
     """(cells, 1) bounds on a surface's disparity. A pixel beyond them lies across a tear."""
-    low, high = met.amin(0)[:, None], met.amax(0)[:, None]
+    met = met[..., None]
+    low, high = met.amin(0), met.amax(0)
     slack = TOLERANCE * high.clamp(min=1)
     # Wider than what counts as one surface among the points, so that no pixel falls between two.
     return low.sub(slack, alpha=2.5), high.add(slack, alpha=1.5)
@@ -349,8 +350,8 @@ def _take(values: Tensor, cells: Cells, axis: int) -> Tensor:
     return values.index_select(axis, cells)
 
 
-def _add(values: Tensor, cells: Cells, more: Tensor) -> None:
+def _add(values: Tensor, cells: Cells, more: Tensor, times: float = 1) -> None:
     if isinstance(cells, slice):
-        values += more
+        values.add_(more, alpha=times)
     else:
-        values.index_add_(0, cells, more)
+        values.index_add_(0, cells, more, alpha=times)
