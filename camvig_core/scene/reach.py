@@ -54,7 +54,7 @@ def homes_of(
         key = view.camera(aspect)
         fits = overhang(frames, key, view.border, view.layout.picture) <= view.margins
         costs.append(np.where(fits.all(1), strain(key, frames).clip(IN_RANGE), np.inf))
-    if (beyond := np.isinf(costs).all(0)).any():
+    if (beyond := np.isinf(np.min(costs, 0))).any():
         raise BadFrameError.at(
             beyond,
             f"From frame {beyond.argmax()} (counting from 0) the path is beyond this scene's "
