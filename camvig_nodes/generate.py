@@ -12,6 +12,7 @@ from .drawing import DRAWING, EXTRAS, Drawing, VideoNode
 from .images import as_batch, with_transparency
 from .inputs import PATH, Inputs, socket
 from .load import MODEL_INPUT, Model
+from .pairing import photos_for
 from .sampling_inputs import SAMPLING, SEED
 from .shape import SHAPE_INPUT
 from .viewport.shelf import scene_ui
@@ -53,7 +54,7 @@ class CamViGGenerate(VideoNode):
     ) -> dict[str, Any]:
         photos, bar = with_transparency(as_batch("photo", photo), transparency), host.Progress()
         drawing = replace(Drawing.taken_from(inputs), alpha=transparency is not None)
-        drawing.require_room(photos[0], len(photos))
+        drawing.require_room(photos[0], len(photos_for(drawing.path, len(photos))))
         finish, building = drawing.finish(photos[0]), bar.part(0, _BUILDING_SHARE)
         scenes = scenes_of(model, photos, drawing.path, finish, building, **inputs)
         videos = drawing.videos(scenes, bar.part(_BUILDING_SHARE, 1))

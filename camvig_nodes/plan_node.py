@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ..camvig_core import CamViGError, Finish, Plan, Scene
@@ -12,10 +13,12 @@ from ..camvig_core.camera.preview import preview
 from ..camvig_core.camera.style import LOOPS
 from ..camvig_core.photo import to_tensor
 from ..camvig_core.shots.checks import parse_ratio
+from . import host
 from .depth_inputs import DEPTH, METRIC, NEAR
 from .images import as_batch
 from .inputs import MODEL, PATH, SCENE, choice, number, socket, text
 from .load import Model
+from .pairing import for_photo
 from .shape import AS_ESTIMATED, SHAPE_INPUT, Shape
 from .viewport.shelf import given_ui, survey_ui
 
@@ -31,7 +34,7 @@ SETTINGS = {
 }
 SURVEY = {
     "model": socket(MODEL, "Finds the photo's depth and subject."),
-    "photo": socket("IMAGE", "The one photo that the path is for."),
+    "photo": socket("IMAGE", "What the path is for. A batch gives one path a photo."),
     "scene": socket(SCENE, "In place of the model, the photo, its depth and its shape."),
     "depth": DEPTH,
     "shape": SHAPE_INPUT,
@@ -43,7 +46,8 @@ class PlanNode(ABC):
     FUNCTION = "run"
     RETURN_TYPES = (PATH, "IMAGE")
     RETURN_NAMES = ("path", "preview")
-    OUTPUT_TOOLTIPS = ("For this photo alone. It sets the video's shape.", "A picture of the path.")
+    OUTPUT_IS_LIST = (True, False)
+    OUTPUT_TOOLTIPS = ("One for each photo. It sets the video's shape.", "A picture of the path.")
 
     @abstractmethod
     def plan(self, **inputs: Any) -> Plan: ...
@@ -66,23 +70,22 @@ class PlanNode(ABC):
     ) -> dict[str, Any]:
         plan = self.plan_for(**inputs)
         if scene is not None and photo is None and depth is None and shape is AS_ESTIMATED:
-            picture, survey = to_tensor(scene.photo), scene.survey
+            pictures, surveys = [to_tensor(scene.photo)], [scene.survey]
         elif scene is None and model is not None and photo is not None:
-            picture, finish = _alone(photo), shape.finish(Finish(), 0, depth, metric_depth, near)
-            survey = shape.pipeline(model, depth).survey(picture, finish)
+            pictures, surveys = [to_tensor(each) for each in as_batch("photo", photo)], []
+            finishes = shape.finishes(Finish(), len(pictures), depth, metric_depth, near)
+            pipeline, progress = shape.pipeline(model, depth), host.Progress()
+            for picture, finish in zip(pictures, finishes, strict=True):
+                progress(len(surveys), len(pictures))
+                surveys.append(pipeline.survey(picture, finish))
         else:
             raise CamViGError(
                 "Wire a model and a photo, or else a scene and no photo, depth or shape."
             )
-        path = plan.path_for(survey)
-        drawn = preview(path, pivot=plan.pivot_in(survey), photo=picture)[None]
-        return {"ui": given_ui(inputs) | survey_ui(survey), "result": (path, drawn)}
-
-
-def _alone(photo: Tensor) -> Tensor:
-    if len(photos := as_batch("photo", photo)) > 1:
-        raise CamViGError(
-            f"A framed path belongs to one photo, and this is a batch of {len(photos)}. Rebatch "
-            "Images with a batch_size of 1 makes it a list: wire that here and to Generate."
-        )
-    return to_tensor(photos[0])
+        paths, previews = [], []
+        for index, (picture, survey) in enumerate(zip(pictures, surveys, strict=True)):
+            path = plan.path_for(survey)
+            paths.append(for_photo(path, index, len(pictures)))
+            previews.append(preview(path, pivot=plan.pivot_in(survey), photo=picture))
+        ui = given_ui(inputs) | survey_ui(surveys[0])
+        return {"ui": ui, "result": (paths, torch.stack(previews))}

@@ -26,6 +26,16 @@ class Shape:
     """(B, H, W) in 0..1."""
     depth_model: host.Offloaded[OutsideDepth] | None = None
 
+    def finishes(
+        self, base: Finish, photos: int, depth: Tensor | None, metric: bool, near: str
+    ) -> list[Finish]:
+        """One for each photo of a batch."""
+        maps = None if depth is None else as_batch("depth", depth)
+        for name, batch in ("depth maps", maps), ("subject masks", self.subjects):
+            if batch is not None and len(batch) not in (1, photos):
+                raise CamViGError(f"There are {len(batch)} {name} for {photos} photos.")
+        return [self.finish(base, index, depth, metric, near) for index in range(photos)]
+
     def finish(
         self, base: Finish, index: int, depth: Tensor | None, metric: bool, near: str
     ) -> Finish:
