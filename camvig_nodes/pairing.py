@@ -20,8 +20,8 @@ class _InBatch(Reframing):
 def for_photo(path: CameraPath, index: int, photos: int) -> CameraPath:
     if photos == 1:
         return path
-    own = vars(path.reframed().reframing) | {"index": index, "photos": photos}
-    return replace(path, reframing=_InBatch(**own))
+    own = vars(path.reframed().reframing)
+    return replace(path, reframing=_InBatch(**{**own, "index": index, "photos": photos}))
 
 
 def photos_for(path: CameraPath | None, photos: int) -> range:
