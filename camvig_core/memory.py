@@ -12,7 +12,7 @@ KEPT_BYTES = 16
 """A pixel of a finished frame: float32 colour and mask. Depth and alpha are 4 more each."""
 DRAWING_BYTES = 24
 """A pixel of the frame that is being drawn on the CPU."""
-GPU_DRAWING_BYTES, BATCH_PIXELS = 120, 8_000_000
+GPU_DRAWING_BYTES, BATCH_PIXELS = 120, 12_000_000
 """A pixel of a batch of frames on a GPU, and how many make a batch."""
 TEXTURE_BYTES = 150
 """A pixel of the photo, at the size at which it is drawn: three layers, doubled, with margins."""

@@ -21,7 +21,10 @@ class Reel:
     def __init__(self, clips: Sequence[VideoFile], dissolve_frames: int) -> None:
         """A dissolve takes at most half of either clip."""
         shapes = [(clip.shape[1], clip.shape[2]) for clip in clips]
-        self.shape, self._clips = max(shapes, key=shapes.count), clips
+        self.shape, self._clips = (
+            max(shapes, key=lambda each: (shapes.count(each), each[0] * each[1])),
+            clips,
+        )
         self._overlaps = [
             min(dissolve_frames, len(a) // 2, len(b) // 2) for a, b in pairwise(clips)
         ]

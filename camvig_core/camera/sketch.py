@@ -123,7 +123,7 @@ def _floor(centre: np.ndarray, radius: float, level: float) -> list[Polyline]:
 
 def _caption(poses: np.ndarray, fov: np.ndarray) -> str:
     travel, turn = np.linalg.norm(poses[:, :3, 3], axis=1).max(), turn_degrees(poses).max()
-    extremes = fov[sorted([0, fov.argmin(), fov.argmax()])]
+    extremes = fov[np.sort([0, fov.argmin(), fov.argmax()])]
     lens = " to ".join(dict.fromkeys(f"{degrees:.0f}°" for degrees in extremes))
     frames = f"{len(poses)} frame{'s' * (len(poses) > 1)}"
     return f"{frames}  ·  travel {travel:.2f}  ·  turn {turn:.1f}°  ·  lens {lens}"
