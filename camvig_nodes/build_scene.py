@@ -14,7 +14,7 @@ from .inputs import PATH, SCENE, Inputs, socket
 from .load import MODEL_INPUT, Model
 from .sampling_inputs import SAMPLING, SEED
 from .shape import SHAPE_INPUT
-from .viewport.shelf import scene_ui
+from .shelf import scene_ui
 
 
 class CamViGBuildScene:

@@ -15,7 +15,7 @@ from .load import MODEL_INPUT, Model
 from .pairing import photos_for
 from .sampling_inputs import SAMPLING, SEED
 from .shape import SHAPE_INPUT
-from .viewport.shelf import scene_ui
+from .shelf import scene_ui
 
 _BUILDING_SHARE = 0.5  # of the progress bar
 

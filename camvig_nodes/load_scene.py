@@ -6,7 +6,7 @@ from ..camvig_core import Scene
 from . import host
 from .file_node import FileNode
 from .inputs import SCENE
-from .viewport.shelf import scene_ui
+from .shelf import scene_ui
 
 
 class CamViGLoadScene(FileNode):

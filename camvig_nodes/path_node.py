@@ -16,7 +16,7 @@ from ..camvig_core.photo import to_tensor
 from .images import as_batch
 from .inputs import PATH, POINT, Inputs, choice, integer, number, socket
 from .pick_point import PickedPoint
-from .viewport.shelf import given_ui
+from .shelf import given_ui
 
 FOV = number(DEFAULT_FOV, 1, MAX_FOV, 1, "The photo's horizontal field of view, in degrees.")
 PIVOT = socket(POINT, "What orbits and dolly zooms hold still. Without it, the photo's centre.")

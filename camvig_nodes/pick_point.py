@@ -23,7 +23,7 @@ from .images import as_batch
 from .inputs import MODEL, POINT, Inputs, number, socket
 from .load import Model
 from .shape import AS_ESTIMATED, SHAPE_INPUT, Shape
-from .viewport.shelf import given_ui, survey_ui
+from .shelf import given_ui, survey_ui
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from .inputs import MODEL, PATH, SCENE, choice, number, socket, text
 from .load import Model
 from .pairing import for_photo
 from .shape import AS_ESTIMATED, SHAPE_INPUT, Shape
-from .viewport.shelf import given_ui, survey_ui
+from .shelf import given_ui, survey_ui
 
 OWN_SHAPE = "photo"
 SETTINGS = {

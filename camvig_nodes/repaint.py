@@ -9,7 +9,7 @@ from . import host
 from .images import as_batch
 from .inputs import SCENE, SCENE_INPUT, Inputs, socket
 from .plates import PLATE, named
-from .viewport.shelf import scene_ui
+from .shelf import scene_ui
 
 
 class CamViGRepaint:

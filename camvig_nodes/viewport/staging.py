@@ -20,7 +20,7 @@ from ..path_node import PathNode
 from ..pick_point import PickedPoint
 from ..plan_node import PlanNode
 from ..refusals import reworded
-from .shelf import VALUES
+from ..shelf import VALUES
 
 MOST_NODES = 64
 NEEDS_RUN = "An input comes from another node. Run to update."

@@ -70,7 +70,7 @@ def test_it_tells_where_a_path_leaves_the_scene_and_whether_a_run_would_mend_tha
 
 
 def test_a_shelf_is_bounded_and_drops_what_was_used_longest_ago(pack):
-    shelf = pack.camvig_nodes.viewport.shelf.Shelf(most=3, most_bytes=100)
+    shelf = pack.camvig_nodes.shelf.Shelf(most=3, most_bytes=100)
     tickets = [shelf.put(np.zeros(10, np.uint8)) for _ in range(3)]
     shelf.get(tickets[0])
     tickets.append(shelf.put(np.zeros(10, np.uint8)))

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from dataclasses import is_dataclass
 from typing import Any
 
-from ...camvig_core import Scene
-from ...camvig_core.scene.survey import Survey
+from ..camvig_core import Scene
+from ..camvig_core.scene.survey import Survey
 
 _NUMBER_BYTES = 32  # of a float in a list
 
