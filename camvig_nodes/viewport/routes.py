@@ -12,8 +12,8 @@ from ..path_node import PathNode
 from ..shelf import SCENES
 from .gestures import edited
 from .meshes import packed
+from .playback import Playback
 from .staging import NODES, Stage
-from .takes import Take
 
 Json = dict[str, Any]
 
@@ -21,8 +21,8 @@ Json = dict[str, Any]
 def view(request: Json) -> Json:
     """All that the viewport shows of a `node`, as staging.py describes one.
 
-    With the ticket of a `scene`, there is a `take` through it. `edit` changes the keyframes first,
-    and `aim` asks which point of the photo lies at a frame's x and y.
+    With the ticket of a `scene`, there is a `playback` through it. `edit` changes the keyframes
+    first, and `aim` asks which point of the photo lies at a frame's x and y.
     """
     described, scene = request["node"], SCENES.get(request.get("scene"))
     stage = Stage(scene)
@@ -37,16 +37,16 @@ def view(request: Json) -> Json:
     if "keyframes" in staged.inputs:
         answer["keys"] = sorted(parse_keys(staged.inputs["keyframes"], staged.inputs["fov"]))
     if scene:
-        take = Take.of(scene, staged.path, request.get("drawing", {}))
-        answer["take"] = take.as_json(staged.pivot)
-        answer["warning"] = take.warning(request.get("rebuilt", False))
+        playback = Playback.of(scene, staged.path, request.get("drawing", {}))
+        answer["playback"] = playback.as_json(staged.pivot)
+        answer["warning"] = playback.warning(request.get("rebuilt", False))
         if aim := request.get("aim"):
-            answer["aimed"] = take.aimed(**aim)
+            answer["aimed"] = playback.aimed(**aim)
     return answer | {"notes": list(dict.fromkeys(stage.notes))}
 
 
 def meshes(request: Json) -> Json:
-    """The key view that is the `home` of some frames of a take."""
+    """The key view that is the `home` of some frames of a playback."""
     return _packed(request["scene"], request["home"])
 
 

@@ -45,12 +45,12 @@ def test_a_chain_with_a_pivot_is_the_path_that_a_run_makes(ask, run):
 
 def test_a_long_move_is_drawn_from_the_key_view_that_holds_each_frame(ask, built):
     scene, ticket = built
-    take = ask("view", node=camera_path(move="pan_right", amount=40), scene=ticket)["take"]
-    home = take["homes"][-1]
-    assert take["homes"][0] == 0 and home > 0 and take["refused"] is None
+    playback = ask("view", node=camera_path(move="pan_right", amount=40), scene=ticket)["playback"]
+    home = playback["homes"][-1]
+    assert playback["homes"][0] == 0 and home > 0 and playback["refused"] is None
     # The middle of that key view's picture lies as far left as the camera has turned since.
     turned = np.radians(40) - float(scene.key_views[home].pose[0, 2].asin())
-    x, y, _, w = np.reshape(take["matrices"][-1], (4, 4)).T @ (0.5, 0.5, 1, 1)
+    x, y, _, w = np.reshape(playback["matrices"][-1], (4, 4)).T @ (0.5, 0.5, 1, 1)
     assert (x / w, y) == pytest.approx((-np.tan(turned) / np.tan(np.radians(27.5)), 0), abs=1e-3)
     assert len(json.dumps(ask("meshes", scene=ticket, home=home))) in range(1000, 100_000)
 
@@ -60,13 +60,13 @@ def test_it_tells_where_a_path_leaves_the_scene_and_whether_a_run_would_mend_tha
         return ask("view", node=camera_path(**inputs), scene=built[1], rebuilt=rebuilt)
 
     left = {"move": "pan_left", "amount": 50}
-    first = view(False, **left)["take"]["refused"]
+    first = view(False, **left)["playback"]["refused"]
     assert 0 < first < 4 and f"From frame {first} " in view(False, **left)["warning"]
     assert view(True, **left)["warning"].endswith("Run to build one for it.")
     long = view(False, frames=4001, **left)
-    assert len(long["take"]["matrices"]) == 600
-    assert 1000 * (first - 1) < long["take"]["refused"] <= 1000 * first
-    assert f"about frame {long['take']['refused']} " in long["warning"]
+    assert len(long["playback"]["matrices"]) == 600
+    assert 1000 * (first - 1) < long["playback"]["refused"] <= 1000 * first
+    assert f"about frame {long['playback']['refused']} " in long["warning"]
 
 
 def test_a_shelf_is_bounded_and_drops_what_was_used_longest_ago(pack):
@@ -81,7 +81,7 @@ def test_a_shelf_is_bounded_and_drops_what_was_used_longest_ago(pack):
 
 def test_a_scene_that_is_gone_leaves_the_track(ask):
     answer = ask("view", node=camera_path(), scene="gone")
-    assert answer["frames"] == 5 and "take" not in answer
+    assert answer["frames"] == 5 and "playback" not in answer
     assert "Run again" in ask("meshes", scene="gone", home=0)["error"]
 
 

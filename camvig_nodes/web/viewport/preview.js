@@ -32,7 +32,7 @@ export class Preview {
     this.#waiting = false;
     this.#asked = answer && JSON.stringify(request);
     this.error = answer ? answer.error : SILENCE;
-    if (!this.error) Object.assign(this, { answer, scene: answer.take && request.scene });
+    if (!this.error) Object.assign(this, { answer, scene: answer.playback && request.scene });
     this.changed();
     this.follow();
   }

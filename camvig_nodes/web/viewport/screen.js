@@ -1,4 +1,4 @@
-// The viewport's picture: a frame of the take, or the track from outside.
+// The viewport's picture: a frame of the playback, or the track from outside.
 import { element } from "../panel.js";
 import { keepScenes, meshesOf } from "./meshes.js";
 import { canPaint, keepMeshes, paint } from "./painter.js";
@@ -16,16 +16,16 @@ export class Screen {
   turn = [0, 0];
   #drawn = [];
 
-  /** Draws a frame, counted among the take's own. Gives what stops it, if anything does. */
-  showTake(scene, take, index, marked) {
+  /** Draws a frame, counted among the playback's own. Gives what stops it, if anything does. */
+  showPlayback(scene, playback, index, marked) {
     this.#hold(scene);
-    const meshes = meshesOf(scene, take.homes[index]);
+    const meshes = meshesOf(scene, playback.homes[index]);
     if (!meshes || meshes.error) return meshes?.error ?? "Loading the scene.";
-    this.#fit(take.aspect);
-    if (this.#isNew(meshes, take, index, marked) && canPaint()) {
-      paint(this.canvas, meshes, take.matrices[index], marked);
+    this.#fit(playback.aspect);
+    if (this.#isNew(meshes, playback, index, marked) && canPaint()) {
+      paint(this.canvas, meshes, playback.matrices[index], marked);
     }
-    [this.marker.style.left, this.marker.style.top] = take.pivots[index].map((x) => `${100 * x}%`);
+    [this.marker.style.left, this.marker.style.top] = playback.pivots[index].map((x) => `${100 * x}%`);
     return undefined;
   }
 

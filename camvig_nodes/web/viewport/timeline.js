@@ -38,8 +38,8 @@ export class Timeline {
     });
   }
 
-  show({ frames = 1, keys, take }, playhead) {
-    const [last, refused] = [frames - 1, take?.refused ?? frames];
+  show({ frames = 1, keys, playback }, playhead) {
+    const [last, refused] = [frames - 1, playback?.refused ?? frames];
     if (!this.#drag)
       this.#span = Math.max(keys ? Math.max(ROOM * last, LEAST_ROOM) : last, playhead, 1);
     this.#length.style.width = this.#percent(last);

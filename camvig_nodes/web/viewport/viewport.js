@@ -110,7 +110,7 @@ class Viewport {
     this.#showControls(frame);
     const told = performance.now() < this.#told?.until && this.#told.text;
     const editing = this.editor?.show(answer, frame);
-    const all = [obstacle, stale && answer.take && STALE, answer.warning, editing, ...notes];
+    const all = [obstacle, stale && answer.playback && STALE, answer.warning, editing, ...notes];
     const words = [...all, ...(answer.notes ?? [])].filter(Boolean).join(" ");
     setText(this.#notice, told || error || words);
     setText(this.#caption, error ? "" : (answer.sketch?.caption ?? ""));
@@ -122,16 +122,16 @@ class Viewport {
   /** Gives the reason if it cannot show the scene. */
   #showPicture(frame) {
     const { answer, scene } = this.preview;
-    const { take, frames, sketch } = answer;
+    const { playback, frames, sketch } = answer;
     let obstacle;
-    if (!take) obstacle = sketch && NO_SCENE;
+    if (!playback) obstacle = sketch && NO_SCENE;
     else if (!canPaint()) obstacle = NO_WEBGL;
     else if (!this.isOn("outside")) {
-      const index = Math.round(Math.min(frame / (frames - 1 || 1), 1) * (take.homes.length - 1));
-      obstacle = this.screen.showTake(scene, take, index, this.isOn("invented"));
+      const index = Math.round(Math.min(frame / (frames - 1 || 1), 1) * (playback.homes.length - 1));
+      obstacle = this.screen.showPlayback(scene, playback, index, this.isOn("invented"));
     }
-    if (!take) this.screen.release();
-    this.inside = Boolean(take) && !obstacle && !this.isOn("outside");
+    if (!playback) this.screen.release();
+    this.inside = Boolean(playback) && !obstacle && !this.isOn("outside");
     if (!this.inside) this.screen.showTrack(sketch);
     return obstacle;
   }
@@ -140,7 +140,7 @@ class Viewport {
     const { answer, place } = this.preview;
     const { aim, invented, outside } = this.#toggles;
     aim.disabled = invented.disabled = !this.inside;
-    outside.disabled = !answer.take;
+    outside.disabled = !answer.playback;
     const aimed = this.isOn("aim") || (!aim.hidden && sourceOf(place, aimInput(this.node)));
     this.screen.marker.hidden = !(this.inside && aimed);
     const grabs = this.editor || !this.inside ? "grab" : "default";

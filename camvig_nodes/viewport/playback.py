@@ -24,7 +24,7 @@ AIM_RADIUS = 0.01
 
 
 @dataclass(frozen=True)
-class Take:
+class Playback:
     scene: Scene
     photo_camera: Cameras
     size: tuple[int, int]
@@ -37,7 +37,7 @@ class Take:
     """How many of them come before the refusal."""
 
     @classmethod
-    def of(cls, scene: Scene, path: CameraPath, drawing: dict[str, Any]) -> "Take":
+    def of(cls, scene: Scene, path: CameraPath, drawing: dict[str, Any]) -> "Playback":
         """`drawing` holds the values of Generate's or RenderScene's widgets."""
         numbers = np.linspace(0, len(path) - 1, min(len(path), MOST_FRAMES)).round().astype(int)
         path, survey = path.fitted().sampled(numbers), scene.survey
