@@ -101,6 +101,8 @@ class CamViGImportPath(PathNode):
 
     def idle_widgets(self, aspect: float, inputs: dict[str, Any]) -> set[str]:
         names = ("file", "fov", "rotation_order", "camera")
+        if inputs.get("poses") is not None:
+            return set(names)
         path, idle = _read(aspect, *(inputs[name] for name in names))
         if not path.poses[:, :3, 3].any():
             return idle | {"fit", "strength"}

@@ -43,6 +43,13 @@ def test_a_chain_with_a_pivot_is_the_path_that_a_run_makes(ask, run):
     assert ask("view", node=camera_path(**ran.ui["camvig_given"][0]))["sketch"] == wanted
 
 
+def test_wired_poses_are_shown_whatever_the_unused_file_is(ask, run, path):
+    poses = run("WanCamera", path=path, width=32, height=16).poses
+    (given,) = run("ImportPath", file="gone.chan", poses=poses).ui["camvig_given"]
+    answer = ask("view", node={"type": "CamViGImportPath", "inputs": given})
+    assert answer["frames"] == len(poses) and "file" in answer["idle"]
+
+
 def test_a_long_move_is_drawn_from_the_key_view_that_holds_each_frame(ask, built):
     scene, ticket = built
     playback = ask("view", node=camera_path(move="pan_right", amount=40), scene=ticket)["playback"]
