@@ -7,6 +7,8 @@ import { feedOf } from "./links.js";
 import { idOf, kindOf } from "./places.js";
 
 const MOST_RUNS = 32;
+// wired_depth.py sets it in the prompt, whatever the widget says. It changes no other output.
+const SET_BY_SERVER = "draw_depth";
 const patience = new Patience();
 const runs = new Map();
 let unread = MOST_RUNS;
@@ -56,7 +58,7 @@ function isAlike(place, prompt, id, known) {
   if (!known.has(pair)) {
     known.set(pair, false); // for a graph with a cycle
     const names = [...place.node.inputs, ...(place.node.widgets ?? [])].map(({ name }) => name);
-    const alike = (name) => isFedAlike(place, name, prompt, id, known);
+    const alike = (name) => name === SET_BY_SERVER || isFedAlike(place, name, prompt, id, known);
     known.set(pair, prompt[id]?.class_type === kindOf(place) && names.every(alike));
   }
   return known.get(pair);

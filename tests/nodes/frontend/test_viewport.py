@@ -369,6 +369,19 @@ def test_verdicts_are_numbered_kept_across_tabs_and_marked_when_stale(user):
 
 
 @classic_only
+def test_a_verdict_is_fresh_though_the_server_turned_draw_depth_on(user):
+    judge = "CamViGFlowEval", {"frames": ["generate", 0], "path": ["path", 0]}
+    generate = "CamViGGenerate", GENERATE["generate"][1] | {"draw_depth": True}
+    user.build("judge", path=SLIDE, judge=judge, generate=generate)
+    user.run()
+    user.set("generate", draw_depth=False)
+    user.set("path", amount=0.05)
+    expect(user.part("report")).to_contain_text("Stale")
+    user.set("path", amount=0.1)
+    expect(user.part("report")).not_to_contain_text("Stale")
+
+
+@classic_only
 def test_after_a_reload_ten_views_share_a_context_rest_and_free_it(user):
     user.page.add_init_script("""
       const getContext = HTMLCanvasElement.prototype.getContext;
