@@ -27,7 +27,9 @@ function describe(place, walk) {
   if (++walk.nodes > MOST_NODES) throw new NeedsRun(`The viewport follows ${MOST_NODES} nodes.`);
   const names = Object.keys(declared(place.node)).filter((name) => !SURVEYING.includes(name));
   const inputs = Object.fromEntries(names.map((name) => [name, given(place, name, walk)]));
-  const [photo, survey] = [photoOf(place), recall(place, "camvig_survey", SURVEYING)];
+  const surveys = "model" in declared(place.node);
+  const survey = surveys ? recall(place, "camvig_survey", SURVEYING) : undefined;
+  const photo = photoOf(place);
   return {
     type: kindOf(place),
     inputs,
