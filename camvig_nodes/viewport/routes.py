@@ -10,6 +10,8 @@ from ...camvig_core.camera.keyframes import parse_keys
 from ...camvig_core.camera.sketch import sketch
 from ..path_node import PathNode
 from ..shelf import SCENES
+from ..refusals import reworded
+from ..render_scene import CamViGRenderScene
 from .gestures import edited
 from .meshes import packed
 from .playback import Playback
@@ -37,7 +39,9 @@ def view(request: Json) -> Json:
     if "keyframes" in staged.inputs:
         answer["keys"] = sorted(parse_keys(staged.inputs["keyframes"], staged.inputs["fov"]))
     if scene:
-        playback = Playback.of(scene, staged.path, request.get("drawing", {}))
+        drawing = request.get("drawing", {})
+        with reworded(CamViGRenderScene, drawing):
+            playback = Playback.of(scene, staged.path, drawing)
         answer["playback"] = playback.as_json(staged.pivot)
         answer["warning"] = playback.warning(request.get("rebuilt", False))
         if aim := request.get("aim"):

@@ -76,6 +76,12 @@ def test_it_tells_where_a_path_leaves_the_scene_and_whether_a_run_would_mend_tha
     assert f"about frame {long['playback']['refused']} " in long["warning"]
 
 
+def test_a_video_that_is_too_large_is_refused_in_the_widgets_words(ask, built):
+    drawing = {"width": 16384, "height": 16384}
+    error = ask("view", node=camera_path(), scene=built[1], drawing=drawing)["error"]
+    assert "width and height" in error
+
+
 def test_a_shelf_is_bounded_and_drops_what_was_used_longest_ago(pack):
     shelf = pack.camvig_nodes.shelf.Shelf(most=3, most_bytes=100)
     tickets = [shelf.put(np.zeros(10, np.uint8)) for _ in range(3)]
