@@ -47,6 +47,7 @@ export class KeyEditor {
   }
 
   delete() {
+    this.viewport.panel.focus({ preventScroll: true }); // a disabled button would drop the focus
     return this.#write({ frame: this.viewport.frame, delete: true });
   }
 

@@ -238,6 +238,11 @@ def test_keys_are_set_moved_deleted_and_undone_in_the_text(user):
     becomes(moved.__eq__)
     expect(user.page.locator(".camvig-key").locator("visible=true")).to_have_count(3)
     user.sees_the_scene()
+    user.seek(32)
+    user.part("delete").click()
+    becomes(lambda text: "32:" not in text)
+    expect(user.part("delete")).to_be_disabled()
+    expect(user.part("view")).to_be_focused()
 
 
 def test_a_click_aims_and_the_orbit_then_holds_that_point(user):
