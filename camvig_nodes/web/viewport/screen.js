@@ -25,7 +25,8 @@ export class Screen {
     if (this.#isNew(meshes, playback, index, marked) && canPaint()) {
       paint(this.canvas, meshes, playback.matrices[index], marked);
     }
-    [this.marker.style.left, this.marker.style.top] = playback.pivots[index].map((x) => `${100 * x}%`);
+    const { style } = this.marker;
+    [style.left, style.top] = playback.pivots[index].map((x) => `${100 * x}%`);
     return undefined;
   }
 

@@ -127,7 +127,8 @@ class Viewport {
     if (!playback) obstacle = sketch && NO_SCENE;
     else if (!canPaint()) obstacle = NO_WEBGL;
     else if (!this.isOn("outside")) {
-      const index = Math.round(Math.min(frame / (frames - 1 || 1), 1) * (playback.homes.length - 1));
+      const share = Math.min(frame / (frames - 1 || 1), 1);
+      const index = Math.round(share * (playback.homes.length - 1));
       obstacle = this.screen.showPlayback(scene, playback, index, this.isOn("invented"));
     }
     if (!playback) this.screen.release();
