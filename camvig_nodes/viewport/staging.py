@@ -23,6 +23,8 @@ from ..refusals import reworded
 from ..shelf import VALUES
 
 MOST_NODES = 64
+MOST_TRACED = 500_000
+"""Frames, summed over a chain's nodes: a few seconds' work, where the page waits for thirty."""
 NEEDS_RUN = "An input comes from another node. Run to update."
 _KINDS = CamViGCameraPath, CamViGKeyframes, CamViGImportPath, CamViGFraming, CamViGKenBurns
 NODES: dict[str, PathNode | PlanNode] = {kind.__name__: kind() for kind in _KINDS}
@@ -44,6 +46,7 @@ class Stage:
     scene: Scene | None
     notes: list[str] = field(default_factory=list)
     _nodes: int = 0
+    _traced: int = 0
 
     def staged(self, described: dict[str, Any]) -> Staged:
         node, inputs = NODES[described["type"]], self._inputs(described)
@@ -68,7 +71,11 @@ class Stage:
                 raise CamViGError(NEEDS_RUN)
             return kept
         if given["type"] != "CamViGPickPoint":
-            return self.staged(given).path
+            path = self.staged(given).path
+            self._traced += len(path)
+            if self._traced > MOST_TRACED:
+                raise CamViGError("This chain has too many frames for the viewport.")
+            return path
         if given["shaped"]:
             survey = self._survey(given, "Run to find the pivot's depth.")
         else:

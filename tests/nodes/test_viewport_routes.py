@@ -110,6 +110,13 @@ def test_nonsense_and_endless_chains_get_a_message(pack, ask, built):
         assert set(route(b"")) == set(route(b"[]")) == {"error"}
 
 
+def test_the_frames_of_a_whole_chain_are_limited(pack, ask, monkeypatch):
+    monkeypatch.setattr(pack.camvig_nodes.viewport.staging, "MOST_TRACED", 13)
+    chain = camera_path(previous=camera_path())
+    assert ask("view", node=chain)["frames"] == 9
+    assert "too many frames" in ask("view", node=camera_path(previous=chain))["error"]
+
+
 @pytest.mark.parametrize(
     ("node", "widget", "value"),
     [
