@@ -5,65 +5,98 @@ import numpy as np
 from torch import Tensor
 
 from ...depth_estimate import DepthEstimate
-from ...raster import blur, resize, shape_of
+from ...raster import blur, dilate, resize, shape_of
 from ..depth_edges import step_height
 from .cells import Borders, Cells, grow_cells
-from .merging import merge, unlikeness
-from .planes import cell_moments, find_rods, solve_planes
-from .seams import close_seams
+from .merging import merge
+from .planes import cell_moments, drawn, find_rods, pulled, solve_planes
+from .seams import close_seams, tears
 
 BLUR = 0.01
 """In sides of the picture: how far to each side an estimate smears a depth edge."""
 DOUBT = 0.03
 """Within a step of this height, the estimate counts for half."""
-EDGE_STEP = 0.1
-"""The step that a sure edge stands for."""
-LEAST_CUT = 0.02
-UNLIKE = 0.4
-"""The cosine distance between the features of things that have nothing in common."""
+EDGE_STEP = 0.15
+OWN_STEP = 0.2
+"""Where there are edges, a sure one stands for that step, and disparity's own count this much."""
+MERCY = 0.5
+"""The share of a step that is overlooked within the subject."""
+LEAST_CUT = 0.025
+LEAST_INNER_CUT = 0.1
+"""The steps that may tear: between pieces, and within one that is not the subject."""
 STIFFNESS = 0.002
 RIGID = 0.2
-"""The subject's stiffness. Its fourth root is the distance over which a piece is flat."""
-HINGE = 0.001
-"""How firmly pieces that touch are joined. Within a piece it is 1."""
+"""The subject's stiffness. The fourth root of each is the distance over which a piece is flat."""
+LOOSE = 0.001
+FIRM = 0.01
+"""Joins between pieces: while tears are being found, and where there is none. Within one, 1."""
+LEVELLING = 2e-4
+UPRIGHT = 1e-3
+"""A piece whose points vary by less than this, in sides squared, hardly tilts."""
+SMALL_THING = 0.004
+"""Share of the picture. Smaller pieces stand upright, or they would shear with their ground."""
+STEEPEST = 3.5
+"""Disparity to a side. Whatever lies on a steeper slope shears, so such slopes are eased."""
+EASING = 2.0
+GIVING = 0.05
+"""How firmly they are held to that slope, and the share of their trust that they keep."""
 COLOUR_TURNS = (5.0, 15.0, 15.0)
 """Radians to a unit of Lab, when colour must stand in for features."""
 
 
 def cut(estimate: DepthEstimate, photo: Tensor, things: np.ndarray) -> np.ndarray:
     """(H, W) disparity. Each of the (H, W) `things` above 0 is known to be one rigid piece."""
-    shape = shape_of(photo)
-    soft = resize(estimate.disparity.cpu().float(), shape).clamp(min=0)
-    radius = max(1, round(BLUR * soft.numel() ** 0.5))
-    steps = (step_height(soft, radius) / soft.clamp(min=0.7)).numpy()
-    trust = 0.01 + 1 / (1 + (steps / DOUBT) ** 2)
-    if estimate.edges is not None:
-        edges = resize(estimate.edges.cpu().float(), shape)
-        steps = 0.5 * steps + EDGE_STEP * cv2.dilate(edges.numpy(), np.ones((radius | 1,) * 2))
+    soft = resize(estimate.disparity.cpu().float(), shape_of(photo)).clamp(min=0)
+    steps, trust = _steps(soft, estimate.edges)
     lab = cv2.cvtColor(blur(photo.contiguous(), 0.6).numpy(), cv2.COLOR_RGB2Lab) / np.float32(255)
     lab[..., 0] *= 2.55
 
     cells = grow_cells(lab, soft.numpy(), things)
-    borders = Borders(cells)
+    borders, areas = Borders(cells), cells.areas / soft.numel()
     steps, moments = borders.means(steps), cell_moments(cells, soft.numpy(), trust)
-    features, marked = _features(estimate, cells, lab), cells.means(things).round().astype(int)
-    areas = cells.areas / soft.numel()
-    pieces = merge(borders, steps, areas, features, moments, marked)
-
-    first, second = pieces[borders.cells]
-    pooled = np.zeros((pieces.max() + 1, features.shape[1]))
-    np.add.at(pooled, pieces, features * areas[:, None])
-    unlike = unlikeness(pooled[first], pooled[second]) / UNLIKE
-    known = marked[borders.cells].any(0)
-    cuts = (first != second) & (known | (steps * unlike**2 > LEAST_CUT))
-    joins = np.where(first == second, 1.0, HINGE * ~cuts)
-    rigid = marked > 0
+    marked, subject = cells.means(things).round().astype(int), np.zeros(len(areas))
     if estimate.subject is not None:
         subject = cells.pooled(estimate.subject.cpu().float().numpy()[..., None])[:, 0]
-        rigid |= (np.bincount(pieces, (subject - 0.5) * areas) > 0)[pieces]
-    stiffness = (first == second) * np.where(rigid[borders.cells[0]], RIGID, STIFFNESS)
-    planes = solve_planes(cells, borders, moments, joins, stiffness, find_rods(lab[..., 0]))
-    return cv2.medianBlur(close_seams(planes, borders, cuts), 5)
+    features = np.column_stack([_features(estimate, cells, lab), subject])
+    dividing = steps * (1 - MERCY * subject[borders.cells].min(0))
+    pieces = merge(borders, dividing, areas, features, moments, marked)
+
+    first, second = pieces[borders.cells]
+    rigid = (marked > 0) | (np.bincount(pieces, (subject - 0.5) * areas) > 0)[pieces]
+    rigid = rigid[borders.cells[0]]
+    cuts = np.where(
+        first == second,
+        ~rigid & (steps > LEAST_INNER_CUT),
+        marked[borders.cells].any(0) | (steps > LEAST_CUT),
+    )
+    within = (first == second) & ~cuts
+    stiffness = within * np.where(rigid, RIGID, STIFFNESS)
+    levelling = np.where(np.bincount(pieces, areas) < SMALL_THING, UPRIGHT, LEVELLING)[pieces]
+    moments, rods = pulled(moments, 0.0, levelling), find_rods(lab[..., 0])
+
+    def solved(moments: np.ndarray, hinge: float, cuts: np.ndarray) -> np.ndarray:
+        joins = np.where(within, 1.0, hinge * ~cuts)
+        return solve_planes(cells, borders, moments, joins, stiffness, rods)
+
+    draft = solved(moments, LOOSE, cuts)
+    cuts = tears(drawn(draft, cells), borders, cuts)
+    excess = (np.linalg.norm(draft[:, 1:], axis=1) / STEEPEST).clip(1)
+    # A slope that is eased gives way, and does not drag what it is joined to.
+    moments[excess > 1] *= GIVING
+    moments = pulled(moments, draft[:, 1:] / excess[:, None], EASING * (excess > 1))
+    planes = solved(moments, FIRM, cuts)
+    return cv2.medianBlur(close_seams(drawn(planes, cells), borders, cuts), 5)
+
+
+def _steps(soft: Tensor, edges: Tensor | None) -> tuple[np.ndarray, np.ndarray]:
+    """(H, W) the height of any depth edge nearby, and how far the disparity can be trusted."""
+    radius = max(1, round(BLUR * soft.numel() ** 0.5))
+    steps = step_height(soft, radius) / soft.clamp(min=0.7)
+    trust = 0.01 + 1 / (1 + (steps / DOUBT) ** 2)
+    if edges is not None:
+        edges = dilate(resize(edges.cpu().float(), shape_of(soft)), radius // 2)
+        steps = OWN_STEP * steps + EDGE_STEP * edges
+    return steps.numpy(), trust.numpy()
 
 
 def _features(estimate: DepthEstimate, cells: Cells, lab: np.ndarray) -> np.ndarray:

@@ -6,10 +6,12 @@ from .cells import Borders
 
 MOST_COST = 1.2
 STEP_COST = 9.0
-BEND_COST = 1.5
+FEATURE_COST = 1.8
+BEND_COST = 2.5
+"""Of a step of 1, of features at right angles, and of a shift of 1 by the pair's joint plane."""
 SMALL = 0.003
 """Share of the picture. A piece much smaller than this is a sliver, and joins across any step."""
-CRUMB = 0.0015
+CRUMB = 0.0007
 """A smaller share is never a piece of its own."""
 USUAL = 0.02
 GROWTH = 0.15
@@ -52,7 +54,7 @@ def merge(
     return np.unique(np.where(things > 0, -things, pieces), return_inverse=True)[1]
 
 
-def unlikeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _unlikeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The cosine distance between rows."""
     dots = (np.einsum("nc,nc->n", *pair) for pair in ((first, second), (first,) * 2, (second,) * 2))
     return 1 - next(dots) / np.sqrt(next(dots) * next(dots) + 1e-30)
@@ -67,7 +69,7 @@ def _costs(
     added = _misfit(ours + theirs) - _misfit(ours) - _misfit(theirs)
     level = ((ours[3] + theirs[3]) / (ours[0] + theirs[0])).clip(0.7)
     bend = np.sqrt(added.clip(0) * (1 / ours[0] + 1 / theirs[0])) / level
-    unlike = unlikeness(a[:, 17:], b[:, 17:]) + BEND_COST * bend
+    unlike = FEATURE_COST * _unlikeness(a[:, 17:], b[:, 17:]) + BEND_COST * bend
     costs = (
         STEP_COST * steps * np.sqrt(area / SMALL).clip(max=1) + (area / USUAL) ** GROWTH * unlike
     )

@@ -11,11 +11,13 @@ from scipy.sparse.linalg import splu
 
 from .cells import Borders, Cells
 
-LEVELLING = 2e-5
-"""A piece whose points vary by less than this, in sides squared, hardly tilts."""
 ROD = 0.03
 SNAPPED = 0.04
 """A rod that the estimate bends by more than this runs from one thing on to another."""
+PLUMB = 0.03
+LEANING = 1.8
+"""An upright rod is held plumb, so that buildings do not lean, unless its disparity changes by
+more than this to a side: then it lies on the ground."""
 ROD_STEP = 0.025
 """In sides of the picture, between the points that a rod keeps in line."""
 ROD_OFFSET = 0.005
@@ -45,7 +47,8 @@ def solve_planes(
     stiffness: np.ndarray,
     rods: np.ndarray,
 ) -> np.ndarray:
-    """(H, W) disparity. Each border resists a gap by its join, and a crease by its stiffness."""
+    """(cells, 3) factors of 1, x and y. A border resists a gap by its join, and a crease by its
+    stiffness."""
     count, pairs = len(moments), borders.cells.T
     middles = np.stack([borders.means(axis) for axis in cells.points], 1)
     share = borders.lengths / (cells.labels.size / count) ** 0.5
@@ -53,17 +56,34 @@ def solve_planes(
     equations = [_rows(pairs, gaps, joins * share, count)]
     for slope in np.eye(3)[1:]:
         equations.append(_rows(pairs, np.array([slope, -slope]), stiffness * share, count))
-    held, bends = _held_by(rods, cells, borders.cells[:, joins == 0])
-    bent = (moments[held, 0, 3] / moments[held, 0, 0]) @ [1, -2, 1]
-    equations.append(_rows(held, bends, ROD * (abs(bent) < SNAPPED), count))
+    held, rods = _held_by(rods, cells, borders.cells[:, joins == 0])
+    levels = moments[held, 0, 3] / moments[held, 0, 0]
+    sound = abs(levels @ [1, -2, 1]) < SNAPPED
+    equations.append(_rows(held, _terms(rods) * [[1], [-2], [1]], ROD * sound, count))
+    across, down = abs(rods[:, 2] - rods[:, 0]).T
+    plumb = sound & (across < 0.1 * down) & (abs(levels @ [1, 0, -1]) < LEANING * down)
+    equations.append(_rows(held, _terms(rods) * [[1], [0], [-1]], PLUMB * plumb, count))
     stacked = sparse.vstack(equations, format="csr")
 
-    fit = moments[:, :3, :3] + LEVELLING * moments[:, :1, :1] * np.diag([0, 1, 1])
+    fit = np.ascontiguousarray(moments[:, :3, :3])
     system = stacked.T @ stacked + sparse.bsr_array((fit, np.arange(count), np.arange(count + 1)))
     factors = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-    level, across, down = factors.solve(moments[:, :3, 3].ravel()).reshape(-1, 3).T.astype("f4")
-    (x, y), labels = cells.points, cells.labels
+    return factors.solve(moments[:, :3, 3].ravel()).reshape(-1, 3)
+
+
+def drawn(planes: np.ndarray, cells: Cells) -> np.ndarray:
+    """(H, W) disparity."""
+    (level, across, down), (x, y), labels = planes.T.astype(np.float32), cells.points, cells.labels
     return level[labels] + across[labels] * x + down[labels] * y
+
+
+def pulled(moments: np.ndarray, slopes: np.ndarray | float, strength: np.ndarray) -> np.ndarray:
+    """Moments that also ask for (cells, 2) slopes, as firmly as points would that vary by
+    `strength` sides squared."""
+    moments, weight = moments.copy(), (strength * moments[:, 0, 0])[:, None]
+    moments[:, [1, 2], [1, 2]] += weight
+    moments[:, 1:3, 3] += weight * slopes
+    return moments
 
 
 def find_rods(lightness: np.ndarray) -> np.ndarray:
@@ -87,14 +107,14 @@ def find_rods(lightness: np.ndarray) -> np.ndarray:
 
 
 def _held_by(rods: np.ndarray, cells: Cells, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The (n, 3) cells under each rod that crosses none of the (2, m) cuts, and its bend."""
+    """The (n, 3) cells under each rod that crosses none of the (2, m) cuts, and those rods."""
     count = len(cells.areas)
     along = np.linspace(rods[:, 0], rods[:, 2], 25, axis=1) * cells.labels.size**0.5
     x, y = np.moveaxis(along.round().astype(int), 2, 0)
     under = cells.labels[y, x]
     first, second = np.sort([under[:, :-1], under[:, 1:]], axis=0)
     whole = ~np.isin(first * count + second, cuts[0] * count + cuts[1]).any(1)
-    return under[whole, ::12], _terms(rods[whole]) * [[1], [-2], [1]]
+    return under[whole, ::12], rods[whole]
 
 
 def _terms(points: np.ndarray) -> np.ndarray:

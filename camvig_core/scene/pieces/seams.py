@@ -13,18 +13,25 @@ SHORTEST_CUT = 0.05
 """In sides. A lone cut shorter than this is a nick in a surface, and no outline."""
 
 
+def tears(disparity: np.ndarray, borders: Borders, cuts: np.ndarray) -> np.ndarray:
+    """(borders,) those of the cuts that are tall and long enough to stay open."""
+    before, after = disparity.ravel()[borders.pixels]
+    jumps = abs(after - before) / np.minimum(before, after).clip(1)
+    heights = np.bincount(borders.of_pixels, jumps) / borders.lengths
+    tall = (cuts & (heights >= LEAST_JUMP))[borders.of_pixels]
+    drawn = np.zeros(disparity.shape, np.uint8)
+    drawn.flat[borders.pixels[:, tall]] = 1
+    lines = cv2.connectedComponents(cv2.dilate(drawn, np.ones((3, 3))))[1]
+    lines = lines.ravel()[borders.pixels[0]].astype(int)
+    long = np.bincount(lines, tall)[lines] >= SHORTEST_CUT * disparity.size**0.5
+    return np.bincount(borders.of_pixels, tall & long) > 0
+
+
 def close_seams(disparity: np.ndarray, borders: Borders, cuts: np.ndarray) -> np.ndarray:
-    """Of the steps along borders, only long cuts of at least `LEAST_JUMP` remain."""
+    """Of the steps along borders, only tears remain."""
     (before, after), flat = borders.pixels, disparity.ravel()
     jumps = flat[after] - flat[before]
-    heights = np.bincount(borders.of_pixels, abs(jumps)) / borders.lengths
-    closed = ~(cuts & (heights >= LEAST_JUMP))[borders.of_pixels]
-    torn = np.zeros(disparity.shape, np.uint8)
-    torn.flat[borders.pixels[:, ~closed]] = 1
-    lines = (
-        cv2.connectedComponents(cv2.dilate(torn, np.ones((3, 3))))[1].ravel()[before].astype(int)
-    )
-    closed |= np.bincount(lines, ~closed)[lines] < SHORTEST_CUT * flat.size**0.5
+    closed = ~tears(disparity, borders, cuts)[borders.of_pixels]
     # The slope that runs across a border is no part of its step.
     earlier = flat[before] - flat[(2 * before - after).clip(0)]
     later = flat[(2 * after - before).clip(max=flat.size - 1)] - flat[after]

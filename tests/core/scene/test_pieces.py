@@ -81,3 +81,17 @@ def test_any_shape_gives_disparity_with_median_one(height, width, seed, scale):
     found = in_pieces(estimate, photo, masks[seed % 3])
     assert found.shape == (height, width) and found.dtype == torch.float32
     assert 0 <= found.min() <= found.max() < 1e3 and abs(found.quantile(0.5) - 1) < 1e-4
+
+
+def test_steep_ground_is_eased_and_leaves_the_wall_behind_it_upright():
+    lawn = Y > 0.85
+    estimate = DepthEstimate(1 + 10 * (Y - 0.85).relu(), torch.stack([lawn, ~lawn], -1).float())
+    found = in_pieces(estimate, photo_of(lawn))
+    assert 3 < SIDE * found[172:188].diff(dim=0).mean() < 4
+    assert (found[:155] - 1).abs().max() < 0.05
+
+
+def test_upright_lines_hold_a_leaning_wall_plumb():
+    leaning = DepthEstimate(0.75 + 0.5 * Y)
+    plain, columns = (in_pieces(leaning, photo_of(m)) for m in (X < 0, (12 * X).long() % 2 == 0))
+    assert columns.std() < 0.6 * plain.std()

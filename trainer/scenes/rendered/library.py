@@ -5,13 +5,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+import torch
 from skimage import data as sample_photos
 from tqdm import tqdm
 
-from camvig_core.atomic import replacing
 from camvig_core.errors import CamViGError
+from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
 
 from . import textures
 from .furniture import read_furniture
@@ -39,18 +38,19 @@ def load_library(cache: Path, furniture: Path | None) -> Library:
         _convert(cache, archives_in(furniture))
     try:
         return _read(cache)
-    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+    except (DamagedFile, ValueError, KeyError, TypeError) as error:
         raise CamViGError(f"{cache} is damaged: delete it to remake it.") from error
 
 
 def _read(cache: Path) -> Library:
-    with safe_open(cache, "numpy") as file:
-        index = json.loads(file.metadata()["index"])
-        models: dict[str, list[Mesh]] = {}
-        for number, kind in enumerate(index["kinds"]):
-            arrays = (file.get_tensor(f"{number}.{field.name}") for field in fields(Mesh))
-            models.setdefault(kind, []).append(Mesh(*arrays))
-        return Library(models, file.get_tensor("atlas"), index["swatches"])
+    file = TensorFile(cache)
+    index = json.loads(file.metadata["index"])
+    stored = {name: tensor.numpy() for name, tensor in file.read().items()}
+    models: dict[str, list[Mesh]] = {}
+    for number, kind in enumerate(index["kinds"]):
+        arrays = (stored[f"{number}.{field.name}"] for field in fields(Mesh))
+        models.setdefault(kind, []).append(Mesh(*arrays))
+    return Library(models, stored["atlas"], index["swatches"])
 
 
 def _convert(cache: Path, archives: list[Path]) -> None:
@@ -83,5 +83,4 @@ def _convert(cache: Path, archives: list[Path]) -> None:
         tiles += [(make(rng).clip(0, 1) * 255).astype(np.uint8) for _ in range(count)]
     arrays["atlas"] = textures.build_atlas(tiles)
     index = json.dumps({"kinds": kinds, "swatches": swatches})
-    with replacing(cache) as draft:
-        save_file({k: np.ascontiguousarray(v) for k, v in arrays.items()}, draft, {"index": index})
+    write_tensors(cache, {name: torch.tensor(each) for name, each in arrays.items()}, index=index)
