@@ -128,6 +128,12 @@ class DepthNetwork(nn.Module):
             x = block(x.flatten(1, 2)).view_as(x)
         return self.summarise(x), torch.cat([first, F.layer_norm(x, x.shape[-1:])], -1)
 
+    def levelled(self, cells: Tensor) -> Tensor:
+        """One photo's (h, w, features) cells as (hw, features), shifted to read a median disparity
+        of just 1. Travel is in median depths, so any other level is a wrong speed."""
+        cells, direction = cells.flatten(0, 1), self.read_out.weight[0]
+        return cells - self.read_out(cells).median() * direction / (direction @ direction + 1e-9)
+
     def forward(self, features: Tensor, pixels: Tensor) -> Reading:
         """`pixels` is the same photo as (B, 3, 8h, 8w)."""
         cells, context = self.summary(features)

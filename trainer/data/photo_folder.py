@@ -71,7 +71,7 @@ class PhotoFolder:
         if (mask := self._mask_of(file)).is_file():
             things = _numbered(mask)
         scale = min(1.0, LONGEST_SIDE / max(things.shape))
-        size = scaled((things.shape[0], things.shape[1]), scale)[::-1]
+        size = scaled((len(things), len(things.T)), scale)[::-1]
         return (
             cv2.resize(photo, size, interpolation=cv2.INTER_AREA),
             cv2.resize(things, size, interpolation=cv2.INTER_NEAREST_EXACT),

@@ -34,10 +34,10 @@ class TokenisedClips:
 
             def cells(index: int) -> Record:
                 seen = network.standardised(features.read(index, "features")[None].to(self._device))
-                return {"cells": network.summary(seen)[0][0].flatten(0, 1).half()}
+                return {"cells": network.levelled(network.summary(seen)[0][0]).half()}
 
             layout: Layout = {"cells": (torch.float32, [(CELLS, network.read_out.in_features)])}
-            self._cells = clips.derived(f"cells-{fingerprint(network)}", layout, cells)
+            self._cells = clips.derived(f"levelled-cells-{fingerprint(network)}", layout, cells)
             name = f"tokens-{fingerprint(tokenizer.video_digits)}"
             self._tokens = clips.derived(name, _TOKENS, partial(self._from_keys, tokenizer))
         else:

@@ -104,7 +104,7 @@ class AnchoredTokenizer(VideoTokenizer):
         return Anchor(
             pixels,
             self.photo_tokens(pixels),
-            reading.cells[0].flatten(0, 1),
+            self.depth_network.levelled(reading.cells[0]),
             reading.disparity[0, 0],
         )
 

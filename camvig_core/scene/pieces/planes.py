@@ -15,7 +15,7 @@ ROD = 0.03
 SNAPPED = 0.04
 """A rod that the estimate bends by more than this runs from one thing on to another."""
 PLUMB = 0.03
-LEANING = 1.8
+LEANING = 1.0
 """An upright rod is held plumb, so that buildings do not lean, unless its disparity changes by
 more than this to a side: then it lies on the ground."""
 ROD_STEP = 0.025
@@ -57,11 +57,12 @@ def solve_planes(
     for slope in np.eye(3)[1:]:
         equations.append(_rows(pairs, np.array([slope, -slope]), stiffness * share, count))
     held, rods = _held_by(rods, cells, borders.cells[:, joins == 0])
-    levels = moments[held, 0, 3] / moments[held, 0, 0]
+    heights, levels = (moments[held, 0, axis] / moments[held, 0, 0] for axis in (2, 3))
     sound = abs(levels @ [1, -2, 1]) < SNAPPED
     equations.append(_rows(held, _terms(rods) * [[1], [-2], [1]], ROD * sound, count))
     across, down = abs(rods[:, 2] - rods[:, 0]).T
-    plumb = sound & (across < 0.1 * down) & (abs(levels @ [1, 0, -1]) < LEANING * down)
+    standing = abs(levels @ [1, 0, -1]) < LEANING * abs(heights @ [1, 0, -1])
+    plumb = sound & standing & (across < 0.1 * down)
     equations.append(_rows(held, _terms(rods) * [[1], [0], [-1]], PLUMB * plumb, count))
     stacked = sparse.vstack(equations, format="csr")
 

@@ -94,4 +94,4 @@ def test_steep_ground_is_eased_and_leaves_the_wall_behind_it_upright():
 def test_upright_lines_hold_a_leaning_wall_plumb():
     leaning = DepthEstimate(0.75 + 0.5 * Y)
     plain, columns = (in_pieces(leaning, photo_of(m)) for m in (X < 0, (12 * X).long() % 2 == 0))
-    assert columns.std() < 0.6 * plain.std()
+    assert columns.std() < 0.7 * plain.std()

@@ -73,3 +73,9 @@ def test_tokens_set_the_colour_of_what_is_revealed(pipeline):
     last = pipeline.decode(tokenizer.encode_keys(clip, flow), clip[0]).frames[-1]
     assert torch.allclose(last[:, -24:], green, atol=0.04)
     assert torch.allclose(last[:, :90], clip[0, :, :90], atol=1e-3)
+
+
+def test_a_photos_cells_read_a_median_disparity_of_one(pipeline, photo):
+    tokenizer = pipeline.model.tokenizer
+    read = 1 + tokenizer.depth_network.read_out(tokenizer.anchor(photo, rough=True).cells)
+    assert abs(read.median() - 1) < 1e-4 and read.std() > 0.05
