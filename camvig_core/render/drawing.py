@@ -92,7 +92,7 @@ class KeyViewDrawer:
         overlay: Overlay | None,
     ) -> None:
         """The run sees `box` of the picture, whose width it draws `magnification` pixels wide."""
-        self.frame, self.device, self.fast, self.pulse = frame, device, fast, pulse
+        self.frame, self.device, self.fast = frame, device, fast
         self.soft, self.overlay = soft, overlay
         self.sheet = overlay and Atlas([overlay.texture], overlay.box, device, fast)
         self.extent, self.backdrop = view.layout.box, len(view.layers) - 1
@@ -120,7 +120,13 @@ class KeyViewDrawer:
         self.weights = self._sent(np.kron([1 - after, after], [1 - after, after]))
 
     def draw(
-        self, rays: Rays, warp: Tensor | None, disparity: bool, held: bool, laid: Rays | None
+        self,
+        rays: Rays,
+        warp: Tensor | None,
+        disparity: bool,
+        held: bool,
+        laid: Rays | None,
+        pulse: Pulse,
     ) -> Drawing:
         """`warp` is (frames, 2, h, w), from a frame's points to their place in a still scene.
         `laid` are the rays in the overlay's picture."""
@@ -133,7 +139,7 @@ class KeyViewDrawer:
         step = min(OPENCV_MAX_SIDE, _CHUNK_PIXELS // self.cell**2) if self.fast else 2**62
         parts = []
         for first in range(0, nearest.shape[1], step):
-            self.pulse()
+            pulse()
             cells = slice(first, first + step)
             shade = self._shortcut if self.fast else self._composite
             some, numbers = corner_rays[cells], nearest[:, cells]

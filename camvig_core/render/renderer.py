@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,9 +17,13 @@ from .drawing import Drawing, KeyViewDrawer
 from .layers import KeyView
 from .motion import Motion
 from .overlay import Overlay
+from .workers import in_order, worker_count
 
 FADE = (0.5, 0.8)
 """Over this distance from its camera a key view gives way: it is seen too far from the side."""
+THREADED = (100_000, 4_000_000)
+"""Frames of so many pixels are drawn one to a thread. Smaller ones are mostly Python, and larger
+ones must be cancelled from within."""
 RUN_ZOOM = 1.3
 """Textures are filtered for a run's largest frame, and so reduced by at most this in the others."""
 RUN_AREA = 3.0
@@ -65,10 +70,20 @@ class Renderer:
 
         numbers = np.arange(len(outlooks))[:, None]
         used = (numbers == homes) | (numbers < homes) & [each.fade > 0 for each in outlooks]
+
+        def drawn(drawers: dict[int, KeyViewDrawer], pulse: Pulse, some: slice) -> Drawing:
+            warp, whole = motion.warps(some).to(self.device) if motion else None, None
+            laid = cameras[some].rays_in(overlay.camera) if overlay else None
+            for number, drawer in drawers.items():
+                rays = cameras[some].rays_in(self.camera(number))
+                part = drawer.draw(rays, warp, disparity, held or whole is not None, laid, pulse)
+                whole = _over(whole, part, outlooks[number].fade[some]) if whole else part
+            assert whole
+            return whole
+
         for run in _runs(outlooks, used):
-            shown = np.flatnonzero(used[:, run.start])[::-1].tolist()
-            drawers = [
-                KeyViewDrawer(
+            drawers = {
+                number: KeyViewDrawer(
                     self.key_views[number],
                     None if number else self.photo.numpy(),
                     cameras[run].rays_in(self.camera(number)),
@@ -81,19 +96,18 @@ class Renderer:
                     soft,
                     overlay,
                 )
-                for number in shown
-            ]
-            for first in range(run.start, run.stop, batch):
-                some, whole = slice(first, min(first + batch, run.stop)), None
-                warp = motion.warps(some).to(self.device) if motion else None
-                laid = cameras[some].rays_in(overlay.camera) if overlay else None
-                for number, drawer in zip(shown, drawers, strict=True):
-                    rays = cameras[some].rays_in(self.camera(number))
-                    part = drawer.draw(rays, warp, disparity, held or whole is not None, laid)
-                    whole = _over(whole, part, outlooks[number].fade[some]) if whole else part
-                assert whole
-                yield whole
-            del drawers, drawer  # before the next run's are made
+                for number in np.flatnonzero(used[:, run.start])[::-1].tolist()
+            }
+            starts = range(run.start, run.stop, batch)
+            batches = (slice(first, min(first + batch, run.stop)) for first in starts)
+            workers = min(worker_count(), len(starts))
+            if self.fast and workers > 1 and THREADED[0] <= math.prod(frame) <= THREADED[1]:
+                for drawing in in_order(partial(drawn, drawers, unheard), batches, workers):
+                    pulse()
+                    yield drawing
+            else:
+                yield from map(partial(drawn, drawers, pulse), batches)
+            del drawers  # before the next run's are made
 
     def camera(self, number: int) -> Cameras:
         """Of that key view's picture."""

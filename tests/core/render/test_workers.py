@@ -1,0 +1,36 @@
+import threading
+
+import torch
+
+from camvig_core import Finish
+from camvig_core.render import renderer
+from camvig_core.render.workers import in_order
+
+
+def threads_of_a_new_thread():
+    found = []
+    thread = threading.Thread(target=lambda: found.append(torch.get_num_threads()))
+    thread.start()
+    thread.join()
+    return found[0]
+
+
+def test_workers_keep_order_run_little_ahead_and_leave_torchs_threads_alone():
+    before, begun = (torch.get_num_threads(), threads_of_a_new_thread()), []
+    results = in_order(
+        lambda item: begun.append(item) or (item, torch.get_num_threads()), range(50), 3
+    )
+    assert [next(results) for _ in range(5)] == [(item, 1) for item in range(5)]
+    results.close()
+    assert len(begun) <= 8
+    assert (torch.get_num_threads(), threads_of_a_new_thread()) == before
+
+
+def test_workers_draw_the_same_frames_as_comfyui_calls_us(studio, texture, monkeypatch):
+    path, finish, videos = studio.move("orbit_left", frames=5), Finish((400, 300)), []
+    with torch.inference_mode():
+        scene = studio.scene(texture(60, 80), depth=studio.square()[1].clamp(min=2))
+        for count in (1, 3):
+            monkeypatch.setattr(renderer, "worker_count", lambda count=count: count)
+            videos.append(scene.render(path, finish).frames)
+    assert (videos[0] - videos[1]).abs().max() < 1.5 / 255
