@@ -51,8 +51,9 @@ class AnchoredConfig:
     outputs: tuple[str, ...] = ("disparity",)
     depth_grid: int = 28
     """Cells a side on which depth is read. Finer than the tokens', for truer outlines."""
-    widening: int = 17
-    """Percent by which the network's disparity falls short of the true spread."""
+    widening: int = 40
+    """Percent by which the disparity is widened. A network that has seen only renders makes real
+    photos about this much flatter than one that has seen both."""
 
     def __post_init__(self) -> None:
         if self.widening not in range(101):
