@@ -22,6 +22,11 @@ class CamViGError(ValueError):
         advice = ", or ".join(usable)
         return f"{self.cause} {advice[0].upper()}{advice[1:]}." if advice else self.cause
 
+    def rejects(self, value: object) -> bool:
+        """Whether this number is the one at fault, so that a front end can say where it was set."""
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        return is_number and self.cause.endswith((f"not {value:g}.", f"not {value}."))
+
 
 def _settings(remedy: str) -> set[str]:
     return {name for _, name, _, _ in Formatter().parse(remedy) if name}

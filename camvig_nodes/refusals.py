@@ -41,21 +41,21 @@ def reworded(node: Any, inputs: dict[str, Any]) -> Iterator[None]:
             if all(name in declared for name in widgets):
                 names[setting] = " and ".join(widgets)
         message = error.worded(_OF_A_PATH | names if "path" in names else names)
-        blamed = " or ".join(_blamed(declared, inputs, error.cause))
+        blamed = " or ".join(_blamed(declared, inputs, error))
         raise CamViGError(f"Check {blamed}. {message}" if blamed else message) from None
 
 
-def _blamed(declared: dict[str, Input], inputs: dict[str, Any], cause: str) -> list[str]:
+def _blamed(declared: dict[str, Input], inputs: dict[str, Any], error: CamViGError) -> list[str]:
     """The widgets whose value the cause quotes; else those beyond their limits, which ComfyUI
     does not check for a value that comes by a link."""
     quoted, wild = [], []
     for name, (_, options) in declared.items():
         value = inputs.get(name)
-        if isinstance(value, str) and repr(value)[:_LEAST_QUOTED] in cause:
+        if isinstance(value, str) and repr(value)[:_LEAST_QUOTED] in error.cause:
             quoted.append(name)
         elif isinstance(value, int | float) and "min" in options:
             if not options["min"] <= value <= options["max"]:
                 wild.append(name)
-            if cause.endswith((f"not {value:g}.", f"not {value}.")):
+            if error.rejects(value):
                 quoted.append(name)
     return [name for name in quoted if name in wild] or quoted or wild

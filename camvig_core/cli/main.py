@@ -20,20 +20,27 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status. Whatever stops a command is told in one line on stderr."""
-    flags: dict[str, str] = {}
+    options = argparse.Namespace(flags={}, given=set())
     try:
         with stopping_like_ctrl_c(), warnings.catch_warnings(), refusing_when_out_of_memory():
             warnings.showwarning = complain  # type: ignore[assignment]
             options = _parser().parse_args(arguments)
-            flags = options.flags
             options.run(options)
         return 0
     except KeyboardInterrupt:
         complain("Stopped.")
         return INTERRUPTED
     except CamViGError as error:
-        complain(error.worded(flags))
+        complain(_worded(error, options))
     return REFUSED
+
+
+def _worded(error: CamViGError, options: argparse.Namespace) -> str:
+    """With flags for settings, and the flag whose value it refuses."""
+    message, given = error.worded(options.flags), sorted(options.given & options.flags.keys())
+    blamed = [options.flags[name] for name in given if error.rejects(getattr(options, name))]
+    unnamed = " or ".join(flag for flag in blamed if flag not in message)
+    return f"{message} Check {unnamed}." if unnamed else message
 
 
 class _Parser(Parser):

@@ -1,5 +1,6 @@
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -68,3 +69,11 @@ def test_a_reader_that_leaves_early_is_no_failure(monkeypatch, tmp_path, texture
     with os.fdopen(writer, "w") as pipe, monkeypatch.context() as patch:
         patch.setattr("sys.stdout", pipe)
         assert cli.main(["eval", str(video), "--move", "still"]) == 0
+
+
+@pytest.mark.parametrize("bad", ["--frames 0", "--fps 900", "--fov 200", "--amount 999"])
+def test_a_bad_number_is_refused_by_its_flag(bad, tmp_path, capsys):
+    photo = Path(__file__).parents[2] / "assets" / "coffee.jpg"
+    line = ["generate", str(photo), "-o", str(tmp_path / "out.mp4"), "--move", "left"]
+    assert cli.main([*line, *bad.split()]) == 2
+    assert capsys.readouterr().err.endswith(f" Check {bad.split()[0]}.\n")
