@@ -12,7 +12,8 @@ from typing import TypeVar
 
 import torch
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 MOST_WORKERS = 4
 """Beyond this they would wait for Python's lock."""
 
