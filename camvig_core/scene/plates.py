@@ -32,12 +32,7 @@ def plates_of(key_views: Sequence[KeyView], subject: Tensor | None) -> list[Plat
     for number, depth in _painted(key_views):
         layers = key_views[number].layers
         name = "margin" if not depth else "background" if depth == len(layers) - 1 else "middle"
-        mask = layers[depth].painted > 0
-        if subject is not None and name == "background" and not number:
-            # All of it, or a painter would put back the part that our own fill has no need to hide.
-            whole = resize(subject, key_views[0].layout.picture) > 0.5
-            left, top, right, bottom = key_views[0].margins
-            mask |= F.pad(whole, (left, right, top, bottom))
+        mask = _to_paint(key_views[number], depth, None if number else subject) > 0
         mask = dilate(mask, round(LEEWAY * mask.shape[1])) if depth else mask
         name += f"_{number + 1}" if number else ""
         plates.append(Plate(name, layers[depth].colour / 255, mask.float()))
@@ -45,23 +40,34 @@ def plates_of(key_views: Sequence[KeyView], subject: Tensor | None) -> list[Plat
 
 
 def with_plates(
-    key_views: Sequence[KeyView], images: Sequence[Image.Image | Tensor]
+    key_views: Sequence[KeyView], subject: Tensor | None, images: Sequence[Image.Image | Tensor]
 ) -> tuple[KeyView, ...]:
-    """Only what was invented is taken from each image."""
+    """Only what the photo does not show is taken from each image."""
     places = list(_painted(key_views))
     if len(images) != len(places):
         raise CamViGError(f"The scene has {len(places)} plates, not {len(images)}.")
     layers = [list(view.layers) for view in key_views]
     for index, ((number, depth), image) in enumerate(zip(places, images, strict=True)):
         front, own = layers[number][0], layers[number][depth]
-        share = own.painted
+        share = _to_paint(key_views[number], depth, None if number else subject)
         if depth:
             # The thin rim that nothing covers shows in the photo itself, and must stay as it is.
             share = share.minimum(cover_of(layers[number][:depth]))
         painted = _fitted(to_tensor(image).cpu(), own.colour, index)
         under = laid_over(front.colour, own.colour, own.painted)
-        layers[number][depth] = replace(own, colour=laid_over(under, painted, share))
+        colour = laid_over(under, painted, share)
+        layers[number][depth] = replace(own, colour=colour, painted=own.painted.maximum(share))
     return tuple(replace(a, layers=tuple(b)) for a, b in zip(key_views, layers, strict=True))
+
+
+def _to_paint(view: KeyView, depth: int, subject: Tensor | None) -> Tensor:
+    """(H, W) uint8. The background's has all of the subject, or a painter would put back the part
+    that our own fill has no need to hide."""
+    painted, (left, top, right, bottom) = view.layers[depth].painted, view.margins
+    if subject is None or depth < len(view.layers) - 1:
+        return painted
+    whole = resize(subject, view.layout.picture) > 0.5
+    return painted.masked_fill(F.pad(whole, (left, right, top, bottom)), 255)
 
 
 def _painted(key_views: Sequence[KeyView]) -> Iterator[tuple[int, int]]:

@@ -88,7 +88,7 @@ class Scene:
 
     def repainted(self, images: Sequence[Image.Image | Tensor]) -> "Scene":
         """A new scene with these pictures, one for each of `plates`, in place of our fills."""
-        return replace(self, key_views=with_plates(self.key_views, images))
+        return replace(self, key_views=with_plates(self.key_views, self.subject, images))
 
     def render(
         self,
