@@ -54,7 +54,9 @@ class Textures:
         front, *hidden = view.layers
         shown, alpha, margin = (cut(x.numpy()) for x in (front.colour, front.alpha, front.painted))
         inside = rect.clip(0, size)
-        if photo is not None and (full != picture).any() and (inside[1] > inside[0]).all():
+        # From the photo alone, so that a reduction blends none of the margin into its border.
+        resampled = (full != picture).any() or (size != picture).any()
+        if photo is not None and resampled and (inside[1] > inside[0]).all():
             (left, top), (right, bottom) = (inside - rect[0]).astype(int)
             shown[top:bottom, left:right] = _resampled(
                 photo, inside * full / size, inside[1] - inside[0]
