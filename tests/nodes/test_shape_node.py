@@ -19,8 +19,12 @@ def tiny(comfy, depth_anything):
 def in_scene(run, x, y, **inputs):
     """The depth of the built scene at that point."""
     view = run("BuildScene", **inputs).scene[0].key_views[0]
-    disparity = view.in_picture(view.layers[0].disparity)
-    return 1 / float(disparity[int(y * len(disparity)), int(x * disparity.shape[1])])
+
+    def at(plane):
+        plane = view.in_picture(plane)
+        return float(plane[int(y * len(plane)), int(x * plane.shape[1])])
+
+    return 1 / next(at(layer.disparity) for layer in view.layers if at(layer.alpha) > 127)
 
 
 def test_a_marked_subject_comes_forward_in_the_scene_and_for_pick_point(run, model, small, path):
