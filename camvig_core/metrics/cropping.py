@@ -8,9 +8,9 @@ from ..camera.limits import MIN_FOV
 from ..camera.path import CameraPath
 from ..camera.poses import focal_of, inverted
 from ..camera.projection import camera_flow, focal_lengths
+from ..scene.crop import MAX_CROP
 from .corners import Matches
 
-MAX_CROP_ZOOM = 4.0  # the renderer refuses more
 _CANDIDATES = np.geomspace(1, 16, 57)  # steps of 5%
 # The corners' median depth only approximates the photo's, so it counts for little beside the
 # directions in which they move, and may put the estimate this far over the largest crop.
@@ -51,4 +51,4 @@ def _largest_crop(path: CameraPath, aspect: float, parallax: float) -> float:
     """A widescreen photo cut to `aspect`, then zoomed until its nearest border is out of view."""
     nearest = torch.full((2, 2), float(np.fmax(2, 1 + parallax)))
     shift = float(camera_flow(nearest, path.poses, focal_lengths(path.fov, aspect)).abs().max())
-    return max(WIDESCREEN / aspect, 1) / max(1 - 2 * shift, 1 / MAX_CROP_ZOOM)
+    return max(WIDESCREEN / aspect, 1) / max(1 - 2 * shift, 1 / MAX_CROP)
