@@ -157,9 +157,7 @@ class CamViGPipeline:
         segments = segments_of(path, view.aspect)
 
         steps = Steps(progress, 1 + len(segments))
-        estimate = self._estimate(view, steps.next())
-        if finish.depth is None:
-            estimate = self._overruled(estimate, photo, view)
+        estimate = self._estimate(photo, view, finish, steps.next())
         builder = SceneBuilder(given, estimate, path, segments, finish, self.device, steps.pulse)
         part, report = segments[0].path, steps.next()
         if tokens is None:
@@ -178,9 +176,7 @@ class CamViGPipeline:
         """The disparity and subject that a scene would have, for `Plan.path_for`."""
         given, finish = to_tensor(photo, finish.alpha).detach().cpu(), finish.for_photo(photo)
         view = _View.of(photo := to_tensor(given))
-        estimate = self._estimate(view, unheard)
-        if finish.depth is None:
-            estimate = self._overruled(estimate, photo, view)
+        estimate = self._estimate(photo, view, finish, unheard)
         pixels = quantise(given)
         bordered = is_bordered(pixels[..., 3] if finish.alpha else None)
         return Survey(view.aspect, *shape_from(estimate, picture_of(pixels), finish), bordered)
@@ -226,7 +222,7 @@ class CamViGPipeline:
             lambda: self.model.tokenizer.anchor(view.pixels.to(self.device), view.rough),
         )
 
-    def _estimate(self, view: "_View", progress: Progress) -> DepthEstimate:
+    def _own_estimate(self, view: "_View", progress: Progress) -> DepthEstimate:
         progress(0, 1)
         if estimate := self._anchor(view).depth:
             maps = {name: x.cpu() for name, x in vars(estimate).items() if x is not None}
@@ -241,14 +237,17 @@ class CamViGPipeline:
             flows.append(self.model.tokenizer.key_flow(tokens, self._anchor(seen)).cpu())
         return DepthEstimate(solved_disparity(flows))
 
-    def _overruled(self, own: DepthEstimate, photo: Tensor, view: "_View") -> DepthEstimate:
-        """With the depth model's disparity, if there is one. What makes one thing is still ours."""
-        if (model := self.depth_model) is None:
+    def _estimate(
+        self, photo: Tensor, view: "_View", finish: Finish, progress: Progress
+    ) -> DepthEstimate:
+        """Ours, with any depth model's disparity unless the user has given a depth map."""
+        own = self._own_estimate(view, progress)
+        if (model := self.depth_model) is None or finish.depth is not None:
             return own
         shape = shrunk(shape_of(photo), DISPARITY_SIDE)
         values = self._recall((model.identity, view.digest, shape), lambda: model(photo, shape))
         disparity = disparity_from(DepthMap(values, model.metric), own.disparity, shape)
-        return replace(own, disparity=disparity, edges=None)
+        return replace(own, disparity=disparity, edges=None)  # what makes one thing is still ours
 
     def _tokens(
         self,
