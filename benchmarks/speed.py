@@ -22,7 +22,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 from camvig_core import CameraPath, CamViGPipeline, Sampling
 from camvig_core.models.transformer import decoding
-from camvig_core.models.transformer.model import PREFIX, Prompt, TransformerConfig, VideoTransformer
+from camvig_core.models.transformer.model import Prompt, TransformerConfig, VideoTransformer
 from camvig_core.models.transformer.sampling import sample
 from camvig_core.photo import to_bytes
 from camvig_core.video_file import write_video
@@ -123,7 +123,7 @@ def tokens(work: str, model: VideoTransformer, repeats: int) -> None:
         eos_token_id=None,
     )
     llama = LlamaForCausalLM(llama_config).to(device).eval()
-    ids = torch.randint(llama_config.vocab_size, (1, PREFIX), device=device)
+    ids = torch.randint(llama_config.vocab_size, (1, SEVEN_MILLION.prefix), device=device)
     camera = torch.randn(1, 424, 4, device=device)
     prompt = Prompt(ids[:, :256], None, camera, torch.tensor([True], device=device))
     rivals = (

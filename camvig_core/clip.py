@@ -1,6 +1,6 @@
 """The model's own clip: its fixed shape, and what a detokenizer hands to the scene."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -28,3 +28,6 @@ class NativeClip:
     tint: Tensor
     """(17, 16, 16, 3) RGB by which revealed areas differ from the background's smooth
     continuation, on each frame's own grid. This is the generated content of the fill."""
+
+    def cpu(self) -> "NativeClip":
+        return replace(self, **{name: x.cpu() for name, x in vars(self).items() if x is not None})

@@ -264,8 +264,7 @@ class CamViGPipeline:
         )
 
     def _decode(self, tokens: Tensor, view: "_View") -> NativeClip:
-        clip = self.model.tokenizer.decode(tokens.to(self.device), self._anchor(view))
-        return NativeClip(clip.frames.cpu(), clip.flow.cpu(), clip.tint.cpu())
+        return self.model.tokenizer.decode(tokens.to(self.device), self._anchor(view)).cpu()
 
     def _recall(self, key: Hashable, make: Callable[[], T]) -> T:
         key = (key, self.device)

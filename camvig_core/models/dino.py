@@ -70,6 +70,10 @@ class Dino(nn.Module):
         return rearrange(torch.cat(patches, -1), "b (h w) c -> b h w c", h=pixels.shape[2] // PATCH)
 
 
+def last_block(features: Tensor) -> Tensor:
+    return features.chunk(len(BLOCKS), -1)[-1]
+
+
 def likeness(features: Tensor, size: int = 48) -> Tensor:
     """(h, w, size) unit vectors with nearly the cosines of the (h, w, c) features' later blocks."""
     late = F.normalize(features.cpu().float().flatten(0, 1).chunk(2, 1)[1])

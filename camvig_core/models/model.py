@@ -1,9 +1,10 @@
 """The three trained parts as one module, and the two presets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ..camera.path import CameraPath
 from ..errors import CamViGError
@@ -15,6 +16,7 @@ from .tokenizers.base import Anchor, VideoTokenizer
 from .tokenizers.magvit import MagvitConfig, MagvitTokenizer
 from .transformer.model import Prompt, TransformerConfig, VideoTransformer
 from .transformer.sampling import Sampling, sample
+from .transformer.surroundings import SIDE
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class CamViG(nn.Module):
         self.tokenizer: VideoTokenizer
         if isinstance(config.tokenizer, AnchoredConfig):
             self.tokenizer = AnchoredTokenizer(config.tokenizer)
-            self.transformer = VideoTransformer(config.transformer, config.tokenizer.cell_features)
+            self.transformer = VideoTransformer(config.transformer, *config.tokenizer.told)
         else:
             self.tokenizer = MagvitTokenizer(config.tokenizer)
             self.transformer = VideoTransformer(config.transformer, None)
@@ -58,6 +60,25 @@ class CamViG(nn.Module):
         poses, focal = clip_camera(path, aspect)
         return self.codec.encode(poses[None], focal[None])[0]
 
+    def prompt(self, anchors: list[Anchor], cameras: Tensor | None, living: bool = False) -> Prompt:
+        """For (B, 424) camera tokens, or none. A `living` clip's camera must be still."""
+        tokens = torch.stack([anchor.tokens.flatten() for anchor in anchors])
+        cells = [anchor.cells for anchor in anchors if anchor.cells is not None]
+        pixels = torch.stack([anchor.pixels for anchor in anchors]).permute(0, 3, 1, 2)
+        heard = tokens.new_zeros(len(anchors), TOKENS) if cameras is None else cameras
+        prompt = Prompt(
+            tokens,
+            torch.stack(cells) if cells else None,
+            self.codec.code_vectors(heard),
+            torch.full((len(anchors),), cameras is not None, device=tokens.device),
+            F.adaptive_avg_pool2d(pixels, SIDE).permute(0, 2, 3, 1),
+        )
+        if not (living and self.transformer.feature_embedding and prompt.cells is not None):
+            return prompt
+        features = [anchor.features for anchor in anchors if anchor.features is not None]
+        # Depth does not show before a still camera.
+        return replace(prompt, cells=0 * prompt.cells, features=torch.stack(features))
+
     def generate(
         self,
         anchor: Anchor,
@@ -65,14 +86,11 @@ class CamViG(nn.Module):
         sampling: Sampling,
         seed: int,
         progress: Progress | None = None,
+        living: bool = False,
     ) -> Tensor:
         """(5, 16, 16) tokens: the photo's own, then a video that follows the camera tokens."""
-        heard = anchor.tokens.new_zeros(TOKENS) if camera is None else camera
-        prompt = Prompt(
-            anchor.tokens.flatten()[None],
-            None if anchor.cells is None else anchor.cells[None],
-            self.codec.code_vectors(heard[None]),
-            torch.tensor([camera is not None], device=heard.device),
-        )
+        if living and sampling.motion_temperature is None:
+            sampling = replace(sampling, motion_temperature=1.0)
+        prompt = self.prompt([anchor], None if camera is None else camera[None], living)
         video = sample(self.transformer, prompt, sampling, seed, progress)
         return torch.cat([anchor.tokens[None], video.view(-1, *anchor.tokens.shape)])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..camera.pinhole import Rays
+from ..clip import NativeClip
 from ..progress import Pulse
 from ..raster import dilate, laid_over, nearest, pool, quantise, ramp, resize, shape_of
 from ..render.layers import LEAST_JUMP, Layer, cover_of
@@ -28,8 +29,8 @@ HALO_DARKER, HALO_BRIGHTER = 20, 1.2
 difference is the background's own texture, which would otherwise travel with the outline."""
 
 
-def painted_layers(view: Unfilled, clip: Rays, tint: Tensor, pulse: Pulse) -> tuple[Layer, ...]:
-    """`clip` has the rays, in the extent, of the generated frames whose `tint` this is."""
+def painted_layers(view: Unfilled, rays: Rays, clip: NativeClip, pulse: Pulse) -> tuple[Layer, ...]:
+    """`rays` are those of the generated clip's frames, in the extent."""
     size, disparity, cell = (
         view.layout.shape,
         view.disparity,
@@ -49,7 +50,7 @@ def painted_layers(view: Unfilled, clip: Rays, tint: Tensor, pulse: Pulse) -> tu
         pulse()
         sources, sought = shown + SUBJECT_APART * subject, goal + SUBJECT_APART * of_subject
         hole = Hole(known, wanted, known & ~outlines, sources, sought)
-        return filled(view.colour, hole, tint_on(goal, ~known, clip, tint))
+        return filled(view.colour, hole, tint_on(goal, ~known, rays, clip.tint))
 
     alphas = [resize(each.present.byte() * 255, size) for each in hidden]
     holes = [

@@ -113,13 +113,7 @@ class Subject:
 
     def prompt(self, numbers: list[int], cameras: Tensor, has_camera: bool = True) -> Prompt:
         anchors = [self.anchors[number] for number in numbers]
-        cells = [anchor.cells for anchor in anchors if anchor.cells is not None]
-        return Prompt(
-            torch.stack([anchor.tokens.flatten() for anchor in anchors]),
-            torch.stack(cells) if cells else None,
-            self.model.codec.code_vectors(cameras),
-            torch.full((len(anchors),), has_camera, device=self.device),
-        )
+        return self.model.prompt(anchors, cameras if has_camera else None)
 
     @torch.no_grad()
     def flows(

@@ -6,6 +6,7 @@ colour channel of the tint of whatever is revealed there.
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -18,9 +19,9 @@ from ...depth_estimate import DepthEstimate
 from ...diffuse import diffuse
 from ...errors import CamViGError
 from ...flow import track
-from ...raster import blur, resize, shape_of
+from ...raster import blur, pool, resize, shape_of
 from ..depth_network import OUTPUTS, DepthNetwork, Reading
-from ..dino import BACKBONES, PATCH, Dino, likeness
+from ..dino import BACKBONES, PATCH, Dino, last_block, likeness
 from .base import Anchor, VideoTokenizer, squashed
 from .digits import photo_digits, video_digits
 from .motion import measure_tint
@@ -54,8 +55,18 @@ class AnchoredConfig:
     widening: int = 40
     """Percent by which the disparity is widened. A network that has seen only renders makes real
     photos about this much flatter than one that has seen both."""
+    cells: Literal["summary", "disparity"] = "summary"
+    """What the transformer is told of each cell's depth: the depth network's own summary, or just
+    its disparity, so that either network can be trained without the other."""
+
+    @property
+    def told(self) -> tuple[int, int]:
+        """How many numbers a cell has in an anchor's `cells`, and in its `features`."""
+        return self.cell_features if self.cells == "summary" else 1, BACKBONES[self.backbone].width
 
     def __post_init__(self) -> None:
+        if self.cells not in ("summary", "disparity"):
+            raise CamViGError(f"cells is summary or disparity, not {self.cells!r}.")
         if self.widening not in range(101):
             raise CamViGError("widening must be from 0 to 100 percent.")
         if self.backbone not in BACKBONES:
@@ -97,7 +108,8 @@ class AnchoredTokenizer(VideoTokenizer):
         assert coarse.guide is not None
         guide = with_layout(fine.disparity, coarse.guide)
         widened = guide + (guide - guide.median()) * self.config.widening / 100
-        return replace(coarse, guide=guide, depth=replace(fine, disparity=widened))
+        cells = coarse.cells if self.config.cells == "summary" else disparity_cells(widened)
+        return replace(coarse, cells=cells, guide=guide, depth=replace(fine, disparity=widened))
 
     def anchor_from(self, pixels: Tensor, features: Tensor) -> Anchor:
         """From (128, 128, 3) pixels and their (16, 16, c) DINOv2 features."""
@@ -105,8 +117,11 @@ class AnchoredTokenizer(VideoTokenizer):
         return Anchor(
             pixels,
             self.photo_tokens(pixels),
-            self.depth_network.levelled(reading.cells[0]),
+            self.depth_network.levelled(reading.cells[0])
+            if self.config.cells == "summary"
+            else disparity_cells(reading.disparity[0, 0]),
             reading.disparity[0, 0],
+            features=last_block(features).flatten(0, 1).clone(),
         )
 
     def estimate(self, photo: Tensor, features: Tensor) -> DepthEstimate:
@@ -166,6 +181,13 @@ class AnchoredTokenizer(VideoTokenizer):
         return (
             channels.permute(0, 2, 3, 1) @ samples.new_tensor(np.linalg.inv(_OPPONENT_FROM_RGB)).T
         )
+
+
+def disparity_cells(disparity: Tensor) -> Tensor:
+    """(256, 1) from an (H, W) map, less its median: travel is in median depths, so any other level
+    is a wrong speed."""
+    cells = pool(disparity.cpu().contiguous(), (GRID, GRID)).to(disparity.device)
+    return (cells - disparity.median()).view(-1, 1)
 
 
 def with_layout(fine: Tensor, coarse: Tensor) -> Tensor:

@@ -25,6 +25,8 @@ class Anchor:
     """(H, W) where surfaces begin and end, for the detokenizer."""
     depth: DepthEstimate | None = None
     """For the scene. None where there is no depth network, and in a rough reading."""
+    features: Tensor | None = None
+    """(256, features) of DINOv2's last block."""
 
 
 def squashed(photo: Tensor, size: int) -> Tensor:
@@ -41,8 +43,8 @@ class VideoTokenizer(nn.Module, ABC):
 
     @abstractmethod
     def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
-        """Read an (H, W, 3) photo of any size. `rough` may save time at the cost of the
-        decoded outlines; what the transformer is given stays the same."""
+        """Read an (H, W, 3) photo of any size. `rough` may save time at the cost of
+        outlines."""
 
     @abstractmethod
     def encode(self, frames: Tensor) -> Tensor:

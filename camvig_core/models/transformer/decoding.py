@@ -15,10 +15,9 @@ from torch.nn import functional as F
 
 from ...clip import CELLS
 from ..blocks import Block, CacheSlot, new_cache
-from .model import PREFIX, SPANS, Prompt, VideoTransformer
+from .model import SPANS, Prompt, VideoTransformer
 
 TOKENS = SPANS * CELLS
-LENGTH = PREFIX + TOKENS
 LOOKAHEAD = 32
 """On a CPU, a pass over this many tokens takes about as long as two or three over one."""
 
@@ -30,17 +29,21 @@ class Decoder:
         """With `fixed_shapes`, passes read the whole cache through a mask, as CUDA graphs need."""
         self.model, self.fixed_shapes = model, fixed_shapes
         self.stride = LOOKAHEAD if model.last_token else CELLS
-        cells = model.cell_inputs(prompt)
+        self.prefix, self.length = model.config.prefix, model.config.prefix + TOKENS
+        first, cells = model.cell_inputs(prompt)
         self.inputs = model.frame_inputs(prompt, cells).flatten(1, 2).float()
         self.scale = model.steering(prompt)[0]
-        self.places = torch.arange(LENGTH, device=cells.device)
-        self.bias = F.pad(model.prefix_bias(prompt), (0, TOKENS))[:, None, None]
+        self.places = torch.arange(self.length, device=cells.device)
+        bias = model.prefix_bias(prompt, self.inputs.new_zeros(len(cells), CELLS))
+        self.bias = F.pad(bias, (0, TOKENS))[:, None, None]
         self.masked = bool(fixed_shapes or model.last_token or not prompt.has_camera.all())
 
         device, dtype = cells.device.type, torch.float32
         if device in ("cpu", "cuda") and torch.is_autocast_enabled(device):
             dtype = torch.get_autocast_dtype(device)
-        self.cache = new_cache(len(model.blocks), model.config.heads, cells, LENGTH, dtype).unbind()
+        self.cache = new_cache(
+            len(model.blocks), model.config.heads, cells, self.length, dtype
+        ).unbind()
         self.weights = [_cast_weights(block, dtype) for block in model.blocks]
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor, Tensor, Tensor] | None = None
 
@@ -48,8 +51,7 @@ class Decoder:
         self.tokens = prompt.photo.repeat(1, SPANS)
         """(B, 1024) final up to `done`, and guesses from there on."""
         self._begin_frame(prompt.photo)
-        prefix = model.prefix_inputs(cells, model.camera_inputs(prompt))
-        self._run(prefix, self.places[:PREFIX], PREFIX)
+        self._run(model.prefix_inputs(prompt, first), self.places[: self.prefix], self.prefix)
 
     @property
     def window(self) -> slice:
@@ -60,13 +62,13 @@ class Decoder:
     def step(self) -> Tensor:
         """(B, stride, width)"""
         window, model = self.window, self.model
-        x, at = self.inputs[:, window], self.places[PREFIX:][window]
+        x, at = self.inputs[:, window], self.places[self.prefix :][window]
         if model.last_token:
             before = model.video_embedding(self.tokens.roll(1, 1)[:, window])
-            x = x + model.last_token(before) * (at > PREFIX)[:, None]
+            x = x + model.last_token(before) * (at > self.prefix)[:, None]
         if self.fixed_shapes and x.is_cuda:
             return self._replay(x, at)
-        return self._run(x, at, LENGTH if self.fixed_shapes else PREFIX + window.stop)
+        return self._run(x, at, self.length if self.fixed_shapes else self.prefix + window.stop)
 
     def accept(self, drawn: Tensor) -> None:
         """Take the (B, stride) tokens drawn from the last step's states."""
@@ -93,7 +95,7 @@ class Decoder:
     def _run(self, x: Tensor, at: Tensor, seen: int) -> Tensor:
         mask = None
         if self.masked:
-            causal = self.model.last_token and seen > PREFIX  # the prefix attends both ways
+            causal = self.model.last_token and seen > self.prefix  # the prefix attends both ways
             later = self.places[:seen] > (at if causal else at[-1:])[:, None]
             mask = torch.where(later, -math.inf, self.bias[..., :seen])
         for block, weights, memory in zip(self.model.blocks, self.weights, self.cache, strict=True):
@@ -108,10 +110,15 @@ class Decoder:
                 side = torch.cuda.Stream()
                 side.wait_stream(torch.cuda.current_stream())
                 with torch.cuda.stream(side):  # kernels must be chosen before capture
-                    self._run(fixed_x, fixed_at, LENGTH)
+                    self._run(fixed_x, fixed_at, self.length)
                 torch.cuda.current_stream().wait_stream(side)
                 with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-                    self._graph = graph, fixed_x, fixed_at, self._run(fixed_x, fixed_at, LENGTH)
+                    self._graph = (
+                        graph,
+                        fixed_x,
+                        fixed_at,
+                        self._run(fixed_x, fixed_at, self.length),
+                    )
         graph, fixed_x, fixed_at, states = self._graph
         fixed_x.copy_(x)
         fixed_at.copy_(at)

@@ -26,28 +26,34 @@ class ValueEmbedding(nn.Module):
 
 
 class OrdinalHead(nn.Module):
-    """A logistic distribution over each digit's values, so that a near miss costs little."""
+    """A logistic distribution over each digit's values, so that a near miss costs little. The first
+    digit has a mixture of `modes` of them."""
 
     ordered = True
 
-    def __init__(self, digits: Digits, width: int) -> None:
+    def __init__(self, digits: Digits, width: int, modes: int = 1) -> None:
         super().__init__()
         self.digits, self.levels = digits, digits.levels
         self.linear = nn.Linear(width, 2 * len(self.levels))
         nn.init.zeros_(self.linear.weight)
         nn.init.zeros_(self.linear.bias)
+        self.others = nn.Linear(width, 3 * (modes - 1)) if modes > 1 else None
+        if self.others:
+            nn.init.zeros_(self.others.weight)
+            # Centres to either side, or the modes would never part; then scales and odds.
+            starts = torch.linspace(-0.2, 0.2, modes - 1), torch.full((2 * modes - 2,), -1.5)
+            self.others.bias = nn.Parameter(torch.cat(starts))
 
     def _log_probability(self, hidden: Tensor, digits: Tensor) -> Tensor:
-        centre, log_scale = self.linear(hidden).float().chunk(2, -1)
-        sharpness = (3.5 - log_scale).clamp(max=8).exp()
-        low, high = (
-            (self.digits.value_at(digits + half) - UNIT * centre) * sharpness
-            for half in (-0.5, 0.5)
-        )
-        # The first and last values take in all that lies beyond them.
-        first, last = digits == 0, digits >= 2 * self.digits.middles - 1
-        between = torch.log(-torch.expm1(low - high) + 1e-12)
-        return F.logsigmoid(high) * ~last + F.logsigmoid(-low) * ~first + between * ~(first | last)
+        low, high = (self.digits.value_at(digits + half) for half in (-0.5, 0.5))
+        bins = low, high, digits == 0, digits >= 2 * self.digits.middles - 1
+        each = _logistic(*self.linear(hidden).float().chunk(2, -1), *bins)
+        if not self.others:
+            return each
+        centre, log_scale, odds = self.others(hidden).float().chunk(3, -1)
+        others = _logistic(centre, log_scale, *(x[..., :1] for x in bins))
+        modes = torch.cat([each[..., :1], others], -1) + F.pad(odds, (1, 0)).log_softmax(-1)
+        return torch.cat([modes.logsumexp(-1, keepdim=True), each[..., 1:]], -1)
 
     def loss(self, hidden: Tensor, tokens: Tensor) -> Tensor:
         """(..., digits) negative log-likelihood."""
@@ -58,6 +64,15 @@ class OrdinalHead(nn.Module):
         digit = len(earlier)
         every = torch.arange(self.levels[digit], device=hidden.device)[:, None]
         return self._log_probability(hidden[..., None, :], every)[..., digit]
+
+
+def _logistic(centre: Tensor, log_scale: Tensor, *bins: Tensor) -> Tensor:
+    """The log of its mass in bins, given as low and high ends and whether each is first or last.
+    Those take in all that lies beyond them."""
+    sharpness, (first, last) = (3.5 - log_scale).clamp(max=8).exp(), bins[2:]
+    low, high = ((end - UNIT * centre) * sharpness for end in bins[:2])
+    between = torch.log(-torch.expm1(low - high) + 1e-12)
+    return F.logsigmoid(high) * ~last + F.logsigmoid(-low) * ~first + between * ~(first | last)
 
 
 class BitEmbedding(nn.Module):

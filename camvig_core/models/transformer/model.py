@@ -3,6 +3,7 @@
     bos task <video> frame 0 </video> <audio> camera </audio> | video
 
 The prefix attends both ways and takes no loss. A clip has a fixed length, so no end is predicted.
+The config says by which ways the photo and the camera come in, and the prefix is one of each.
 """
 
 import math
@@ -20,15 +21,19 @@ from ..blocks import Block
 from ..codec import codec
 from ..tokenizers.digits import photo_digits, video_digits
 from .heads import BitEmbedding, FactorisedHead, NearbyEmbedding, OrdinalHead, ValueEmbedding
+from .surroundings import Surroundings
 
 SPANS = LATENT_FRAMES - 1
 STEPS_A_SPAN = codec.STEPS // SPANS
 MARKS = 6
-PREFIX = MARKS + CELLS + codec.TOKENS
+CAMERA_WAYS = ("prefix", "steering")
+PHOTO_WAYS = ("prefix", "aligned", "surroundings", "features")
 
 
 @dataclass(frozen=True)
 class TransformerConfig:
+    """The defaults are those of version 1 checkpoints, which store only the first five."""
+
     width: int = 128
     layers: int = 4
     heads: int = 2
@@ -37,8 +42,29 @@ class TransformerConfig:
     nearby: int = 0
     """Lookup-free tokens only: each cell is shown the latent frame before, this many cells around.
     Attention can learn to fetch them, but not within a small budget."""
+    camera: tuple[str, ...] = CAMERA_WAYS
+    """`steering`: a latent frame is scaled and shifted by the camera tokens of its own span."""
+    photo: tuple[str, ...] = PHOTO_WAYS[:2]
+    """`aligned`: each video token is told its own cell of the photo. The other two add to what is
+    told of a cell: the pixels around it and, in a living clip, DINOv2's features of it."""
+    modes: int = 1
+    """Anchored tokens only: peaks that sideways motion may have. Wind blows either way or not at
+    all, which takes three."""
+
+    @property
+    def prefix(self) -> int:
+        """Its length."""
+        return MARKS + CELLS * ("prefix" in self.photo) + codec.TOKENS * ("prefix" in self.camera)
 
     def __post_init__(self) -> None:
+        if not self.camera or not set(self.camera) <= set(CAMERA_WAYS):
+            raise CamViGError("camera is prefix, steering or both.")
+        if not set(self.photo) & set(PHOTO_WAYS[:2]) or not set(self.photo) <= set(PHOTO_WAYS):
+            raise CamViGError(
+                "photo is prefix, aligned or both, and any of surroundings and features."
+            )
+        if self.modes not in range(1, 9):
+            raise CamViGError(f"modes must be from 1 to 8, not {self.modes}.")
         if self.nearby not in range(GRID):
             raise CamViGError(f"nearby must be from 0 to {GRID - 1} cells, not {self.nearby}.")
         if self.order not in ("frame", "token"):
@@ -62,13 +88,19 @@ class Prompt:
     """(B, 424, 4) the code vector of each camera token."""
     has_camera: Tensor
     """(B,) where false, the camera block is left out."""
+    pixels: Tensor | None = None
+    """(B, 64, 64, 3) the photo."""
+    features: Tensor | None = None
+    """(B, 256, features) DINOv2's. They ask for a living clip, and are 0 or None in any other."""
 
 
 class VideoTransformer(nn.Module):
     camera_trained: Tensor
 
-    def __init__(self, config: TransformerConfig, cell_features: int | None) -> None:
-        """`cell_features` is the anchored tokenizer's; None stands for lookup-free tokens."""
+    def __init__(
+        self, config: TransformerConfig, cell_features: int | None, prior_features: int = 0
+    ) -> None:
+        """The sizes are the anchored tokenizer's; None stands for lookup-free tokens."""
         super().__init__()
         self.config, width = config, config.width
         self.register_buffer("camera_trained", torch.tensor(False))
@@ -78,79 +110,102 @@ class VideoTransformer(nn.Module):
         if cell_features:
             self.photo_embedding = ValueEmbedding(photo_digits(), width)
             self.video_embedding = ValueEmbedding(video_digits(), width)
-            self.head = OrdinalHead(video_digits(), width)
+            self.head = OrdinalHead(video_digits(), width, config.modes)
             nn.init.zeros_(self.photo_embedding.linear.weight)
         else:
             self.photo_embedding, self.video_embedding = BitEmbedding(width), BitEmbedding(width)
             self.head = FactorisedHead(width)
         self.cell_embedding = nn.Linear(cell_features, width, bias=False) if cell_features else None
         self.last_token = nn.Linear(width, width, bias=False) if config.order == "token" else None
-        self.camera_embedding = nn.Linear(codec.STRIDE, width)
-        self.span_embedding = nn.Sequential(
-            nn.Linear(STEPS_A_SPAN * codec.STRIDE, 2 * width),
-            nn.SiLU(),
-            nn.Linear(2 * width, 2 * width),
-        )
+        self.camera_embedding = self.span_embedding = self.camera_places = None
+        if "prefix" in config.camera:
+            self.camera_embedding = nn.Linear(codec.STRIDE, width)
+        if "steering" in config.camera:
+            self.span_embedding = nn.Sequential(
+                nn.Linear(STEPS_A_SPAN * codec.STRIDE, 2 * width),
+                nn.SiLU(),
+                nn.Linear(2 * width, 2 * width),
+            )
         self.coordinates = nn.Linear(2, width)
         self.marks = nn.Parameter(torch.randn(MARKS, width))
         self.cell_places = nn.Parameter(torch.zeros(CELLS, width))
-        self.camera_places = nn.Parameter(0.3 * torch.randn(codec.TOKENS, width))
+        if self.camera_embedding:
+            self.camera_places = nn.Parameter(0.3 * torch.randn(codec.TOKENS, width))
         self.frame_places = nn.Parameter(0.3 * torch.randn(LATENT_FRAMES, width))
         self.blocks = nn.ModuleList(Block(width, config.heads) for _ in range(config.layers))
         self.norm = nn.LayerNorm(width)
         self.nearby = None
         if config.nearby and not cell_features:
             self.nearby = NearbyEmbedding(config.nearby, width)
+        self.surroundings = Surroundings(width) if "surroundings" in config.photo else None
+        self.feature_embedding = None
+        if "features" in config.photo and prior_features:
+            self.feature_embedding = nn.Linear(prior_features, width, bias=False)
 
-    def cell_inputs(self, prompt: Prompt) -> Tensor:
-        """(B, 256, width) what every latent frame is told about each cell."""
+    def cell_inputs(self, prompt: Prompt, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """(B, cells, width) what frame 0 is told about each cell, and what the later ones are."""
         centres = 4 * pixel_centres(GRID, GRID, self.marks.device).flatten(0, 1) - 2
-        x = self.photo_embedding(prompt.photo) + (self.cell_places + self.coordinates(centres))
-        return x + self.cell_embedding(prompt.cells) if self.cell_embedding else x
+        places = (self.cell_places + self.coordinates(centres)).expand(len(prompt.photo), -1, -1)
+        x = self.photo_embedding(prompt.photo) + places
+        if self.cell_embedding:
+            x = x + self.cell_embedding(prompt.cells)
+        if self.surroundings:
+            x = x + self.surroundings(prompt.pixels)
+        x = _subset(x, kept)
+        if self.feature_embedding and prompt.features is not None:
+            x = x + self.feature_embedding(_subset(prompt.features, kept))
+        return x, x if "aligned" in self.config.photo else _subset(places, kept)
 
-    def camera_inputs(self, prompt: Prompt) -> Tensor:
-        return self.camera_embedding(prompt.camera) + self.camera_places
-
-    def prefix_inputs(self, cells: Tensor, camera: Tensor) -> Tensor:
+    def prefix_inputs(self, prompt: Prompt, cells: Tensor, heard: Tensor | None = None) -> Tensor:
         marks, photo = self.marks.expand(len(cells), -1, -1), cells + self.frame_places[0]
+        camera = photo[:, :0]
+        if self.camera_embedding:
+            camera = _subset(self.camera_embedding(prompt.camera) + self.camera_places, heard)
+        photo = photo if "prefix" in self.config.photo else photo[:, :0]
         return torch.cat([marks[:, :3], photo, marks[:, 3:5], camera, marks[:, 5:]], 1)
 
     def frame_inputs(self, prompt: Prompt, cells: Tensor) -> Tensor:
-        """(B, 4, cells, width), before any generated token is added.
-
-        Each latent frame is scaled and shifted by the camera tokens of its own span of time, which
-        a small model learns from far sooner than it learns to attend to them.
-        """
+        """(B, 4, cells, width), before any generated token is added."""
         scale, shift = self.steering(prompt)
         return cells[:, None] * (1 + scale) + shift + self.frame_places[1:, None]
 
     def steering(self, prompt: Prompt) -> tuple[Tensor, ...]:
-        """That scale and shift, each (B, 4, 1, width)."""
+        """A scale and a shift, each (B, 4, 1, width), which a small model learns from far sooner
+        than it learns to attend to the camera tokens."""
+        if not self.span_embedding:
+            return (self.marks.new_zeros(len(prompt.photo), SPANS, 1, self.config.width),) * 2
         steps = prompt.camera.unflatten(1, (codec.LEVELS, codec.STEPS)).sum(1)
         spans = steps[:, -SPANS * STEPS_A_SPAN :].reshape(len(steps), SPANS, 1, -1)
         return (self.span_embedding(spans) * prompt.has_camera[:, None, None, None]).chunk(2, -1)
 
-    def prefix_bias(self, prompt: Prompt, cells: int = CELLS, heard: int = codec.TOKENS) -> Tensor:
-        """(B, prefix) added to attention. Hides an absent camera; lets a subset stand for all."""
-        photo = [0.0] * 3 + [math.log(CELLS / cells)] * cells + [0.0]
-        camera = [0.0] + [math.log(codec.TOKENS / heard)] * heard + [0.0]
-        bias = self.marks.new_tensor(photo + camera).repeat(len(prompt.photo), 1)
-        bias[~prompt.has_camera, len(photo) :] = -math.inf
-        return bias
+    def prefix_bias(self, prompt: Prompt, cells: Tensor, heard: int = codec.TOKENS) -> Tensor:
+        """(B, prefix) added to attention. Hides an absent camera; lets a subset stand for all.
+
+        `cells` is (B, n), the photo's part of it.
+        """
+        photo = F.pad(cells if "prefix" in self.config.photo else cells[:, :0], (3, 1))
+        tokens = [math.log(codec.TOKENS / heard)] * heard if self.camera_embedding else []
+        camera = cells.new_tensor([0.0, *tokens, 0.0]).where(prompt.has_camera[:, None], -math.inf)
+        return torch.cat([photo, camera], 1)
 
     def forward(
-        self, prompt: Prompt, video: Tensor, kept: Tensor | None = None, heard: Tensor | None = None
+        self,
+        prompt: Prompt,
+        video: Tensor,
+        kept: Tensor | None = None,
+        heard: Tensor | None = None,
+        stands_for: Tensor | None = None,
     ) -> Tensor:
         """(B, 4, cells, width) states, each blind to its own and later of the (B, 4, 256) tokens.
 
         `kept` and `heard` are (B, n) ascending subsets of the cells and of the camera tokens.
-        Training on subsets is several times cheaper.
+        Training on subsets is several times cheaper. Cells that were not drawn evenly each
+        `stands_for` its own number of the 256.
         """
-        cells, camera = (
-            _subset(self.cell_inputs(prompt), kept),
-            _subset(self.camera_inputs(prompt), heard),
-        )
-        count, prefix = cells.shape[1], self.prefix_inputs(cells, camera)
+        first, cells = self.cell_inputs(prompt, kept)
+        count, prefix = cells.shape[1], self.prefix_inputs(prompt, first, heard)
+        if stands_for is None:
+            stands_for = self.marks.new_full((len(cells), count), CELLS / count)
         above = self.video_embedding(_subset(video[:, :-1].mT, kept).mT)
         x = self.frame_inputs(prompt, cells) + F.pad(above, (0, 0, 0, 0, 1, 0))
         if self.nearby:
@@ -168,8 +223,8 @@ class VideoTransformer(nn.Module):
         else:
             turns = turns // count
         turns = F.pad(turns, (prefix.shape[1], 0), value=-1)
-        bias = self.prefix_bias(prompt, count, camera.shape[1])
-        bias = F.pad(bias, (0, SPANS * count), value=math.log(CELLS / count))
+        weights, tokens = stands_for.log(), codec.TOKENS if heard is None else heard.shape[1]
+        bias = torch.cat([self.prefix_bias(prompt, weights, tokens), weights.repeat(1, SPANS)], 1)
         mask = torch.where(turns <= turns[:, None], bias[:, None, None], -math.inf)
         x = torch.cat([prefix, x.flatten(1, 2)], 1)
         for block in self.blocks:

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -62,6 +62,8 @@ def sample(
     generator = torch.Generator().manual_seed(seed % 2**64)
     # Made on the CPU, so that a seed means the same on any device.
     noise = (_quantiles(generator) if head.ordered else _gumbels(generator, head.levels)).to(device)
+    if head.ordered and model.config.modes > 1:
+        noise[0] = _to_one_side(noise[0])
     # Half precision and a graph pay only over many passes; four passes keep their exact motion.
     fast = model.config.order == "token" and device.type == "cuda"
     with torch.autocast("cuda", torch.float16) if fast else nullcontext():
@@ -113,9 +115,14 @@ def _quantiles(generator: torch.Generator) -> Tensor:
     return torch.special.ndtr(fields[..., 0]).repeat(1, SPANS)
 
 
+def _to_one_side(quantiles: Tensor) -> Tensor:
+    """Between a wind's two ways lies stillness, and beyond them are cells that seldom move. These
+    stay near one quartile, where a cell moves if it is likelier to than not."""
+    side = torch.where(quantiles.mean() < 0.5, -1, 1)
+    return 0.5 + side * (0.19 + 0.16 * (quantiles - 0.5).abs())
+
+
 def _with_uncontrolled(prompt: Prompt) -> Prompt:
-    photo, camera = torch.cat([prompt.photo] * 2), torch.cat([prompt.camera] * 2)
-    cells = None if prompt.cells is None else torch.cat([prompt.cells] * 2)
-    return Prompt(
-        photo, cells, camera, torch.cat([prompt.has_camera, torch.zeros_like(prompt.has_camera)])
-    )
+    twice = {name: torch.cat([x, x]) for name, x in vars(prompt).items() if x is not None}
+    heard = torch.cat([prompt.has_camera, torch.zeros_like(prompt.has_camera)])
+    return replace(prompt, **twice | {"has_camera": heard})

@@ -7,20 +7,23 @@ from camvig_core import CamViGError, Sampling
 from camvig_core.models.tokenizers.digits import split
 from camvig_core.models.transformer import decoding
 from camvig_core.models.transformer.decoding import Decoder
-from camvig_core.models.transformer.model import PREFIX, Prompt, TransformerConfig, VideoTransformer
+from camvig_core.models.transformer.model import Prompt, TransformerConfig, VideoTransformer
 from camvig_core.models.transformer.sampling import _gumbels, draw, sample
 
 KINDS = [("frame", 8), ("token", None)]
 
 
-def setup(order, features):
+def setup(order, features, **switches):
     torch.manual_seed(0)
-    model = VideoTransformer(TransformerConfig(16, 2, 2, order, nearby=1), features).eval()
+    config = TransformerConfig(16, 2, 2, order, nearby=1, **switches)
+    model = VideoTransformer(config, features, 5).eval()
     for weight in model.parameters():
         weight.requires_grad_(False).add_(0.1 * torch.randn_like(weight))
     cells = torch.randn(2, 256, features) if features else None
-    photo, video = torch.randint(2**18, (2, 256)), torch.randint(2**18, (2, 4, 256))
-    return model, Prompt(photo, cells, torch.randn(2, 424, 4), torch.tensor([True, False])), video
+    photo = torch.randint(2**18, (2, 256))
+    prompt = Prompt(photo, cells, torch.randn(2, 424, 4), torch.tensor([True, False]))
+    video = torch.randint(2**18, (2, 4, 256))
+    return model, replace(prompt, pixels=torch.rand(2, 64, 64, 3)), video
 
 
 def states_along(decoder, video):
@@ -34,7 +37,7 @@ def states_along(decoder, video):
 
 
 def test_the_prefix_is_686_tokens():
-    assert PREFIX == 686
+    assert TransformerConfig().prefix == 686
 
 
 @pytest.mark.parametrize("fixed_shapes", [False, True])
@@ -43,6 +46,47 @@ def test_cached_states_match_uncached_ones(order, features, fixed_shapes):
     model, prompt, video = setup(order, features)
     states = states_along(Decoder(model, prompt, fixed_shapes), video)
     assert torch.allclose(states, model(prompt, video).flatten(1, 2), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "switches",
+    [
+        {"camera": ("prefix",), "photo": ("prefix",)},
+        {"camera": ("steering",), "photo": ("aligned", "surroundings", "features"), "modes": 3},
+    ],
+)
+@pytest.mark.parametrize(("order", "features"), KINDS)
+def test_either_way_alone_brings_in_the_camera_and_the_photo(order, features, switches):
+    model, prompt, video = setup(order, features, **switches)
+    prompt = replace(prompt, features=torch.randn(2, 256, 5))
+    states = model(prompt, video)
+    cached = states_along(Decoder(model, prompt), video)
+    assert torch.allclose(cached, states.flatten(1, 2), atol=1e-4)
+    moved = (model(replace(prompt, camera=-prompt.camera), video) - states).abs().amax((1, 2, 3))
+    assert moved[0] > 1e-3 and moved[1] == 0
+    assert not torch.allclose(model(replace(prompt, photo=prompt.photo.flip(0)), video), states)
+    assert len(model.state_dict()) != len(setup(order, features)[0].state_dict())
+
+
+@pytest.mark.parametrize("switches", [{"camera": ()}, {"photo": ("features",)}, {"modes": 0}])
+def test_a_model_must_hear_the_camera_and_see_the_photo(switches):
+    with pytest.raises(CamViGError):
+        TransformerConfig(**switches)
+
+
+def test_a_wind_blows_one_way_over_the_whole_frame_and_seeds_choose_which():
+    model, prompt, _ = setup("frame", 8, modes=3)
+    model.head.linear.weight.zero_(), model.head.others.weight.zero_()
+    model.head.linear.bias.copy_(torch.tensor([0, 0, 0, -4, -4, -4]))
+    # To the left or the right, each far likelier than stillness.
+    model.head.others.bias.copy_(torch.tensor([-0.5, 0.5, -2, -2, 3, 3]))
+    sides = set()
+    for seed in range(6):
+        tokens = sample(model, prompt, Sampling(motion_temperature=1), seed)
+        across = model.head.digits.values(tokens)[..., 0]
+        assert across.abs().min() > 0.04 and across.sign().std() == 0
+        sides.add(float(across.sign().max()))
+    assert sides == {-1, 1}
 
 
 @pytest.mark.parametrize(("order", "features", "blind"), [("frame", 8, 512), ("token", None, 301)])
