@@ -34,8 +34,8 @@ STAGES: dict[str, tuple[Callable[..., Task], Any]] = {
     "transformer": (transformer.TransformerTask, transformer.Settings),
 }
 _KEYS = ("version", "preset", "start_from", "afresh", "seed", "model", "data", "stage")
-_GROWABLE = {"outputs", "depth_grid", "widening"}
-"""Keys of the model that may change under trained weights. New outputs start at random."""
+_GROWABLE = {"outputs", "depth_grid", "widening", "backbone", "cells"}
+"""Keys of the model that may change under trained weights. Layers that are new start at random."""
 _PATH_KEYS = ("path", "config", "cameras", "furniture")
 
 Table = dict[str, Any]
@@ -141,10 +141,17 @@ def _origin(
         ours, theirs = (flattened(getattr(each, part)) for each in (model, base))
         if part not in afresh and any(ours[k] != theirs[k] for k in ours.keys() - _GROWABLE):
             raise CamViGError(f'[model.{part}] does not fit its weights: add afresh = ["{part}"]')
-    cells = [getattr(each.tokenizer, "cell_features", None) for each in (model, base)]
-    if cells[0] != cells[1] and "transformer" not in afresh:
-        raise CamViGError('the transformer reads the cell_features: add "transformer" to afresh')
+    if _told(model) != _told(base) and "transformer" not in afresh:
+        raise CamViGError(
+            "the transformer reads the cell_features, the cells and any backbone's features that "
+            'these keys change: add "transformer" to afresh'
+        )
     return model, start_from, afresh
+
+
+def _told(model: ModelConfig) -> tuple[int, ...]:
+    told = getattr(model.tokenizer, "told", ())
+    return told if "features" in model.transformer.photo else told[:1]
 
 
 def _check_sizes(model: ModelConfig) -> None:

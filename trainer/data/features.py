@@ -3,6 +3,7 @@
 from functools import cache
 
 import torch
+from torch import Tensor
 
 from camvig_core.clip import GRID
 from camvig_core.models.dino import BACKBONES, PATCH, Dino
@@ -17,10 +18,15 @@ def _dino(backbone: str) -> Dino:
     return Dino(name=backbone).to(World.current().device)
 
 
+def features_of(photo: Tensor, backbone: str, grid: int) -> Tensor:
+    """(grid, grid, features) of an (H, W, 3) uint8 photo."""
+    pixels = squashed(photo / 255, PATCH * grid).to(World.current().device)
+    return _dino(backbone)(pixels.permute(2, 0, 1)[None])[0]
+
+
 def dino_features(photos: ShardSet, backbone: str, grid: int = GRID) -> Records:
     def make(index: int) -> Record:
-        photo = squashed(photos.read(index, "photo") / 255, PATCH * grid).to(World.current().device)
-        return {"features": _dino(backbone)(photo.permute(2, 0, 1)[None])[0].half()}
+        return {"features": features_of(photos.read(index, "photo"), backbone, grid).half()}
 
     layout: Layout = {"features": (torch.float32, [(grid, grid, BACKBONES[backbone].features)])}
     return photos.derived(backbone if grid == GRID else f"{backbone}-{grid}", layout, make)

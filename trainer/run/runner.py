@@ -148,15 +148,17 @@ def _checked(recipe: Recipe, run: Run, world: World) -> Ledger:
             _check_needs(stage, recipe, run)
     if world.leads:
         check_sources(recipe.data)
-    _check_ending(recipe.stages[-1], run, world)
+    _check_ending(recipe, run, world)
     ledger = Ledger(recipe, run.folder / "stages")
     for note in ledger.check(run.accept_changes):
         world.say(note)
     return ledger
 
 
-def _check_ending(last: Stage, run: Run, world: World) -> None:
-    if last.kind == "transformer":
+def _check_ending(recipe: Recipe, run: Run, world: World) -> None:
+    last, cells = recipe.stages[-1], getattr(recipe.model.tokenizer, "cells", None)
+    apart = cells == "disparity" and {stage.kind for stage in recipe.stages} == {"anchored"}
+    if last.kind == "transformer" or apart:
         return
     fault = (
         f"Stage {last.name} changes what the transformer reads, and no transformer stage follows, "
@@ -189,8 +191,10 @@ def _starting_model(recipe: Recipe, latest: Path | None) -> CamViG:
     model = CamViG(recipe.model)
     if start:
         for part in set(keys_of(recipe.model)) - set(recipe.afresh):
-            # Not strict: the recipe has been checked, and may only add or drop whole outputs.
-            getattr(model, part).load_state_dict(getattr(start, part).state_dict(), strict=False)
+            # The recipe has been checked, and may only change the outputs or the backbone.
+            ours, theirs = (getattr(each, part).state_dict() for each in (model, start))
+            fitting = {k: v for k, v in theirs.items() if k in ours and ours[k].shape == v.shape}
+            getattr(model, part).load_state_dict(fitting, strict=False)
     return model
 
 

@@ -21,6 +21,7 @@ from ..data.shards import ClipSet, ShardSet, TrainingData
 from ..run.parallel import World
 from ..task import Batch, Task
 from .depth_losses import EDGE_RARITY, PAIRED, embedding_loss, map_loss, slope_loss, spread
+from .refit import refit_input, shares_trunk
 
 Example = tuple[DepthExamples, int]
 MOST_VALIDATED = 192
@@ -42,7 +43,8 @@ class Settings:
     """Of a real photo's disparity, which is guessed, away from its masks. At 0 real photos are
     left out altogether."""
     teacher: str = "bundled"
-    """The checkpoint whose estimates, cut into pieces, are those guesses."""
+    """The checkpoint whose estimates, cut into pieces, are those guesses. "self" is the weights
+    that the stage begins with."""
     grid: int = GRID
     """Cells a side at which photos are read."""
 
@@ -70,14 +72,17 @@ class AnchoredTask(Task):
                 train, held_out = [*train, stills], [*held_out, held]
         if not (train and held_out):
             raise CamViGError('The "anchored" stage needs depth: add a source other than video.')
-        if not self.reader.feature_mean.any():
+        new_backbone, teacher = not self.reader.feature_mean.any(), tokenizer
+        if settings.teacher != "self" and (new_backbone or (data.stills and settings.guess_weight)):
+            teacher = _teacher(settings.teacher)
+        if new_backbone:
             first = dino_features(train[0], tokenizer.config.backbone, settings.grid)
             some = range(0, len(first), 1 + len(first) // 128)
             features = torch.stack([first.read(n, "features") for n in some]).flatten(0, 2)
             self.reader.feature_mean.copy_(features.mean(0))
             self.reader.feature_scale.copy_(1 / (features.std(0) + 0.05))
-
-        teacher = _teacher(settings.teacher) if data.stills and settings.guess_weight else tokenizer
+            if teacher is not tokenizer and shares_trunk(self.reader, teacher.depth_network):
+                refit_input(tokenizer, teacher, train, settings.grid)
 
         def examples(sets: list[ShardSet]) -> list[Example]:
             made = [
