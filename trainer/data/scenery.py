@@ -1,0 +1,135 @@
+"""Where stills show sky and water, by a linear probe on DINOv2 that a few boxes teach."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from tqdm import tqdm
+
+from camvig_core.clip import CELLS, GRID
+from camvig_core.errors import CamViGError
+from camvig_core.models.dino import BACKBONES, PATCH, Dino, last_block
+from camvig_core.models.tokenizers.base import squashed
+from camvig_core.raster import pool, resize
+from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
+
+from ..run.parallel import World
+from .features import dino_features
+from .labels import KINDS, SKY, STILL, Labels, labelled_cells
+from .photo_folder import PhotoFolder
+from .shards import Layout, Record, Records, ShardSet
+
+VERSION = 1
+"""Part of the name of whatever is stored, so raise it with any change to the results."""
+PROBE_GRID = 20
+MOST_CELLS = 96
+"""Of one kind from one photo, so that a wide sky does not outvote a narrow river."""
+DECAY = 1e-2
+"""On the probe's weights. A photo's cells are much alike, so there is less data than it seems."""
+SURE = 0.6
+"""The chance above which a cell moves. Over a half, since a sliding wall is worse than a still
+cloud."""
+SMALLEST_PATCH = 4
+"""In cells. Fewer that move by themselves are mostly mistakes."""
+
+
+def fit_probe(labels: Labels, photos: PhotoFolder, backbone: str, cache: Path) -> Tensor:
+    """(features + 1, 3) weights, then biases, from DINOv2's features to the logits of KINDS.
+    Only the labelled photos of the training split are used."""
+    used = [file for file in photos.photos(False) if file.name in labels]
+    cells = {file: labelled_cells(labels[file.name], PROBE_GRID) for file in used}
+    for what, found in ("sky or water", torch.gt), ("still things", torch.eq):
+        if not any(found(kinds, STILL).any() for kinds in cells.values()):
+            raise CamViGError(
+                f"The labels mark no {what} in the training photos of {photos.root}, of which "
+                f"they name {len(used)}. Label some of those photos, by their file names."
+            )
+    digest = _digest(kinds.numpy().tobytes() + file.read_bytes() for file, kinds in cells.items())
+    stored = cache / f"probe-{VERSION}-{backbone}-{digest}.safetensors"
+    if not stored.exists():
+        write_tensors(stored, {"probe": _fitted(*_examples(cells, photos, backbone))})
+    try:
+        return TensorFile(stored).read("probe")["probe"]
+    except DamagedFile as error:
+        raise CamViGError(f"{stored} is damaged: delete it to remake it.") from error
+
+
+def scenery(stills: ShardSet, probe: Tensor, backbone: str, grid: int) -> Records:
+    """Each still's "kinds", and the "features" of its token cells, from DINOv2 at `grid`."""
+    features = dino_features(stills, backbone, grid)
+
+    def make(index: int) -> Record:
+        seen = features.read(index, "features")
+        return {
+            "kinds": kinds_of(seen, probe, stills.read(index, "things")),
+            "features": resize(last_block(seen), (GRID, GRID)).flatten(0, 1).half(),
+        }
+
+    layout: Layout = {
+        "kinds": (torch.uint8, [(GRID, GRID)]),
+        "features": (torch.float32, [(CELLS, BACKBONES[backbone].width)]),
+    }
+    digest = _digest([probe.numpy().tobytes()])
+    return stills.derived(f"scenery-{VERSION}-{backbone}-{grid}-{digest}", layout, make)
+
+
+def kinds_of(features: Tensor, probe: Tensor, things: Tensor) -> Tensor:
+    """(16, 16) uint8 of KINDS, from (h, w, c) features and (H, W) numbers of masked things."""
+    chances = resize(_logits(features, probe).softmax(-1), (GRID, GRID))[..., SKY:]
+    covered = pool((things > 0).float()[..., None], (GRID, GRID))[..., 0]
+    moves = (chances.sum(-1) > SURE) & (covered < 0.5)
+    patches = cv2.connectedComponents(moves.byte().numpy(), connectivity=4)[1]
+    large = np.bincount(patches.ravel())[patches] >= SMALLEST_PATCH
+    return torch.where(moves & torch.from_numpy(large), SKY + chances.argmax(-1), STILL).byte()
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:12]
+
+
+def _logits(features: Tensor, probe: Tensor) -> Tensor:
+    return features @ probe[:-1] + probe[-1]
+
+
+@torch.no_grad()
+def _examples(
+    cells: dict[Path, Tensor], photos: PhotoFolder, backbone: str
+) -> tuple[Tensor, Tensor]:
+    """(n, c) features of labelled cells, and their (n,) kinds."""
+    device = World.current().device
+    dino, rng = Dino(name=backbone).to(device), np.random.default_rng(0)
+    features, kinds = [], []
+    for file, labelled in tqdm(cells.items(), "sky and water", unit="photo"):
+        photo = squashed(torch.from_numpy(photos.read(file)[0]) / 255, PATCH * PROBE_GRID)
+        seen = dino(photo.permute(2, 0, 1)[None].to(device))[0].cpu()
+        for kind in range(len(KINDS)):
+            chosen = rng.permutation(np.flatnonzero(labelled == kind))[:MOST_CELLS]
+            features.append(seen.flatten(0, 1)[chosen])
+            kinds.append(labelled.flatten()[chosen])
+    return torch.cat(features), torch.cat(kinds)
+
+
+def _fitted(features: Tensor, kinds: Tensor) -> Tensor:
+    """Logistic regression."""
+    mean = features.mean(0)
+    centred = features - mean  # which takes far fewer steps
+    probe = torch.zeros(len(mean) + 1, len(KINDS), requires_grad=True)
+    optimizer = torch.optim.LBFGS([probe], max_iter=60, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimizer.zero_grad()
+        value = F.cross_entropy(_logits(centred, probe), kinds) + DECAY * probe[:-1].square().sum()
+        value.backward()
+        return value.detach()
+
+    optimizer.step(loss)
+    weights, biases = probe.detach().split(len(mean))
+    return torch.cat([weights, biases - mean @ weights])
