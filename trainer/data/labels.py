@@ -57,7 +57,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _labels(content: Any) -> Labels:
     if not isinstance(content, dict) or not _is_number(content.get("version")):
-        raise CamViGError(f'It needs "version": {VERSION}.')
+        raise CamViGError(f'It needs "version": {VERSION}, as a number.')
     if content["version"] > VERSION:
         raise CamViGError(f"It has version {content['version']}: update CamViG to read it.")
     if not isinstance(content.get("photos"), dict):

@@ -27,7 +27,7 @@ from .shards import Layout, Record, Records, ShardSet
 VERSION = 1
 """Part of the name of whatever is stored, so raise it with any change to the results."""
 PROBE_GRID = 20
-MOST_CELLS = 96
+MOST_CELLS = 48
 """Of one kind from one photo, so that a wide sky does not outvote a narrow river."""
 DECAY = 1e-2
 """On the probe's weights. A photo's cells are much alike, so there is less data than it seems."""
@@ -122,7 +122,7 @@ def _fitted(features: Tensor, kinds: Tensor) -> Tensor:
     mean = features.mean(0)
     centred = features - mean  # which takes far fewer steps
     probe = torch.zeros(len(mean) + 1, len(KINDS), requires_grad=True)
-    optimizer = torch.optim.LBFGS([probe], max_iter=60, line_search_fn="strong_wolfe")
+    optimizer = torch.optim.LBFGS([probe], max_iter=30, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimizer.zero_grad()
