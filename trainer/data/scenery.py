@@ -83,7 +83,7 @@ def kinds_of(features: Tensor, probe: Tensor, things: Tensor) -> Tensor:
     chances = resize(_logits(features, probe).softmax(-1), (GRID, GRID))[..., SKY:]
     covered = pool((things > 0).float()[..., None], (GRID, GRID))[..., 0]
     moves = (chances.sum(-1) > SURE) & (covered < 0.5)
-    patches = cv2.connectedComponents(moves.byte().numpy(), connectivity=4)[1]
+    patches = cv2.connectedComponents(moves.byte().numpy(), connectivity=4)[1].astype(int)
     large = np.bincount(patches.ravel())[patches] >= SMALLEST_PATCH
     return torch.where(moves & torch.from_numpy(large), SKY + chances.argmax(-1), STILL).byte()
 
