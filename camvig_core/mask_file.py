@@ -1,4 +1,4 @@
-"""A subject mask on disk, as painting programs and segmenters save one."""
+"""A mask on disk, as painting programs and segmenters save one."""
 
 import math
 from pathlib import Path
@@ -13,11 +13,14 @@ from .photo import DEEP_MODES, opened, oriented, upright
 SAME_ASPECT = 0.05
 MOST_GREY = 0.5
 """A picture with more of its area between black and white than this is no mask."""
+_WHITE = {"subject": "the subject", "motion": "what may move"}
 
 
-def read_mask(file: str | Path, photo_aspect: float, photo_orientation: int) -> Tensor:
+def read_mask(
+    file: str | Path, photo_aspect: float, photo_orientation: int, kind: str = "subject"
+) -> Tensor:
     """(h, w) in 0..1, the way up that the photo is shown. Of a cut-out, it is the alpha."""
-    with opened("subject mask", file) as image:
+    with opened(f"{kind} mask", file) as image:
         image = upright(image)
         if image.mode in DEEP_MODES:
             values = np.array(image)
@@ -28,7 +31,7 @@ def read_mask(file: str | Path, photo_aspect: float, photo_orientation: int) -> 
     mask = torch.from_numpy(values.astype(np.float32)).clamp(min=0)
     mask /= mask.max().clamp(min=1e-9)
     if ((mask - 0.5).abs() < 0.4).float().mean() > MOST_GREY:
-        raise CamViGError(f"{file} is not a mask: paint the subject white and the rest black.")
+        raise CamViGError(f"{file} is not a mask: paint {_WHITE[kind]} white and the rest black.")
     aspect = mask.shape[1] / mask.shape[0]
     fits, fits_turned = (
         abs(math.log(each / photo_aspect)) < SAME_ASPECT for each in (aspect, 1 / aspect)
@@ -37,7 +40,7 @@ def read_mask(file: str | Path, photo_aspect: float, photo_orientation: int) -> 
         return mask
     if photo_orientation <= 4:
         raise CamViGError(
-            f"The subject mask {file} has the photo's shape turned by 90°; turn it the way the "
+            f"The {kind} mask {file} has the photo's shape turned by 90°; turn it the way the "
             "photo is shown."
         )
     return oriented(mask, photo_orientation)

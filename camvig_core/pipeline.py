@@ -24,6 +24,7 @@ from .models.hub import checkpoint_file
 from .models.model import CamViG
 from .models.outside_depth import OutsideDepth
 from .models.tokenizers.base import Anchor, squashed
+from .models.tokenizers.cell_flow import cell_flow
 from .models.transformer.sampling import Sampling
 from .photo import to_tensor
 from .progress import Progress, Steps, unheard
@@ -31,6 +32,7 @@ from .raster import centres, quantise, sample, shape_of, shrunk
 from .scene.building import SceneBuilder, picture_of
 from .scene.finish import Finish
 from .scene.framing import sized
+from .scene.motion.field import motion_of
 from .scene.own_depth import DepthMap, disparity_from
 from .scene.parallax import probes, solved_disparity
 from .scene.reach import refuse_circling
@@ -106,7 +108,8 @@ class CamViGPipeline:
         photo, finish = to_tensor(photo, finish.alpha), finish.for_photo(photo)
         require_video_memory(count, sized(finish, path, photo).frame_size(photo))
         steps = Steps(progress, BUILDING_FRAMES + count)
-        scene = self.scene(photo, path, seed, sampling, finish, steps.next(BUILDING_FRAMES), tokens)
+        building = steps.next(BUILDING_FRAMES)
+        scene = self.scene(photo, path, seed, sampling, finish, building, tokens, motion=False)
         return scene.render(path, finish, steps.next(count))
 
     def shoot(
@@ -127,7 +130,7 @@ class CamViGPipeline:
                 photo[..., 0].numel(),
                 load=finish.load,
             )
-        scene = self.scene(photo, path, seed, sampling, finish, progress, tokens)
+        scene = self.scene(photo, path, seed, sampling, finish, progress, tokens, motion=False)
         return scene.shoot(path, finish, lambda *_: (progress or unheard)(1, 1))
 
     @torch.no_grad()
@@ -140,10 +143,12 @@ class CamViGPipeline:
         finish: Finish = FINISH,
         progress: Progress | None = None,
         tokens: Tensor | None = None,
+        motion: bool = True,
     ) -> Scene:
         """One that reaches along `path`, and serves every named move at its default amount.
 
-        With no path, the model continues the photo freely. `tokens` replace the first clip's.
+        `tokens` replace the first clip's. Before a still camera, that is the living clip, which
+        says what moves. Without `motion` that clip is generated only if `finish` shows it.
         """
         given, finish = to_tensor(photo, finish.alpha).detach().cpu(), finish.for_photo(photo)
         photo = to_tensor(given)  # the networks see it on white
@@ -156,20 +161,27 @@ class CamViGPipeline:
         refuse_circling(path, view.aspect)
         segments = segments_of(path, view.aspect)
 
-        steps = Steps(progress, 1 + len(segments))
+        steps = Steps(progress, 2 + len(segments))
         estimate = self._estimate(photo, view, finish, steps.next())
         builder = SceneBuilder(given, estimate, path, segments, finish, self.device, steps.pulse)
-        part, report = segments[0].path, steps.next()
+        still, report = len(segments) == 1 and _is_still(segments[0].path), steps.next()
+        living = tokens if still else None
+        if living is None and (motion or finish.scene_motion):
+            living = self._living(view, seed, sampling, report)
+        report = steps.next()
+        if tokens is None and still and finish.scene_motion:
+            tokens = living
         if tokens is None:
-            tokens = self._tokens(view, None if free else part, seed, sampling, report)
+            tokens = self._tokens(view, segments[0].path, seed, sampling, report)
         first = self._decode(tokens, view)
-        builder.add(first, part)
+        builder.add(first)
+        field = torch.zeros(GRID, GRID, 2) if living is None else self._motion(living, view)
         for segment in segments[1:]:
             picture, part = builder.prompt(segment)
             view = replace(_View.of(picture), rough=True)
             later = self._tokens(view, part, seed, sampling, steps.next())
-            builder.add(self._decode(later, view), part)
-        return builder.scene(tokens.cpu().clone(), first.frames)
+            builder.add(self._decode(later, view))
+        return builder.scene(tokens.cpu().clone(), first.frames, field)
 
     @torch.no_grad()
     def survey(self, photo: Photo, finish: Finish = FINISH) -> Survey:
@@ -263,6 +275,26 @@ class CamViGPipeline:
             key, lambda: self.model.generate(self._anchor(view), camera, sampling, seed, progress)
         )
 
+    def _living(self, view: "_View", seed: int, sampling: Sampling, progress: Progress) -> Tensor:
+        """The living clip's tokens. They are the same for every path and lens."""
+
+        def generate() -> Tensor:
+            camera = None
+            if self.model.transformer.camera_trained:
+                camera = self.model.camera_tokens(CameraPath.move("still"), view.aspect)
+            anchor = self._anchor(view)
+            return self.model.generate(anchor, camera, sampling, seed, progress, living=True)
+
+        return self._recall(("living", view.digest, view.aspect, seed, sampling), generate)
+
+    def _motion(self, tokens: Tensor, view: "_View") -> Tensor:
+        def read() -> Tensor:
+            flow = cell_flow(self.model.tokenizer, tokens.to(self.device), self._anchor(view))
+            # Only weights that were trained on living clips can be relied on to hold the camera.
+            return motion_of(flow.cpu(), self.model.transformer.feature_embedding is not None)
+
+        return self._recall(("motion", _digest(tokens)), read).clone()
+
     def _decode(self, tokens: Tensor, view: "_View") -> NativeClip:
         return self.model.tokenizer.decode(tokens.to(self.device), self._anchor(view)).cpu()
 
@@ -290,6 +322,11 @@ class _View:
     def of(cls, photo: Tensor) -> "_View":
         pixels = photo if photo.shape[:2] == (GLANCE, GLANCE) else squashed(photo, GLANCE)
         return cls(pixels, photo.shape[1] / photo.shape[0], _digest(pixels))
+
+
+def _is_still(path: CameraPath) -> bool:
+    moved = (path.poses - path.poses[0]).abs().max() + (path.fov - path.fov[0]).abs().max()
+    return bool(moved < 1e-6)
 
 
 def _digest(tensor: Tensor) -> bytes:

@@ -27,10 +27,10 @@ def scenes_of(
     near: str = "bright",
     shape: Shape = AS_ESTIMATED,
     tokens: Tensor | None = None,
+    motion: bool = True,
     **sampling: Any,
 ) -> list[Scene]:
-    """One for each of the (B, H, W, C) photos that `path` is for, with room for what `finish` will
-    draw."""
+    """One for each of the (B, H, W, C) photos that `path` is for."""
     if tokens is not None and len(photos) > 1:
         raise CamViGError(
             f"Tokens belong to one photo, and this is a batch of {len(photos)}. Rebatch Images "
@@ -39,6 +39,8 @@ def scenes_of(
     finishes = shape.finishes(finish, len(photos), depth, metric_depth, near)
     pipeline, chosen = shape.pipeline(model, depth), photos_for(path, len(photos))
     return [
-        pipeline.scene(photos[n], path, seed, Sampling(**sampling), finishes[n], job, tokens)
+        pipeline.scene(
+            photos[n], path, seed, Sampling(**sampling), finishes[n], job, tokens, motion
+        )
         for n, job in zip(chosen, progress.shared(len(chosen)), strict=True)
     ]

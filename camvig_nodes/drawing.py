@@ -19,8 +19,10 @@ from ..camvig_core.photo import video_size
 from ..camvig_core.render.shutter import MOST_MOMENTS
 from ..camvig_core.scene.finish import MAX_SCENE_MOTION
 from . import host
-from .inputs import TOKENS, integer, number, toggle
+from .images import masks_for
+from .inputs import TOKENS, integer, number, socket, toggle
 from .look_node import LOOK_INPUT, PLAIN
+from .pairing import photos_for
 
 _AUTOMATIC = "0 keeps the photo's or path's shape; with both at 0, no side is over 1280."
 DRAWING = {
@@ -28,13 +30,14 @@ DRAWING = {
     "height": integer(0, 0, 16384, _AUTOMATIC, step=2),
     "crop": toggle(False, "Zoom in just enough never to see past the photo's border."),
     "scene_motion": number(
-        0, 0, MAX_SCENE_MOTION, 0.1, "How much generated motion to add to the camera's."
+        0, 0, MAX_SCENE_MOTION, 0.1, "How fast sky and water drift. With no path, 0 counts as 1."
     ),
 }
 """These lie amid Generate's widgets, so a further one belongs in `EXTRAS`."""
 EXTRAS = {
     "look": LOOK_INPUT,
     "draw_depth": toggle(False, "Make depth_frames even unwired. Wiring it is enough."),
+    "motion_mask": socket("MASK", "Over the photo: only where it is 1 may sky and water drift."),
 }
 _OUTPUTS = {
     "frames": ("IMAGE", "The video, as long as the path."),
@@ -66,6 +69,7 @@ class Drawing:
     scene_motion: float = 0.0
     look: Look = PLAIN
     draw_depth: bool = False
+    motion_mask: Tensor | None = None
     alpha: bool = False
     """No input: whether the photo came with its transparency."""
 
@@ -93,14 +97,27 @@ class Drawing:
                 size, photo[..., 0].numel(), frames, extras, self.finish(photo).load
             )
 
-    def videos(self, scenes: Sequence[Scene], progress: host.Progress) -> Videos:
-        videos = map(self._video, scenes, progress.shared(len(scenes)))
+    def motion_masks(self, photos: int) -> list[Tensor | None]:
+        """For each of a batch that `path` is for."""
+        chosen = photos_for(self.path, photos)
+        if self.motion_mask is None:
+            return [None] * len(chosen)
+        masks = masks_for("motion_mask", self.motion_mask, photos)
+        return [masks[n] for n in chosen]
+
+    def videos(
+        self, scenes: Sequence[Scene], masks: list[Tensor | None], progress: host.Progress
+    ) -> Videos:
+        videos = map(self._video, scenes, masks, progress.shared(len(scenes)))
         return tuple(map(list, zip(*videos, strict=True)))
 
-    def _video(self, scene: Scene, progress: host.Progress) -> tuple[Tensor, ...]:
+    def _video(
+        self, scene: Scene, mask: Tensor | None, progress: host.Progress
+    ) -> tuple[Tensor, ...]:
         host.make_device_room(self._working_bytes(scene.photo))
         scene = replace(scene, device=host.device())
-        shot = scene.shoot(self.path, self.finish(scene.photo), progress.part(0, 0))
+        finish = replace(self.finish(scene.photo), motion_mask=mask)
+        shot = scene.shoot(self.path, finish, progress.part(0, 0))
         video = shot.collected(
             lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
         )

@@ -38,7 +38,7 @@ class CamViGGenerate(VideoNode):
             },
             "optional": {
                 "path": socket(
-                    PATH, "How the camera moves. Without one, the model picks its own motion."
+                    PATH, "How the camera moves. Without one, it holds still and the photo lives."
                 ),
                 "depth": DEPTH,
                 "near": NEAR,
@@ -56,6 +56,7 @@ class CamViGGenerate(VideoNode):
         drawing = replace(Drawing.taken_from(inputs), alpha=transparency is not None)
         drawing.require_room(photos[0], len(photos_for(drawing.path, len(photos))))
         finish, building = drawing.finish(photos[0]), bar.part(0, _BUILDING_SHARE)
-        scenes = scenes_of(model, photos, drawing.path, finish, building, **inputs)
-        videos = drawing.videos(scenes, bar.part(_BUILDING_SHARE, 1))
+        masks = drawing.motion_masks(len(photos))
+        scenes = scenes_of(model, photos, drawing.path, finish, building, motion=False, **inputs)
+        videos = drawing.videos(scenes, masks, bar.part(_BUILDING_SHARE, 1))
         return {"ui": scene_ui(scenes), "result": videos}

@@ -1,7 +1,5 @@
 """IMAGE inputs as other packs' nodes really give them."""
 
-from itertools import cycle
-
 import torch
 from torch import Tensor
 
@@ -26,11 +24,19 @@ def with_transparency(images: Tensor, transparency: Tensor | None) -> Tensor:
     """A batch with alpha, from ComfyUI's kind of mask: of any size, and 1 where clear."""
     if transparency is None:
         return images
-    masks = as_batch("transparency", transparency[None] if transparency.ndim == 2 else transparency)
-    if len(masks) not in (1, len(images)):
-        raise CamViGError(f"There are {len(masks)} transparency masks for {len(images)} images.")
+    masks = masks_for("transparency", transparency, len(images))
     pictures = [to_tensor(image.cpu(), alpha=True) for image in images]
-    for picture, mask in zip(pictures, cycle(masks)):
-        clear = resize(mask[..., 0].float().cpu().contiguous(), shape_of(picture))
-        picture[..., 3] = 1 - clear.clamp(0, 1)
+    for picture, mask in zip(pictures, masks, strict=True):
+        picture[..., 3] = 1 - resize(mask, shape_of(picture)).clamp(0, 1)
     return torch.stack(pictures)
+
+
+def masks_for(name: str, masks: Tensor, images: int) -> list[Tensor]:
+    """An (h, w) mask in 0..1 for each of so many images, from one for all or one each."""
+    masks = as_batch(name, masks[None] if masks.ndim == 2 else masks)
+    if len(masks) not in (1, images):
+        kind = name.removesuffix("_mask")
+        raise CamViGError(f"There are {len(masks)} {kind} masks for {images} images.")
+    return [mask[..., 0].float().cpu().clamp(0, 1).contiguous() for mask in masks] * (
+        images // len(masks)
+    )

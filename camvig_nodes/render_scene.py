@@ -15,10 +15,12 @@ class CamViGRenderScene(VideoNode):
 
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:
-        path = socket(PATH, "How the camera moves. Without one, it holds still as the scene moves.")
+        path = socket(
+            PATH, "How the camera moves. Without one, it holds still and the photo lives."
+        )
         return {"required": {"scene": SCENE_INPUT, **DRAWING}, "optional": {"path": path, **EXTRAS}}
 
     def run(self, scene: Scene, **inputs: Any) -> Videos:
         drawing = Drawing(**inputs, alpha=scene.alpha is not None)
         drawing.require_room(scene.photo, 1)
-        return drawing.videos([scene], host.Progress())
+        return drawing.videos([scene], drawing.motion_masks(1), host.Progress())

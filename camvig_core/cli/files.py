@@ -10,7 +10,16 @@ from ..errors import CamViGError
 from ..video_file import check_place
 from ..video_reading import numbers_in_order
 
-INPUT_OPTIONS = ("photo", "path", "depth", "subject_mask", "overlay", "checkpoint", "depth_model")
+INPUT_OPTIONS = (
+    "photo",
+    "path",
+    "depth",
+    "subject_mask",
+    "motion_mask",
+    "overlay",
+    "checkpoint",
+    "depth_model",
+)
 _PICTURES = ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg .png .ppm .tga .tif .tiff .webp"
 
 

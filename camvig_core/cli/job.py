@@ -39,7 +39,7 @@ class Job:
     def of(cls, options: argparse.Namespace, source: Source, output: str | Path) -> "Job":
         """Refuses all that can be known to fail without a model, and writes nothing."""
         camera = camera_from(options, source.aspect, options.size.aspect, options.crop)
-        assert camera is not None  # the parser requires one
+        assert camera is not None  # with no move, the command has made it still
         draft = camera.draft
         finish = with_video_options(shaping_from(options, source), options, source, draft)
         finish = with_look_options(finish, options)
@@ -66,7 +66,7 @@ class Job:
         if options.native:
             write_video(options.native, shot.native, options.fps)
         if options.save_path:
-            drawn = as_drawn(path, shot.framing.cameras, self.source.aspect)
+            drawn = as_drawn(path, shot.cameras, self.source.aspect)
             drawn.save(
                 options.save_path, size=self.finish.size_for(self.source.photo), fps=options.fps
             )

@@ -1,7 +1,6 @@
 """`camvig scene`: build a scene, save or export it, and take its plates out and back."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from ..errors import CamViGError
@@ -33,7 +32,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("as in the video that it is for").add_argument
     add("--frames", type=int, metavar="N", help="the path's length before --last-frame and --shake")
     add("--fps", type=float, help=f"the rate for --shake or --duration (default: {DEFAULT_FPS:g})")
-    add("--scene-motion", type=float, metavar="X", help="generated motion to leave room for")
     add_depth_options(parser)
     add_model_options(parser)
 
@@ -55,7 +53,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _check(options: argparse.Namespace) -> None:
     output, saved = options.output, is_scene(options.photo)
-    check_needs(options, {"repainted": ("output",), "fps": TIMED, "scene_motion": FRAMED_SOURCES})
+    check_needs(options, {"repainted": ("output",), "fps": TIMED})
     if output is None and options.plates is None:
         raise CamViGError("Say what to write: -o FILE, or --plates DIR.")
     if saved:
@@ -82,7 +80,7 @@ def _check(options: argparse.Namespace) -> None:
 def _built(options: argparse.Namespace, source: Source) -> Scene:
     options.fps = DEFAULT_FPS if options.fps is None else options.fps
     camera, sampling = camera_from(options, source.aspect), sampling_from(options)
-    finish = replace(shaping_from(options, source), scene_motion=options.scene_motion or 0.0)
+    finish = shaping_from(options, source)
     pipeline = pipeline_from(options)
     path = None if camera is None else camera.path(lambda: pipeline.survey(source.photo, finish))
     return pipeline.scene(source.photo, path, options.seed, sampling, finish)

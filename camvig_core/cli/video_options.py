@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..camera.path import DEFAULT_FRAMES, CameraPath
+from ..errors import CamViGError
+from ..mask_file import read_mask
 from ..photo import DEFAULT_LONG_SIDE, default_size, video_size
 from ..scene.finish import Finish
 from ..shots.checks import parse_ratio
@@ -47,7 +49,9 @@ def add_video_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--fps", type=float, default=DEFAULT_FPS, help="default: %(default)g")
     add("--crop", action="store_true", help="zoom in so as never to see past the photo's border")
-    add("--scene-motion", type=float, default=0.0, metavar="X", help="generated motion to add")
+    speed = "how fast sky and water drift (default: 1 with no move, and 0 with one)"
+    add("--scene-motion", type=float, default=0.0, metavar="X", help=speed)
+    add("--motion-mask", type=Path, metavar="FILE", help="only what is white may drift")
     add("--native", metavar="FILE", help="also write the model's own 17x128x128 clip")
     add("--save-path", type=Path, metavar="FILE", help="also write the path as it was drawn")
 
@@ -57,6 +61,11 @@ def with_video_options(
 ) -> Finish:
     width, height, aspect = options.size
     size = video_size(*source.size, width, height, aspect or path.aspect)
+    if options.motion_mask:
+        if not options.scene_motion:
+            raise CamViGError("--motion-mask has no effect, because --scene-motion is 0.")
+        mask = read_mask(options.motion_mask, source.aspect, source.orientation, "motion")
+        finish = replace(finish, motion_mask=mask)
     return replace(finish, size=size, scene_motion=options.scene_motion, crop=options.crop)
 
 

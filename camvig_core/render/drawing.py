@@ -19,6 +19,7 @@ from ..progress import Pulse
 from ..raster import OPENCV_MAX_SIDE, Shape
 from .atlas import Atlas
 from .layers import KeyView
+from .motion import Drift, Drifter
 from .overlay import Overlay
 from .points import TOLERANCE, Points, clearance, spacing
 from .textures import Textures
@@ -60,6 +61,8 @@ class _CornerRays:
     overlay: Tensor | None = None
     """(3, 4, cells) where rays meet the overlay: x and y in its picture, and disparity to the
     viewer, which is negative if it is behind them."""
+    phase: Tensor | None = None
+    """(1, 1, cells) of the scene's motion."""
 
     def __getitem__(self, cells: Cells) -> "_CornerRays":
         parts = {name: _take(x, cells, 2) for name, x in vars(self).items() if x is not None}
@@ -90,6 +93,7 @@ class KeyViewDrawer:
         pulse: Pulse,
         soft: bool,
         overlay: Overlay | None,
+        drift: Drift | None,
     ) -> None:
         """The run sees `box` of the picture, whose width it draws `magnification` pixels wide."""
         self.frame, self.device, self.fast = frame, device, fast
@@ -99,10 +103,15 @@ class KeyViewDrawer:
         width = view.layout.picture[1] if photo is None else photo.shape[1]
         # A slight reduction aliases less than resampling twice blurs.
         scale = magnification / width if 1.1 * magnification < width else 1.0
-        textures = Textures.of(view, photo, scale, box, pulse)
+        textures = Textures.of(
+            view, photo, scale, drift.reaching(box) if drift else box, drift, pulse
+        )
         self.colours = Atlas(textures.colours, textures.box, device, fast)
         pulse()
         self.alphas = Atlas(textures.alphas, textures.box, device, fast)
+        self.drifter = drift and Drifter(
+            drift, self.extent, textures.moving, textures.mattes, textures.box, device, fast
+        )
         maps = [layer.disparity.numpy() for layer in view.layers]
         self.disparities = Atlas(maps, self.extent, device, fast)
         torn = [np.dstack([each.disparity.numpy(), clearance(each)]) for each in view.layers[:-1]]
@@ -122,19 +131,22 @@ class KeyViewDrawer:
     def draw(
         self,
         rays: Rays,
-        warp: Tensor | None,
+        phases: np.ndarray | None,
         disparity: bool,
         held: bool,
         laid: Rays | None,
         pulse: Pulse,
     ) -> Drawing:
-        """`warp` is (frames, 2, h, w), from a frame's points to their place in a still scene.
-        `laid` are the rays in the overlay's picture."""
+        """`phases` are the frames' in the scene's motion, and `laid` their rays in the overlay's
+        picture."""
         count = len(rays.eye)
-        corner_rays = self._cast(rays, warp, disparity or laid is not None)
+        corner_rays = self._cast(rays, disparity or laid is not None)
+        if phases is not None:
+            phase = self._sent(phases)[:, None].expand(-1, math.prod(self.grid))
+            corner_rays = replace(corner_rays, phase=phase.reshape(1, 1, -1))
         if laid:
             corner_rays = replace(corner_rays, overlay=self._meet_overlay(laid))
-        peels = self.points.peeled(self._project(rays, warp), self.grid, self.fast)
+        peels = self.points.peeled(self._project(rays), self.grid, self.fast)
         nearest = torch.stack(list(islice(peels, SURFACES)))
         step = min(OPENCV_MAX_SIDE, _CHUNK_PIXELS // self.cell**2) if self.fast else 2**62
         parts = []
@@ -155,10 +167,8 @@ class KeyViewDrawer:
             None if inset is None else self._held(inset, count),
         )
 
-    def _cast(self, rays: Rays, warp: Tensor | None, with_depth: bool) -> _CornerRays:
+    def _cast(self, rays: Rays, with_depth: bool) -> _CornerRays:
         count, points = len(rays.eye), self.corners
-        if warp is not None:
-            points = points + _warp_at(warp, points.expand(count, -1, -1))
         homography, eye = self._sent(rays.homography), self._sent(rays.eye.T[:, None, :, None])
         through = homography[..., :2] @ points + homography[..., 2:]
         through = through.view(count, 3, 4, -1).permute(1, 2, 0, 3)
@@ -168,15 +178,12 @@ class KeyViewDrawer:
         depth = torch.stack([forward, eye[2].expand_as(forward)]).flatten(2) if with_depth else None
         return _CornerRays(far.flatten(2), parallax.flatten(2), depth)
 
-    def _project(self, rays: Rays, warp: Tensor | None) -> Tensor:
+    def _project(self, rays: Rays) -> Tensor:
         """(frames, 2, points) in cells."""
         back = np.linalg.inv(rays.homography)
         matrices = self._sent(np.concatenate([back, -back @ rays.eye[..., None]], 2))
         seen = matrices @ self.points.places
-        places = still = (seen[:, :2] / seen[:, 2:]).masked_fill_(seen[:, 2:] < 1e-2, -9.0)
-        if warp is not None:
-            for _ in range(5):
-                places = still - _warp_at(warp, places)
+        places = (seen[:, :2] / seen[:, 2:]).masked_fill_(seen[:, 2:] < 1e-2, -9.0)
         return places / self._sent(self.cell_size[:, None])
 
     def _meet(self, rays: _CornerRays, numbers: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -210,7 +217,7 @@ class KeyViewDrawer:
 
     def _meet_overlay(self, laid: Rays) -> Tensor:
         assert self.overlay
-        rays = self._cast(laid, None, True)
+        rays = self._cast(laid, True)
         assert rays.depth is not None
         disparity = torch.full_like(rays.far[0], self.overlay.disparity)
         seen = rays.seen(disparity).masked_fill_(disparity * rays.depth[1] > 0.95, -1.0)
@@ -219,7 +226,9 @@ class KeyViewDrawer:
     def _shortcut(self, rays: _CornerRays, nearest: Tensor) -> tuple[Tensor, Tensor | None]:
         """Most cells lie well inside one opaque surface, and are one look at its texture."""
         met, layer, clear = self._meet(rays, nearest[0])
-        pixels = self.colours.read(self._spread(self.colours.place(rays.at(met), layer))).byte()
+        points = rays.at(met)
+        places = self._spread(self.colours.place(points, layer))
+        pixels = self._colours(rays, points, places).byte()
         seen = None if rays.depth is None else self._spread(rays.seen(met))
         plain = clear.amin(0) >= PLAIN
         if self.overlay and rays.overlay is not None:
@@ -249,6 +258,7 @@ class KeyViewDrawer:
             cells: Cells,
             some: _CornerRays,
             met: Tensor,
+            points: Tensor,
             places: Tensor,
             share: Tensor,
             alpha: Tensor | float,
@@ -266,7 +276,7 @@ class KeyViewDrawer:
                     _add(seen, cells, own.mul_(share).mul_(alpha))
                 else:
                     seen[cells] = own.where(share > 0.5, seen[cells])
-            _add(total, cells, share[..., None] * self.colours.read(places))
+            _add(total, cells, share[..., None] * self._colours(some, points, places))
 
         for numbers in nearest:
             if (cells := self._open_cells(open_, numbers > 0)) is None:
@@ -283,16 +293,23 @@ class KeyViewDrawer:
             share = _take(open_, cells, 0) * ((own >= low) & (own < high))
             places = self._spread(self.colours.place(points, layer))
             alpha = self.alphas.read(places)
-            add(cells, some, met, places, share, alpha, own)
+            add(cells, some, met, points, places, share, alpha, own)
             _add(open_, cells, share.mul_(alpha), -1 / 255)
         if (cells := self._open_cells(open_, True)) is not None:
             met = self._meet_background(some := rays[cells])
-            places = self._spread(self.colours.place(some.at(met), self.backdrop))
-            add(cells, some, met, places, _take(open_, cells, 0), 255)
+            places = self._spread(self.colours.place(points := some.at(met), self.backdrop))
+            add(cells, some, met, points, places, _take(open_, cells, 0), 255)
         if self.sheet and seen is not None:
             total[..., :3] += showing[..., None] * laid[..., :3]  # none of it is invented
             seen.addcmul_(showing.mul_(cover), level)
         return total.clamp_(0, 255).byte(), seen
+
+    def _colours(self, rays: _CornerRays, points: Tensor, places: Tensor) -> Tensor:
+        """(cells, pixels, 4) at the corners' points, which are at those places in the atlas."""
+        colours = self.colours.read(places)
+        if self.drifter and rays.phase is not None:
+            return self.drifter.moved(colours, points, places, rays.phase[0], self._spread)
+        return colours
 
     def _open_cells(self, open_: Tensor, among: Tensor | bool) -> Cells | None:
         if not self.fast:
@@ -341,13 +358,6 @@ def _span(met: Tensor) -> tuple[Tensor, Tensor]:
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:
     return (a[0] * b[0]).addcmul_(a[1], b[1])
-
-
-def _warp_at(warp: Tensor, points: Tensor) -> Tensor:
-    """(frames, 2, n) from (frames, 2, h, w) at (frames, 2, n) points."""
-    edge = 1 - 1 / warp.shape[-1]
-    grid = (2 * points - 1).clamp_(-edge, edge).mT[:, None]
-    return F.grid_sample(warp, grid, align_corners=False)[:, :, 0]
 
 
 def _take(values: Tensor, cells: Cells, axis: int) -> Tensor:

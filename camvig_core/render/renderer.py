@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..camera.pinhole import WHOLE, Cameras, lattice
+from ..camera.pinhole import Cameras, lattice
 from ..memory import BATCH_PIXELS
 from ..progress import Pulse, unheard
 from ..raster import Shape
@@ -62,21 +62,20 @@ class Renderer:
         A `soft` disparity is mixed as the colours are, where a hard one is that of what shows most.
         """
         batch = 1 if self.fast else max(1, BATCH_PIXELS // math.prod(frame))
-        widened = cameras.framing(motion.reach if motion else WHOLE)
         outlooks = []
         for number, view in enumerate(self.key_views):
             pulse()
-            outlooks.append(_Outlook.of(view, self.camera(number), widened, frame))
+            outlooks.append(_Outlook.of(view, self.camera(number), cameras, frame))
 
         numbers = np.arange(len(outlooks))[:, None]
         used = (numbers == homes) | (numbers < homes) & [each.fade > 0 for each in outlooks]
 
         def drawn(drawers: dict[int, KeyViewDrawer], pulse: Pulse, some: slice) -> Drawing:
-            warp, whole = motion.warps(some).to(self.device) if motion else None, None
+            phases, whole = motion.phases[some] if motion else None, None
             laid = cameras[some].rays_in(overlay.camera) if overlay else None
             for number, drawer in drawers.items():
                 rays = cameras[some].rays_in(self.camera(number))
-                part = drawer.draw(rays, warp, disparity, held or whole is not None, laid, pulse)
+                part = drawer.draw(rays, phases, disparity, held or whole is not None, laid, pulse)
                 whole = _over(whole, part, outlooks[number].fade[some]) if whole else part
             assert whole
             return whole
@@ -95,6 +94,7 @@ class Renderer:
                     pulse,
                     soft,
                     overlay,
+                    motion.drifts[number] if motion else None,
                 )
                 for number in np.flatnonzero(used[:, run.start])[::-1].tolist()
             }

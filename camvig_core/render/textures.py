@@ -11,6 +11,7 @@ from ..camera.pinhole import Box
 from ..progress import Pulse
 from ..raster import mixed
 from .layers import KeyView
+from .motion import Drift
 
 MOST_DOUBLED = 12_000_000
 """Up to this many pixels, textures are doubled, so that bilinear sampling is as sharp as bicubic.
@@ -32,10 +33,19 @@ class Textures:
     """(H, W)"""
     box: Box
     """What they cover, in fractions of the key view's picture."""
+    moving: np.ndarray | None
+    mattes: list[np.ndarray]
+    """A drift's texture, with a neutral fourth channel, and its mattes, multiplied by alpha."""
 
     @classmethod
     def of(
-        cls, view: KeyView, photo: np.ndarray | None, scale: float, box: Box, pulse: Pulse
+        cls,
+        view: KeyView,
+        photo: np.ndarray | None,
+        scale: float,
+        box: Box,
+        drift: Drift | None,
+        pulse: Pulse,
     ) -> "Textures":
         """`photo` is the picture at full resolution, and `scale` the share of that to keep."""
         layout = view.layout
@@ -53,7 +63,7 @@ class Textures:
 
         front, *hidden = view.layers
         shown, alpha, margin = (cut(x.numpy()) for x in (front.colour, front.alpha, front.painted))
-        inside = rect.clip(0, size)
+        inside, coarse = rect.clip(0, size), shown.copy() if drift else shown
         # From the photo alone, so that a reduction blends none of the margin into its border.
         resampled = (full != picture).any() or (size != picture).any()
         if photo is not None and resampled and (inside[1] > inside[0]).all():
@@ -70,17 +80,28 @@ class Textures:
             alphas.append(cut(layer.alpha.numpy()))
             invented.append(np.maximum(margin, painted * covered))
         colours = [cv2.cvtColor(each, cv2.COLOR_RGB2RGBA) for each in pictures]
+        moving, mattes = None, []
+        if drift:
+            moving, mattes = cut(drift.texture.numpy()), [cut(x.numpy()) for x in drift.mattes]
+            if resampled:  # the photo's finest detail drifts too
+                finer = cv2.addWeighted(shown, 1, coarse, -1, 128)
+                finer = cv2.addWeighted(moving, 1, finer, 1, -128)
+                cv2.copyTo(finer, cut(drift.carried.numpy()) >> 7, moving)
+            moving = np.dstack([moving, np.full_like(alpha, 128)])
         if alpha.size <= MOST_DOUBLED:
+            moving = None if moving is None else _doubled(moving, _HALFWAY, pulse)
             colours = [_doubled(each, _HALFWAY, pulse) for each in colours]
-            alphas, invented = (
-                [_doubled(each, _MEAN, pulse) for each in masks] for masks in (alphas, invented)
+            alphas, invented, mattes = (
+                [_doubled(each, _MEAN, pulse) for each in masks]
+                for masks in (alphas, invented, mattes)
             )
             rect += 0.25
         for colour, mask in zip(colours, invented, strict=True):
             cv2.insertChannel(mask, colour, 3)
         pulse()
         _unmix(colours, alphas)
-        return cls(colours, alphas, tuple((rect / size).ravel()))
+        mattes = [cv2.multiply(a, b, scale=1 / 255) for a, b in zip(mattes, alphas, strict=False)]
+        return cls(colours, alphas, tuple((rect / size).ravel()), moving, mattes)
 
 
 def _unmix(colours: list[np.ndarray], alphas: list[np.ndarray]) -> None:

@@ -16,9 +16,8 @@ from ..raster import quantise, resize, shape_of, shrunk
 from ..render.drawing import FEATHER
 from ..render.layers import KeyView, Layout
 from ..render.renderer import Renderer
-from . import motion
 from .finish import Finish
-from .framing import Framing, sized
+from .framing import framed, sized
 from .painting import painted_layers
 from .reach import border_of, kept_clear, overhang, refuse_collision, with_leeway
 from .scene import Scene
@@ -72,8 +71,8 @@ class SceneBuilder:
                 disparity = kept_clear(disparity, frames[:1], frames, least=1.0)
         refuse_collision(with_leeway(disparity), key, self._frames)
         # A crop may be refused.
-        Framing.of(path, photo, disparity, None, sized(finish, path, photo), pulse)
-        self._disparity, self._implied = disparity, estimate.disparity
+        framed(path, photo, disparity, sized(finish, path, photo), pulse)
+        self._disparity = disparity
         self._keys = [each.cameras(self._aspect)[:1] for each in segments]
         strains = []
         for each in self._keys:
@@ -81,7 +80,6 @@ class SceneBuilder:
             strains.append(strain(each, self._frames).clip(IN_RANGE))
         self._homes = np.argmin(strains, 0)
         self._key_views: list[KeyView] = []
-        self._motions: list[Tensor] = []
 
     def prompt(self, segment: Segment) -> tuple[Tensor, CameraPath]:
         """For a later segment: the (h, w, 3) view at its start, and its path from there."""
@@ -90,19 +88,18 @@ class SceneBuilder:
         # The model measures travel in its picture's median depth, which changes along the way.
         median = max(float(draft.disparity.median()), 0.1)
         travel = max(float(segment.path.poses[:, :3, 3].norm(dim=1).max()), 1e-6)
-        self._disparity, self._implied = draft.disparity, draft.disparity / median
+        self._disparity = draft.disparity
         return draft.colour / 255, segment.path.fitted(min(median, MOST_TRAVEL / travel))
 
-    def add(self, clip: NativeClip, path: CameraPath) -> None:
-        """The next key view, from the clip that was generated along `path`."""
+    def add(self, clip: NativeClip) -> None:
+        """The next key view, from the clip that was generated for its segment."""
         number = len(self._key_views)
         segment, key = self._segments[number], self._keys[number]
-        self._motions.append(motion.unexplained(clip, path, self._aspect, self._implied))
         own = segment.cameras(self._aspect)
         frames = Cameras.joined(own, self._frames[self._homes == number])
         border = border_of(self._disparity)
         picture = shrunk(shape_of(self._picture), LATER_SIDE if number else PICTURE_SIDE)
-        needs = [overhang(self._widened(frames), key, border, picture).max(0)]
+        needs = [overhang(frames, key, border, picture).max(0)]
         if len(self._segments) > 1:  # a rim to fade out on
             needs[0] += 2.5 * FEATHER * np.array(picture[::-1] * 2)
         if number:
@@ -118,15 +115,14 @@ class SceneBuilder:
         pose, fov = torch.from_numpy(segment.pose).float(), float(segment.path.fov[0])
         self._key_views.append(KeyView(pose, fov, unfilled.layout.margins, layers, border))
 
-    def scene(self, tokens: Tensor, native: Tensor) -> Scene:
-        field = motion.joined(self._segments, self._motions)
+    def scene(self, tokens: Tensor, native: Tensor, motion: Tensor) -> Scene:
         views, shaping = tuple(self._key_views), self._finish.shaping()
         return Scene(
             self._photo,
             views,
             tokens,
             native,
-            field,
+            motion,
             self._subject,
             shaping,
             self._device,
@@ -136,11 +132,6 @@ class SceneBuilder:
     def _unfilled(self, layout: Layout) -> Unfilled:
         renderer = Renderer(self._picture, self._key_views, torch.device("cpu"))
         return Unfilled.of_scene(renderer, self._keys[len(self._key_views)], layout, self._pulse)
-
-    def _widened(self, frames: Cameras) -> Cameras:
-        """With room for the scene motion of the clips so far."""
-        x, y = self._finish.scene_motion * torch.stack(self._motions).abs().amax((0, 1, 2, 3))
-        return frames.framing((-float(x), -float(y), 1 + float(x), 1 + float(y)))
 
 
 def _usual_moves(fov: float, aspect: float) -> Cameras:

@@ -25,9 +25,9 @@ def border_points(disparity: Tensor) -> tuple[np.ndarray, np.ndarray]:
 
 
 def crop_zoom(
-    disparity: Tensor, key: Cameras, frames: Cameras, pulse: Pulse, so_far: float, *remedies: str
+    disparity: Tensor, key: Cameras, frames: Cameras, pulse: Pulse, *remedies: str
 ) -> float:
-    """The least further zoom at which no frame sees the picture's border."""
+    """The least zoom at which no frame sees the picture's border."""
     border, inset = border_points(disparity), 1.0
     for start in range(0, len(frames), _FRAMES_AT_ONCE):
         pulse()
@@ -36,7 +36,7 @@ def crop_zoom(
         inset = min(inset, np.nan_to_num(abs(2 * seen - 1).max(2), nan=1).min())
         if (abs(rays.in_source(np.array([[0.5, 0.5]]), 1.0) - 0.5) > 0.5).any():
             inset = 0
-    if inset * MAX_CROP < so_far:
+    if inset * MAX_CROP < 1:
         raise CamViGError(
             f"Cropping would have to zoom in over {MAX_CROP:g} times to keep this move inside the "
             "photo.",

@@ -22,7 +22,7 @@ class Finish:
     size: tuple[int, int] | None = None
     """Width and height; None is the photo's. Another aspect takes the centre of the picture."""
     scene_motion: float = 0.0
-    """How much to show of the generated motion that the camera does not explain."""
+    """How fast sky and water drift: 1 is natural. With no path, 0 counts as 1."""
     crop: bool = False
     """Zoom in just enough that no frame looks past the photo's border."""
     depth: DepthMap | None = None
@@ -35,15 +35,18 @@ class Finish:
     """Keep the photo's transparency, as an output of its own, where it would be laid over white."""
     depth_frames: bool = False
     """Draw every frame's depth too."""
+    motion_mask: Tensor | None = field(default=None, compare=False)
+    """(h, w) of any size, in 0..1 over the photo: where the scene may move."""
 
     def __post_init__(self) -> None:
         check_range("The scene motion", self.scene_motion, 0, MAX_SCENE_MOTION)
         check_range("The depth strength", self.depth_strength, 0, MAX_DEPTH_STRENGTH)
         if self.size is not None:
             check_frame_size(self.size)
+        if self.motion_mask is not None:
+            _check_mask("motion", self.motion_mask)
         if (mask := self.subject_mask) is not None:
-            if mask.ndim != 2 or not mask.numel() or not ((mask >= 0) & (mask <= 1)).all():
-                raise CamViGError("A subject mask is (height, width) values from 0 to 1.")
+            _check_mask("subject", mask)
             if not 0 < (mask > 0.5).float().mean() < 1:
                 raise CamViGError(
                     "The subject mask is one shade: paint the subject white and the rest black."
@@ -91,6 +94,11 @@ def check_frame_size(size: tuple[int, int]) -> None:
             "megapixels a frame.",
             "ask for a smaller {size}",
         )
+
+
+def _check_mask(kind: str, mask: Tensor) -> None:
+    if mask.ndim != 2 or not mask.numel() or not ((mask >= 0) & (mask <= 1)).all():
+        raise CamViGError(f"A {kind} mask is (height, width) values from 0 to 1.")
 
 
 def _digest(values: Tensor) -> str:

@@ -18,7 +18,8 @@ from ..render.layers import KeyView
 from ..render.renderer import Renderer
 from .export import write_export
 from .finish import Finish
-from .framing import Framing, sized
+from .framing import framed, sized
+from .motion.living import Living
 from .plates import Plate, plates_of, with_plates
 from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
 from .shot import Shot
@@ -34,7 +35,7 @@ FINISH = Finish()
 def still_if_none(path: CameraPath | None, finish: Finish) -> tuple[CameraPath, Finish]:
     """With no path the camera holds still and the scene moves. A path comes back fitted."""
     if path is None:
-        return CameraPath.move("still"), replace(finish, scene_motion=1.0)
+        return CameraPath.move("still"), replace(finish, scene_motion=finish.scene_motion or 1.0)
     return path.fitted(), finish
 
 
@@ -50,7 +51,8 @@ class Scene:
     native: Tensor
     """The first generated clip's (5, 16, 16) tokens and (17, 128, 128, 3) frames."""
     motion: Tensor
-    """See `Motion.field`."""
+    """(16, 16, 2) how far each cell of the photo drifts over the living clip, in fractions of the
+    picture; 0 where it holds still."""
     subject: Tensor | None
     """(h, w) in 0..1, over the photo."""
     shaping: dict[str, str]
@@ -128,16 +130,20 @@ class Scene:
         disparity, key = self.survey.disparity, views[0].camera(width / height)
         refuse_circling(path, width / height)
         refuse_collision(disparity, key, along, REBUILD)
-        framing = Framing.of(path, self.photo, disparity, self.motion, finish, lambda: report(0, 1))
-        homes = homes_of(framing.cameras, views, width / height, lambda: report(0, 1))
+        cameras = framed(path, self.photo, disparity, finish, lambda: report(0, 1))
+        homes = homes_of(cameras, views, width / height, lambda: report(0, 1))
         renderer = Renderer(self.photo, views, self.device)
-        staging = Staging.of(finish, self.survey, renderer, framing, homes, lambda: report(0, 1))
+        staging = Staging.of(finish, self.survey, renderer, cameras, homes, lambda: report(0, 1))
+        living = None
+        if finish.scene_motion and self.motion.any():
+            living = Living(self.motion, finish.scene_motion, len(path), finish.motion_mask)
         return Shot(
             self.tokens,
             self.native,
             size,
             renderer,
-            framing,
+            cameras,
+            living,
             homes,
             staging,
             self.alpha,

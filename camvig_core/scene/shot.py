@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..camera.pinhole import Cameras
 from ..memory import require_drawing_memory, require_video_memory
 from ..progress import Pulse, unheard
 from ..raster import laid_over, shape_of
@@ -16,7 +17,7 @@ from ..render.drawing import Drawing
 from ..render.filters import Filters
 from ..render.renderer import Renderer
 from ..render.shutter import exposed
-from .framing import Framing
+from .motion.living import Living
 from .staging import Staging
 from .transparency import alpha_renderer
 from .video import Frame, Video
@@ -31,7 +32,8 @@ class Shot:
     size: tuple[int, int]
     """Of a whole frame, with both eyes if it has two."""
     renderer: Renderer
-    framing: Framing
+    cameras: Cameras
+    living: Living | None
     homes: np.ndarray
     staging: Staging
     photo_alpha: Tensor | None
@@ -64,10 +66,10 @@ class Shot:
 
     def first_depth(self, pulse: Pulse = unheard) -> Tensor:
         """(H, W) the disparity that frame 0 is drawn with, from 0 at its least to 1 at its most."""
-        motion, eyes = self.framing.motion, []
+        eyes = []
         for eye in self.staging.eyes:
             (drawing,) = self.renderer.draw(
-                eye[:1], self.homes[:1], self._shape, motion, disparity=True, pulse=pulse
+                eye[:1], self.homes[:1], self._shape, disparity=True, pulse=pulse
             )
             assert drawing.disparity is not None
             eyes.append(drawing.disparity[0])
@@ -124,10 +126,13 @@ class Shot:
         self, renderer: Renderer, moments: np.ndarray, depth: bool, pulse: Pulse
     ) -> Iterator[Drawing]:
         """Batches of pictures. Only a plain staging can do without some of its `moments`."""
-        staging, motion, colours = self.staging, self.framing.motion, renderer is self.renderer
-        if motion:
-            times = staging.times[moments] / max(len(self) - 1, 1)
-            motion = replace(motion, times=torch.from_numpy(times.clip(0, 1)).float())
+        staging, motion, colours = self.staging, None, renderer is self.renderer
+        if self.living and colours and moments.any():
+            views, (height, width) = (
+                renderer.key_views[: self.homes.max() + 1],
+                shape_of(renderer.photo),
+            )
+            motion = self.living.motion(views, width / height, staging.times[moments], pulse)
         drawings = renderer.draw(
             staging.cameras[moments],
             self.homes[staging.frames[moments]],
@@ -151,11 +156,11 @@ class Shot:
             )
 
     def _is_the_photo(self) -> np.ndarray:
-        photo, cameras = self.renderer.photo, self.framing.cameras
+        photo, cameras = self.renderer.photo, self.cameras
         rays = cameras.rays_in(self.renderer.camera(0))
         moved = np.hstack([(rays.homography - np.eye(3)).reshape(-1, 9), rays.eye])
         same = (abs(moved).max(1) < 1e-6) & (self.size[::-1] == shape_of(photo))
-        same[1:] &= self.framing.motion is None
+        same[1:] &= self.living is None
         return same & self.staging.plain
 
 

@@ -15,7 +15,6 @@ from ..render.overlay import Overlay
 from ..render.renderer import Renderer
 from ..render.shutter import cameras_at, moments_of
 from .finish import Finish
-from .framing import Framing
 from .landmarks import Landmarks
 from .look import FARTHEST_OVERLAY, Look
 from .subject import subject_in
@@ -49,11 +48,11 @@ class Staging:
         finish: Finish,
         survey: Survey,
         renderer: Renderer,
-        framing: Framing,
+        cameras: Cameras,
         homes: np.ndarray,
         pulse: Pulse,
     ) -> "Staging":
-        look, cameras, frames = finish.look, framing.cameras, np.arange(len(homes))
+        look, frames = finish.look, np.arange(len(homes))
         size = finish.size_for(renderer.photo)
         plain = not (look.widest_blur or look.shutter or look.stereo or look.overlay is not None)
         if plain and not finish.depth_frames:

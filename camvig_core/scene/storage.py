@@ -117,7 +117,7 @@ def _parts(header: dict[str, Any], tensors: dict[str, Tensor]) -> Parts:
         "key_views": tuple(key_view(n, **view) for n, view in enumerate(header["key_views"])),
         "tokens": checked("tokens", torch.int64, LATENT_FRAMES, GRID, GRID, low=0, high=most),
         "native": floats("native", FRAMES, SIZE, SIZE, 3),
-        "motion": floats("motion", range(2, 10_000), _SIDE, _SIDE, 2, low=-10, high=10),
+        "motion": floats("motion", GRID, GRID, 2, low=-10, high=10),
         "subject": floats("subject", _SIDE, _SIDE) if "subject" in tensors else None,
         "shaping": {str(name): str(value) for name, value in dict(header["shaping"]).items()},
     }

@@ -52,7 +52,7 @@ def cropped_to(
     if not inside:
         return path
     return path.zoomed(
-        crop_zoom(survey.disparity, key, Cameras.along(path, survey.aspect), unheard, 1)
+        crop_zoom(survey.disparity, key, Cameras.along(path, survey.aspect), unheard)
     )
 
 

@@ -12,7 +12,7 @@ from ...camvig_core.camera.poses import BadFrameError
 from ...camvig_core.progress import unheard
 from ...camvig_core.raster import centres, shape_of
 from ...camvig_core.render.layers import LEAST_JUMP
-from ...camvig_core.scene.framing import Framing
+from ...camvig_core.scene.framing import framed
 from ...camvig_core.scene.reach import REBUILD
 from ..drawing import Drawing
 from .meshes import clip_matrices
@@ -53,12 +53,12 @@ class Playback:
                 homes = shot.homes
                 break
         if refusal:
-            framing = Framing.of(path, scene.photo, survey.disparity, None, Finish(size), unheard)
+            cameras = framed(path, scene.photo, survey.disparity, Finish(size), unheard)
         else:
-            framing = shot.framing
+            cameras = shot.cameras
         homes = np.pad(homes, (0, len(path) - len(homes)), "edge")
         camera = Cameras.of_photo(path.photo_fov, survey.aspect)
-        return cls(scene, camera, size, numbers, framing.cameras, homes, refusal, drawn)
+        return cls(scene, camera, size, numbers, cameras, homes, refusal, drawn)
 
     def as_json(self, pivot: Point) -> dict[str, Any]:
         matrices, aspect = np.empty((len(self.homes), 16)), self.scene.survey.aspect

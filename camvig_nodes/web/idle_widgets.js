@@ -9,8 +9,6 @@ const unshaken = (place) => ({ shake_seed: typedValue(place, "shake") === 0 });
 
 const building = (place) => ({ guidance: !wired(place, "path"), ...ownDepth(place) });
 
-const drawing = (place) => ({ scene_motion: !wired(place, "path") });
-
 function ownDepth(place) {
   const none = !wired(place, "depth");
   return { metric_depth: none, near: none || typedValue(place, "metric_depth") === true };
@@ -38,9 +36,8 @@ const RULES = {
   },
   CamViGKenBurns: ownDepth,
   CamViGPickPoint: ownDepth,
-  CamViGGenerate: (place) => ({ ...building(place), ...drawing(place) }),
+  CamViGGenerate: building,
   CamViGBuildScene: building,
-  CamViGRenderScene: drawing,
   CamViGNativeClip: (place) => ({ guidance: !wired(place, "path") }),
   CamViGSavePath(place) {
     const format = typedValue(place, "format");

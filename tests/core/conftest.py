@@ -17,9 +17,9 @@ from camvig_core.scene.segments import segments_of
 
 @dataclass
 class Studio:
-    """Builds scenes from a clip with this flow and tint, and keeps the later clips' prompts."""
+    """Builds scenes with this motion and tint, and keeps the later clips' prompts."""
 
-    flow: torch.Tensor = field(default_factory=lambda: torch.zeros(17, 128, 128, 2))
+    motion: torch.Tensor = field(default_factory=lambda: torch.zeros(16, 16, 2))
     tint: torch.Tensor = field(default_factory=lambda: torch.zeros(17, 16, 16, 3))
     prompts: list = field(default_factory=list)
 
@@ -37,12 +37,12 @@ class Studio:
         segments = segments_of(path, photo.shape[1] / photo.shape[0])
         estimate, device = DepthEstimate(torch.ones(8, 8)), torch.device("cpu")
         builder = SceneBuilder(photo, estimate, path, segments, finish, device, unheard)
-        clip = NativeClip(torch.zeros(17, 128, 128, 3), self.flow, self.tint)
-        builder.add(clip, segments[0].path)
+        clip = NativeClip(torch.zeros(17, 128, 128, 3), torch.zeros(17, 128, 128, 2), self.tint)
+        builder.add(clip)
         for segment in segments[1:]:
             self.prompts.append(builder.prompt(segment))
-            builder.add(clip, self.prompts[-1][1])
-        return builder.scene(torch.zeros(5, 16, 16, dtype=torch.long), clip.frames)
+            builder.add(clip)
+        return builder.scene(torch.zeros(5, 16, 16, dtype=torch.long), clip.frames, self.motion)
 
     def film(self, photo, path, depth=None, **settings):
         """(T, H, W, 3) frames in 0..1 and (T, H, W) masks."""

@@ -68,7 +68,8 @@ def test_a_single_pixel_gives_a_video(loaded):
     [
         ("gone.jpg --move left", "gone.jpg: No such file"),
         ("notes.txt --move left", "not in a format"),
-        ("photo.png", "--preset --ken-burns is required"),
+        ("photo.png --amount 0.1", "--amount goes with --move"),
+        ("photo.png --move left --motion-mask photo.png", "--scene-motion is 0"),
         ("photo.png --move sideways", "Unknown move 'sideways'. Choose from: left"),
         ("photo.png --move left --amount nan", "not nan"),
         ("photo.png --move left --amount 1e9", "not 1e+09"),

@@ -42,6 +42,17 @@ def test_every_output_is_pythons_and_comes_from_one_pass(monkeypatch):
         assert (read_video(name)[..., 0] - expected).abs().max() < 0.003 < expected.std()
 
 
+def test_with_no_move_the_photo_lives_within_its_mask(studio, texture):
+    studio.motion[..., 0] = 0.3
+    studio.scene(texture(48, 48)).save("sky.safetensors")
+    write_picture(
+        "left.png", (torch.arange(48) < 24).float().expand(48, 48)[..., None].repeat(1, 1, 3)
+    )
+    assert camvig("generate sky.safetensors --frames 8 --motion-mask left.png -o frames") == 0
+    change = read_video("frames").std(0)
+    assert change[:, :24].mean() > 0.005 and change[:, 24:].max() < 0.003
+
+
 def test_a_cut_out_keeps_its_alpha_through_a_saved_scene(pipeline, monkeypatch, studio):
     monkeypatch.setattr(CamViGPipeline, "from_pretrained", lambda *_, **__: pipeline, False)
     photo = studio.square(48)[0]

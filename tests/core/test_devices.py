@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,13 @@ def check_on(device):
         photo, CameraPath.move("forward", 0.4, 2), 0, Sampling(guidance=2), finish
     )
     assert two_segments.frames.isfinite().all()
+
+    scene = replace(pipeline.scene(photo), motion=torch.full((16, 16, 2), 0.1))
+    found, expected = (
+        replace(scene, device=each).render(path, Finish(scene_motion=4)).frames
+        for each in (device, torch.device("cpu"))
+    )
+    assert (found - expected).abs().mean() < 2e-3
 
     cut_out = torch.dstack([photo, photo[..., 0]])
     finish = Finish(look=Look(8, None, None, 90, cut_out, None, 1), alpha=True, depth_frames=True)

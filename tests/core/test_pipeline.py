@@ -86,10 +86,55 @@ def test_a_seed_repeats_and_another_changes_only_the_fill(pipeline, photo):
     assert change[:, 12:-12, 8:60].max() < 2.5 / 255  # layers add up to the photo only to rounding
 
 
-def test_with_no_path_the_photo_continues_freely(pipeline, photo):
-    one, two = (pipeline(photo, seed=seed, finish=SMALL) for seed in (1, 2))
-    assert (one.frames[-1] - one.frames[0]).abs().mean() > 0.01
-    assert (one.frames[-1] - two.frames[-1]).abs().mean() > 0.01
+def test_with_no_path_the_camera_holds_still(pipeline, photo):
+    frames = pipeline(photo, seed=1, finish=SMALL).frames
+    assert travel(frames).norm(dim=2).median() < 0.001
+
+
+@pytest.mark.parametrize("way", [(3, 0), (0, 2), (0, 0)])
+def test_motion_is_read_from_the_living_clips_tokens(pipeline, texture, way):
+    cloth, still = texture(256, 256), move("still", frames=3)
+    clip = cloth.repeat(17, 1, 1, 1)
+    for time, frame in enumerate(clip):
+        frame[:, :128] = cloth.roll((time * way[1] // 2, time * way[0] // 2), (0, 1))[:, :128]
+    photo, tokens = cloth[::4, ::4], pipeline.encode(clip)
+    scene = pipeline.scene(photo, still, tokens=tokens)
+    assert scene.motion[2:-2, 2:5].mean((0, 1)) == pytest.approx(torch.tensor(way) / 32, abs=0.01)
+    assert not scene.motion[:, 10:].any() and scene.motion.any() == any(way)
+    video = pipeline(photo, still, finish=Finish(scene_motion=4), tokens=tokens)
+    assert torch.equal(video.tokens, tokens)
+    assert torch.equal(video.frames[1], video.frames[0]) != any(way)
+
+
+def test_the_living_clip_is_generated_once_and_only_for_use(pipeline, photo, monkeypatch):
+    fresh, photo, generate = (
+        CamViGPipeline(pipeline.model),
+        photo[::8, ::8],
+        pipeline.model.generate,
+    )
+    fresh._anchor, clips = pipeline._anchor, []
+
+    def stand_in(*given, living=False):
+        tokens = generate(*given)
+        if living:
+            values = torch.zeros(4, 16, 16, 3)
+            values[:, :5, :, 0] = torch.arange(1, 5)[:, None, None] * 0.02
+            tokens[1:] = pipeline.model.tokenizer.video_digits.tokens(values)
+            clips.append(tokens)
+        return tokens
+
+    monkeypatch.setattr(pipeline.model, "generate", stand_in)
+    frozen = fresh(photo, move("still"))
+    assert not clips and not frozen.frames.diff(dim=0).any()
+    kept, alive = (
+        fresh.scene(photo, move("left")),
+        fresh(photo, move("still"), finish=Finish(None, 1)),
+    )
+    assert len(clips) == 1 and torch.equal(alive.tokens, clips[0])
+    assert not torch.equal(kept.tokens, clips[0]) and kept.motion[:5, :, 0].min() > 0.07
+    assert torch.equal(fresh.scene(photo, seed=5, tokens=alive.tokens).motion, kept.motion)
+    fresh.scene(photo, seed=5)
+    assert len(clips) == 2
 
 
 def test_size_and_length_do_not_rerun_the_transformer(pipeline, photo, monkeypatch):

@@ -71,8 +71,8 @@ def test_ids_inputs_and_outputs_keep_their_order(pack):
 
 def test_optional_inputs_grow_only_at_the_end(pack):
     for name, order in {
-        "Generate": "path depth near shape tokens transparency look draw_depth",
-        "RenderScene": "path look draw_depth",
+        "Generate": "path depth near shape tokens transparency look draw_depth motion_mask",
+        "RenderScene": "path look draw_depth motion_mask",
         "PickPoint": "model depth near shape",
         "BuildScene": "path depth shape tokens transparency",
     }.items():

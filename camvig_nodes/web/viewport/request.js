@@ -7,7 +7,7 @@ import { sceneFor } from "./scene_source.js";
 
 const DESCRIBED = /^CamViG(CameraPath|Keyframes|ImportPath|Framing|KenBurns|PickPoint)$/;
 const SURVEYING = [...SHAPING, "model"];
-const DRAWING = ["width", "height", "crop", "scene_motion"];
+const DRAWING = ["width", "height", "crop"];
 const MOST_NODES = 64;
 
 /** Thrown for a value that only running the workflow can give. */

@@ -1,10 +1,13 @@
 """The path that a GPU takes, run on the CPU."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from camvig_core import Finish, Look
+from camvig_core.progress import unheard
 from camvig_core.render import renderer
 
 
@@ -43,6 +46,21 @@ def test_a_frame_takes_few_operations_and_no_waits(studio, scene, monkeypatch):
     with Counter() as short:
         studio.frames(shot)
     assert plain.operations / 81 <= 100 and plain.waits == 0 < short.waits
+
+
+def test_scene_motion_is_the_same_in_batches_and_has_no_waits(studio, scene):
+    field = torch.zeros(16, 16, 2)
+    field[:8] = torch.tensor([0.1, 0.02])
+    path, finish = studio.move("right", frames=12), Finish((90, 60), scene_motion=4)
+    shot = replace(scene, motion=field).shoot(path, finish)
+    motion = shot.living.motion(scene.key_views, 1, shot.staging.times, unheard)
+    batched = replace(shot.renderer, shortcuts=False)
+    with Counter() as counted:
+        (drawing,) = batched.draw(shot.cameras, shot.homes, (60, 90), motion)
+    assert counted.operations / 12 <= 200 and counted.waits == 0
+    frames = studio.frames(shot)
+    assert (frames - drawing.pixels).abs().mean() < 0.3
+    assert (frames - studio.frames(scene.shoot(path, finish))).abs().mean() > 1
 
 
 def every_look():

@@ -172,6 +172,7 @@ def test_looks_call_back_between_a_frames_drawings(studio, striped):
 
 def test_looks_go_on_through_later_key_views(studio, texture):
     path = CameraPath.move("right", 0.6, 3)
+    studio.motion[:6, :, 0] = 0.1
     scene = studio.scene(texture(48, 64), path)
     look = Look(2, shutter=20, overlay=banner(studio), stereo=1)
     video = scene.render(path, Finish(scene_motion=1, look=look, depth_frames=True))

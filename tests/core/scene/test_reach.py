@@ -82,6 +82,7 @@ def test_a_scene_keeps_the_shape_that_it_was_built_with(studio, texture):
         {"size": (2.5, 4)},
         {"size": (9000, 9000)},
         {"scene_motion": math.nan},
+        {"motion_mask": 255 * torch.eye(4)},
         {"depth_strength": 2.1},
         {"subject_mask": torch.zeros(4, 4)},
         {"subject_mask": 255 * torch.eye(4)},

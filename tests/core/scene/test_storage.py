@@ -15,8 +15,9 @@ def file(studio, texture, tmp_path):
 
 
 def test_a_saved_scene_draws_the_same_video(studio, texture, tmp_path):
-    path, finish = studio.move("right", 0.5, frames=4), Finish((40, 30), scene_motion=0.1)
-    scene = studio.scene(texture(48, 64), path, studio.square()[1].clamp(min=2.5), scene_motion=0.1)
+    studio.motion[:6, :, 0] = 0.1
+    path, finish = studio.move("right", 0.5, frames=4), Finish((40, 30), scene_motion=4)
+    scene = studio.scene(texture(48, 64), path, studio.square()[1].clamp(min=2.5))
     scene.save(tmp_path / "scene.safetensors")
     loaded = Scene.load(tmp_path / "scene.safetensors", "cpu")
     assert len(loaded.key_views) == 2 and loaded.shaping == scene.shaping

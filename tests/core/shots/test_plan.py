@@ -130,13 +130,6 @@ def test_any_plan_for_any_photo_gives_a_path_that_the_model_can_take(
         assert len(path) == frames and segments_of(path, survey.aspect)[0].path.reframing is None
 
 
-def test_scene_motion_is_that_of_the_part_that_a_crop_shows(studio):
-    studio.flow[:, :, 64:, 1] = torch.linspace(0, 0.1, 17)[:, None, None]
-    path = Plan(move="still", aim=(0.8, 0.5), aspect=0.5, frames=2).path_for(Survey.flat(2.0))
-    frames, _ = studio.film(studio.dot(40, 80, 64, 20), path, scene_motion=1)
-    assert studio.centroid(frames[-1, ..., 0]) == pytest.approx([10, 24], abs=0.2)
-
-
 def test_an_automatic_amount_is_half_to_all_of_the_default():
     plan = Plan(move="right", amount="auto")
     far, near, nearest = (

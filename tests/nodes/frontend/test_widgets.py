@@ -158,11 +158,10 @@ def test_depth_and_sampling_widgets_are_disabled_without_their_input(page):
     change(page, "CamViGGenerate", metric_depth=True)
     page.wait_for_function(script, arg=["CamViGGenerate", "near"], polling=200)
     for kind, names in {
-        "CamViGGenerate": "scene_motion guidance metric_depth near",
+        "CamViGGenerate": "guidance metric_depth near",
         "CamViGPickPoint": "metric_depth near",
         "CamViGNativeClip": "guidance",
         "CamViGBuildScene": "guidance metric_depth near",
-        "CamViGRenderScene": "scene_motion",
     }.items():
         page.evaluate("(kind) => { app.graph.add(LiteGraph.createNode(kind)) }", kind)
         page.wait_for_function(script, arg=[kind, names], polling=200)
