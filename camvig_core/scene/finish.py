@@ -69,9 +69,10 @@ class Finish:
 
     @property
     def load(self) -> float:
-        """Memory to draw with, over a plain drawing's. Blurs work in floats, and alpha is a second
-        drawing."""
-        return (1.4 if self.look.widest_blur or self.look.shutter else 1.0) * (1 + self.alpha)
+        """Memory to draw with, over a plain drawing's. Blurs work in floats, alpha is a second
+        drawing, and scene motion has a texture and mattes of its own."""
+        blurs = 1.4 if self.look.widest_blur or self.look.shutter else 1.0
+        return blurs * (1 + self.alpha) + (0.7 if self.scene_motion else 0)
 
     def shaping(self) -> dict[str, str]:
         """A digest of each setting that changes a scene's shape, unless it is at its default."""

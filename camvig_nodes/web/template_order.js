@@ -1,7 +1,14 @@
 // ComfyUI lists a pack's templates in whatever order the disk gives them.
 import { api } from "../../scripts/api.js";
 
-const SIMPLEST = ["first_video", "orbit_loop", "one_scene", "own_depth", "imported_path"];
+const SIMPLEST = [
+  "first_video",
+  "living_photo",
+  "orbit_loop",
+  "one_scene",
+  "own_depth",
+  "imported_path",
+];
 
 export function orderTemplates() {
   const pack = decodeURIComponent(new URL(import.meta.url).pathname.split("/").at(-2));

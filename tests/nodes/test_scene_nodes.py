@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -34,6 +35,15 @@ def test_generate_is_build_then_render(run, inputs, scene, path):
     )
     for name in "frames", "revealed", "native", "depth", "tokens":
         assert getattr(whole, name)[0].equal(getattr(parts, name)[0]), name
+
+
+def test_with_no_path_a_scene_lives_within_its_mask(run, scene):
+    windy, left = replace(scene, motion=torch.full((16, 16, 2), 0.05)), torch.zeros(1, 8, 8)
+    left[..., :3] = 1
+    change = run("RenderScene", scene=windy, width=48, motion_mask=left).frames[0].std(0)
+    assert change[:, :16].mean() > 0.003 and change[:, 24:].max() < 0.003
+    with pytest.raises(ValueError, match="2 motion masks for 1"):
+        run("RenderScene", scene=windy, motion_mask=left.repeat(2, 1, 1))
 
 
 def test_a_saved_scene_is_listed_and_renders_with_no_model(pack, run, scene, path, comfy, bar):

@@ -18,6 +18,8 @@ LEVEL = (0.7, 1.4)
 """Disparity to a side of the picture: what comes nearer this fast going down it is water."""
 GRAIN = 0.012
 """Behind still things, detail finer than this is mirrored in from the outline."""
+RIM = (0.008, 0.025)
+"""It fades in over this distance: the rim shows in the photo, and has a grain of its own."""
 
 
 def water_in(disparity: Tensor, region: Tensor) -> Tensor:
@@ -29,38 +31,38 @@ def water_in(disparity: Tensor, region: Tensor) -> Tensor:
 def drifting(colour: Tensor, carried: Tensor, water: Tensor, side: float) -> Tensor:
     """(H, W, 3) uint8 about 128, from the boolean `carried` pixels, and continued beyond them."""
     size, shape, weight = shape_of(colour), shape_of(water), carried.float()
-    share = pool(weight, shape)
+    sums, total = (_smoothed(x, ROWS, side) for x in (colour * weight[..., None], weight))
+    rest = spread(colour - resize(sums / (total[..., None] + 1e-6), size), carried)
 
-    def without(values: Tensor, reach: tuple[float, float]) -> Tensor:
-        across, down = (max(1, side * each / 2) for each in reach)
-        small = max(1, round(size[0] / down)), max(1, round(size[1] / across))
-        sums, total = (_blurred(pool(x, small), reach) for x in (values, weight))
-        return (values - resize(sums / (total[..., None] + 1e-6), size)).mul_(weight[..., None])
+    def finer_than(values: Tensor, reach: tuple[float, float]) -> Tensor:
+        return values - resize(_smoothed(values, reach, side), size)
 
-    rest = without(colour * weight[..., None], ROWS)
-    detail = without(rest, SKY)
+    detail = finer_than(rest, SKY)
     if water.any():
-        ripples = without(rest, WATER)
-        usual = mean_about(pool(ripples.abs(), shape).mean(2), water + 1e-3, 0.08 * SIDE)
-        usual /= mean_about(share, water + 1e-3, 0.08 * SIDE) + 1e-3
+        ripples, shown = finer_than(rest, WATER), (water + 1e-3) * pool(weight, shape)
+        usual = mean_about(pool(ripples.abs(), shape).mean(2), shown, 0.08 * SIDE)
         most = resize(RIPPLE * usual + 1, size)[..., None]
         detail.lerp_(ripples.clamp_(-most, most), resize(water, size)[..., None])
 
-    grain = cv2.remap(
-        without(detail, (GRAIN, GRAIN)).numpy(), _mirrored(carried), None, cv2.INTER_NEAREST
+    distance, closest = nearest(carried)
+    grain = finer_than(detail, (GRAIN, GRAIN)).numpy()
+    mirrored = torch.from_numpy(cv2.remap(grain, *_beyond(closest), cv2.INTER_NEAREST))
+    detail.addcmul_(mirrored, ramp(distance / side, *RIM)[..., None])
+    return detail.add_(128.5).clamp_(0, 255).byte()
+
+
+def _smoothed(values: Tensor, reach: tuple[float, float], side: float) -> Tensor:
+    """Blurred by so much across and down, and as small as that allows."""
+    across, down = (max(1, side * each / 2) for each in reach)
+    small = pool(
+        values, (max(1, round(len(values) / down)), max(1, round(values.shape[1] / across)))
     )
-    whole = spread(detail, carried).addcmul_(torch.from_numpy(grain), 1 - weight[..., None])
-    return whole.add_(128.5).clamp_(0, 255).byte()
+    blurred = cv2.GaussianBlur(small.numpy(), [11 if each else 1 for each in reach], 2.0)
+    return torch.from_numpy(blurred).view_as(small)
 
 
-def _blurred(values: Tensor, reach: tuple[float, float]) -> Tensor:
-    """Over two pixels, along each axis that has any reach."""
-    blurred = cv2.GaussianBlur(values.numpy(), [11 if each else 1 for each in reach], 2.0)
-    return torch.from_numpy(blurred).view_as(values)
-
-
-def _mirrored(marked: Tensor) -> np.ndarray:
-    """(H, W, 2) for each pixel, the one that is as far beyond the closest marked one."""
-    down, across = np.divmod(nearest(marked)[1].int().numpy(), marked.shape[1])
-    rows, columns = np.indices(marked.shape, np.int32, sparse=True)
-    return np.dstack([2 * across - columns, 2 * down - rows]).astype(np.float32)
+def _beyond(closest: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel, the column and row as far beyond the one with that flat index."""
+    down, across = np.divmod(closest.int().numpy(), closest.shape[1])
+    rows, columns = np.indices(closest.shape, np.int32, sparse=True)
+    return (2 * across - columns).astype(np.float32), (2 * down - rows).astype(np.float32)
