@@ -104,7 +104,7 @@ class KeyViewDrawer:
         # A slight reduction aliases less than resampling twice blurs.
         scale = magnification / width if 1.1 * magnification < width else 1.0
         textures = Textures.of(
-            view, photo, scale, drift.reaching(box) if drift else box, drift, pulse
+            view, photo, scale, drift.reaching(box) if drift else box, pulse, drift
         )
         self.colours = Atlas(textures.colours, textures.box, device, fast)
         pulse()

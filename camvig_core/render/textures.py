@@ -44,8 +44,8 @@ class Textures:
         photo: np.ndarray | None,
         scale: float,
         box: Box,
-        drift: Drift | None,
         pulse: Pulse,
+        drift: Drift | None = None,
     ) -> "Textures":
         """`photo` is the picture at full resolution, and `scale` the share of that to keep."""
         layout = view.layout
