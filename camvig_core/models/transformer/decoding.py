@@ -47,7 +47,9 @@ class Decoder:
         self.weights = [_cast_weights(block, dtype) for block in model.blocks]
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor, Tensor, Tensor] | None = None
 
-        self.done = 0
+        self.done, self.photo = 0, prompt.photo
+        self.offers = self.inputs.new_zeros(len(cells), CELLS, model.config.gated_nearby + 2)
+        """What the gate may take, for each cell of the latent frame being drawn."""
         self.tokens = prompt.photo.repeat(1, SPANS)
         """(B, 1024) final up to `done`, and guesses from there on."""
         self._begin_frame(prompt.photo)
@@ -91,6 +93,8 @@ class Decoder:
         if self.model.nearby:
             nearby = self.model.nearby(earlier[:, None], self.scale[:, span, None])
             self.inputs[:, frame] += nearby[:, 0]
+        if self.model.gated_nearby:  # in place, since a CUDA graph reads it
+            self.offers.copy_(self.model.gated_nearby.offers(earlier[:, None], self.photo))
 
     def _run(self, x: Tensor, at: Tensor, seen: int) -> Tensor:
         mask = None
@@ -98,7 +102,10 @@ class Decoder:
             causal = self.model.last_token and seen > self.prefix  # the prefix attends both ways
             later = self.places[:seen] > (at if causal else at[-1:])[:, None]
             mask = torch.where(later, -math.inf, self.bias[..., :seen])
-        for block, weights, memory in zip(self.model.blocks, self.weights, self.cache, strict=True):
+        layers = zip(self.model.blocks, self.weights, self.cache, strict=True)
+        for number, (block, weights, memory) in enumerate(layers):
+            if number == 1 and self.model.gated_nearby and seen > self.prefix:
+                x = self.model.gated_nearby(x, self.offers[:, (at - self.prefix) % CELLS])
             inputs = x, mask, CacheSlot(memory, at, seen)
             x = functional_call(block, weights, inputs) if weights else block(*inputs)
         return self.model.norm(x)

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ...camera.projection import pixel_centres
 from ...clip import CODE_BITS, GRID
 from ..tokenizers.digits import Digits, split
 from ..tokenizers.lfq import to_codes
@@ -102,14 +103,70 @@ class NearbyEmbedding(nn.Module):
 
     def forward(self, tokens: Tensor, scale: Tensor, kept: Tensor | None = None) -> Tensor:
         """(B, frames, cells, width) from (B, frames, 256) tokens, for all cells or (B, n) kept."""
-        steps = torch.arange(-self.reach, self.reach + 1, device=tokens.device)
-        lines = (torch.arange(GRID, device=tokens.device)[:, None] + steps).clamp(0, GRID - 1)
-        around = (
-            tokens[..., GRID * lines[:, None, :, None] + lines[:, None]].flatten(4).flatten(2, 3)
-        )
-        if kept is not None:
-            around = around.take_along_dim(kept[:, None, :, None], 2)
-        return self.linear(to_codes(around).flatten(3)) * (1 + scale)
+        return self.linear(_bits_around(tokens, self.reach, kept)) * (1 + scale)
+
+
+class GatedNearby(nn.Module):
+    """The bits around each cell, in the latent frame before and in the photo. A state that has
+    attended to the camera tokens chooses which side to copy from."""
+
+    def __init__(self, reach: int, channels: int, width: int) -> None:
+        super().__init__()
+        self.reach, bits = reach, (2 * reach + 1) ** 2 * CODE_BITS
+        self.earlier = nn.Linear(bits, channels, bias=False)
+        self.photo = nn.Linear(bits, channels, bias=False)
+        self.norm = nn.LayerNorm(width)
+        self.slopes = nn.Linear(width, 2 * width, bias=False)
+        nn.init.zeros_(self.slopes.weight)
+        self.gate = nn.Linear(width, channels)
+        self.shrink = nn.Linear(channels, width, bias=False)
+
+    def offers(self, earlier: Tensor, photo: Tensor, kept: Tensor | None = None) -> Tensor:
+        """(B, frames * cells, channels + 2) from (B, frames, 256) and (B, 256) tokens. The last two
+        say where the cell is."""
+        earlier, photo = (_bits_around(x, self.reach, kept) for x in (earlier, photo[:, None]))
+        offers = self.earlier(earlier) + self.photo(photo)
+        centres = 2 * pixel_centres(GRID, GRID, offers.device).flatten(0, 1) - 1
+        centres = centres if kept is None else centres[kept[:, None]]
+        return torch.cat([offers, centres.expand(*offers.shape[:3], 2)], 3).flatten(1, 2)
+
+    def forward(self, states: Tensor, offers: Tensor) -> Tensor:
+        # A dolly is a slide whose way varies across the picture. Given that product, it is learnt
+        # from the slides' own gates; left to the blocks, it is not learnt in minutes.
+        x, across, down = self.norm(states), offers[..., -2:-1], offers[..., -1:]
+        slopes = self.slopes(x).chunk(2, -1)
+        gate = self.gate(x + across * slopes[0] + down * slopes[1])
+        return states + self.shrink(gate * offers[..., :-2])
+
+
+def _bits_around(tokens: Tensor, reach: int, kept: Tensor | None) -> Tensor:
+    steps = torch.arange(-reach, reach + 1, device=tokens.device)
+    lines = (torch.arange(GRID, device=tokens.device)[:, None] + steps).clamp(0, GRID - 1)
+    around = tokens[..., GRID * lines[:, None, :, None] + lines[:, None]].flatten(4).flatten(2, 3)
+    if kept is not None:
+        around = around.take_along_dim(kept[:, None, :, None], 2)
+    return to_codes(around).flatten(3)
+
+
+class BitHead(nn.Module):
+    """A logit for each bit, which takes far fewer examples to learn than one for each code. They
+    are drawn nine at a time."""
+
+    ordered = False
+    levels = (1 << CODE_BITS // 2,) * 2
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, CODE_BITS)
+
+    def loss(self, hidden: Tensor, tokens: Tensor) -> Tensor:
+        each = F.softplus(-self.linear(hidden).float() * to_codes(tokens))
+        return each.unflatten(-1, (2, -1)).sum(-1)
+
+    def logits(self, hidden: Tensor, earlier: list[Tensor]) -> Tensor:
+        half = self.linear(hidden).chunk(2, -1)[len(earlier)]
+        codes = to_codes(torch.arange(self.levels[0], device=hidden.device), CODE_BITS // 2)
+        return (half @ codes.T).float() / 2
 
 
 class FactorisedHead(nn.Module):

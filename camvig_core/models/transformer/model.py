@@ -8,7 +8,7 @@ The config says by which ways the photo and the camera come in, and the prefix i
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +20,15 @@ from ...errors import CamViGError
 from ..blocks import Block
 from ..codec import codec
 from ..tokenizers.digits import photo_digits, video_digits
-from .heads import BitEmbedding, FactorisedHead, NearbyEmbedding, OrdinalHead, ValueEmbedding
+from .heads import (
+    BitEmbedding,
+    BitHead,
+    FactorisedHead,
+    GatedNearby,
+    NearbyEmbedding,
+    OrdinalHead,
+    ValueEmbedding,
+)
 from .surroundings import Surroundings
 
 SPANS = LATENT_FRAMES - 1
@@ -50,6 +58,14 @@ class TransformerConfig:
     modes: int = 1
     """Anchored tokens only: peaks that sideways motion may have. Wind blows either way or not at
     all, which takes three."""
+    gated_nearby: int = 0
+    """With `nearby`: channels through which those cells, and the photo's, come in again after the
+    first block, gated by what it has read."""
+    head: Literal["codes", "bits"] = "codes"
+    """Lookup-free tokens only: what has a logit, each code of a half token or each bit."""
+    camera_places: Literal["added", "scaling"] = "added"
+    """`scaling`: a camera token's place multiplies it too, so that one pass of attention can tell
+    waveforms apart that hold the same values in another order."""
 
     @property
     def prefix(self) -> int:
@@ -67,8 +83,11 @@ class TransformerConfig:
             raise CamViGError(f"modes must be from 1 to 8, not {self.modes}.")
         if self.nearby not in range(GRID):
             raise CamViGError(f"nearby must be from 0 to {GRID - 1} cells, not {self.nearby}.")
-        if self.order not in ("frame", "token"):
-            raise CamViGError(f"The order is frame or token, not {self.order!r}.")
+        if self.gated_nearby and not (self.nearby and self.layers > 1):
+            raise CamViGError("gated_nearby needs nearby above 0, and at least two layers.")
+        for name, kind in get_type_hints(type(self)).items():
+            if get_origin(kind) is Literal and (value := getattr(self, name)) not in get_args(kind):
+                raise CamViGError(f"The {name} is {' or '.join(get_args(kind))}, not {value!r}.")
         if (
             not isinstance(self.heads, int)
             or self.heads < 1
@@ -104,7 +123,7 @@ class VideoTransformer(nn.Module):
         super().__init__()
         self.config, width = config, config.width
         self.register_buffer("camera_trained", torch.tensor(False))
-        self.head: OrdinalHead | FactorisedHead
+        self.head: OrdinalHead | FactorisedHead | BitHead
         self.photo_embedding: nn.Module
         self.video_embedding: nn.Module
         if cell_features:
@@ -114,7 +133,7 @@ class VideoTransformer(nn.Module):
             nn.init.zeros_(self.photo_embedding.linear.weight)
         else:
             self.photo_embedding, self.video_embedding = BitEmbedding(width), BitEmbedding(width)
-            self.head = FactorisedHead(width)
+            self.head = BitHead(width) if config.head == "bits" else FactorisedHead(width)
         self.cell_embedding = nn.Linear(cell_features, width, bias=False) if cell_features else None
         self.last_token = nn.Linear(width, width, bias=False) if config.order == "token" else None
         self.camera_embedding = self.span_embedding = self.camera_places = None
@@ -134,9 +153,15 @@ class VideoTransformer(nn.Module):
         self.frame_places = nn.Parameter(0.3 * torch.randn(LATENT_FRAMES, width))
         self.blocks = nn.ModuleList(Block(width, config.heads) for _ in range(config.layers))
         self.norm = nn.LayerNorm(width)
-        self.nearby = None
+        self.nearby = self.gated_nearby = self.camera_gains = None
         if config.nearby and not cell_features:
             self.nearby = NearbyEmbedding(config.nearby, width)
+            if config.gated_nearby:
+                self.gated_nearby = GatedNearby(config.nearby, config.gated_nearby, width)
+        if config.camera_places == "scaling" and self.camera_embedding:
+            # They start as waves, so that even attention gives the waveform's spectrum.
+            turns = torch.linspace(0, 1, codec.STEPS)[:, None] * torch.linspace(0, 4, width)
+            self.camera_gains = nn.Parameter((math.tau * turns).sin().repeat(codec.LEVELS, 1))
         self.surroundings = Surroundings(width) if "surroundings" in config.photo else None
         self.feature_embedding = None
         if "features" in config.photo and prior_features:
@@ -160,7 +185,10 @@ class VideoTransformer(nn.Module):
         marks, photo = self.marks.expand(len(cells), -1, -1), cells + self.frame_places[0]
         camera = photo[:, :0]
         if self.camera_embedding:
-            camera = _subset(self.camera_embedding(prompt.camera) + self.camera_places, heard)
+            camera = self.camera_embedding(prompt.camera)
+            if self.camera_gains is not None:
+                camera = camera * self.camera_gains
+            camera = _subset(camera + self.camera_places, heard)
         photo = photo if "prefix" in self.config.photo else photo[:, :0]
         return torch.cat([marks[:, :3], photo, marks[:, 3:5], camera, marks[:, 5:]], 1)
 
@@ -208,8 +236,8 @@ class VideoTransformer(nn.Module):
             stands_for = self.marks.new_full((len(cells), count), CELLS / count)
         above = self.video_embedding(_subset(video[:, :-1].mT, kept).mT)
         x = self.frame_inputs(prompt, cells) + F.pad(above, (0, 0, 0, 0, 1, 0))
+        earlier = torch.cat([prompt.photo[:, None], video[:, :-1]], 1)
         if self.nearby:
-            earlier = torch.cat([prompt.photo[:, None], video[:, :-1]], 1)
             x = x + self.nearby(earlier, self.steering(prompt)[0], kept)
         turns = torch.arange(SPANS * count, device=video.device)
         if self.last_token:
@@ -227,7 +255,11 @@ class VideoTransformer(nn.Module):
         bias = torch.cat([self.prefix_bias(prompt, weights, tokens), weights.repeat(1, SPANS)], 1)
         mask = torch.where(turns <= turns[:, None], bias[:, None, None], -math.inf)
         x = torch.cat([prefix, x.flatten(1, 2)], 1)
-        for block in self.blocks:
+        for number, block in enumerate(self.blocks):
+            if number == 1 and self.gated_nearby:
+                offers = self.gated_nearby.offers(earlier, prompt.photo, kept)
+                prefix, x = x.split([prefix.shape[1], SPANS * count], 1)
+                x = torch.cat([prefix, self.gated_nearby(x, offers)], 1)
             x = block(x, mask)
         return self.norm(x[:, prefix.shape[1] :]).unflatten(1, (SPANS, count))
 

@@ -11,6 +11,7 @@ from camvig_core.models.transformer.model import Prompt, TransformerConfig, Vide
 from camvig_core.models.transformer.sampling import _gumbels, draw, sample
 
 KINDS = [("frame", 8), ("token", None)]
+UNSTEERED = {"camera": ("prefix",), "camera_places": "scaling", "gated_nearby": 8, "head": "bits"}
 
 
 def setup(order, features, **switches):
@@ -68,6 +69,46 @@ def test_either_way_alone_brings_in_the_camera_and_the_photo(order, features, sw
     assert len(model.state_dict()) != len(setup(order, features)[0].state_dict())
 
 
+@pytest.mark.parametrize("order", ["frame", "token"])
+def test_the_gate_reads_the_prefix_and_nothing_later(order):
+    model, prompt, video = setup(order, None, **UNSTEERED)
+    states = model(prompt, video)
+    cached = states_along(Decoder(model, prompt, fixed_shapes=order == "token"), video)
+    assert torch.allclose(cached, states.flatten(1, 2), atol=1e-4)
+
+    gates = []
+    model.gated_nearby.gate.register_forward_hook(lambda _, __, gate: gates.append(gate))
+    turned = replace(prompt, camera=-prompt.camera)
+    for deaf in (False, True):  # with no attention, no way is left for the camera
+        for block in model.blocks:
+            block.mix.weight *= not deaf
+        assert torch.equal(model(prompt, video), model(turned, video)) == deaf
+        assert torch.equal(*gates[-2:]) == deaf
+
+
+def test_scaling_places_tell_the_seven_sinusoids_apart_by_their_mean():
+    waves = torch.sin(torch.pi * torch.arange(1, 8)[:, None] * torch.linspace(0, 1, 424))
+    camera = torch.nn.functional.pad(waves.view(7, 106, 4), (0, 0, 0, 318))
+    for places, apart in (("added", False), ("scaling", True)):
+        model, prompt, _ = setup("token", None, camera_places=places)
+        means = model.prefix_inputs(replace(prompt, camera=camera), torch.zeros(7, 0, 16)).mean(1)
+        assert (torch.pdist(means).min() > 0.05) == apart
+
+
+@pytest.mark.parametrize(
+    "switches",
+    [
+        {"head": "bytes"},
+        {"order": "any"},
+        {"gated_nearby": 8},
+        {**UNSTEERED, "nearby": 1, "layers": 1},
+    ],
+)
+def test_an_impossible_transformer_is_refused(switches):
+    with pytest.raises(CamViGError, match=r"bytes|any|gated_nearby"):
+        TransformerConfig(**switches)
+
+
 @pytest.mark.parametrize("switches", [{"camera": ()}, {"photo": ("features",)}, {"modes": 0}])
 def test_a_model_must_hear_the_camera_and_see_the_photo(switches):
     with pytest.raises(CamViGError):
@@ -107,9 +148,9 @@ def test_an_absent_camera_is_unseen(order, features):
     assert torch.equal(before[1], after[1])
 
 
-@pytest.mark.parametrize(("order", "features"), KINDS)
-def test_the_loss_is_that_of_the_distribution_sampled_from(order, features):
-    model, _, video = setup(order, features)
+@pytest.mark.parametrize(("features", "head"), [(8, "codes"), (None, "codes"), (None, "bits")])
+def test_the_loss_is_that_of_the_distribution_sampled_from(features, head):
+    model, _, video = setup("token", features, head=head)
     states, tokens = torch.randn(50, 16), video[0, 0, :50]
     tokens[:2] = torch.tensor([0, 2**18 - 1])
     digits = split(tokens, model.head.levels).unbind(-1)
