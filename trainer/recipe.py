@@ -156,7 +156,7 @@ def _told(model: ModelConfig) -> tuple[int, ...]:
 
 def _check_sizes(model: ModelConfig) -> None:
     for key, value in flattened(model).items():
-        least = 0 if key.endswith(("groups", "nearby", "widening")) else 1
+        least = 0 if key.endswith(("groups", "nearby", "smoothing", "widening")) else 1
         most = checkpoint.MOST_LAYERS if key.endswith(("layers", "blocks")) else MOST_CHANNELS
         for size in value if isinstance(value, list) else [value]:
             if isinstance(size, int) and not least <= size <= most:

@@ -33,12 +33,17 @@ class MagvitConfig:
     groups: int = 32
     """Groups of the per-frame norm. 0 normalises each position alone, so that training on small
     crops carries over to whole frames."""
+    smoothing: int = 0
+    """Pixels a side over which the decoder's output is averaged. A small decoder leaves a pattern
+    that stays put while the scene moves under it, and none of it survives a window of one cell."""
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.widths) <= len(SCALES) or min(*self.widths, self.blocks) < 1:
             raise CamViGError("MAGVIT needs 1 to 4 widths and at least one block, all above 0")
         if self.groups < 0 or any(width % max(self.groups, 1) for width in self.widths):
             raise CamViGError(f"MAGVIT's widths must be multiples of groups = {self.groups}")
+        if self.smoothing not in range(SIZE):
+            raise CamViGError(f"smoothing must be from 0 to {SIZE - 1}, not {self.smoothing}")
 
     @property
     def levels(self) -> list[tuple[int, Scale, Scale]]:
@@ -162,6 +167,7 @@ class Encoder(nn.Module):
 class Decoder(nn.Module):
     def __init__(self, config: MagvitConfig) -> None:
         super().__init__()
+        self.smoothing = config.smoothing
         self.stem = CausalConv(CODE_BITS, config.widths[-1])
         levels = [
             DecoderLevel(width, outputs, scale, stride, config)
@@ -177,7 +183,17 @@ class Decoder(nn.Module):
         x = self.stem(codes)
         for level in self.blocks:
             x = level(x, codes)
+        if self.smoothing:
+            down, across = (_window(side, self.smoothing).to(x) for side in x.shape[-2:])
+            x = down @ x.contiguous() @ across.T
         return x.movedim(1, -1) / 4 + 0.5
+
+
+def _window(length: int, width: int) -> Tensor:
+    """(length, length) weights that average a line over `width` pixels about each one."""
+    places = torch.arange(length)
+    covered = ((width + 1) / 2 - (places[:, None] - places).abs()).clamp(0, 1)
+    return covered / covered.sum(1, keepdim=True)
 
 
 class MagvitTokenizer(VideoTokenizer):

@@ -29,6 +29,13 @@ def test_latents_see_their_own_span_and_nothing_later(config):
     assert not torch.allclose(encoder(frames)[:, 2], whole[:, 2], atol=1e-3)
 
 
+@pytest.mark.parametrize(("smoothing", "patterned"), [(0, True), (8, False)])
+def test_smoothing_over_a_cell_leaves_no_pattern_of_the_grid(smoothing, patterned):
+    made = tokenizer(MagvitConfig((8, 8), 1, 0, smoothing))
+    frames = made.decoder(torch.ones(1, 2, 16, 16, 18))[0]
+    assert (frames[:, 56:72, 56:72].std((1, 2)).max() > 1e-4) == patterned
+
+
 @pytest.mark.parametrize("config", CONFIGS)
 def test_decoded_frames_ignore_later_tokens(config):
     made, tokens = tokenizer(config), torch.randint(2**18, (3, 2, 3))
