@@ -19,7 +19,8 @@ class Muon(torch.optim.Optimizer):
         self, model: nn.Module, groups: Iterable[dict[str, Any]], betas: tuple[float, float]
     ) -> None:
         super().__init__(groups, {"lr": 0.0, "betas": betas, "weight_decay": 0.0})
-        weights = (m.weight for m in model.modules() if isinstance(m, nn.Linear | nn.Conv2d))
+        kinds = nn.Linear, nn.Conv2d, nn.Conv3d
+        weights = (m.weight for m in model.modules() if isinstance(m, kinds))
         self._matrices = {id(w) for w in weights if min(w.flatten(1).shape) >= SMALLEST_MATRIX}
 
     @torch.no_grad()
