@@ -1,0 +1,54 @@
+"""More for a MAGVIT model's transformer to learn from, with no more rendering."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from camvig_core.clip import CODE_BITS
+from camvig_core.models.tokenizers import lfq
+
+from .shards import ClipSet, Layout, Record, Records
+
+MIRRORED, BACKWARDS, UPSIDE_DOWN = 1, 2, 4
+
+
+class FlippedClips(ClipSet):
+    """Only the frames and cameras are flipped, which is all that MAGVIT's tokens need. Played
+    backwards, a clip keeps its unit, the median depth of what is now its last frame."""
+
+    def __init__(self, clips: ClipSet, flips: int) -> None:
+        super().__init__(clips.folder, len(clips.files))
+        self.flips = flips
+
+    def read(self, index: int, name: str) -> Tensor:
+        x = super().read(index, name)
+        time, down, across = (bool(self.flips & it) for it in (BACKWARDS, UPSIDE_DOWN, MIRRORED))
+        if name == "frames":
+            return x.flip([axis for axis, flipped in enumerate((time, down, across)) if flipped])
+        if name == "poses":
+            signs = 1 - 2.0 * torch.tensor([across, down, False, False])
+            return (x[-1].inverse() @ x.flip(0) if time else x) * signs * signs[:, None]
+        return x.flip(0) if time and name == "focal" else x
+
+    def derived(self, name: str, layout: Layout, make: Callable[[int], Record]) -> Records:
+        return super().derived(f"{name}-flipped-{self.flips}", layout, make)
+
+
+def with_flips(sets: list[ClipSet], symmetries: int) -> list[ClipSet]:
+    """Each set, in that many of its 8 forms."""
+    return sets + [FlippedClips(clips, flips) for flips in range(1, symmetries) for clips in sets]
+
+
+def lagging(photo: Tensor, video: Tensor, share: float, rng: np.random.Generator) -> Tensor:
+    """(4, 256) tokens in which that share of the bits keep the value that they last had.
+
+    In a slow move each bit is likelier to stay than to change, so drawn tokens fall behind. A model
+    that is only ever shown true ones takes that for a slow scene, and stops.
+    """
+    held = lfq.to_tokens(torch.from_numpy(share - rng.random((*video.shape, CODE_BITS))))
+    frames = [photo]
+    for true, stays in zip(video, held, strict=True):
+        frames.append(frames[-1] & stays | true & ~stays)
+    return torch.stack(frames[1:])
