@@ -18,6 +18,7 @@ from camvig_core.models.tokenizers.digits import video_digits
 from camvig_core.models.transformer.model import Prompt
 from camvig_core.models.transformer.sampling import Sampling, sample
 
+from ..data.augment import lagging, with_flips
 from ..data.paths import random_camera
 from ..data.shards import ClipSet, TrainingData
 from ..data.tokens import TokenisedClips
@@ -34,6 +35,11 @@ class Settings:
     """Share of the examples that come with their camera path. The rest are uncontrolled video."""
     cells: int = CELLS
     """Train on this many of an example's 256 cells, and a like share of its camera tokens."""
+    symmetries: int = 1
+    """Lookup-free tokens only: forms in which each training clip is tokenised. 2 adds its mirror
+    image, 4 plays both backwards too, and 8 turns those upside down."""
+    lag: float = 0.0
+    """Lookup-free tokens only: most that an example's earlier tokens are held back."""
     fresh_share: float = 0.8
     """Anchored tokens only: share of camera examples that get a new path, not their own."""
     context_noise: float = 0.25
@@ -46,6 +52,8 @@ class Settings:
             raise CamViGError("camera_share and fresh_share must be from 0 to 1.")
         if not (1 <= self.cells <= CELLS and self.validation_clips >= 1):
             raise CamViGError(f"cells must be from 1 to {CELLS}, and validation_clips at least 1.")
+        if not (self.symmetries in (1, 2, 4, 8) and 0 <= self.lag <= 1):
+            raise CamViGError("symmetries must be 1, 2, 4 or 8, and lag from 0 to 1.")
 
 
 class TransformerTask(Task):
@@ -61,7 +69,8 @@ class TransformerTask(Task):
             tokenised = [TokenisedClips(clips, model.tokenizer) for clips in sets]
             return [(each, index) for each in tokenised for index in range(len(each.clips))]
 
-        everything, held_out = examples(data.train), examples(data.held_out)
+        train = with_flips(data.train, 1 if self._digits else settings.symmetries)
+        everything, held_out = examples(train), examples(data.held_out)
         self.uncontrolled = everything
         self.controlled = [
             e
@@ -136,6 +145,8 @@ class TransformerTask(Task):
     def _varied(self, example: Example, controlled: bool, rng: np.random.Generator) -> Batch:
         row, settings = _recorded(example, controlled), self.settings
         row["context"] = row["video"]
+        if settings.lag and not self._digits:
+            row["context"] = lagging(row["photo"], row["video"], settings.lag * rng.random(), rng)
         if controlled and self._digits:
             digits = self._digits[0]
             values, nearness = digits.values(row["video"]), example[0].nearness(example[1])
