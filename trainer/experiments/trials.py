@@ -124,8 +124,10 @@ class Subject:
         `capture` is as for `sample`.
         """
         heard = self.cameras if cameras is None else cameras
-        for first in range(0, len(self.trials), AT_ONCE):
-            numbers = list(range(len(self.trials))[first : first + AT_ONCE])
+        # In token order, a batch would need another pass at every wrong guess in any of its videos.
+        at_once = 1 if self.model.config.transformer.order == "token" else AT_ONCE
+        for first in range(0, len(self.trials), at_once):
+            numbers = list(range(len(self.trials))[first : first + at_once])
             prompt = self.prompt(numbers, heard[numbers], cameras is not None)
             videos = sample(self.model.transformer, prompt, sampling, seed=first, capture=capture)
             for number, video in zip(numbers, videos, strict=True):
