@@ -13,7 +13,7 @@ from .data.cache import build_sources, check_sources, claimed_folder, content_di
 from .data.sheet import write_sheet
 from .experiments import following, mixes
 from .recipe import Recipe, parse_recipe, read_recipe, read_tables
-from .run.ledger import bundled_for
+from .run.ledger import bundled_for, edition_for
 from .run.parallel import joined
 from .run.runner import MODEL, Run, run_recipe
 from .run.snapshots import Progress
@@ -101,7 +101,8 @@ def _recipe(options: Namespace) -> Recipe:
     start = options.start_from
     if start not in (None, "bundled"):
         start = str(Path(start).expanduser().resolve())  # from here, not from the recipe's folder
-    return read_recipe(options.recipe, start, _bundled(options))
+    name = edition_for(options.recipe, options.out / "stages")
+    return read_recipe(name, start, _bundled(options))
 
 
 def _bundled(options: Namespace) -> Path:

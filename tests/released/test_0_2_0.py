@@ -6,6 +6,7 @@ recipe.toml stopped after its first step, with clips of plain ramps. The MAGVIT 
 """
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from camvig_trainer.cli import main
 from camvig_trainer.data.cache import content_digest
 from camvig_trainer.data.shards import ClipSet
 from camvig_trainer.recipe import read_recipe
-from camvig_trainer.run.ledger import bundled_for
+from camvig_trainer.run.ledger import Ledger, bundled_for, edition_for
 from camvig_trainer.run.snapshots import Progress
 from camvig_trainer.scenes.field.radiance import RadianceField
 from camvig_trainer.stored import read_record, write_record
@@ -94,3 +95,16 @@ def test_a_run_that_began_from_the_bundled_weights_resumes_from_those_very_ones(
     recipe = read_recipe("tune", bundled=bundled_for(stages))
     assert content_digest([recipe.start_from]) == "d02f58138f05"
     assert recipe.model.tokenizer.outputs == ("disparity",)
+
+
+@pytest.mark.parametrize("name", ["paper-small", "paper"])
+def test_a_run_that_began_with_a_shipped_recipe_resumes_with_that_edition(name):
+    stages = Path("run/stages")
+    assert edition_for(name, Path("new/stages")) == name
+    assert edition_for("smoke", stages) == "smoke"
+    earlier, today = read_recipe(edition_for(name, stages)), read_recipe(name)
+    assert earlier.model.transformer.camera == ("prefix", "steering")
+    # Resuming records today's keys, and the next resume must still tell the two apart.
+    for recipe in (earlier, today):
+        Ledger(replace(recipe, data=()), stages).enter("codec")
+        assert read_recipe(edition_for(name, stages)) == recipe

@@ -7,7 +7,7 @@ from camvig_core.errors import CamViGError
 from camvig_core.models.checkpoint import BUNDLED
 
 from ..data.cache import content_digest, contents_of, described
-from ..recipe import Recipe
+from ..recipe import SHIPPED, Recipe
 from ..stored import read_record, write_record
 from ..tables import flattened
 
@@ -56,10 +56,24 @@ class Ledger:
 
 def bundled_for(stages_folder: Path) -> Path:
     """The bundled weights that a run began from, perhaps an earlier release's; else today's."""
-    begun = (file.with_name("begun.json") for file in stages_folder.glob("*/progress.json"))
-    starts = [(read_record(file) or {}).get("start_from") for file in begun]
+    starts = [record.get("start_from") for record in _begun(stages_folder)]
     shipped = BUNDLED.parent.glob("*.safetensors") if any(starts) else ()
     return next((file for file in shipped if _named(file) in starts), BUNDLED)
+
+
+def edition_for(recipe: str, stages_folder: Path) -> str:
+    """A shipped recipe's name, or that of 0.2.0's edition of it if the run began with that. Those
+    editions have steering, and today's have none."""
+    earlier = recipe.removesuffix(".toml") + "-0.2.0.toml"
+    if Path(recipe).is_file() or earlier not in (file.name for file in SHIPPED.iterdir()):
+        return recipe
+    ways = (record.get("model.transformer.camera") for record in _begun(stages_folder))
+    return earlier if any(way != ["prefix"] for way in ways) else recipe
+
+
+def _begun(stages_folder: Path) -> list[dict[str, Any]]:
+    files = (file.with_name("begun.json") for file in stages_folder.glob("*/progress.json"))
+    return [read_record(file) or {} for file in files]
 
 
 def _named(weights: Path) -> str:
