@@ -27,6 +27,10 @@ LEAST_INNER_CUT = 0.1
 STIFFNESS = 0.002
 RIGID = 0.2
 """The subject's stiffness. The fourth root of each is the distance over which a piece is flat."""
+SETTING = 0.08
+SUPPLE = 5e-5
+"""A piece with much more than that share of the picture is a room or a landscape, unless it is the
+subject. It has corners and hollows, so its stiffness falls to this."""
 LOOSE = 0.001
 FIRM = 0.01
 """Joins between pieces: while tears are being found, and where there is none. Within one, 1."""
@@ -70,8 +74,10 @@ def cut(estimate: DepthEstimate, photo: Tensor, things: np.ndarray) -> np.ndarra
         marked[borders.cells].any(0) | (steps > LEAST_CUT),
     )
     within = (first == second) & ~cuts
-    stiffness = within * np.where(rigid, RIGID, STIFFNESS)
-    levelling = np.where(np.bincount(pieces, areas) < SMALL_THING, UPRIGHT, LEVELLING)[pieces]
+    sizes = np.bincount(pieces, areas)
+    slackened = (STIFFNESS * (SETTING / sizes[first]) ** 4).clip(SUPPLE, STIFFNESS)
+    stiffness = within * np.where(rigid, RIGID, slackened)
+    levelling = np.where(sizes < SMALL_THING, UPRIGHT, LEVELLING)[pieces]
     moments, rods = pulled(moments, 0.0, levelling), find_rods(lab[..., 0])
 
     def solved(moments: np.ndarray, hinge: float, cuts: np.ndarray) -> np.ndarray:
