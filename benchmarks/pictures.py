@@ -22,6 +22,7 @@ from camvig_core.camera.pinhole import Cameras
 from camvig_core.camera.projection import camera_flow, focal_lengths
 from camvig_core.depth_file import read_depth
 from camvig_core.flow import track
+from camvig_core.models.tokenizers.digits import video_digits
 from camvig_core.photo import read_photo
 from camvig_core.raster import centres, dilate, erode, resize, sample, shape_of
 
@@ -87,7 +88,7 @@ def following(camera: Camera, folder: Path) -> Figures:
 
 def revealing(camera: Camera, folder: Path) -> Figures:
     """A pan across the middle of a photo has a true answer: the rest of it."""
-    path, others = move("pan_right", PAN, 17), None
+    path, others, digits = move("pan_right", PAN, 17), None, video_digits()
     cameras, points = Cameras.along(path, 1), centres((320, 320)).flatten(1).T.numpy()
     places = torch.from_numpy(cameras.rays_in(cameras[:1]).in_source(points, 0)).float()
     places = places.mT.unflatten(2, (320, 320))
@@ -104,8 +105,10 @@ def revealing(camera: Camera, folder: Path) -> Figures:
         yield "revealed detail", float(texture(last)[inner].mean() / texture(goal)[inner].mean())
         stretched = sample(truth[0], places[-1])
         yield "  stretching the edge instead, dB", psnr(stretched, goal, new)
+        values = digits.values(video.tokens[1:]) * torch.tensor([1, 1, 0])
         for kind, tokens in (
             ("the true", camera.pipeline.encode(truth)),
+            ("an untinted", torch.cat([video.tokens[:1], digits.tokens(values)])),
             ("another photo's", others),
         ):
             if tokens is not None:

@@ -18,6 +18,25 @@ MOST_TRAVEL = 0.35
 MOST_TURN_DEGREES = 20.0
 MOST_ZOOM = 1.5
 
+SKETCH_REACH = 0.5
+"""In sides of the photo: how far beyond each border a sketch extends."""
+SKETCH_SIZE = round(SIZE * (1 + 2 * SKETCH_REACH))
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """All that a clip reveals, on the photo's plane: beyond its border, and behind what is near.
+
+    Its tensors are on the CPU.
+    """
+
+    colour: Tensor
+    """(256, 256, 3) in 0..1."""
+    weight: Tensor
+    """(256, 256) 1 where the clip shows that place, 0 where it never does."""
+    tint: Tensor | None = None
+    """(h, w, 3) the generated part of the colour, if the rest only continues the photo."""
+
 
 @dataclass(frozen=True)
 class NativeClip:
@@ -27,7 +46,8 @@ class NativeClip:
     """(17, 128, 128, 2) displacement of each pixel of the photo, in picture fractions."""
     tint: Tensor
     """(17, 16, 16, 3) RGB by which revealed areas differ from the background's smooth
-    continuation, on each frame's own grid. This is the generated content of the fill."""
+    continuation, on each frame's own grid."""
+    sketch: Sketch | None = None
 
     def cpu(self) -> "NativeClip":
-        return replace(self, **{name: x.cpu() for name, x in vars(self).items() if x is not None})
+        return replace(self, frames=self.frames.cpu(), flow=self.flow.cpu(), tint=self.tint.cpu())

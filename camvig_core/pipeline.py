@@ -24,7 +24,6 @@ from .models.hub import checkpoint_file
 from .models.model import CamViG
 from .models.outside_depth import OutsideDepth
 from .models.tokenizers.base import Anchor, squashed
-from .models.tokenizers.cell_flow import cell_flow
 from .models.transformer.sampling import Sampling
 from .photo import to_tensor
 from .progress import Progress, Steps, unheard
@@ -289,7 +288,7 @@ class CamViGPipeline:
 
     def _motion(self, tokens: Tensor, view: "_View") -> Tensor:
         def read() -> Tensor:
-            flow = cell_flow(self.model.tokenizer, tokens.to(self.device), self._anchor(view))
+            flow = self.model.tokenizer.cell_flow(tokens.to(self.device), self._anchor(view))
             # Only weights that were trained on living clips can be relied on to hold the camera.
             return motion_of(flow.cpu(), self.model.transformer.feature_embedding is not None)
 

@@ -110,8 +110,7 @@ class SceneBuilder:
             needs += [overhang(each, each[:1], border, picture).max(0) for each in self._usual]
             layout = layout_around(shape_of(self._picture), np.max(needs, 0))
             unfilled = Unfilled.of_photo(self._picture, self._disparity, self._subject, layout)
-        rays = own.rays_in(key.framing(unfilled.layout.box))
-        layers = painted_layers(unfilled, rays, clip, self._pulse)
+        layers = painted_layers(unfilled, clip.sketch, self._pulse)
         pose, fov = torch.from_numpy(segment.pose).float(), float(segment.path.fov[0])
         self._key_views.append(KeyView(pose, fov, unfilled.layout.margins, layers, border))
 

@@ -1,4 +1,4 @@
-"""Paint into a hole: the generated tint sets the colour, the picture's own patches the texture."""
+"""Paint into a hole: the clip sets colour and layout, and the picture's patches the texture."""
 
 import cv2
 import numpy as np
@@ -17,47 +17,44 @@ from ..raster import (
     spread_sideways,
 )
 from .matching import PATCH, STRIDE, Hole, Matches, match
-from .tint import plausible
+from .sketch import Wish
 
 PULL = 0.05
-"""How far the patches' broad colour is drawn to the smooth continuation. More looks like haze."""
-TINT = 0.75
-"""The share of the tint that is added. Matching against it brings the rest."""
-TEXTURE = 2.0
+"""How far the patches' broad colour is drawn to the smooth continuation, at the least."""
+TEXTURE = 1.5
 """Detail finer than this many cells is the best match's. Coarser shapes are those on which many
 matches agree: one match alone would copy an eye or a lamp."""
 OVERLAP = 2
 """Cells over which one patch fades into the next. More would average their textures away."""
 
 
-def filled(picture: Tensor, hole: Hole, tint: Tensor) -> Tensor:
+def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
     """The (H, W, 3) uint8 picture as it would continue over the wanted cells and a little beyond.
 
-    The hole's maps and the (h, w, 3) tint have cells that are a whole number of pixels wide.
+    The hole's maps and the wish have cells that are a whole number of pixels wide.
     """
-    size, cells, known = shape_of(picture), shape_of(tint), hole.known
+    size, cells, known = shape_of(picture), shape_of(hole.known), hole.known
     if not (known.any() and hole.wanted.any()):
         return picture
     features = torch.dstack([pool(picture, cells) / 255, _grain(picture, known)])
-    tint = plausible(tint, features[..., :3], known)
     guess = spread_sideways(features, known)
-    smooth = guess[..., :3].clone()
-    guess[..., :3] = (smooth + tint).clamp(0, 1)
-    plain = resize(quantise(guess[..., :3].contiguous()), size)
+    broad, say = wish.over(guess[..., :3], known)
+    guess[..., :3] = broad
+    plain = resize(quantise(broad), size)
     matches = match(features, guess, hole)
     if matches is None:
         return plain
 
     pasted, reached = _paste(plain, picture, matches, cells)
     colours = pool(pasted, cells) / 255
-    error = spread(smooth - colours, reached)
+    error = spread(broad - colours, reached)
     doubt = (matches.consensus[..., :3] - colours) * reached[..., None]
     drift = blur(doubt, TEXTURE)
-    drift += PULL * blur(error - drift, 5.0)
+    drift += blur(say.clamp(min=PULL) * (error - drift), wish.finest)
     # What the patches get wrong where they overlap real cells fades out from the seam.
     overlap = known & reached
     seam = spread((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))
-    shift = resize((255 * (drift + seam + TINT * tint)).round().short(), size)
+    shift = resize((255 * (drift + seam)).round().short(), size)
     return torch.from_numpy(cv2.add(pasted.numpy(), shift.numpy(), dtype=cv2.CV_8U))
 
 

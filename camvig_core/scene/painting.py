@@ -6,8 +6,7 @@ import cv2
 import torch
 from torch import Tensor
 
-from ..camera.pinhole import Rays
-from ..clip import NativeClip
+from ..clip import Sketch
 from ..progress import Pulse
 from ..raster import dilate, laid_over, nearest, pool, quantise, ramp, resize, shape_of
 from ..render.layers import LEAST_JUMP, Layer, cover_of
@@ -16,7 +15,7 @@ from .fill import filled
 from .hidden import hidden_layers
 from .matching import Hole
 from .mattes import Mattes
-from .tint import tint_on
+from .sketch import Wish
 from .unfilled import Unfilled, cell_of
 
 KEPT_APART = (0.04, 0.08)
@@ -29,8 +28,8 @@ HALO_DARKER, HALO_BRIGHTER = 20, 1.2
 difference is the background's own texture, which would otherwise travel with the outline."""
 
 
-def painted_layers(view: Unfilled, rays: Rays, clip: NativeClip, pulse: Pulse) -> tuple[Layer, ...]:
-    """`rays` are those of the generated clip's frames, in the extent."""
+def painted_layers(view: Unfilled, sketch: Sketch | None, pulse: Pulse) -> tuple[Layer, ...]:
+    """`sketch` is that of the clip that was generated from the view's picture."""
     size, disparity, cell = (
         view.layout.shape,
         view.disparity,
@@ -46,12 +45,15 @@ def painted_layers(view: Unfilled, rays: Rays, clip: NativeClip, pulse: Pulse) -
     def touched(mask: Tensor) -> Tensor:
         return pool((mask > 0).byte() * 255, cells) > 0
 
-    def fill(known: Tensor, wanted: Tensor, goal: Tensor, of_subject: Tensor | bool) -> Tensor:
+    def fill(
+        known: Tensor, wanted: Tensor, goal: Tensor, of_subject: Tensor | bool, wish: Wish
+    ) -> Tensor:
         pulse()
         sources, sought = shown + SUBJECT_APART * subject, goal + SUBJECT_APART * of_subject
         hole = Hole(known, wanted, known & ~outlines, sources, sought)
-        return filled(view.colour, hole, tint_on(goal, ~known, rays, clip.tint))
+        return filled(view.colour, hole, wish)
 
+    beyond_wish, behind_wish = (Wish.of(sketch, view.layout.box, cells, x) for x in (False, True))
     alphas = [resize(each.present.byte() * 255, size) for each in hidden]
     holes = [
         resize(each.covered.byte() * 255, size).maximum(alpha * mattes.tainted)
@@ -63,13 +65,17 @@ def painted_layers(view: Unfilled, rays: Rays, clip: NativeClip, pulse: Pulse) -
         goal, wanted = pool(middle.disparity, cells), touched(hole)
         alike = (shown - goal).abs() < 2 * LEAST_JUMP * goal.clamp(min=1)
         beside = alike & ~(wanted | margin)
-        fills.append(fill(beside, wanted, goal, subject.take(nearest(beside)[1])))
+        fills.append(fill(beside, wanted, goal, subject.take(nearest(beside)[1]), behind_wish))
     far_side = (edges.distance < 0) & ~dilate(background.covered, 1)
     apart = quantise(far_side * (1 - ramp(-edges.distance / side, *KEPT_APART)))
     wanted = behind | margin & touched(apart)
-    fills.append(fill(~(behind | margin), wanted, pool(background.disparity, cells), False))
+    fills.append(
+        fill(~(behind | margin), wanted, pool(background.disparity, cells), False, behind_wish)
+    )
 
-    beyond = laid_over(fill(~margin, margin, shown, subject), fills[-1], resize(apart, size))
+    beyond = laid_over(
+        fill(~margin, margin, shown, subject, beyond_wish), fills[-1], resize(apart, size)
+    )
     front = laid_over(view.colour, beyond, _from_seam(view.unknown, cell))
     layers = [Layer(front, mattes.alpha, view.invented, mattes.disparity)]
     for each, alpha, hole, colour in zip(hidden, alphas, holes, fills, strict=True):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from camvig_core import CameraPath, DepthMap, Finish
-from camvig_core.clip import NativeClip
+from camvig_core.clip import NativeClip, Sketch
 from camvig_core.depth_estimate import DepthEstimate
 from camvig_core.progress import unheard
 from camvig_core.raster import blur, centres
@@ -17,10 +17,10 @@ from camvig_core.scene.segments import segments_of
 
 @dataclass
 class Studio:
-    """Builds scenes with this motion and tint, and keeps the later clips' prompts."""
+    """Builds scenes with this motion and sketch, and keeps the later clips' prompts."""
 
     motion: torch.Tensor = field(default_factory=lambda: torch.zeros(16, 16, 2))
-    tint: torch.Tensor = field(default_factory=lambda: torch.zeros(17, 16, 16, 3))
+    sketch: Sketch | None = None
     prompts: list = field(default_factory=list)
 
     RED, GREEN, BLUE = torch.eye(3)
@@ -37,7 +37,8 @@ class Studio:
         segments = segments_of(path, photo.shape[1] / photo.shape[0])
         estimate, device = DepthEstimate(torch.ones(8, 8)), torch.device("cpu")
         builder = SceneBuilder(photo, estimate, path, segments, finish, device, unheard)
-        clip = NativeClip(torch.zeros(17, 128, 128, 3), torch.zeros(17, 128, 128, 2), self.tint)
+        blank = torch.zeros(17, 128, 128, 3)
+        clip = NativeClip(blank, blank[..., :2], blank[:, :16, :16], self.sketch)
         builder.add(clip)
         for segment in segments[1:]:
             self.prompts.append(builder.prompt(segment))

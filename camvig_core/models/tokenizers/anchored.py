@@ -14,9 +14,8 @@ from scipy.interpolate import CubicSpline
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...clip import CELL, FRAMES, GRID, LATENT_FRAMES, SIZE, SPAN, NativeClip
+from ...clip import CELL, FRAMES, GRID, LATENT_FRAMES, SIZE, SKETCH_REACH, SPAN, NativeClip, Sketch
 from ...depth_estimate import DepthEstimate
-from ...diffuse import diffuse
 from ...errors import CamViGError
 from ...flow import track
 from ...raster import blur, pool, resize, shape_of
@@ -24,9 +23,10 @@ from ..depth_network import OUTPUTS, DepthNetwork, Reading
 from ..dino import BACKBONES, PATCH, Dino, last_block, likeness
 from .base import Anchor, VideoTokenizer, squashed
 from .digits import photo_digits, video_digits
-from .motion import measure_tint
+from .revealed import laid_out, measure_tint
+from .tint import mosaic, tint_plane, tint_samples
 from .upsample import guided_upsample
-from .warp import warp
+from .warp import grain_outside, read_at, warp
 
 FINEST_GRID = 64
 BROAD = 0.045
@@ -35,9 +35,6 @@ BROAD = 0.045
 _FRAMES_FROM_KEYS = CubicSpline(np.arange(0, FRAMES, SPAN), np.eye(LATENT_FRAMES))(
     np.arange(FRAMES)
 )
-_OPPONENT_FROM_RGB = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, 0, -0.5], [-0.25, 0.5, -0.25]])
-# As on a camera's sensor, half the cells carry brightness and a quarter each colour difference.
-_MOSAIC = np.eye(3)[np.tile([[0, 1], [2, 0]], (GRID // 2, GRID // 2))]
 
 
 @dataclass(frozen=True)
@@ -58,15 +55,23 @@ class AnchoredConfig:
     cells: Literal["summary", "disparity"] = "summary"
     """What the transformer is told of each cell's depth: the depth network's own summary, or just
     its disparity, so that either network can be trained without the other."""
+    mosaic: Literal["fixed", "alternating"] = "fixed"
+    """Whether a cell's tint is of the same colour channel in every latent frame."""
+
+    @property
+    def channels_of_tokens(self) -> Tensor:
+        return mosaic(self.mosaic == "alternating")
 
     @property
     def told(self) -> tuple[int, int]:
         """How many numbers a cell has in an anchor's `cells`, and in its `features`."""
-        return self.cell_features if self.cells == "summary" else 1, BACKBONES[self.backbone].width
+        return self.cell_features if self.cells == "summary" else 3, BACKBONES[self.backbone].width
 
     def __post_init__(self) -> None:
         if self.cells not in ("summary", "disparity"):
             raise CamViGError(f"cells is summary or disparity, not {self.cells!r}.")
+        if self.mosaic not in ("fixed", "alternating"):
+            raise CamViGError(f"mosaic is fixed or alternating, not {self.mosaic!r}.")
         if self.widening not in range(101):
             raise CamViGError("widening must be from 0 to 100 percent.")
         if self.backbone not in BACKBONES:
@@ -141,15 +146,26 @@ class AnchoredTokenizer(VideoTokenizer):
 
     def encode_keys(self, frames: Tensor, flow: Tensor, disparity: Tensor | None = None) -> Tensor:
         """From (5, S, S, 3) key frames with known (5, S, S, 2) flow."""
-        tint = measure_tint(frames, flow, disparity) @ flow.new_tensor(_OPPONENT_FROM_RGB).T
-        values = torch.cat(
-            [_cell_means(flow), (tint * flow.new_tensor(_MOSAIC)).sum(-1, keepdim=True)], -1
-        )
-        return torch.cat([self.photo_tokens(frames[0])[None], self.video_digits.tokens(values[1:])])
+        video = self.video_tokens(frames, flow, disparity)[0]
+        return torch.cat([self.photo_tokens(frames[0])[None], video])
+
+    def video_tokens(
+        self, frames: Tensor, flow: Tensor, disparity: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The (4, 16, 16) tokens after the photo's, and the share of each cell that is revealed."""
+        pixels = frames.permute(0, 3, 1, 2)
+        order = torch.zeros_like(pixels[0, 0]) if disparity is None else disparity
+        warped = warp(pixels[0], flow[1:], order)
+        tint = tint_samples(measure_tint(pixels[1:], warped), self.config.channels_of_tokens)
+        tokens = self.video_digits.tokens(torch.cat([_cell_means(flow[1:]), tint], -1))
+        return tokens, F.adaptive_avg_pool2d(warped.revealed, GRID)[:, 0]
+
+    def cell_flow(self, tokens: Tensor, anchor: Anchor) -> Tensor:
+        return self.video_digits.values(tokens[1:])[..., :2]
 
     def key_flow(self, tokens: Tensor, anchor: Anchor) -> Tensor:
         assert anchor.guide is not None
-        cells = self.video_digits.values(tokens[1:])[..., :2].permute(0, 3, 1, 2)
+        cells = self.cell_flow(tokens, anchor).permute(0, 3, 1, 2)
         return guided_upsample(cells, anchor.guide).permute(0, 2, 3, 1)
 
     def decode(self, tokens: Tensor, anchor: Anchor) -> NativeClip:
@@ -157,13 +173,18 @@ class AnchoredTokenizer(VideoTokenizer):
         timing = anchor.pixels.new_tensor(_FRAMES_FROM_KEYS[:, 1:])
         guide = F.interpolate(anchor.guide[None, None], SIZE, mode="bilinear")[0, 0]
         flow = torch.tensordot(timing, self.key_flow(tokens, replace(anchor, guide=guide)), 1)
-        tint = torch.tensordot(timing, self._key_tint(tokens), 1)
-        pixels, revealed = warp(anchor.pixels.permute(2, 0, 1), flow[1:], guide)
-        pixels += revealed * F.interpolate(
-            tint[1:].permute(0, 3, 1, 2), scale_factor=CELL, mode="bilinear"
-        )
+        photo, keys = anchor.pixels.permute(2, 0, 1), slice(SPAN - 1, None, SPAN)
+        warped, samples = warp(photo, flow[1:], guide), self.video_digits.values(tokens[1:])[..., 2]
+        plane = tint_plane(samples, self.config.channels_of_tokens, warped[keys])
+        tint = read_at(plane, (warped.origins + SKETCH_REACH) / (1 + 2 * SKETCH_REACH))
+        pixels = warped.pixels + warped.revealed * tint
+        laid = laid_out(pixels[keys].clamp(0, 1), warped[keys])
+        pixels += warped.revealed * grain_outside(photo, warped.origins)
         return NativeClip(
-            torch.cat([anchor.pixels[None], pixels.clamp(0, 1).permute(0, 2, 3, 1)]), flow, tint
+            torch.cat([anchor.pixels[None], pixels.clamp(0, 1).permute(0, 2, 3, 1)]),
+            flow,
+            F.pad(_cell_means(tint.permute(0, 2, 3, 1)), (0, 0) * 3 + (1, 0)),
+            Sketch(*laid, plane.movedim(0, -1).contiguous().cpu()),
         )
 
     def _features(self, photo: Tensor, grid: int) -> Tensor:
@@ -174,20 +195,15 @@ class AnchoredTokenizer(VideoTokenizer):
         network = self.depth_network
         return network(network.standardised(features[None]), pixels.permute(2, 0, 1)[None])
 
-    def _key_tint(self, tokens: Tensor) -> Tensor:
-        samples = self.video_digits.values(tokens[1:])[..., 2]
-        known = samples.new_tensor(_MOSAIC).permute(2, 0, 1).repeat(len(samples), 1, 1)[:, None]
-        channels = diffuse(samples.repeat_interleave(3, 0)[:, None], known).view(-1, 3, GRID, GRID)
-        return (
-            channels.permute(0, 2, 3, 1) @ samples.new_tensor(np.linalg.inv(_OPPONENT_FROM_RGB)).T
-        )
 
+def disparity_cells(disparity: Tensor, median: float | None = None) -> Tensor:
+    """(256, 3) from an (H, W) map: a cell's disparity and its place in the mosaic.
 
-def disparity_cells(disparity: Tensor) -> Tensor:
-    """(256, 1) from an (H, W) map, less its median: travel is in median depths, so any other level
-    is a wrong speed."""
-    cells = pool(disparity.cpu().contiguous(), (GRID, GRID)).to(disparity.device)
-    return (cells - disparity.median()).view(-1, 1)
+    The median is taken off: travel is in median depths, so any other level is a wrong speed.
+    """
+    cells = pool(disparity.cpu().contiguous(), (GRID, GRID)) - (median or float(disparity.median()))
+    rows = (-1.0) ** torch.arange(GRID)[:, None].expand(-1, GRID)
+    return torch.stack([cells, rows, rows * rows.T], -1).view(-1, 3).to(disparity.device)
 
 
 def with_layout(fine: Tensor, coarse: Tensor) -> Tensor:

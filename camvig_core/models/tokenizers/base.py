@@ -7,7 +7,7 @@ from pathlib import Path
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...clip import SPAN, NativeClip
+from ...clip import GRID, SPAN, NativeClip
 from ...depth_estimate import DepthEstimate
 
 
@@ -57,3 +57,8 @@ class VideoTokenizer(nn.Module, ABC):
     def key_flow(self, tokens: Tensor, anchor: Anchor) -> Tensor:
         """(4, h, w, 2) the decoded clip's flow at frames 4, 8, 12 and 16, at its finest."""
         return self.decode(tokens, anchor).flow[SPAN::SPAN]
+
+    def cell_flow(self, tokens: Tensor, anchor: Anchor) -> Tensor:
+        """(4, 16, 16, 2) that flow on the tokens' grid, with no part of it from the photo."""
+        flow = self.key_flow(tokens, anchor).permute(0, 3, 1, 2)
+        return F.adaptive_avg_pool2d(flow, GRID).permute(0, 2, 3, 1)

@@ -15,7 +15,7 @@ from ...clip import CELL, CODE_BITS, SIZE, SPAN, NativeClip
 from ...errors import CamViGError
 from . import lfq
 from .base import Anchor, VideoTokenizer, squashed
-from .motion import measure_clip
+from .revealed import measure_clip
 
 Scale = tuple[int, int]
 """Frames and pixels (along each side) to one position."""

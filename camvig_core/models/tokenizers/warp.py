@@ -1,19 +1,31 @@
 """Moving a photo's pixels by a flow, at the native clip's size. It knows nothing of cameras."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from ...camera.projection import pixel_centres
-from ...diffuse import diffuse
+from ...raster import spread, spread_sideways
 
 
-def warp(photo: Tensor, flow: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
-    """(T, 3, S, S) frames, and (T, 1, S, S) where they show no pixel of the (3, S, S) photo.
+@dataclass(frozen=True)
+class Warped:
+    pixels: Tensor
+    """(T, 3, S, S). What is revealed is the smooth continuation of the photo or its background."""
+    revealed: Tensor
+    """(T, 1, S, S) 1 where no pixel of the photo shows."""
+    origins: Tensor
+    """(T, 2, S, S) where each revealed pixel lies on the photo's plane."""
 
-    `flow` is (T, S, S, 2). Where pixels collide, the higher (S, S) `order` is in front. Revealed
-    areas get the smooth continuation of the background, and beyond the border its fine texture.
-    """
+    def __getitem__(self, frames: slice) -> "Warped":
+        return Warped(*(each[frames] for each in vars(self).values()))
+
+
+def warp(photo: Tensor, flow: Tensor, order: Tensor) -> Warped:
+    """Of a (3, S, S) photo by (T, S, S, 2). Where pixels collide, the higher (S, S) `order` is in
+    front."""
     count, size = flow.shape[:2]
     centres = pixel_centres(size, size, flow.device)
     source = _front_sources(centres + flow, order)
@@ -36,18 +48,37 @@ def warp(photo: Tensor, flow: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
         .flatten()[source][:, None]
     )
     moved = (centres - origin).permute(0, 3, 1, 2)
-    spread = diffuse(torch.cat([pixels * say, say, moved], 1), shown.float())
-    fill = spread[:, :3] / spread[:, 3:4].clamp(min=1e-12)
-    fill += _grain_outside(photo, centres - spread[:, 4:].permute(0, 2, 3, 1))
-    return torch.where(shown, pixels, fill), (~shown).float()
+    values = torch.cat([pixels, pixels * say, say, moved], 1).permute(0, 2, 3, 1).cpu()
+    continued = torch.stack(list(map(_continued, values, shown[:, 0].cpu())))
+    beside, beyond, behind, moved = continued.to(photo.device).permute(0, 3, 1, 2).split(3, 1)
+    origins = centres.permute(2, 0, 1) - moved
+    across, down = ((origins - 0.5).abs() - 0.5).clamp(min=0).chunk(2, 1)
+    fill = beyond.lerp(beside, across / (across + down + 1e-6)).where(_outside(origins), behind)
+    return Warped(torch.where(shown, pixels, fill), (~shown).float(), origins)
 
 
-def _grain_outside(photo: Tensor, origin: Tensor) -> Tensor:
+def grain_outside(photo: Tensor, origins: Tensor) -> Tensor:
     """The photo's finest detail, folded outwards, so that a margin is seen to move with it."""
     grain = photo - F.avg_pool2d(photo, 5, 1, 2, count_include_pad=False)
-    outside = (origin - 0.5).abs().amax(-1)[:, None] > 0.5
-    folded = 1 - (origin % 2 - 1).abs()
-    return outside * _sampled(grain.expand(len(origin), -1, -1, -1), folded, "bilinear")
+    return _outside(origins) * read_at(grain, 1 - (origins % 2 - 1).abs())
+
+
+def read_at(image: Tensor, points: Tensor) -> Tensor:
+    """(T, C, h, w) from a square (C, S, S) image, at (T, 2, h, w) fractions of it."""
+    images = image.expand(len(points), -1, -1, -1)
+    return _sampled(images, points.permute(0, 2, 3, 1), "bilinear")
+
+
+def _outside(origins: Tensor) -> Tensor:
+    return (origins - 0.5).abs().amax(1, keepdim=True) > 0.5
+
+
+def _continued(values: Tensor, shown: Tensor) -> Tensor:
+    """From one frame's (S, S, 9) values: the photo continued along its rows and continued every
+    way, its background, and its motion."""
+    beyond, weighted, say, moved = spread(values.contiguous(), shown).split([3, 3, 1, 2], -1)
+    beside = spread_sideways(values[..., :3].contiguous(), shown).clamp(0, 1)
+    return torch.dstack([beside, beyond, weighted / say.clamp(min=1e-12), moved])
 
 
 def _front_sources(targets: Tensor, order: Tensor) -> Tensor:

@@ -56,6 +56,10 @@ class OrdinalHead(nn.Module):
         modes = torch.cat([each[..., :1], others], -1) + F.pad(odds, (1, 0)).log_softmax(-1)
         return torch.cat([modes.logsumexp(-1, keepdim=True), each[..., 1:]], -1)
 
+    def centres(self, hidden: Tensor) -> Tensor:
+        """(..., digits) the values that it expects, by each digit's first mode."""
+        return UNIT * self.linear(hidden).float()[..., : len(self.levels)]
+
     def loss(self, hidden: Tensor, tokens: Tensor) -> Tensor:
         """(..., digits) negative log-likelihood."""
         return -self._log_probability(hidden, split(tokens, self.levels))

@@ -83,7 +83,7 @@ class TransformerConfig:
             raise CamViGError(f"modes must be from 1 to 8, not {self.modes}.")
         if self.nearby not in range(GRID):
             raise CamViGError(f"nearby must be from 0 to {GRID - 1} cells, not {self.nearby}.")
-        if self.gated_nearby and not (self.nearby and self.layers > 1):
+        if self.gated_nearby != 0 and not (self.nearby and self.layers > 1):
             raise CamViGError("gated_nearby needs nearby above 0, and at least two layers.")
         for name, kind in get_type_hints(type(self)).items():
             if get_origin(kind) is Literal and (value := getattr(self, name)) not in get_args(kind):

@@ -1,5 +1,7 @@
 import torch
 
+from camvig_core.clip import Sketch
+
 
 def test_the_fill_stays_put_and_has_texture(studio, texture):
     frames, revealed = studio.film(texture(100, 100), studio.move("right", 0.2, frames=3))
@@ -22,19 +24,34 @@ def test_a_wide_fill_keeps_to_the_photos_colours(studio, photo):
     assert red > green > blue + 0.1  # still the table's wood
 
 
-def test_the_generated_tint_shades_only_what_is_revealed(studio, texture):
+def test_a_sketch_colours_only_what_is_revealed(studio, texture):
     photo, path = texture(100, 100)[..., [0, 0, 0]], studio.move("right", 0.07)
     plain, _ = studio.film(photo, path, studio.square()[1])
-    studio.tint[:, :8], studio.tint[:, 8:] = 0.25, -0.25
+    tint = torch.full((256, 256, 3), 0.25)
+    tint[128:] = -0.25
+    studio.sketch = Sketch(0.5 + tint, torch.ones(256, 256), tint)
     change = (studio.film(photo, path, studio.square()[1])[0] - plain)[-1]
     assert not change[:15, :90].any() and not change[35:65, 5:38].any()
-    assert change[:40, 97:].mean() > 0.03 and change[60:, 97:].mean() < -0.03
-    assert change[36:44, 46:54].mean() > 0.03 and change[56:64, 46:54].mean() < -0.03
+    assert change[:40, 98:].mean() > 0.1 and change[60:, 98:].mean() < -0.1
+    assert change[36:44, 46:54].mean() > 0.1 and change[56:64, 46:54].mean() < -0.1
 
 
-def test_a_tint_barely_stains_a_plain_sky(studio):
-    studio.tint[..., 1] = 0.1
-    frames, _ = studio.film(torch.full((60, 60, 3), 0.4), studio.move("right", 0.3))
+def test_generated_pixels_give_a_fill_their_shapes_and_tints_only_their_layout(studio, texture):
+    photo, path = 0.4 + 0.2 * texture(128, 128, 1.0), studio.move("right", 0.25)
+    stripes = (torch.arange(256) // 4 % 2 * 0.5 + 0.25)[:, None, None].expand(-1, 256, 3)
+    contrasts = []
+    for tint in (None, torch.zeros(4, 4, 3)):
+        studio.sketch = Sketch(stripes, torch.ones(256, 256), tint)
+        rows = studio.film(photo, path)[0][-1, :, 104:].mean((1, 2)).view(-1, 2, 4)
+        contrasts.append(rows[:, 1].mean() - rows[:, 0].mean())
+    assert contrasts[0] > 0.3 and contrasts[1] < 0.2
+
+
+def test_a_fill_that_no_clip_saw_continues_the_photo(studio):
+    weight = torch.zeros(256, 256)
+    weight[:, 192:] = 1
+    studio.sketch = Sketch(torch.ones(256, 256, 3), weight)
+    frames, _ = studio.film(torch.full((60, 60, 3), 0.4), studio.move("left", 0.3))
     assert (frames - 0.4).abs().max() < 0.02
 
 

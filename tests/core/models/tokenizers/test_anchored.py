@@ -1,11 +1,13 @@
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from camvig_core.diffuse import diffuse
-from camvig_core.models.tokenizers.base import squashed
+from camvig_core.models.tokenizers.anchored import AnchoredConfig, AnchoredTokenizer
+from camvig_core.models.tokenizers.base import Anchor, squashed
 from camvig_core.models.tokenizers.digits import video_digits
+from camvig_core.models.tokenizers.revealed import measure_clip
 from camvig_core.models.tokenizers.upsample import guided_upsample
 from camvig_core.models.tokenizers.warp import warp
 
@@ -24,17 +26,6 @@ def test_motion_is_rounded_by_at_most_three_percent_or_a_sixth_of_a_pixel(value)
     assert not read[1:].any()
 
 
-@given(st.integers(1, 20), st.integers(1, 20), st.integers(0, 99))
-def test_diffusion_keeps_what_is_known_and_stays_within_it(height, width, seed):
-    values, chance = torch.rand(
-        2, 1, 1, height, width, generator=torch.Generator().manual_seed(seed)
-    )
-    known = chance >= chance.max() * 0.8
-    filled = diffuse(values, known.float())
-    assert torch.equal(filled[known], values[known])
-    assert values[known].min() - 1e-5 <= filled.min() <= filled.max() <= values[known].max() + 1e-5
-
-
 def test_the_guide_sharpens_cells_that_follow_it_and_no_others():
     guide = torch.ones(128, 128)
     guide[37:90, 43:85] = 2
@@ -47,7 +38,8 @@ def test_a_warp_reveals_background_behind_what_moves():
     photo, near = torch.zeros(3, 64, 64), torch.zeros(64, 64)
     near[20:40, 20:40] = 1
     photo[0], photo[2] = near, 1 - near
-    frames, revealed = warp(photo, torch.stack([near * 8 / 64, 0 * near], -1)[None], near)
+    warped = warp(photo, torch.stack([near * 8 / 64, 0 * near], -1)[None], near)
+    frames, revealed = warped.pixels, warped.revealed
     assert revealed[0, 0, 23:37, 22:27].all()
     assert frames[0, 0, 23:37, 22:26].max() < 0.05
     assert frames[0, 0, 23:37, 30:46].min() > 0.95
@@ -75,7 +67,40 @@ def test_tokens_set_the_colour_of_what_is_revealed(pipeline):
     assert torch.allclose(last[:, :90], clip[0, :, :90], atol=1e-3)
 
 
-def test_a_photos_cells_read_a_median_disparity_of_one(pipeline, photo):
-    tokenizer = pipeline.model.tokenizer
-    read = 1 + tokenizer.depth_network.read_out(tokenizer.anchor(photo, rough=True).cells)
-    assert abs(read.median() - 1) < 1e-4 and read.std() > 0.05
+def sliding(wide):
+    """Key frames and flow of a slide by 32 pixels across a (128, 160, 3) picture."""
+    flow = torch.zeros(5, 128, 128, 2)
+    flow[..., 0] = -torch.arange(5)[:, None, None] / 16
+    return torch.stack([wide[:, 8 * key : 8 * key + 128] for key in range(5)]), flow
+
+
+@pytest.mark.parametrize("mosaic", ["fixed", "alternating"])
+def test_a_sketch_lays_what_was_revealed_beside_the_photo(mosaic):
+    tokenizer = AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, mosaic=mosaic))
+    wide = torch.full((128, 160, 3), 0.5)
+    wide[16:48, 136:], wide[80:112, 128:] = torch.tensor([0.7, 0.4, 0.4]), 0.25
+    tokens = tokenizer.encode_keys(*sliding(wide))
+    anchor = Anchor(wide[:, :128], tokens[0], guide=torch.ones(128, 128))
+    sketch = tokenizer.decode(tokens, anchor).sketch
+    assert sketch.weight[66:190, 194:222].min() == 1
+    assert sketch.weight[:, :188].max() == sketch.weight[:, 228:].max() == 0
+    error = (sketch.colour[64:192, 192:224] - wide[:, 128:]).square().mean()
+    assert error < 0.25 * (wide[:, 128:] - 0.5).square().mean()
+
+
+def test_a_clip_of_generated_pixels_is_its_own_sketch(photo):
+    wide = squashed(photo, 160)[16:144]
+    sketch = measure_clip(torch.stack([wide[:, 2 * n : 2 * n + 128] for n in range(17)])).sketch
+    assert sketch.tint is None
+    assert (sketch.colour[68:188, 196:220] - wide[4:124, 132:156]).abs().mean() < 0.02
+
+
+@pytest.mark.parametrize("cells", ["summary", "disparity"])
+def test_a_photos_cells_read_a_median_disparity_of_one(cells):
+    torch.manual_seed(0)
+    tokenizer = AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, cells=cells))
+    read_out = tokenizer.depth_network.requires_grad_(False).read_out
+    read_out.weight.normal_(), read_out.bias.fill_(3)
+    told = tokenizer.anchor_from(torch.rand(128, 128, 3), torch.randn(16, 16, 1536)).cells
+    read = read_out(told) if cells == "summary" else told[:, 0]
+    assert abs(read.median()) < 0.1 * read.std()
