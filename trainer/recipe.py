@@ -14,7 +14,7 @@ from camvig_core.models.tokenizers.magvit import MagvitConfig
 
 from .data.sources import SOURCES, Source
 from .run.loop import LoopSettings
-from .stages import anchored, codec, magvit, transformer
+from .stages import anchored, codec, magvit, surroundings, transformer
 from .tables import flattened, inside, keys_of, refuse_unknown, typed, updated
 from .task import Task
 
@@ -31,10 +31,11 @@ STAGES: dict[str, tuple[Callable[..., Task], Any]] = {
     "codec": (codec.CodecTask, codec.Settings),
     "anchored": (anchored.AnchoredTask, anchored.Settings),
     "magvit": (magvit.MagvitTask, magvit.Settings),
+    "surroundings": (surroundings.SurroundingsTask, surroundings.Settings),
     "transformer": (transformer.TransformerTask, transformer.Settings),
 }
 _KEYS = ("version", "preset", "start_from", "afresh", "seed", "model", "data", "stage")
-_GROWABLE = {"outputs", "depth_grid", "widening", "backbone", "cells"}
+_GROWABLE = {"outputs", "depth_grid", "widening", "backbone", "cells", "mosaic"}
 """Keys of the model that may change under trained weights. Layers that are new start at random."""
 _PATH_KEYS = ("path", "config", "cameras", "furniture")
 
@@ -143,15 +144,22 @@ def _origin(
             raise CamViGError(f'[model.{part}] does not fit its weights: add afresh = ["{part}"]')
     if _told(model) != _told(base) and "transformer" not in afresh:
         raise CamViGError(
-            "the transformer reads the cell_features, the cells and any backbone's features that "
-            'these keys change: add "transformer" to afresh'
+            "the transformer reads the cell_features, the cells, the mosaic and any backbone's "
+            'features, which these keys change: add "transformer" to afresh'
         )
+    backbones = {getattr(each.tokenizer, "backbone", None) for each in (model, base)}
+    refitted = any(stage.get("kind") == "anchored" for stage in _tables(table, "stage"))
+    if len(backbones) > 1 and start_from and not refitted:
+        raise CamViGError('another backbone needs a stage of kind = "anchored"')
     return model, start_from, afresh
 
 
-def _told(model: ModelConfig) -> tuple[int, ...]:
-    told = getattr(model.tokenizer, "told", ())
-    return told if "features" in model.transformer.photo else told[:1]
+def _told(model: ModelConfig) -> tuple[object, ...]:
+    if isinstance(tokenizer := model.tokenizer, MagvitConfig):
+        return ()
+    cells, features = tokenizer.told
+    features *= "features" in model.transformer.photo
+    return cells, features, tokenizer.cells, tokenizer.mosaic
 
 
 def _check_sizes(model: ModelConfig) -> None:

@@ -110,7 +110,7 @@ def test_a_cache_folder_follows_what_decides_the_clips(read, tmp_path):
 @pytest.mark.parametrize(
     ("more", "message"),
     [
-        ("[model.tokenizer]\ncell_features = 8", 'add "transformer" to afresh'),
+        ("[model.tokenizer]\ncells = 'summary'", 'add "transformer" to afresh'),
         ('[[stage]]\nkind = "anchored"\nfeature_dropout = 1', "feature_dropout must"),
     ],
 )
@@ -140,12 +140,15 @@ def test_a_run_in_the_captures_own_folder_is_not_part_of_the_capture(read, tmp_p
         assert source_folder(tmp_path, *source, 0) == first
 
 
-def test_outputs_can_be_added_to_trained_weights_and_a_backbone_cannot_change(read, tmp_path):
+def test_outputs_can_be_added_to_trained_weights_and_a_new_backbone_needs_training(read, tmp_path):
     start = CamViG(ModelConfig(AnchoredConfig(32, 1, 4, 1)))
     checkpoint.save(start, tmp_path / "start.safetensors")
     text = 'start_from = "start.safetensors"\n[[stage]]\nkind = "codec"\n[model.tokenizer]\n'
     grown = _starting_model(read(text + 'outputs = ["disparity", "edges"]'), None).state_dict()
     assert all(weight.equal(grown[name]) for name, weight in start.state_dict().items())
     assert any("edges" in name for name in grown)
-    with pytest.raises(CamViGError, match="afresh"):
+    with pytest.raises(CamViGError, match="anchored"):
         read(text + 'backbone = "dinov2-base"')
+    text = text.replace("codec", "anchored") + 'backbone = "dinov2-base"\n'
+    moved = _starting_model(read(text + '[[data]]\nkind = "rendered"'), None).tokenizer
+    assert moved.depth_network.place.weight.equal(start.tokenizer.depth_network.place.weight)

@@ -73,6 +73,7 @@ def build_sources(
         data.train.extend(built.train)
         data.held_out.extend(built.held_out)
         data.stills.extend(built.stills)
+        data.photos.extend(built.photos)
     return data
 
 

@@ -1,6 +1,6 @@
 """Real photos as a recipe's data source: with their masks, or with cut-outs pasted on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -39,7 +39,8 @@ class PhotoSource(StillSource):
                 for number in numbers
             ]
 
-        return self.write_stills(folder, seed, make)
+        data = self.write_stills(folder, seed, make)
+        return replace(data, photos=[(photos, *data.stills[0])])
 
 
 def photo_still(

@@ -15,6 +15,8 @@ from camvig_core.clip import FRAMES, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
 from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
 
+from .photo_folder import PhotoFolder
+
 VERSION = 1
 PHOTO_SIZE = 224
 KEY_SIZE = 64
@@ -136,7 +138,9 @@ class TrainingData:
     train: list[ClipSet]
     held_out: list[ClipSet]
     stills: list[tuple[ShardSet, ShardSet]] = field(default_factory=list)
-    """Single pictures, for the depth network alone: those to train on, and those held out."""
+    """Single pictures, for the depth network: those to train on, and those held out."""
+    photos: list[tuple[PhotoFolder, ShardSet, ShardSet]] = field(default_factory=list)
+    """Those of the stills that are real photos, after their folder."""
 
 
 class _Shard:

@@ -8,6 +8,7 @@ from ..scenes.capture import CaptureSource
 from ..scenes.nerfstudio import NerfstudioSource
 from ..scenes.rendered.source import RenderedSource, RenderedStillSource
 from ..scenes.splats.source import SplatSource
+from .pans import PanSource
 from .photos import PhotoSource
 from .shards import TrainingData
 from .videos import VideoSource
@@ -34,4 +35,5 @@ SOURCES: dict[str, type[Source]] = {
     "video": VideoSource,
     "stills": RenderedStillSource,
     "photos": PhotoSource,
+    "pans": PanSource,
 }

@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -9,16 +10,21 @@ from torch.nn import functional as F
 
 from camvig_core.clip import CELLS, FRAMES, GRID, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
-from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
+from camvig_core.models.tokenizers.anchored import AnchoredTokenizer, disparity_cells
 from camvig_core.models.tokenizers.base import Anchor, VideoTokenizer, squashed
+from camvig_core.models.transformer.surroundings import SIDE
+from camvig_core.raster import pool
 
 from .features import dino_features
-from .shards import KEY_SIZE, ClipSet, Layout, Record
+from .shards import KEY_SIZE, ClipSet, Layout, Record, Records
 
 _TOKENS: Layout = {
     "tokens": (torch.int32, [(LATENT_FRAMES, GRID, GRID)]),
     "nearness": (torch.float32, [(GRID, GRID)]),
+    "revealed": (torch.float32, [(LATENT_FRAMES - 1, GRID, GRID)]),
 }
+_VERSION = 2
+"""Of the anchored tokens' meaning. It is part of their folder's name."""
 
 
 class TokenisedClips:
@@ -27,19 +33,12 @@ class TokenisedClips:
         self._device = next(tokenizer.parameters()).device
         self._cells = None
         if isinstance(tokenizer, AnchoredTokenizer):
-            network, features = (
-                tokenizer.depth_network,
-                dino_features(clips, tokenizer.config.backbone),
+            name = (
+                f"tokens-{_VERSION}-{tokenizer.config.mosaic}-{fingerprint(tokenizer.video_digits)}"
             )
-
-            def cells(index: int) -> Record:
-                seen = network.standardised(features.read(index, "features")[None].to(self._device))
-                return {"cells": network.levelled(network.summary(seen)[0][0]).half()}
-
-            layout: Layout = {"cells": (torch.float32, [(CELLS, network.read_out.in_features)])}
-            self._cells = clips.derived(f"levelled-cells-{fingerprint(network)}", layout, cells)
-            name = f"tokens-{fingerprint(tokenizer.video_digits)}"
             self._tokens = clips.derived(name, _TOKENS, partial(self._from_keys, tokenizer))
+            if tokenizer.config.cells == "summary" or not clips.has(0, "nearness"):
+                self._cells = self._read_cells(tokenizer)
         else:
             name = f"tokens-{fingerprint(tokenizer)}"
             self._tokens = clips.derived(name, _TOKENS, partial(self._from_frames, tokenizer))
@@ -49,7 +48,15 @@ class TokenisedClips:
         return self._tokens.read(index, "tokens").long().flatten(1)
 
     def cells(self, index: int) -> Tensor | None:
-        return None if self._cells is None else self._cells.read(index, "cells")
+        """Where they hold only disparity, it is the true one if that is known."""
+        if self._cells is not None:
+            return self._cells.read(index, "cells")
+        nearness = self.nearness(index)
+        return None if nearness is None else disparity_cells(nearness, 1.0)
+
+    def revealed(self, index: int) -> Tensor:
+        """(4, 256) the share of each anchored video token's cell that shows none of the photo."""
+        return self._tokens.read(index, "revealed").flatten(1)
 
     def nearness(self, index: int) -> Tensor | None:
         """(16, 16), where the tokens of any other move can be worked out from it."""
@@ -59,10 +66,27 @@ class TokenisedClips:
         pixels = squashed(self.clips.read(index, "photo") / 255, SIZE).to(self._device)
         if not isinstance(self._tokenizer, AnchoredTokenizer):
             return self._tokenizer.anchor(pixels)
-        features = dino_features(self.clips, self._tokenizer.config.backbone).read(
-            index, "features"
+        if self._cells is None:
+            guide = pool(self.clips.read(index, "nearness"), (SIZE, SIZE)).to(self._device)
+            return Anchor(pixels, self._tokenizer.photo_tokens(pixels), guide=guide)
+        features = dino_features(self.clips, self._tokenizer.config.backbone)
+        return self._tokenizer.anchor_from(
+            pixels, features.read(index, "features").to(self._device)
         )
-        return self._tokenizer.anchor_from(pixels, features.to(self._device))
+
+    def _read_cells(self, tokenizer: AnchoredTokenizer) -> Records:
+        network, config = tokenizer.depth_network, tokenizer.config
+        features = dino_features(self.clips, config.backbone)
+
+        def cells(index: int) -> Record:
+            if config.cells == "disparity":
+                return {"cells": cast(Tensor, self.anchor(index).cells).half()}
+            seen = network.standardised(features.read(index, "features")[None].to(self._device))
+            return {"cells": network.levelled(network.summary(seen)[0][0]).half()}
+
+        name = "levelled-cells" if config.cells == "summary" else "disparity-cells"
+        layout: Layout = {"cells": (torch.float32, [(CELLS, config.told[0])])}
+        return self.clips.derived(f"{name}-{fingerprint(network)}", layout, cells)
 
     def _from_keys(self, tokenizer: AnchoredTokenizer, index: int) -> Record:
         clip, record, order = self.clips[index], {}, None
@@ -73,9 +97,11 @@ class TokenisedClips:
         if clip.nearness is not None:
             record["nearness"] = F.adaptive_avg_pool2d(clip.nearness[None], GRID)[0]
             order = F.adaptive_avg_pool2d(clip.nearness[None], KEY_SIZE)[0].to(self._device)
-        tokens = tokenizer.encode_keys(keys.to(self._device), clip.flow.to(self._device), order)
-        tokens[0] = tokenizer.photo_tokens(clip.photo.to(self._device) / 255)
-        return record | {"tokens": tokens.int()}
+        video, revealed = tokenizer.video_tokens(
+            keys.to(self._device), clip.flow.to(self._device), order
+        )
+        tokens = torch.cat([tokenizer.photo_tokens(clip.photo.to(self._device) / 255)[None], video])
+        return record | {"tokens": tokens.int(), "revealed": revealed.half()}
 
     def _from_frames(self, tokenizer: VideoTokenizer, index: int) -> Record:
         frames = self.clips.read(index, "frames")
@@ -84,6 +110,11 @@ class TokenisedClips:
                 f"{self.clips.folder} holds key frames only; MAGVIT needs whole = true."
             )
         return {"tokens": tokenizer.encode(frames.to(self._device) / 255).int()}
+
+
+def small_photo(photo: Tensor) -> Tensor:
+    """A uint8 photo as a prompt has it."""
+    return pool(photo, (SIDE, SIDE)) / 255
 
 
 def fingerprint(module: nn.Module) -> str:

@@ -17,6 +17,7 @@ from camvig_core.models import checkpoint
 from camvig_core.models.model import CamViG
 
 from ..data.cache import MARKER, build_sources, check_sources, content_digest
+from ..data.labels import read_labels
 from ..data.shards import TrainingData
 from ..recipe import Recipe, Stage
 from ..stages.critics import Perceptual
@@ -177,6 +178,18 @@ def _check_needs(stage: Stage, recipe: Recipe, run: Run) -> None:
     kinds = {kind for kind, _ in recipe.data}
     if stage.kind in ("magvit", "transformer") and kinds <= {"stills", "photos"}:
         raise CamViGError('it needs clips: add a source such as kind = "rendered"')
+    ways = recipe.model.transformer.photo
+    if stage.kind == "surroundings" and not ("photos" in kinds and "surroundings" in ways):
+        raise CamViGError(
+            'it needs a source of kind = "photos", and "surroundings" in the transformer\'s photo'
+        )
+    if getattr(stage.settings, "living_share", 0):
+        if "photos" not in kinds or "features" not in ways:
+            raise CamViGError(
+                'living clips need a source of kind = "photos", and "features" in the '
+                "transformer's photo"
+            )
+        read_labels(stage.settings.labels_file)
     if getattr(stage.settings, "perceptual", 0) and not (run.stage_folder(stage) / MODEL).exists():
         Perceptual(stage.settings.perceptual_model)
 

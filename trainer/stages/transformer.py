@@ -4,6 +4,7 @@ With `camera_share` 0 this is the paper's pre-training on continuation; above 0,
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,21 +13,27 @@ from torch import Tensor
 from camvig_core.camera.projection import camera_flow
 from camvig_core.clip import CELLS, FRAMES, GRID, SIZE, SPAN
 from camvig_core.errors import CamViGError
-from camvig_core.models.codec.codec import TOKENS
 from camvig_core.models.model import CamViG
+from camvig_core.models.tokenizers.anchored import FINEST_GRID
 from camvig_core.models.tokenizers.digits import video_digits
+from camvig_core.models.transformer.heads import OrdinalHead
 from camvig_core.models.transformer.model import Prompt
 from camvig_core.models.transformer.sampling import Sampling, sample
 
 from ..data.augment import lagging, with_flips
+from ..data.labels import SHIPPED_LABELS
+from ..data.living_clips import LivingClips, living_examples
 from ..data.paths import random_camera
 from ..data.shards import ClipSet, TrainingData
-from ..data.tokens import TokenisedClips
+from ..data.tokens import TokenisedClips, small_photo
 from ..task import Batch, Task
 from .codec import camera_moves
+from .subsets import subset
 
 Example = tuple[TokenisedClips, int]
-TINT_WEIGHT = 0.3
+TINT_WEIGHT = 1.0
+FLAT = 2e-3
+"""The variance of a picture's grain, which no tint can hold."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +52,28 @@ class Settings:
     context_noise: float = 0.25
     """Anchored tokens only: relative noise on the earlier motion that a camera example is shown.
     Without it the model copies depth from the truth, which it will not have when sampling."""
+    fill_weight: float = 20.0
+    """Anchored tokens only: of the squared error of what is revealed, relative to that of no tint.
+    Likelihood alone attends to plain skies, where there is nothing to learn."""
+    living_share: float = 0.0
+    """Anchored tokens only: share of all examples that are a real photo before a still camera,
+    with its sky and water set in motion."""
+    labels: str = ""
+    """The file that marks sky and water in some of those photos. By default, the shipped one."""
+    grid: int = GRID
+    """Cells a side at which DINOv2 reads them."""
     validation_clips: int = 32
 
+    @property
+    def labels_file(self) -> Path:
+        return Path(self.labels).expanduser() if self.labels else SHIPPED_LABELS
+
     def __post_init__(self) -> None:
-        if not (0 <= self.camera_share <= 1 and 0 <= self.fresh_share <= 1):
-            raise CamViGError("camera_share and fresh_share must be from 0 to 1.")
+        shares = self.camera_share, self.fresh_share, self.living_share
+        if not all(0 <= share <= 1 for share in shares):
+            raise CamViGError("camera_share, fresh_share and living_share must be from 0 to 1.")
+        if not (self.fill_weight >= 0 and GRID <= self.grid <= FINEST_GRID):
+            raise CamViGError(f"fill_weight must be 0 or more, and grid {GRID} to {FINEST_GRID}.")
         if not (1 <= self.cells <= CELLS and self.validation_clips >= 1):
             raise CamViGError(f"cells must be from 1 to {CELLS}, and validation_clips at least 1.")
         if not (self.symmetries in (1, 2, 4, 8) and 0 <= self.lag <= 1):
@@ -60,6 +84,8 @@ class TransformerTask(Task):
     def __init__(self, model: CamViG, data: TrainingData, settings: Settings, seed: int) -> None:
         super().__init__()
         self.transformer = model.transformer.requires_grad_()
+        if guess := self.transformer.surroundings:
+            guess.requires_grad_(False).linear.requires_grad_()
         self.settings, self.seed, self.moves = settings, seed, camera_moves(model)
         # In a tuple, so that the frozen parts are neither saved with the stage nor sharded.
         self._frozen = (model.codec, model.tokenizer)
@@ -89,11 +115,22 @@ class TransformerTask(Task):
         self.held_out = held_out[:: max(1, len(held_out) // settings.validation_clips)][
             : settings.validation_clips
         ]
+        self.living: list[tuple[LivingClips, int]] = []
+        self.held_out_living = self.living
+        if settings.living_share:
+            self.living, self.held_out_living = living_examples(
+                data, model.tokenizer, settings.labels_file, settings.grid
+            )
 
     def batch(self, examples: range) -> Batch:
         rows = []
         for number in examples:
             rng = np.random.default_rng([self.seed, number])
+            if self.living and rng.random() < self.settings.living_share:
+                stills, index = self.living[rng.integers(len(self.living))]
+                row = stills.drawn(index, rng)
+                rows.append(row | subset(row["revealed"], self.settings.cells, rng))
+                continue
             controlled = rng.random() < self.settings.camera_share
             pool = self.controlled if controlled else self.uncontrolled
             rows.append(self._varied(pool[rng.integers(len(pool))], controlled, rng))
@@ -102,14 +139,31 @@ class TransformerTask(Task):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         kept, video = batch.get("kept"), batch["video"]
         states = self.transformer(
-            _prompt(batch), batch.get("context", video), kept, batch.get("heard")
+            _prompt(batch),
+            batch.get("context", video),
+            kept,
+            batch.get("heard"),
+            batch.get("stands_for"),
         )
-        targets = video if kept is None else video.take_along_dim(kept[:, None], 2)
-        losses = self.transformer.head.loss(states, targets).mean((1, 2))
+        targets, revealed = (
+            x if kept is None else x.take_along_dim(kept[:, None], 2)
+            for x in (video, batch["revealed"])
+        )
+        losses = self.transformer.head.loss(states, targets)
         if not self._digits:
-            return {"loss": losses.sum(1).mean()}
-        motion, tint = losses[:, :2].sum(1).mean(), (losses[:, 2] * batch["true_tint"]).mean()
-        return {"loss": motion + TINT_WEIGHT * tint, "motion": motion, "tint": tint}
+            return {"loss": losses.sum(3).mean()}
+        # The tint of a cell that reveals nothing is never read.
+        motion, tint = losses[..., :2].sum(3).mean(), (losses[..., 2] * revealed.sqrt()).mean()
+        head = self.transformer.head
+        assert isinstance(head, OrdinalHead)
+        truth = head.digits.values(targets)[..., 2]
+        missed, untried = (
+            (each.square() * revealed).sum((1, 2))
+            for each in (head.centres(states)[..., 2] - truth, truth)
+        )
+        fill = ((missed - untried) / (untried + FLAT * (revealed.sum((1, 2)) + 1))).mean()
+        loss = motion + TINT_WEIGHT * tint + self.settings.fill_weight * fill
+        return {"loss": loss, "motion": motion, "tint": tint, "fill": fill}
 
     def validate(self) -> dict[str, float]:
         """The error of sampled motion, in pixels, where tokens hold it; otherwise the loss."""
@@ -124,7 +178,8 @@ class TransformerTask(Task):
                 errors.append(SIZE * float(miss[..., :2].norm(dim=-1).mean()))
             else:
                 losses.append(float(self(batch)["loss"]))
-        return {"error": float(np.mean(errors or losses))}
+        figures = {"error": float(np.mean(errors or losses))}
+        return figures | (self._living_figures() if self.held_out_living else {})
 
     def preview(self) -> Tensor:
         clips, index = self.held_out[0]
@@ -134,16 +189,33 @@ class TransformerTask(Task):
         tokens = torch.cat([batch["photo"], drawn[0]]).view(-1, GRID, GRID).to(anchor.pixels.device)
         return self._frozen[1].decode(tokens, anchor).frames
 
+    def _living_figures(self) -> dict[str, float]:
+        """The shares of sky and water, and of the other cells, that are drawn as moving."""
+        moved, kinds = [], []
+        for stills, index in self.held_out_living[: 4 * self.settings.validation_clips]:
+            batch = self._on_device(stills.drawn(index, np.random.default_rng(index)))
+            drawn = self._drawn(batch, Sampling(motion_temperature=1))[0, -1].cpu()
+            moved.append(SIZE * self._digits[0].values(drawn)[:, :2].norm(dim=1) > 1)
+            kinds.append(stills.kinds(index).flatten() > 0)
+        moves, lives = torch.cat(moved), torch.cat(kinds)
+        return {
+            name: float(moves[chosen].sum() / chosen.sum().clamp(min=1))
+            for name, chosen in (("alive", lives), ("stirred", ~lives))
+        }
+
     def _drawn(self, batch: Batch, sampling: Sampling) -> Tensor:
         # A graph would record sharded layers' exchanges, and keep its memory from training.
         return sample(self.transformer, _prompt(batch), sampling, 0, capture=False)
 
     def _held_out_batch(self, example: Example) -> Batch:
-        batch = self._collated([_recorded(example, self.settings.camera_share > 0)])
+        return self._on_device(self._recorded(example, self.settings.camera_share > 0))
+
+    def _on_device(self, row: Batch) -> Batch:
+        batch = self._collated([row])
         return {name: value.to(self.transformer.marks.device) for name, value in batch.items()}
 
     def _varied(self, example: Example, controlled: bool, rng: np.random.Generator) -> Batch:
-        row, settings = _recorded(example, controlled), self.settings
+        row, settings = self._recorded(example, controlled), self.settings
         row["context"] = row["video"]
         if settings.lag and not self._digits:
             row["context"] = lagging(row["photo"], row["video"], settings.lag * rng.random(), rng)
@@ -157,15 +229,31 @@ class TransformerTask(Task):
                 values[..., :2] = camera_flow(nearness, row["poses"][::SPAN], row["focal"][::SPAN])[
                     1:
                 ].flatten(1, 2)
-                row["video"], row["true_tint"] = digits.tokens(values), torch.tensor(False)
+                row["video"], row["revealed"] = digits.tokens(values), 0 * row["revealed"]
             noise = rng.normal(size=(CELLS, 2)) + rng.normal(size=(len(values), 1, 2))
             values[..., :2] *= 1 + settings.context_noise * torch.tensor(noise).float()
+            # Earlier tints say as much of later ones, and when sampling they are only guesses.
+            values[..., 2] = torch.tensor(rng.normal(0, 0.02, values.shape[:2]))
             row["context"] = digits.tokens(values)
-        if settings.cells < CELLS:
-            for name, total in (("kept", CELLS), ("heard", TOKENS)):
-                chosen = rng.choice(total, total * settings.cells // CELLS, replace=False)
-                row[name] = torch.tensor(np.sort(chosen))
-        return row
+        return row | subset(row["revealed"], settings.cells, rng)
+
+    def _recorded(self, example: Example, controlled: bool) -> Batch:
+        clips, index = example
+        tokens, posed = clips.tokens(index), controlled and _has(example, "poses")
+        row = {
+            "photo": tokens[0],
+            "video": tokens[1:],
+            "has_camera": torch.tensor(controlled),
+            "revealed": clips.revealed(index) if self._digits else torch.zeros(tokens[1:].shape),
+            "poses": clips.clips.read(index, "poses")
+            if posed
+            else torch.eye(4).repeat(FRAMES, 1, 1),
+            "focal": clips.clips.read(index, "focal") if posed else torch.ones(FRAMES, 2),
+            "pixels": small_photo(clips.clips.read(index, "photo")),
+        }
+        if embedding := self.transformer.feature_embedding:
+            row["features"] = torch.zeros(CELLS, embedding.in_features)
+        return row if (cells := clips.cells(index)) is None else row | {"cells": cells}
 
     @torch.no_grad()
     def _collated(self, rows: list[Batch]) -> Batch:
@@ -182,23 +270,6 @@ def _has(example: Example, name: str) -> bool:
     return example[0].clips.has(example[1], name)
 
 
-def _recorded(example: Example, controlled: bool) -> Batch:
-    clips, index = example
-    tokens, cells, posed = (
-        clips.tokens(index),
-        clips.cells(index),
-        controlled and _has(example, "poses"),
-    )
-    row = {
-        "photo": tokens[0],
-        "video": tokens[1:],
-        "has_camera": torch.tensor(controlled),
-        "true_tint": torch.tensor(True),
-        "poses": clips.clips.read(index, "poses") if posed else torch.eye(4).repeat(FRAMES, 1, 1),
-        "focal": clips.clips.read(index, "focal") if posed else torch.ones(FRAMES, 2),
-    }
-    return row if cells is None else row | {"cells": cells}
-
-
 def _prompt(batch: Batch) -> Prompt:
-    return Prompt(batch["photo"], batch.get("cells"), batch["camera"], batch["has_camera"])
+    needed = batch["photo"], batch.get("cells"), batch["camera"], batch["has_camera"]
+    return Prompt(*needed, batch["pixels"], batch.get("features"))

@@ -1,0 +1,89 @@
+"""The transformer's stage on real photos, with a stand-in for DINOv2 that sees only colour."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from torch import nn
+from torch.nn import functional as F
+
+from camvig_core.models.dino import BACKBONES
+from camvig_core.models.model import CamViG, ModelConfig
+from camvig_core.models.tokenizers.anchored import AnchoredConfig, AnchoredTokenizer
+from camvig_core.models.transformer.model import TransformerConfig
+from camvig_trainer.data.features import features_of
+from camvig_trainer.data.pans import PanSource
+from camvig_trainer.data.photos import PhotoSource
+from camvig_trainer.run.loop import LoopSettings, train
+from camvig_trainer.stages.refit import refit_input
+from camvig_trainer.stages.subsets import subset
+from camvig_trainer.stages.transformer import Settings, TransformerTask
+
+
+class Colours(nn.Module):
+    def __init__(self, name):
+        super().__init__()
+        self.copies = BACKBONES[name].features // 3
+
+    def forward(self, pixels):
+        return F.avg_pool2d(pixels, 14).permute(0, 2, 3, 1).repeat(1, 1, 1, self.copies) - 0.5
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    """Blue sky over red land."""
+    monkeypatch.setattr("camvig_trainer.data.scenery.Dino", Colours)
+    monkeypatch.setattr("camvig_trainer.data.features._dino", Colours)
+    (folder := tmp_path / "photos").mkdir()
+    for number in range(5):
+        photo = np.zeros((100, 100, 3), np.uint8)
+        photo[: 35 + 8 * number, :, 2] = photo[35 + 8 * number :, :, 0] = 255
+        Image.fromarray(photo).save(folder / f"{number}.png")
+    return folder
+
+
+def test_living_clips_teach_the_sky_to_move_and_the_land_to_stay(photos, tmp_path):
+    boxes = {"sky": [[0, 0, 1, 0.3]], "still": [[0, 0.75, 1, 1]]}
+    labels = {"version": 1, "photos": {file.name: boxes for file in photos.iterdir()}}
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    stills = PhotoSource(clips=4, held_out=1, path=str(photos)).build(tmp_path / "stills", 0)
+    pans = PanSource(clips=2, held_out=1, path=str(photos)).build(tmp_path / "pans", 0)
+    torch.manual_seed(0)
+    ways = {"camera": ("steering",), "photo": ("aligned", "features"), "modes": 3}
+    tokenizer = AnchoredConfig(32, 1, 8, 2, cells="disparity")
+    model = CamViG(ModelConfig(tokenizer, transformer=TransformerConfig(32, 1, 1, **ways)))
+    settings = Settings(1, cells=16, living_share=0.9, labels=str(tmp_path / "labels.json"))
+    task = TransformerTask(
+        model.requires_grad_(False), replace(pans, photos=stills.photos), settings, 0
+    )
+    with torch.no_grad():
+        assert task.validate()["stirred"] > 0.9
+    loop = LoopSettings(steps=60, batch=4, learning_rate=2e-2, warmup=0, validate_every=60)
+    figures = train(task, loop, tmp_path / "run").history[60]
+    assert figures["alive"] > 0.8 and figures["stirred"] < 0.2
+
+
+def test_a_depth_network_says_the_same_after_a_change_of_backbone(photos, tmp_path):
+    torch.manual_seed(0)
+    old, new = (AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, name)) for name in BACKBONES)
+    stills = PhotoSource(clips=2, held_out=1, path=str(photos)).build(tmp_path, 0).stills[0]
+    refit_input(new, old, [stills[0]], 16)
+    was, now = (
+        x.depth_network.project(features_of(stills[1].read(0, "photo"), x.config.backbone, 16))
+        for x in (old, new)
+    )
+    assert (now - was).abs().max() < 0.02 * was.std()
+
+
+@given(st.integers(1, 255), st.integers(0, 256), st.integers(0, 99))
+def test_a_subset_favours_what_is_revealed_and_stands_for_the_whole(cells, count, seed):
+    revealed = (torch.arange(256) < count).float().expand(4, -1)
+    chosen = subset(revealed, cells, np.random.default_rng(seed))
+    assert len(chosen["kept"].unique()) == cells
+    assert (chosen["kept"] < count).sum() >= min(count, 2 * cells // 3)
+    assert cells == 1 or abs(chosen["stands_for"].sum() - 256) < 1e-2

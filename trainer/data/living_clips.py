@@ -1,0 +1,73 @@
+"""Stills as living clips: a still camera, and a new wind over their sky and water each time."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from camvig_core.clip import CELLS, FRAMES, LATENT_FRAMES
+from camvig_core.errors import CamViGError
+from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
+from camvig_core.models.tokenizers.base import VideoTokenizer
+
+from .labels import read_labels
+from .living import random_drift
+from .paths import random_lens
+from .scenery import fit_probe, scenery
+from .shards import Record, ShardSet, TrainingData
+from .tokens import small_photo
+
+LIVELY = 4
+"""A photo with sky or water is drawn this many times as often as one without."""
+
+
+class LivingClips:
+    def __init__(
+        self, stills: ShardSet, probe: Tensor, tokenizer: AnchoredTokenizer, grid: int
+    ) -> None:
+        self.stills, self._tokenizer = stills, tokenizer
+        self._scenery = scenery(stills, probe, tokenizer.config.backbone, grid)
+
+    def kinds(self, index: int) -> Tensor:
+        return self._scenery.read(index, "kinds")
+
+    def drawn(self, index: int, rng: np.random.Generator) -> Record:
+        """An example, with the parts that the transformer's stage gives a recorded one."""
+        tokenizer, photo = self._tokenizer, self.stills.read(index, "photo")
+        times = torch.linspace(0, 1, LATENT_FRAMES)[1:, None, None]
+        values = F.pad(times * random_drift(self.kinds(index), rng).flatten(0, 1), (0, 1))
+        pixels, device = small_photo(photo), tokenizer.video_digits.knees.device
+        video = tokenizer.video_digits.tokens(values.to(device)).cpu()
+        return {
+            "photo": tokenizer.photo_tokens(pixels.to(device)).flatten().cpu(),
+            "video": video,
+            "context": video,
+            "has_camera": torch.tensor(True),
+            "revealed": torch.zeros(video.shape),
+            "poses": torch.eye(4).repeat(FRAMES, 1, 1),
+            "focal": torch.tensor(random_lens(rng)).float().repeat(FRAMES, 1),
+            "pixels": pixels,
+            "cells": torch.zeros(CELLS, tokenizer.config.told[0]),
+            "features": self._scenery.read(index, "features"),
+        }
+
+
+Example = tuple[LivingClips, int]
+
+
+def living_examples(
+    data: TrainingData, tokenizer: VideoTokenizer, labels: Path, grid: int
+) -> tuple[list[Example], list[Example]]:
+    """Those to train on, of which the lively ones are listed more than once, and those held out."""
+    if not isinstance(tokenizer, AnchoredTokenizer):
+        raise CamViGError("Living clips need the small preset.")
+    examples: tuple[list[Example], list[Example]] = [], []
+    for folder, *splits in data.photos:
+        probe = fit_probe(read_labels(labels), folder, tokenizer.config.backbone, splits[0].folder)
+        train, held_out = (LivingClips(each, probe, tokenizer, grid) for each in splits)
+        for index in range(len(train.stills)):
+            examples[0].extend([(train, index)] * (LIVELY if train.kinds(index).any() else 1))
+        examples[1].extend((held_out, index) for index in range(len(held_out.stills)))
+    return examples
