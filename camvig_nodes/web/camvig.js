@@ -21,7 +21,6 @@ const EXTRAS = {
   CamViGLoadDepth: [addFileList],
   CamViGGenerate: [keepSavedNearEnd, disableIdleWidgets],
   CamViGBuildScene: [disableIdleWidgets],
-  CamViGRenderScene: [disableIdleWidgets],
   CamViGSaveScene: [addSavedNames],
   CamViGLoadScene: [addFileList],
   CamViGExportScene: [addSavedNames],

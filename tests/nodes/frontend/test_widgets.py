@@ -66,7 +66,7 @@ def test_a_template_gives_its_api_prompt_and_opens_readable_with_a_view(page, na
     load(page, name)
     saved = json.loads((WORKFLOWS / "api" / f"{name}.json").read_bytes())
     assert essentials(prompt(page)) == essentials(saved)
-    if name != "seven_directions":  # whose path nodes are collapsed
+    if name not in ("seven_directions", "living_photo"):  # path nodes collapsed, or none
         expect(view(page)).to_contain_text("frames  ·  travel")
     script = "() => app.graph.nodes.map((node) => (node.updateArea(), [...node.boundingRect]))"
     corners, sizes = np.hsplit(np.array(page.evaluate(script)), 2)
