@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import save_file
 
 from camvig_core.models.checkpoint import BUNDLED
+from camvig_core.photo import read_photo
 
 
 def test_a_batch_gives_a_video_each_with_one_rising_bar(run, model, path, photo, bar, comfy):
@@ -116,14 +117,14 @@ def test_checkpoints_come_from_every_model_folder(pack, run, comfy):
     base, node = comfy.folder_paths.base, pack.NODE_CLASS_MAPPINGS["CamViGLoad"]
     shutil.copy(BUNDLED, base / "extra" / "mine.safetensors")
     (broken := base / "models" / "camvig" / "broken.safetensors").write_text("x")
-    (dino := base / "models" / "camvig" / "dinov2-small").mkdir()
+    (dino := base / "models" / "camvig" / "dinov2-base").mkdir()
     (dino / "model.safetensors").touch()
-    for name in "dinov2-base/model", "some-depth/model", "a_scene":
+    for name in "dinov2-small/model", "some-depth/model", "a_scene":
         (other := dino.parent / f"{name}.safetensors").parent.mkdir(exist_ok=True)
         save_file({"x": torch.ones(1)}, other, {"camvig_scene": "{}"} if "scene" in name else None)
     listed = node.INPUT_TYPES()["required"]["checkpoint"][0]
     assert listed[1:] == ["mine.safetensors", "broken.safetensors"]
-    with pytest.raises(ValueError, match=r"dinov2-small has no config\.json"):
+    with pytest.raises(ValueError, match=r"dinov2-base has no config\.json"):
         run("Load", checkpoint="mine.safetensors")
     shutil.rmtree(dino)
     with pytest.raises(ValueError, match="not a CamViG checkpoint"):
@@ -136,15 +137,19 @@ def test_checkpoints_come_from_every_model_folder(pack, run, comfy):
 
 def test_the_offline_folder_is_that_of_the_checkpoints_backbone(pack, run, comfy, monkeypatch):
     weights = Mock(
-        **{"config.tokenizer.backbone": "dinov2-base", "requires_grad_": lambda _: weights}
+        **{"config.tokenizer.backbone": "dinov2-small", "requires_grad_": lambda _: weights}
     )
     monkeypatch.setattr(pack.camvig_nodes.load, "load", lambda file: weights)
-    (folder := comfy.folder_paths.base / "models" / "camvig" / "dinov2-base").mkdir(exist_ok=True)
+    (folder := comfy.folder_paths.base / "models" / "camvig" / "dinov2-small").mkdir(exist_ok=True)
     run("Load")
     weights.tokenizer.load_prior.assert_called_once_with(folder)
 
 
-def test_generate_needs_no_path(run, model, photo):
-    frames = run("Generate", model=model, photo=photo[None], width=48).frames[0]
-    assert len(frames) == 49
-    assert not frames[0].equal(frames[-1])
+def test_with_no_path_a_river_flows_and_a_cup_holds_still(run, model, photo):
+    river = read_photo(BUNDLED.resolve().parents[2] / "assets" / "river.jpg")
+    cup, water = (
+        run("Generate", model=model, photo=each[None], width=96).frames[0]
+        for each in (photo, river)
+    )
+    assert len(cup) == len(water) == 49
+    assert cup[0].equal(cup[24]) and (water[0] - water[24])[34:50, 60:].abs().mean() > 0.002
