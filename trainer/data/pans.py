@@ -82,7 +82,7 @@ def pan_clip(
     if not poses[:, :3, 3].any():
         # Depth does not show in a turn, so it may be as wild as a real scene's.
         bumps = torch.from_numpy(rng.normal(0, rng.uniform(0.1, 0.9), (6, 6))).float()
-        disparity = resize(bumps, disparity.shape).exp()
+        disparity = resize(bumps, (PHOTO_SIZE, PHOTO_SIZE)).exp()
     elif cutouts and rng.random() < PASTED_SHARE:
         thing, size = _premultiplied(cutouts[rng.integers(len(cutouts))]), rng.uniform(0.3, 0.8, 2)
         placing = _placing(thing, rng.uniform(0.15, 0.85, 2) - size / 2, size)
@@ -99,8 +99,8 @@ def pan_clip(
             pixels = (pixels * (1 - each[..., 3:] / 255) + each[..., :3]).clip(0, 255).round()
         return torch.from_numpy(pixels).byte()
 
-    shown, size = (range(FRAMES), SIZE) if whole else (range(0, FRAMES, SPAN), KEY_SIZE)
-    frames = torch.stack([view(frame, size) for frame in shown])
+    shown, side = (range(FRAMES), SIZE) if whole else (range(0, FRAMES, SPAN), KEY_SIZE)
+    frames = torch.stack([view(frame, side) for frame in shown])
     flow = camera_flow(resize(disparity, (KEY_SIZE, KEY_SIZE)), poses[::SPAN], focal[::SPAN])
     return Clip(view(0, PHOTO_SIZE), frames, flow.clamp(-4, 4), disparity, poses, focal)
 

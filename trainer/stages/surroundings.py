@@ -44,10 +44,8 @@ class SurroundingsTask(Task):
         self.surroundings = model.transformer.surroundings.requires_grad_()
         self.surroundings.linear.requires_grad_(False)
         self.settings, self.seed = settings, seed
-        self.examples, self.held_out = (
-            [(each[split], n) for each in data.photos for n in range(len(each[split]))]
-            for split in (1, 2)
-        )
+        self.examples = [(each, n) for _, each, _ in data.photos for n in range(len(each))]
+        self.held_out = [(each, n) for _, _, each in data.photos for n in range(len(each))]
 
     def batch(self, examples: range) -> Batch:
         return self._crops(self.examples, self.seed, examples)

@@ -195,7 +195,7 @@ class TransformerTask(Task):
         for stills, index in self.held_out_living[: 4 * self.settings.validation_clips]:
             batch = self._on_device(stills.drawn(index, np.random.default_rng(index)))
             drawn = self._drawn(batch, Sampling(motion_temperature=1))[0, -1].cpu()
-            moved.append(SIZE * self._digits[0].values(drawn)[:, :2].norm(dim=1) > 1)
+            moved.append(SIZE * video_digits().values(drawn)[:, :2].norm(dim=1) > 1)
             kinds.append(stills.kinds(index).flatten() > 0)
         moves, lives = torch.cat(moved), torch.cat(kinds)
         return {

@@ -20,6 +20,7 @@ from camvig_trainer.data.features import features_of
 from camvig_trainer.data.pans import PanSource
 from camvig_trainer.data.photos import PhotoSource
 from camvig_trainer.run.loop import LoopSettings, train
+from camvig_trainer.stages import surroundings
 from camvig_trainer.stages.refit import refit_input
 from camvig_trainer.stages.subsets import subset
 from camvig_trainer.stages.transformer import Settings, TransformerTask
@@ -66,6 +67,28 @@ def test_living_clips_teach_the_sky_to_move_and_the_land_to_stay(photos, tmp_pat
     loop = LoopSettings(steps=60, batch=4, learning_rate=2e-2, warmup=0, validate_every=60)
     figures = train(task, loop, tmp_path / "run").history[60]
     assert figures["alive"] > 0.8 and figures["stirred"] < 0.2
+
+
+def test_each_border_is_told_what_lies_beyond_it_and_no_other():
+    crop = torch.full((1, 96, 96, 3), 0.5)
+    crop[0, 24:28, 84:88, 0] = 1  # right: the third cell down, the second one out
+    crop[0, 12:16, 36:40, 2] = 0  # top: the sixth cell across, the first one out
+    tints = surroundings.margins_of(crop)["tints"][0]
+    assert (tints.abs() > 1e-3).nonzero().tolist() == [[1, 2, 1, 0], [2, 5, 0, 2]]
+
+
+def test_the_surroundings_learn_to_continue_a_slope(tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    for number in range(4):
+        ramp = np.linspace(0, 255, 100)[:, None, None] * np.ones((100, 3))
+        Image.fromarray(ramp[:: (-1) ** number].astype(np.uint8)).save(folder / f"{number}.png")
+    data = PhotoSource(clips=3, held_out=1, path=str(folder)).build(tmp_path / "stills", 0)
+    torch.manual_seed(0)
+    ways = TransformerConfig(16, 1, 1, photo=("aligned", "surroundings"))
+    model = CamViG(ModelConfig(AnchoredConfig(32, 1, 8, 2), transformer=ways)).requires_grad_(False)
+    task = surroundings.SurroundingsTask(model, data, surroundings.Settings(), 0)
+    loop = LoopSettings(steps=40, batch=4, learning_rate=3e-3, warmup=0, validate_every=40)
+    assert train(task, loop, tmp_path / "run").history[40]["error"] < -1
 
 
 def test_a_depth_network_says_the_same_after_a_change_of_backbone(photos, tmp_path):
