@@ -35,12 +35,6 @@ class PanSource(StillSource):
 
     moves: Moves = "any"
 
-    def check(self) -> None:
-        self.photos.check()
-
-    def inputs(self) -> list[Path]:
-        return self.photos.files()
-
     def build(self, folder: Path, seed: int) -> TrainingData:
         photos = self.photos
         cutouts = cache(photos.cutouts)

@@ -22,12 +22,6 @@ class PhotoSource(StillSource):
 
     clips: int = 1024
 
-    def check(self) -> None:
-        self.photos.check()
-
-    def inputs(self) -> list[Path]:
-        return self.photos.files()
-
     def build(self, folder: Path, seed: int) -> TrainingData:
         photos = self.photos
         cutouts = cache(photos.cutouts)

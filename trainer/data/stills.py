@@ -65,6 +65,12 @@ class StillSource(ClipSource):
     def photos(self) -> PhotoFolder:
         return PhotoFolder(self.location, self.set_aside, self.held_out_photos)
 
+    def check(self) -> None:
+        self.photos.check()
+
+    def inputs(self) -> list[Path]:
+        return self.photos.files()
+
     def write_stills(self, folder: Path, seed: int, make: MakeStills) -> TrainingData:
         def shard(held_out: bool, count: int, number: int) -> list[Record]:
             numbers = range(SHARD * number, SHARD * number + min(SHARD, count))
