@@ -17,6 +17,10 @@ BOLD = (0.02, 0.08)
 the photo's patches. A faint one is a mean of many guesses, and they know edges better."""
 FAINT_SAY = 0.3
 """The say that a faint one has in the margin."""
+PLAIN = (0.003, 0.012)
+INSISTENT = (0.1, 0.16)
+"""Beside a backdrop that varies less than the first range, a tint is a stain, unless it departs by
+the second: a mean over "nothing" and "something" is a smudge, which neither would be."""
 _FADING = 0.004
 
 
@@ -54,5 +58,18 @@ class Wish:
         shift, seen = spread(both, (weight + known).clamp(min=_FADING)).split(3, -1)
         shift = shift * ramp(nearest(known)[0], 0, 2 * self.finest)[..., None]
         power, area = (blur(each, 5.0) for each in (shift.square().mean(-1), (~known).float()))
-        bold = ramp((power / area.clamp(min=0.05)).sqrt(), *BOLD)[..., None]
+        size = (power / area.clamp(min=0.05)).sqrt()[..., None]
+        if self.least_say < 1:
+            allowed = ramp(_variation(smooth, known), *PLAIN).maximum(ramp(size, *INSISTENT))
+            shift, seen = shift * allowed, seen * allowed
+        bold = ramp(size, *BOLD)
         return (smooth + shift).clamp(0, 1), seen * (self.least_say + (1 - self.least_say) * bold)
+
+
+def _variation(colours: Tensor, known: Tensor) -> Tensor:
+    """(h, w, 1) the standard deviation of the known cells nearest to each."""
+    grey = colours.mean(-1)
+    sums = blur(torch.dstack([grey, grey.square(), torch.ones_like(grey)]) * known[..., None], 2.0)
+    mean, square = (sums[..., :2] / sums[..., 2:].clamp(min=1e-6)).unbind(-1)
+    deviation = (square - mean.square()).clamp(min=0).sqrt()
+    return blur(deviation.take(nearest(known)[1]), 2.0)[..., None]

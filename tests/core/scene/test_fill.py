@@ -47,6 +47,16 @@ def test_generated_pixels_give_a_fill_their_shapes_and_tints_only_their_layout(s
     assert contrasts[0] > 0.3 and contrasts[1] < 0.2
 
 
+def test_a_plain_backdrop_takes_an_insistent_tint_and_no_stain(studio):
+    changes = []
+    for shade in (0.06, 0.3):
+        tint = torch.full((256, 256, 3), -shade)
+        studio.sketch = Sketch(0.9 + tint, torch.ones(256, 256), tint)
+        frames, _ = studio.film(torch.full((100, 100, 3), 0.9), studio.move("right", 0.2))
+        changes.append((frames - 0.9).abs().max())
+    assert changes[0] < 0.01 and changes[1] > 0.2
+
+
 def test_a_fill_that_no_clip_saw_continues_the_photo(studio):
     weight = torch.zeros(256, 256)
     weight[:, 192:] = 1
