@@ -66,7 +66,7 @@ class TokenisedClips:
         pixels = squashed(self.clips.read(index, "photo") / 255, SIZE).to(self._device)
         if not isinstance(self._tokenizer, AnchoredTokenizer):
             return self._tokenizer.anchor(pixels)
-        if self._cells is None:
+        if self._cells is None and self.clips.has(index, "nearness"):
             guide = pool(self.clips.read(index, "nearness"), (SIZE, SIZE)).to(self._device)
             return Anchor(pixels, self._tokenizer.photo_tokens(pixels), guide=guide)
         features = dino_features(self.clips, self._tokenizer.config.backbone)

@@ -19,6 +19,8 @@ from camvig_core.models.transformer.model import TransformerConfig
 from camvig_trainer.data.features import features_of
 from camvig_trainer.data.pans import PanSource
 from camvig_trainer.data.photos import PhotoSource
+from camvig_trainer.data.shards import write_shards
+from camvig_trainer.data.tokens import TokenisedClips
 from camvig_trainer.run.loop import LoopSettings, train
 from camvig_trainer.stages import surroundings
 from camvig_trainer.stages.refit import refit_input
@@ -67,6 +69,16 @@ def test_living_clips_teach_the_sky_to_move_and_the_land_to_stay(photos, tmp_pat
     loop = LoopSettings(steps=60, batch=4, learning_rate=2e-2, warmup=0, validate_every=60)
     figures = train(task, loop, tmp_path / "run").history[60]
     assert figures["alive"] > 0.8 and figures["stirred"] < 0.2
+
+
+def test_video_with_no_depth_is_told_the_depth_networks(photos, tmp_path):
+    pan = PanSource(clips=1, held_out=1, path=str(photos)).build(tmp_path, 0).train[0][0]
+    video = replace(pan, nearness=None, poses=None, focal=None)
+    tokenizer = AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, cells="disparity"))
+    tokenizer.requires_grad_(False).depth_network.read_out.weight.fill_(0.1)
+    clips = TokenisedClips(write_shards(tmp_path / "video", 1, lambda _: [video]), tokenizer)
+    assert torch.allclose(clips.cells(0), clips.anchor(0).cells, atol=1e-3)
+    assert clips.cells(0)[:, 0].std() > 0
 
 
 def test_each_border_is_told_what_lies_beyond_it_and_no_other():
