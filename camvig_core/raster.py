@@ -38,6 +38,12 @@ def centres(shape: Shape, device: torch.device | None = None) -> Tensor:
     return pixel_centres(*shape, device).movedim(-1, 0).contiguous()
 
 
+def centres_in(box: Tensor, shape: Shape) -> Tensor:
+    """(2, H, W) points of the pixels of a map that covers a box: left, top, right and bottom."""
+    first, last = box.view(2, 2, 1, 1)
+    return first + centres(shape) * (last - first)
+
+
 def ramp(values: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
     """0 up to `low`, 1 from `high` on."""
     return ((values - low) / (high - low)).clamp_(0, 1)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..camera.pinhole import Box
 from ..clip import SKETCH_REACH, Sketch
-from ..raster import Shape, blur, centres, nearest, ramp, sample, spread
+from ..raster import Shape, blur, centres_in, nearest, ramp, sample, spread
 
 FINEST_OF_TINTS, FINEST_OF_PIXELS = 2.0, 0.7
 """In cells: the blur down to which a sketch holds shapes, if it is made of tints and if of
@@ -40,8 +40,7 @@ class Wish:
         """For the margin or for a hidden layer of an extent, which is that box of the photo."""
         if sketch is None:
             return cls(torch.zeros(*cells, 3), torch.zeros(cells))
-        first, last = (torch.tensor(box).view(2, 2, 1, 1) + SKETCH_REACH) / (1 + 2 * SKETCH_REACH)
-        points = first + centres(cells) * (last - first)
+        points = centres_in((torch.tensor(box) + SKETCH_REACH) / (1 + 2 * SKETCH_REACH), cells)
         weight = sample(sketch.weight, points) * ((points - 0.5).abs().amax(0) < 0.5)
         if sketch.tint is None:
             return cls(sample(sketch.colour, points), weight, False, FINEST_OF_PIXELS, 1.0)

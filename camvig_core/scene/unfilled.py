@@ -12,7 +12,7 @@ from ..camera.pinhole import Cameras
 from ..progress import Pulse
 from ..raster import (
     Shape,
-    centres,
+    centres_in,
     nearest,
     pool,
     quantise,
@@ -70,9 +70,8 @@ class Unfilled:
         colour = cv2.copyMakeBorder(picture.numpy(), top, bottom, left, right, cv2.BORDER_REFLECT)
         unknown = torch.full(layout.shape, 255, dtype=torch.uint8)
         unknown[top:-bottom, left:-right] = 0
-        first, last = torch.tensor(layout.box).view(2, 2, 1, 1)
         shape = scaled(layout.shape, math.sqrt(disparity.numel() / math.prod(layout.picture)))
-        points = first + centres(shape) * (last - first)
+        points = centres_in(torch.tensor(layout.box), shape)
         inside = (points - 0.5).abs().amax(0) < 0.5
         wide = _continued(sample(disparity, points, "nearest"), inside, layout)
         marked = sample(torch.zeros(1, 1) if subject is None else subject, points) > 0.5

@@ -13,13 +13,11 @@ from tqdm import tqdm
 
 from camvig_core.clip import CELLS, GRID
 from camvig_core.errors import CamViGError
-from camvig_core.models.dino import BACKBONES, PATCH, Dino, last_block
-from camvig_core.models.tokenizers.base import squashed
+from camvig_core.models.dino import BACKBONES, last_block
 from camvig_core.raster import pool, resize
 from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
 
-from ..run.parallel import World
-from .features import dino_features
+from .features import dino_features, features_of
 from .labels import KINDS, SKY, STILL, Labels, labelled_cells
 from .photo_folder import PhotoFolder
 from .shards import Layout, Record, Records, ShardSet
@@ -104,12 +102,10 @@ def _examples(
     cells: dict[Path, Tensor], photos: PhotoFolder, backbone: str
 ) -> tuple[Tensor, Tensor]:
     """(n, c) features of labelled cells, and their (n,) kinds."""
-    device = World.current().device
-    dino, rng = Dino(name=backbone).to(device), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     features, kinds = [], []
     for file, labelled in tqdm(cells.items(), "sky and water", unit="photo"):
-        photo = squashed(torch.from_numpy(photos.read(file)[0]) / 255, PATCH * PROBE_GRID)
-        seen = dino(photo.permute(2, 0, 1)[None].to(device))[0].cpu()
+        seen = features_of(torch.from_numpy(photos.read(file)[0]), backbone, PROBE_GRID).cpu()
         for kind in range(len(KINDS)):
             chosen = rng.permutation(np.flatnonzero(labelled == kind))[:MOST_CELLS]
             features.append(seen.flatten(0, 1)[chosen])

@@ -12,7 +12,7 @@ from ...progress import Pulse
 from ...raster import (
     Shape,
     blur,
-    centres,
+    centres_in,
     dilate,
     laid_over,
     pool,
@@ -53,7 +53,8 @@ class LivingView:
         """`field` is the travel in a cycle. It and `allowed` lie over the picture."""
         (front, *hidden), size, cells = view.layers, view.layout.shape, field.any(2)
         side = math.sqrt(math.prod(view.layout.picture))
-        points = _points(view, shape := scaled(size, SIDE / side))
+        box = torch.tensor(view.layout.box)
+        points = centres_in(box, shape := scaled(size, SIDE / side))
         if not cells.any():
             return cls(view, None, torch.zeros(shape), torch.zeros(shape))
         pulse()
@@ -64,7 +65,7 @@ class LivingView:
         pulse()
         outline, real = Outline.of(front.colour, region, side), (region > SURE) & ~margin
         own = outline.carried & ((front.painted == 0) | is_tame(front.colour, real, side))
-        allowed = sample(resize(allowed, shrunk(shape_of(allowed), side)), _points(view, size))
+        allowed = sample(resize(allowed, shrunk(shape_of(allowed), side)), centres_in(box, size))
         coarse, clear = resize(allowed, shape), resize(ramp(sun, *GLOW), size)
         colour, carried = front.colour, own
         mattes = [(outline.matte * allowed * clear).round_().byte()]
@@ -94,12 +95,6 @@ class LivingView:
             blur(pool(trust, shape), 0.015 * SIDE),
         )
         return cls(view, drift, region, coarse)
-
-
-def _points(view: KeyView, shape: Shape) -> Tensor:
-    """(2, h, w) places in the picture of the pixels of a map of the extent."""
-    first, last = torch.tensor(view.layout.box).view(2, 2, 1, 1)
-    return first + centres(shape) * (last - first)
 
 
 def _continued(

@@ -32,7 +32,6 @@ class Colours(nn.Module):
 
 @pytest.fixture
 def photos(tmp_path, monkeypatch):
-    monkeypatch.setattr("camvig_trainer.data.scenery.Dino", Colours)
     monkeypatch.setattr("camvig_trainer.data.features._dino", Colours)
     for number in range(4):
         Image.fromarray(painted(COAST).numpy()).save(tmp_path / f"{number}.png")
@@ -71,7 +70,7 @@ def test_a_probe_is_kept_until_what_it_came_from_changes(photos, tmp_path, monke
     labels = {file.name: BOXES}
     first = fit_probe(labels, photos, SMALL, cache)
     with monkeypatch.context() as patch:
-        patch.setattr("camvig_trainer.data.scenery.Dino", None)
+        patch.setattr("camvig_trainer.data.features._dino", None)
         assert torch.equal(first, fit_probe(labels, photos, SMALL, cache))
     (stored,) = cache.iterdir()
     stored.write_bytes(stored.read_bytes()[:-1])

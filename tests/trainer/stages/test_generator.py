@@ -40,7 +40,6 @@ class Colours(nn.Module):
 @pytest.fixture
 def photos(tmp_path, monkeypatch):
     """Blue sky over red land."""
-    monkeypatch.setattr("camvig_trainer.data.scenery.Dino", Colours)
     monkeypatch.setattr("camvig_trainer.data.features._dino", Colours)
     (folder := tmp_path / "photos").mkdir()
     for number in range(5):
