@@ -4,6 +4,14 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from .raster import step_height
+
+DEEPEST = 1.5
+"""The most disparity between the nearest and the farthest fiftieth of a picture."""
+TALLEST = 0.7
+"""The most across its tallest depth edges. An orbit of 8 degrees opens a tenth of the picture
+behind one of this height, and a fill that is any wider looks made up."""
+
 
 @dataclass(frozen=True)
 class DepthEstimate:
@@ -17,3 +25,13 @@ class DepthEstimate:
     """(h, w) in 0..1: how likely one thing is to hide another here."""
     subject: Tensor | None = None
     """(h, w) in 0..1: how likely this is to be what the photo is of."""
+
+
+def within_budget(disparity: Tensor) -> Tensor:
+    """(H, W) disparity, drawn towards its median as far as those limits need. The whole is scaled
+    alike, so planes stay planes and straight lines stay straight."""
+    values = disparity.cpu() / disparity.median().clamp(min=1e-3).cpu()
+    depth = values.quantile(0.98) - values.quantile(0.02)
+    step = step_height(values, max(1, round(0.02 * values.numel() ** 0.5))).quantile(0.99)
+    excess = max(1.0, float(depth) / DEEPEST, float(step) / TALLEST)
+    return disparity.median().lerp(disparity, 1 / excess)

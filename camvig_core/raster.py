@@ -81,6 +81,13 @@ def erode(image: Tensor, radius: int) -> Tensor:
     return _morphed(image, radius, cv2.MORPH_ERODE)
 
 
+def step_height(disparity: Tensor, radius: int) -> Tensor:
+    """The jump within `radius` pixels. A slope gives 0, however steep: its range doubles with the
+    radius, and a jump's does not."""
+    inner, outer = (dilate(disparity, r) - erode(disparity, r) for r in (radius, 2 * radius))
+    return (2 * inner - outer).clamp(min=0)
+
+
 def blur(image: Tensor, sigma: float) -> Tensor:
     side, border = 2 * math.ceil(2.5 * sigma) + 1, cv2.BORDER_REPLICATE
     return _like(cv2.GaussianBlur(image.numpy(), (side, side), sigma, borderType=border), image)

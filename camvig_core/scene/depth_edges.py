@@ -5,15 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..raster import dilate, erode, nearest
+from ..raster import dilate, erode, nearest, step_height
 from ..render.layers import LEAST_JUMP
-
-
-def step_height(disparity: Tensor, radius: int) -> Tensor:
-    """The jump within `radius` pixels. A slope gives 0, however steep: its range doubles with the
-    radius, and a jump's does not."""
-    inner, outer = (dilate(disparity, r) - erode(disparity, r) for r in (radius, 2 * radius))
-    return (2 * inner - outer).clamp(min=0)
 
 
 def sharpen(disparity: Tensor, radius: int) -> Tensor:

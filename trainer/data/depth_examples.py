@@ -9,8 +9,8 @@ from torch.nn import functional as F
 from camvig_core.clip import CELL
 from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
 from camvig_core.models.tokenizers.base import squashed
-from camvig_core.raster import dilate, ramp
-from camvig_core.scene.depth_edges import LEAST_JUMP, step_height
+from camvig_core.raster import dilate, ramp, step_height
+from camvig_core.scene.depth_edges import LEAST_JUMP
 from camvig_core.scene.pieces.cutting import cut
 
 from .features import dino_features
@@ -22,7 +22,6 @@ from .tokens import fingerprint
 
 PASTED_LEAD = 0.12
 """How much nearer than all that it borders on a cut-out is, at the least."""
-MOST_GAIN = 1.6
 UNSURE = 0.3
 """The weight of a real photo's edges and subject, away from its masks."""
 _GUESSED: Layout = {"disparity": (torch.float32, [(STILL_SIZE, STILL_SIZE)])}
@@ -40,13 +39,11 @@ class DepthExamples:
         self.photos, self._size = photos, CELL * grid
         self.features = dino_features(photos, backbone, grid)
         self._guesses = None if is_exact(photos) else _guessed(photos, teacher, grid)
-        self.gains = torch.ones(len(photos))
-        """By which each one's disparity is spread out about 1."""
 
     def disparity(self, index: int) -> Tensor:
         name = "nearness" if self.photos.has(index, "nearness") else "disparity"
         stored = (self._guesses or self.photos).read(index, name)
-        return (1 + (stored - 1) * self.gains[index]).clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF)
+        return stored.clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF)
 
     def __getitem__(self, index: int) -> Record:
         """Maps are (1, 8 grid, 8 grid). Edges and the subject each come with a map of weights."""
@@ -84,24 +81,6 @@ class DepthExamples:
         return torch.from_numpy(cv2.resize(values.numpy(), size, interpolation=cv2.INTER_AREA))[
             None
         ]
-
-
-def deepen_guesses(sets: list[DepthExamples]) -> None:
-    """A network flattens what it is unsure of, and real scenes are no flatter than rendered ones.
-    So each guess is given the spread of the exact example of the same rank."""
-    exact = [each for each in sets if is_exact(each.photos)]
-    guessed = [each for each in sets if each not in exact]
-    if exact and guessed:
-        true = torch.cat([_spreads(each, 1 + len(each.photos) // 500) for each in exact])
-        for each in guessed:
-            own = _spreads(each, 1)
-            ranks = (own.argsort(stable=True).argsort() + 0.5) / len(own)
-            each.gains = (true.quantile(ranks) / own).clamp(1, MOST_GAIN)
-
-
-def _spreads(examples: DepthExamples, stride: int) -> Tensor:
-    maps = (examples.disparity(index)[::4, ::4] for index in range(0, len(examples.photos), stride))
-    return torch.stack([(each - each.mean()).abs().mean() + 1e-3 for each in maps])
 
 
 def _guessed(photos: ShardSet, teacher: AnchoredTokenizer, grid: int) -> Records:

@@ -15,12 +15,20 @@ from camvig_core.models.depth_network import Reading
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import FINEST_GRID, AnchoredTokenizer
 
-from ..data.depth_examples import DepthExamples, deepen_guesses, is_exact
+from ..data.depth_examples import DepthExamples, is_exact
 from ..data.features import dino_features
 from ..data.shards import ClipSet, ShardSet, TrainingData
 from ..run.parallel import World
 from ..task import Batch, Task
-from .depth_losses import EDGE_RARITY, PAIRED, embedding_loss, map_loss, slope_loss, spread
+from .depth_losses import (
+    EDGE_RARITY,
+    PAIRED,
+    embedding_loss,
+    layout_of,
+    map_loss,
+    slope_loss,
+    spread,
+)
 from .refit import refit_input, shares_trunk
 
 Example = tuple[DepthExamples, int]
@@ -40,8 +48,8 @@ class Settings:
     """Above 0, shape is judged at the true spread, and the spread apart, with this weight.
     Judged together, an unsure network does best by flattening the scene."""
     guess_weight: float = 0.3
-    """Of a real photo's disparity, which is guessed, away from its masks. At 0 real photos are
-    left out altogether."""
+    """Of the detail in a real photo's disparity, which is guessed, away from its masks. At 0 real
+    photos are left out altogether."""
     teacher: str = "bundled"
     """The checkpoint whose estimates, cut into pieces, are those guesses. "self" is the weights
     that the stage begins with."""
@@ -89,7 +97,6 @@ class AnchoredTask(Task):
                 DepthExamples(each, tokenizer.config.backbone, settings.grid, teacher)
                 for each in sets
             ]
-            deepen_guesses(made)
             return [(each, index) for each in made for index in range(len(each.photos))]
 
         # A guess favours the weights that made it, so it is judged by only if there is no truth.
@@ -154,6 +161,8 @@ class AnchoredTask(Task):
         # Shallow scenes count as much as deep ones.
         weight = 0.3 / (truth.std((2, 3), keepdim=True) + 0.12)
         error = (self._matched(found, found, truth) - truth) * weight
+        # A guess teaches outlines and flat things. Its layout is the teacher's, mistakes and all.
+        error = error - layout_of(error) * ~batch["exact"][:, None, None, None]
         coarse = (self._matched(reading.coarse, found, truth) - F.avg_pool2d(truth, CELL)) * weight
         level = (found - truth).mean((1, 2, 3)).abs()
         lacking = (spread(truth) / spread(found)).log().flatten()
@@ -161,12 +170,9 @@ class AnchoredTask(Task):
         care = torch.lerp(trust[:, None, None, None], trust.new_tensor(MASKED), batch["marked"])
         return {
             "value": (error.abs() * care).mean((1, 2, 3)),
-            "coarse": trust * coarse.abs().mean((1, 2, 3)),
+            "coarse": batch["exact"] * coarse.abs().mean((1, 2, 3)),
             "slope": slope_loss(error, care),
-            # A guess is more often too flat than too deep.
-            "spread": torch.where(
-                batch["exact"], lacking.abs() + 2 * level, lacking.relu() + level
-            ),
+            "spread": lacking.abs() + 2 * level,
         }
 
     def _matched(self, values: Tensor, found: Tensor, truth: Tensor) -> Tensor:

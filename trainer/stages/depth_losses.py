@@ -9,6 +9,8 @@ from camvig_core.camera.projection import pixel_centres
 LEAST_SPREAD = 0.05
 EDGE_RARITY = 2.0
 """Edges are rare, so a missed one costs this many false ones."""
+LAYOUT = 8
+"""Parts to a side of the picture. Shapes larger than those are its layout."""
 PAIRED = 320
 NEIGHBOURHOOD = 0.2
 """In picture sides. Only neighbours are ever merged, so pairs count less beyond this."""
@@ -18,6 +20,11 @@ def spread(disparity: Tensor) -> Tensor:
     """(B, 1, 1, 1) mean distance from the mean."""
     deviation = disparity - disparity.mean((1, 2, 3), keepdim=True)
     return deviation.abs().mean((1, 2, 3), keepdim=True) + LEAST_SPREAD
+
+
+def layout_of(maps: Tensor) -> Tensor:
+    """The broad shapes of (B, 1, H, W) maps."""
+    return F.interpolate(F.adaptive_avg_pool2d(maps, LAYOUT), maps.shape[2:], mode="bilinear")
 
 
 def slope_loss(error: Tensor, weight: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...clip import CELL, FRAMES, GRID, LATENT_FRAMES, SIZE, SKETCH_REACH, SPAN, NativeClip, Sketch
-from ...depth_estimate import DepthEstimate
+from ...depth_estimate import DepthEstimate, within_budget
 from ...errors import CamViGError
 from ...flow import track
 from ...raster import blur, pool, resize, shape_of
@@ -112,7 +112,7 @@ class AnchoredTokenizer(VideoTokenizer):
         fine = DepthEstimate(**{name: x.flip(1) for name, x in vars(seen).items() if x is not None})
         assert coarse.guide is not None
         guide = with_layout(fine.disparity, coarse.guide)
-        widened = guide + (guide - guide.median()) * self.config.widening / 100
+        widened = within_budget(guide + (guide - guide.median()) * self.config.widening / 100)
         cells = coarse.cells if self.config.cells == "summary" else disparity_cells(widened)
         return replace(coarse, cells=cells, guide=guide, depth=replace(fine, disparity=widened))
 

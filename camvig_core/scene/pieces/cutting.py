@@ -5,12 +5,13 @@ import numpy as np
 from torch import Tensor
 
 from ...depth_estimate import DepthEstimate
-from ...raster import blur, dilate, resize, shape_of
-from ..depth_edges import step_height
+from ...raster import blur, dilate, resize, shape_of, step_height
 from .cells import Borders, Cells, grow_cells
 from .merging import merge
-from .planes import cell_moments, drawn, find_rods, pulled, solve_planes
+from .planes import DOWN, cell_moments, drawn, find_rods, pulled, solve_planes
 from .seams import close_seams, tears
+from .thin import with_thin_parts
+from .upright import standing
 
 BLUR = 0.01
 """In sides of the picture: how far to each side an estimate smears a depth edge."""
@@ -44,6 +45,9 @@ STEEPEST = 3.5
 EASING = 2.0
 GIVING = 0.05
 """How firmly they are held to that slope, and the share of their trust that they keep."""
+LEANING = 0.4
+STANDING = 0.5
+"""What stands upright is held to that slope down the picture, this firmly."""
 COLOUR_TURNS = (5.0, 15.0, 15.0)
 """Radians to a unit of Lab, when colour must stand in for features."""
 
@@ -90,8 +94,11 @@ def cut(estimate: DepthEstimate, photo: Tensor, things: np.ndarray) -> np.ndarra
     # A slope that is eased gives way, and does not drag what it is joined to.
     moments[excess > 1] *= GIVING
     moments = pulled(moments, draft[:, 1:] / excess[:, None], EASING * (excess > 1))
+    upright = cells.means(standing(lab) * trust) ** 2 * (draft[:, DOWN] > LEANING)
+    moments = pulled(moments, LEANING, STANDING * upright, (DOWN,))
     planes = solved(moments, FIRM, cuts)
-    return cv2.medianBlur(close_seams(drawn(planes, cells), borders, cuts), 5)
+    disparity = cv2.medianBlur(close_seams(drawn(planes, cells), borders, cuts), 5)
+    return with_thin_parts(disparity, lab)
 
 
 def _steps(soft: Tensor, edges: Tensor | None) -> tuple[np.ndarray, np.ndarray]:

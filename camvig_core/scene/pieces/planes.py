@@ -11,6 +11,8 @@ from scipy.sparse.linalg import splu
 
 from .cells import Borders, Cells
 
+ACROSS, DOWN = 1, 2
+"""Where a plane's slopes stand among its factors."""
 ROD = 0.03
 SNAPPED = 0.04
 """A rod that the estimate bends by more than this runs from one thing on to another."""
@@ -78,12 +80,17 @@ def drawn(planes: np.ndarray, cells: Cells) -> np.ndarray:
     return level[labels] + across[labels] * x + down[labels] * y
 
 
-def pulled(moments: np.ndarray, slopes: np.ndarray | float, strength: np.ndarray) -> np.ndarray:
-    """Moments that also ask for (cells, 2) slopes, as firmly as points would that vary by
+def pulled(
+    moments: np.ndarray,
+    slopes: np.ndarray | float,
+    strength: np.ndarray,
+    axes: tuple[int, ...] = (ACROSS, DOWN),
+) -> np.ndarray:
+    """Moments that also ask for (cells, axes) slopes, as firmly as points would that vary by
     `strength` sides squared."""
     moments, weight = moments.copy(), (strength * moments[:, 0, 0])[:, None]
-    moments[:, [1, 2], [1, 2]] += weight
-    moments[:, 1:3, 3] += weight * slopes
+    moments[:, axes, axes] += weight
+    moments[:, axes, 3] += weight * slopes
     return moments
 
 

@@ -3,9 +3,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camvig_core.depth_estimate import DepthEstimate
-from camvig_core.raster import blur, centres, resize
-from camvig_core.scene.depth_edges import LEAST_JUMP, step_height
+from camvig_core.depth_estimate import DEEPEST, TALLEST, DepthEstimate, within_budget
+from camvig_core.raster import blur, centres, resize, step_height
+from camvig_core.scene.depth_edges import LEAST_JUMP
 from camvig_core.scene.pieces import in_pieces
 
 SIDE = 192
@@ -34,7 +34,8 @@ def test_a_soft_misplaced_step_lands_on_the_photos_edge(error):
 
 
 def test_a_slope_ignores_the_pattern_on_it():
-    found = in_pieces(DepthEstimate(GROUND), photo_of((8 * X).long() % 2 == (8 * Y).long() % 2))
+    tiles = (3 * X + 9 * Y).floor() % 2 == (3 * X - 9 * Y).floor() % 2
+    found = in_pieces(DepthEstimate(GROUND), photo_of(tiles))
     assert (found - GROUND)[2:-2].abs().max() < 0.01
 
 
@@ -95,3 +96,37 @@ def test_upright_lines_hold_a_leaning_wall_plumb():
     leaning = DepthEstimate(0.75 + 0.5 * Y)
     plain, columns = (in_pieces(leaning, photo_of(m)) for m in (X < 0, (12 * X).long() % 2 == 0))
     assert columns.std() < 0.7 * plain.std()
+
+
+def test_a_short_thing_that_the_estimate_lays_on_the_ground_stands_up():
+    crowd = ((X - 0.5).abs() < 0.15) & ((Y - 0.5).abs() < 0.03) & ((32 * X).long() % 2 == 0)
+    alike = DepthEstimate(GROUND, torch.ones(1, 1, 1))
+    slopes = SIDE * in_pieces(alike, photo_of(crowd)).diff(dim=0)
+    assert slopes[92:100, 80:112].mean() < 0.85 and 1.1 < slopes[150:180].mean() < 1.3
+
+
+def before_plain_backdrop(line):
+    """Disparity along a dark line that the estimate misses, beside a dark box that it has."""
+    photo = torch.where(BOX | line, 0.1, 0.9)[..., None].repeat(1, 1, 3)
+    found = in_pieces(DepthEstimate(blur(1 + 0.5 * BOX, 1)), photo)
+    return found[line & ~BOX]
+
+
+def test_a_thin_part_goes_with_its_owner():
+    assert (before_plain_backdrop(((Y - 0.5).abs() < 0.005) & (X > 0.5) & (X < 0.9)) > 1.4).all()
+
+
+@pytest.mark.parametrize("span", [X > 0, (X > 0.78) & (X < 0.95)], ids=["behind", "apart"])
+def test_a_line_that_is_no_part_of_it_stays(span):
+    assert before_plain_backdrop(((Y - 0.5).abs() < 0.005) & span).median() < 1.05
+
+
+@given(st.floats(0, 6), st.floats(0, 4))
+def test_the_budget_scales_only_what_is_too_deep_and_bends_nothing(slope, lead):
+    disparity = 1 + slope * (Y - 0.5).relu() + lead * (BOX & (Y < 0.4))
+    kept = within_budget(disparity)
+    level = disparity.median()
+    assert kept.median() == level and kept.quantile(0.98) - 1 < 1.01 * DEEPEST * level
+    assert step_height(kept, 1).max() < 1.05 * TALLEST * level
+    assert off_plane(kept, Y > 0.5) < 1e-4
+    assert slope > 2 or lead > 0.6 or torch.equal(kept, disparity)
