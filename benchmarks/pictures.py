@@ -86,24 +86,30 @@ def following(camera: Camera, folder: Path) -> Figures:
             yield "native clip: speed error", abs(speed - 1)
 
 
+def true_pan(photo: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """A pan across the middle of a photo has a true answer: the rest of it. Gives its 17 frames,
+    the points of the first that the last one sees, and where those lie outside it."""
+    cameras, points = Cameras.along(move("pan_right", PAN, 17), 1), centres((320, 320))
+    places = cameras.rays_in(cameras[:1]).in_source(points.flatten(1).T.numpy(), 0)
+    places, whole = (
+        torch.from_numpy(places).float().mT.unflatten(2, (320, 320)),
+        centre_square(photo, 448),
+    )
+    frames = torch.stack([sample(whole, (64 + 320 * x) / 448, "bicubic") for x in places])
+    return frames.clamp(0, 1), places[-1], (places[-1] - 0.5).abs().amax(0) > 0.5
+
+
 def revealing(camera: Camera, folder: Path) -> Figures:
-    """A pan across the middle of a photo has a true answer: the rest of it."""
     path, others, digits = move("pan_right", PAN, 17), None, video_digits()
-    cameras, points = Cameras.along(path, 1), centres((320, 320)).flatten(1).T.numpy()
-    places = torch.from_numpy(cameras.rays_in(cameras[:1]).in_source(points, 0)).float()
-    places = places.mT.unflatten(2, (320, 320))
-    new = (places[-1] - 0.5).abs().amax(0) > 0.5
     for file in photos_in(folder)[::2]:
-        whole = centre_square(read_photo(file), 448)
-        truth = torch.stack([sample(whole, (64 + 320 * x) / 448, "bicubic") for x in places])
-        truth = truth.clamp(0, 1)
+        truth, places, new = true_pan(read_photo(file))
         video = camera(truth[0], path)
         last, goal = video.frames[-1], truth[-1]
         own, inner = psnr(last, goal, new), erode(new, 2)
         yield "kept pixels, dB", psnr(last, goal, erode(~new, 4))
         yield "revealed pixels, dB", own
         yield "revealed detail", float(texture(last)[inner].mean() / texture(goal)[inner].mean())
-        stretched = sample(truth[0], places[-1])
+        stretched = sample(truth[0], places)
         yield "  stretching the edge instead, dB", psnr(stretched, goal, new)
         values = digits.values(video.tokens[1:]) * torch.tensor([1, 1, 0])
         for kind, tokens in (

@@ -51,6 +51,8 @@ REMEMBERED = 96
 """Anchors and tokens: enough for a path of the most segments."""
 BUILDING_FRAMES = 100
 """For progress: building a scene takes about as long as drawing this many frames."""
+PULL_BACK = 0.3
+"""In median depths: nearly all that one clip covers."""
 GLANCE = 448
 """The model never reads a photo at more pixels a side than this."""
 
@@ -160,21 +162,26 @@ class CamViGPipeline:
         refuse_circling(path, view.aspect)
         segments = segments_of(path, view.aspect)
 
-        steps = Steps(progress, 2 + len(segments))
+        steps = Steps(progress, 3 + len(segments))
         estimate = self._estimate(photo, view, finish, steps.next())
         builder = SceneBuilder(given, estimate, path, segments, finish, self.device, steps.pulse)
-        still, report = len(segments) == 1 and _is_still(segments[0].path), steps.next()
-        living = tokens if still else None
-        if living is None and (motion or finish.scene_motion):
+        still = len(segments) == 1 and _is_still(segments[0].path)
+        living, field, report = None, torch.zeros(GRID, GRID, 2), steps.next()
+        if still and tokens is not None:
+            field = self._motion(tokens, view, "given")
+        elif motion or finish.scene_motion:
             living = self._living(view, seed, sampling, report)
+            field = self._motion(living, view, self._living_origin)
+
+        revealing, report = None, steps.next()
+        if still and tokens is None:
+            tokens = living if finish.scene_motion else None
+            revealing = self._pulled_back(view, path.photo_fov, seed, sampling, report)
         report = steps.next()
-        if tokens is None and still and finish.scene_motion:
-            tokens = living
         if tokens is None:
             tokens = self._tokens(view, segments[0].path, seed, sampling, report)
         first = self._decode(tokens, view)
-        builder.add(first)
-        field = torch.zeros(GRID, GRID, 2) if living is None else self._motion(living, view)
+        builder.add(revealing or first)
         for segment in segments[1:]:
             picture, part = builder.prompt(segment)
             view = replace(_View.of(picture), rough=True)
@@ -276,6 +283,8 @@ class CamViGPipeline:
 
     def _living(self, view: "_View", seed: int, sampling: Sampling, progress: Progress) -> Tensor:
         """The living clip's tokens. They are the same for every path and lens."""
+        # Either would slow the wind, or stop it in some cells.
+        sampling = replace(sampling, guidance=1.0, top_k=0)
 
         def generate() -> Tensor:
             camera = None
@@ -286,13 +295,25 @@ class CamViGPipeline:
 
         return self._recall(("living", view.digest, view.aspect, seed, sampling), generate)
 
-    def _motion(self, tokens: Tensor, view: "_View") -> Tensor:
+    @property
+    def _living_origin(self) -> str:
+        return "trained" if self.model.transformer.feature_embedding else "untrained"
+
+    def _pulled_back(
+        self, view: "_View", fov: float, seed: int, sampling: Sampling, progress: Progress
+    ) -> NativeClip | None:
+        """A clip that reveals every margin, for a scene whose own camera reveals none."""
+        if not self.model.transformer.camera_trained:
+            return None
+        path, plain = CameraPath.move("backward", PULL_BACK, fov=fov), replace(sampling, guidance=1)
+        return self._decode(self._tokens(view, path, seed, plain, progress), view)
+
+    def _motion(self, tokens: Tensor, view: "_View", origin: str) -> Tensor:
         def read() -> Tensor:
             flow = self.model.tokenizer.cell_flow(tokens.to(self.device), self._anchor(view))
-            # Only weights that were trained on living clips can be relied on to hold the camera.
-            return motion_of(flow.cpu(), self.model.transformer.feature_embedding is not None)
+            return motion_of(flow.cpu(), origin)
 
-        return self._recall(("motion", _digest(tokens)), read).clone()
+        return self._recall(("motion", _digest(tokens), origin), read).clone()
 
     def _decode(self, tokens: Tensor, view: "_View") -> NativeClip:
         return self.model.tokenizer.decode(tokens.to(self.device), self._anchor(view)).cpu()
@@ -334,11 +355,12 @@ def _digest(tensor: Tensor) -> bytes:
 
 def _checked(tokens: Tensor) -> Tensor:
     if (
-        tokens.shape != (LATENT_FRAMES, GRID, GRID)
+        not isinstance(tokens, Tensor)
+        or tokens.shape != (LATENT_FRAMES, GRID, GRID)
         or tokens.is_floating_point()
         or (tokens.long() >> CODE_BITS).any()
     ):
         raise CamViGError(
-            f"Tokens are {LATENT_FRAMES}x{GRID}x{GRID} whole numbers below 2^{CODE_BITS}."
+            f"Tokens are a tensor of {LATENT_FRAMES}x{GRID}x{GRID} integers below 2^{CODE_BITS}."
         )
     return tokens.long()

@@ -1,5 +1,6 @@
 """Scenes to videos: the inputs, outputs and work that Generate and RenderScene share."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -118,6 +119,8 @@ class Drawing:
         scene = replace(scene, device=host.device())
         finish = replace(self.finish(scene.photo), motion_mask=mask)
         shot = scene.shoot(self.path, finish, progress.part(0, 0))
+        if shot.living is None and (self.scene_motion or self.path is None):
+            logging.getLogger(__name__).warning("CamViG found no sky or water to move.")
         video = shot.collected(
             lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
         )

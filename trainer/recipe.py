@@ -11,6 +11,7 @@ from camvig_core.errors import CamViGError
 from camvig_core.models import checkpoint
 from camvig_core.models.model import PRESETS, ModelConfig
 from camvig_core.models.tokenizers.magvit import MagvitConfig
+from camvig_core.models.transformer.model import TransformerConfig
 
 from .data.sources import SOURCES, Source
 from .run.loop import LoopSettings
@@ -135,6 +136,8 @@ def _origin(
         base = checkpoint.load(start_from).config
         afresh = typed("afresh", table.get("afresh", []), tuple[str, ...])
         refuse_unknown(afresh, parts, "part")
+        if "transformer" in afresh:
+            base = replace(base, transformer=_trainable(base.transformer, _tables(table, "stage")))
     with inside("[model]"):
         model = updated(base, changes)
         _check_sizes(model)
@@ -152,6 +155,15 @@ def _origin(
     if len(backbones) > 1 and start_from and not refitted:
         raise CamViGError('another backbone needs a stage of kind = "anchored"')
     return model, start_from, afresh
+
+
+def _trainable(config: TransformerConfig, stages: list[Table]) -> TransformerConfig:
+    """Without the parts that these stages would leave at their random start."""
+    guesses = any(stage.get("kind") == "surroundings" for stage in stages)
+    lives = any(stage.get("living_share") for stage in stages)
+    trained = {"surroundings": guesses, "features": lives}
+    photo = tuple(way for way in config.photo if trained.get(way, True))
+    return replace(config, photo=photo, modes=config.modes if lives else 1)
 
 
 def _told(model: ModelConfig) -> tuple[object, ...]:

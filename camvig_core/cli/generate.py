@@ -40,6 +40,7 @@ def run(options: argparse.Namespace) -> None:
 def _hold_still(options: argparse.Namespace) -> None:
     """With no move the photo lives."""
     check_needs(options, dict.fromkeys(("amount", "easing"), ("move",)))
+    check_needs(options, dict.fromkeys(("aim", "centred"), FRAMED_SOURCES))
     options.move = "still"
     if "scene_motion" not in options.given:
         options.scene_motion = 1.0

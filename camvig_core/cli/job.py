@@ -74,6 +74,8 @@ class Job:
         width, height, _ = options.size.for_any_photo()
         if options.size.is_ratio and shot.size[1] < height:
             summary += f", all that the photo has in that shape (--size {width}x{height} enlarges)"
+        if self.finish.scene_motion and shot.living is None:
+            summary += ", with no sky or water found to move"
         return summary
 
     def _shot(self, load: Loader) -> tuple[CameraPath, Shot]:

@@ -135,7 +135,8 @@ class Scene:
         renderer = Renderer(self.photo, views, self.device)
         staging = Staging.of(finish, self.survey, renderer, cameras, homes, lambda: report(0, 1))
         living = None
-        if finish.scene_motion and self.motion.any():
+        allowed = finish.motion_mask is None or finish.motion_mask.any()
+        if finish.scene_motion and self.motion.any() and allowed:
             living = Living(self.motion, finish.scene_motion, len(path), finish.motion_mask)
         return Shot(
             self.tokens,

@@ -6,6 +6,7 @@ import torch
 from PIL import Image
 
 from camvig_core import CameraPath, CamViGPipeline, Finish, Look, Scene, cli
+from camvig_core.mask_file import read_mask
 from camvig_core.photo import read_photo, write_picture
 from camvig_core.render.renderer import Renderer
 from camvig_core.video_reading import read_video
@@ -51,6 +52,25 @@ def test_with_no_move_the_photo_lives_within_its_mask(studio, texture):
     assert camvig("generate sky.safetensors --frames 8 --motion-mask left.png -o frames") == 0
     change = read_video("frames").std(0)
     assert change[:, :24].mean() > 0.005 and change[:, 24:].max() < 0.003
+
+
+@pytest.mark.parametrize(
+    ("painted", "read"),
+    [((102,) * 3, 0.4), ((1,) * 3, 1), ((128, 0, 0), 1), (np.uint16(26214), 0.4)],
+)
+def test_a_motion_mask_keeps_its_greys(painted, read):
+    deep = np.isscalar(painted)
+    pixels = np.zeros((8, 8), np.uint16) if deep else np.zeros((8, 8, 3), np.uint8)
+    pixels[:6] = painted
+    Image.fromarray(pixels).save("mask.png")
+    assert read_mask("mask.png", 1, 1, "motion")[[0, 7], 0].tolist() == pytest.approx([read, 0])
+
+
+def test_a_photo_in_which_nothing_moves_says_so(studio, texture, capsys):
+    studio.motion.zero_()
+    studio.scene(texture(48, 48)).save("wall.safetensors")
+    assert camvig("generate wall.safetensors --frames 2 -o frames") == 0
+    assert "no sky or water" in "".join(capsys.readouterr())
 
 
 def test_a_cut_out_keeps_its_alpha_through_a_saved_scene(pipeline, monkeypatch, studio):

@@ -2,6 +2,7 @@
 
 import random
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,7 +24,8 @@ from camvig_core.flow import track
 from camvig_core.models import checkpoint
 from camvig_core.models.dino import Dino
 from camvig_core.models.tokenizers.base import squashed
-from camvig_core.photo import to_bytes, to_tensor
+from camvig_core.photo import read_photo, to_bytes, to_tensor
+from camvig_core.raster import resize
 from camvig_core.video_file import write_video
 
 SMALL = Finish(size=(96, 64))
@@ -86,9 +88,30 @@ def test_a_seed_repeats_and_another_changes_only_the_fill(pipeline, photo):
     assert change[:, 12:-12, 8:60].max() < 2.5 / 255  # layers add up to the photo only to rounding
 
 
-def test_with_no_path_the_camera_holds_still(pipeline, photo):
-    frames = pipeline(photo, seed=1, finish=SMALL).frames
-    assert travel(frames).norm(dim=2).median() < 0.001
+@pytest.fixture(scope="module")
+def river():
+    return resize(read_photo(Path(__file__).parents[2] / "assets" / "river.jpg"), (144, 256))
+
+
+def test_with_no_path_water_flows_the_camera_holds_still_and_seeds_turn_the_wind(pipeline, river):
+    scene = pipeline.scene(river)
+    change = scene.render(move("still", frames=25), Finish(scene_motion=2)).frames.std(0).mean(2)
+    assert change.max() > 0.02 and (change < 1e-3).float().mean() > 0.15
+    again = pipeline.scene(river, sampling=Sampling(top_k=1, guidance=8))
+    assert torch.equal(again.motion, scene.motion)
+    assert pipeline.scene(river, seed=4).motion[..., 0].sum() * scene.motion[..., 0].sum() < 0
+
+
+def test_the_tokens_of_a_moving_camera_are_no_scene_motion(pipeline, photo):
+    tokens = pipeline.generate_tokens(photo, move("right"))
+    assert not pipeline.scene(photo, tokens=tokens).motion.any()
+
+
+def test_a_scene_with_no_path_is_filled_from_a_clip_that_reveals_its_margins(pipeline, photo):
+    still = move("still")
+    own = pipeline.scene(photo, still, sampling=Sampling(temperature=2))
+    unaided = pipeline.scene(photo, still, tokens=own.tokens)
+    assert (own.plates[0].image - unaided.plates[0].image)[0].abs().mean() > 0.003
 
 
 @pytest.mark.parametrize("way", [(3, 0), (0, 2), (0, 0)])

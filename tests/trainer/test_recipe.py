@@ -119,6 +119,14 @@ def test_a_reader_that_cannot_train_is_refused(read, more, message):
         read(f'start_from = "bundled"\nafresh = ["tokenizer"]\n{more}')
 
 
+def test_a_new_transformer_has_no_part_that_its_stages_leave_untrained(read):
+    text = 'start_from = "bundled"\nafresh = ["transformer"]\n[[data]]\nkind = "rendered"\n'
+    text += '[[stage]]\nkind = "transformer"\n'
+    plain, living = (read(text + more).model.transformer for more in ("", "living_share = 0.2"))
+    assert (plain.photo, plain.modes) == (("aligned",), 1)
+    assert (living.photo, living.modes) == (("aligned", "features"), 3)
+
+
 def test_any_value_of_any_key_reads_or_is_refused(read):
     odd = ["0", "-1", "1e308", "9" * 30, "nan", '""', '"\\u0000"', "[]", "[0]", "{}", "2020-01-01"]
     text, rng, refused = (SHIPPED / "smoke.toml").read_text(), random.Random(0), 0

@@ -31,7 +31,6 @@ from .codec import camera_moves
 from .subsets import subset
 
 Example = tuple[TokenisedClips, int]
-TINT_WEIGHT = 1.0
 FLAT = 2e-3
 """The variance of a picture's grain, which no tint can hold."""
 
@@ -162,7 +161,7 @@ class TransformerTask(Task):
             for each in (head.centres(states)[..., 2] - truth, truth)
         )
         fill = ((missed - untried) / (untried + FLAT * (revealed.sum((1, 2)) + 1))).mean()
-        loss = motion + TINT_WEIGHT * tint + self.settings.fill_weight * fill
+        loss = motion + tint + self.settings.fill_weight * fill
         return {"loss": loss, "motion": motion, "tint": tint, "fill": fill}
 
     def validate(self) -> dict[str, float]:

@@ -167,10 +167,14 @@ class VideoTransformer(nn.Module):
         if "features" in config.photo and prior_features:
             self.feature_embedding = nn.Linear(prior_features, width, bias=False)
 
+    def places(self) -> Tensor:
+        """(256, width) where each cell is."""
+        centres = 4 * pixel_centres(GRID, GRID, self.marks.device).flatten(0, 1) - 2
+        return self.cell_places + self.coordinates(centres)
+
     def cell_inputs(self, prompt: Prompt, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """(B, cells, width) what frame 0 is told about each cell, and what the later ones are."""
-        centres = 4 * pixel_centres(GRID, GRID, self.marks.device).flatten(0, 1) - 2
-        places = (self.cell_places + self.coordinates(centres)).expand(len(prompt.photo), -1, -1)
+        places = self.places().expand(len(prompt.photo), -1, -1)
         x = self.photo_embedding(prompt.photo) + places
         if self.cell_embedding:
             x = x + self.cell_embedding(prompt.cells)

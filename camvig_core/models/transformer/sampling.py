@@ -18,6 +18,8 @@ from .model import SPANS, Prompt, VideoTransformer
 FREE_MOTION_TEMPERATURE = 0.7
 # How far, in picture widths, the draws for motion and for tint stay alike.
 _REACH = (3.0, 3.0, 0.2)
+# A wind's quantile lies at least the first from the median, and keeps the second share of its luck.
+_CALMEST, _GUSTS = 0.19, 0.16
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class Sampling:
     guidance: float = 1.0
     """Above 1, pushes away from what the model would do with no camera."""
     motion_temperature: float | None = None
-    """For the anchored tokenizer's motion digits. By default 0 when there is a path to follow."""
+    """For the anchored tokenizer's motion digits. By default 0 when there is a path to follow, and
+    1 in a living clip."""
 
     def __post_init__(self) -> None:
         limits = {"temperature": 10, "top_k": 2**18, "guidance": 20, "motion_temperature": 10}
@@ -119,7 +122,7 @@ def _to_one_side(quantiles: Tensor) -> Tensor:
     """Between a wind's two ways lies stillness, and beyond them are cells that seldom move. These
     stay near one quartile, where a cell moves if it is likelier to than not."""
     side = torch.where(quantiles.mean() < 0.5, -1, 1)
-    return 0.5 + side * (0.19 + 0.16 * (quantiles - 0.5).abs())
+    return 0.5 + side * (_CALMEST + _GUSTS * (quantiles - 0.5).abs())
 
 
 def _with_uncontrolled(prompt: Prompt) -> Prompt:

@@ -12,19 +12,20 @@ AT_ODDS = 0.7
 """One whose travel differs from its moving neighbours' by this share of theirs goes its own way."""
 FEWEST_CELLS = 3
 """A smaller patch of moving cells is a slip of the sampler."""
-WHOLE_VIEW = 0.75
-"""The share of moving cells from which a clip may show a camera that failed to hold still."""
+WHOLE_VIEW = {"trained": 1.0, "given": 0.95, "untrained": 0.75}
+"""The share of moving cells beyond which a clip shows a camera that failed to hold still: if it is
+from weights that were trained on living clips, from the user, or from other weights."""
 
 
-def motion_of(flow: Tensor, steady_camera: bool = True) -> Tensor:
+def motion_of(flow: Tensor, origin: str = "trained") -> Tensor:
     """(16, 16, 2) travel over the clip, exactly 0 where nothing moves, from (n, 16, 16, 2) flow at
-    even steps after its first frame. Without a `steady_camera`, the whole view cannot move."""
+    even steps after its first frame."""
     times = torch.arange(1, len(flow) + 1) / len(flow)
     travel = torch.tensordot(times / times.square().sum(), flow, 1)
     speed = travel.norm(dim=2)
     strayed = (flow - times[:, None, None, None] * travel).square().sum(3).mean(0).sqrt()
     moves = (speed > SLOWEST) & (strayed < UNSTEADY * speed)
-    if not steady_camera and (speed > SLOWEST / 2).float().mean() > WHOLE_VIEW:
+    if (speed > SLOWEST / 2).float().mean() > WHOLE_VIEW[origin]:
         return torch.zeros_like(travel)
     usual = _median_about(travel.where(moves[..., None], torch.nan))
     moves &= (travel - usual).norm(dim=2) < AT_ODDS * usual.norm(dim=2)

@@ -36,7 +36,7 @@ def test_a_regions_travel_is_read_through_noise_and_strays(seed, angle, speed):
 def test_jitter_and_a_slipping_camera_are_no_motion():
     assert not motion_of(0.02 * noise(0, 4, 16, 16, 2)).any()
     slipping = 0.03 * PACE.expand(4, 16, 16, 2)
-    assert motion_of(slipping).all() and not motion_of(slipping, steady_camera=False).any()
+    assert motion_of(slipping).all() and not motion_of(slipping, "given").any()
 
 
 @pytest.fixture
