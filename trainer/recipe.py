@@ -145,7 +145,7 @@ def _origin(
         ours, theirs = (flattened(getattr(each, part)) for each in (model, base))
         if part not in afresh and any(ours[k] != theirs[k] for k in ours.keys() - _GROWABLE):
             raise CamViGError(f'[model.{part}] does not fit its weights: add afresh = ["{part}"]')
-    if _told(model) != _told(base) and "transformer" not in afresh:
+    if _inputs(model) != _inputs(base) and "transformer" not in afresh:
         raise CamViGError(
             "the transformer reads the cell_features, the cells, the mosaic and any backbone's "
             'features, which these keys change: add "transformer" to afresh'
@@ -166,12 +166,11 @@ def _trainable(config: TransformerConfig, stages: list[Table]) -> TransformerCon
     return replace(config, photo=photo, modes=config.modes if lives else 1)
 
 
-def _told(model: ModelConfig) -> tuple[object, ...]:
+def _inputs(model: ModelConfig) -> tuple[object, ...]:
     if isinstance(tokenizer := model.tokenizer, MagvitConfig):
         return ()
-    cells, features = tokenizer.told
-    features *= "features" in model.transformer.photo
-    return cells, features, tokenizer.cells, tokenizer.mosaic
+    features = tokenizer.feature_width * ("features" in model.transformer.photo)
+    return tokenizer.cell_width, features, tokenizer.cells, tokenizer.mosaic
 
 
 def _check_sizes(model: ModelConfig) -> None:

@@ -46,7 +46,8 @@ class CamViG(nn.Module):
         self.tokenizer: VideoTokenizer
         if isinstance(config.tokenizer, AnchoredConfig):
             self.tokenizer = AnchoredTokenizer(config.tokenizer)
-            self.transformer = VideoTransformer(config.transformer, *config.tokenizer.told)
+            widths = config.tokenizer.cell_width, config.tokenizer.feature_width
+            self.transformer = VideoTransformer(config.transformer, *widths)
         else:
             self.tokenizer = MagvitTokenizer(config.tokenizer)
             self.transformer = VideoTransformer(config.transformer, None)

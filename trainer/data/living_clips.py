@@ -49,7 +49,7 @@ class LivingClips:
             "poses": torch.eye(4).repeat(FRAMES, 1, 1),
             "focal": torch.tensor(random_lens(rng)).float().repeat(FRAMES, 1),
             "pixels": pixels,
-            "cells": torch.zeros(CELLS, tokenizer.config.told[0]),
+            "cells": torch.zeros(CELLS, tokenizer.config.cell_width),
             "features": self._scenery.read(index, "features"),
         }
 

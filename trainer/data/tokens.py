@@ -85,7 +85,7 @@ class TokenisedClips:
             return {"cells": network.levelled(network.summary(seen)[0][0]).half()}
 
         name = "levelled-cells" if config.cells == "summary" else "disparity-cells"
-        layout: Layout = {"cells": (torch.float32, [(CELLS, config.told[0])])}
+        layout: Layout = {"cells": (torch.float32, [(CELLS, config.cell_width)])}
         return self.clips.derived(f"{name}-{fingerprint(network)}", layout, cells)
 
     def _from_keys(self, tokenizer: AnchoredTokenizer, index: int) -> Record:

@@ -63,9 +63,14 @@ class AnchoredConfig:
         return mosaic(self.mosaic == "alternating")
 
     @property
-    def told(self) -> tuple[int, int]:
-        """How many numbers a cell has in an anchor's `cells`, and in its `features`."""
-        return self.cell_features if self.cells == "summary" else 3, BACKBONES[self.backbone].width
+    def cell_width(self) -> int:
+        """Of an anchor's `cells`. Disparity comes with the cell's place in the mosaic."""
+        return self.cell_features if self.cells == "summary" else 1 + 2
+
+    @property
+    def feature_width(self) -> int:
+        """Of an anchor's `features`."""
+        return BACKBONES[self.backbone].width
 
     def __post_init__(self) -> None:
         if self.cells not in ("summary", "disparity"):
