@@ -33,7 +33,7 @@ SUPPLE = 5e-5
 """A piece with much more than that share of the picture is a room or a landscape, unless it is the
 subject. It has corners and hollows, so its stiffness falls to this."""
 LOOSE = 0.001
-FIRM = 0.01
+FIRM = 0.004
 """Joins between pieces: while tears are being found, and where there is none. Within one, 1."""
 LEVELLING = 2e-4
 UPRIGHT = 1e-3
