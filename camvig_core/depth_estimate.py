@@ -9,8 +9,10 @@ from .raster import step_height
 DEEPEST = 1.5
 """The most disparity between the nearest and the farthest fiftieth of a picture."""
 TALLEST = 0.7
-"""The most across its tallest depth edges. An orbit of 8 degrees opens a tenth of the picture
-behind one of this height, and a fill that is any wider looks made up."""
+"""The most across its tallest depth edges, as a mean over half a side's length of them. An orbit
+of 8 degrees opens a tenth of the picture behind one this tall, and a wider fill looks made up."""
+_LEAST_UNIT = 0.1
+"""A picture that is mostly sky may have a median of 0."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,12 @@ class DepthEstimate:
 
 
 def within_budget(disparity: Tensor) -> Tensor:
-    """(H, W) disparity, drawn towards its median as far as those limits need. The whole is scaled
-    alike, so planes stay planes and straight lines stay straight."""
-    values = disparity.cpu() / disparity.median().clamp(min=1e-3).cpu()
+    """(H, W) disparity with median 1, drawn towards it as far as those limits need. The whole is
+    scaled alike, so planes stay planes and straight lines stay straight."""
+    median = disparity.median()
+    offsets = (disparity - median) / median.clamp(min=_LEAST_UNIT)
+    values = offsets.cpu()
     depth = values.quantile(0.98) - values.quantile(0.02)
-    step = step_height(values, max(1, round(0.02 * values.numel() ** 0.5))).quantile(0.99)
-    excess = max(1.0, float(depth) / DEEPEST, float(step) / TALLEST)
-    return disparity.median().lerp(disparity, 1 / excess)
+    steps = step_height(values, max(1, round(0.02 * values.numel() ** 0.5))).flatten()
+    step = steps.topk(1 + len(steps) // 50).values.mean()
+    return 1 + offsets / max(1.0, float(depth) / DEEPEST, float(step) / TALLEST)

@@ -29,6 +29,7 @@ def shape_from(
     else:
         disparity = disparity_from(finish.depth, estimate.disparity, shape)
         if mask is not None:
-            disparity = in_pieces(DepthEstimate(disparity), resize(picture, shape) / 255, mask)
+            own = DepthEstimate(disparity)
+            disparity = in_pieces(own, resize(picture, shape) / 255, mask, exact=True)
     disparity = (1 + finish.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
     return disparity, estimate.subject if mask is None else mask

@@ -12,7 +12,9 @@ FARTHEST = 0.01
 """Above 0, so that a picture that is mostly sky still has a median to divide by."""
 
 
-def in_pieces(estimate: DepthEstimate, photo: Tensor, subject_mask: Tensor | None = None) -> Tensor:
+def in_pieces(
+    estimate: DepthEstimate, photo: Tensor, subject_mask: Tensor | None = None, exact: bool = False
+) -> Tensor:
     """(H, W) disparity with median 1 for the (H, W, 3) photo. Depth edges are one pixel wide, and
     the rest is smooth. What the (H, W) mask covers is kept whole and in front."""
     inside = (
@@ -20,5 +22,6 @@ def in_pieces(estimate: DepthEstimate, photo: Tensor, subject_mask: Tensor | Non
         if subject_mask is None
         else (subject_mask > 0.5).cpu().numpy()
     )
-    disparity = in_front(cut(estimate, photo.cpu(), inside.astype(int)), inside).clip(FARTHEST)
+    disparity = cut(estimate, photo.cpu(), inside.astype(int), exact)
+    disparity = in_front(disparity, inside).clip(FARTHEST)
     return torch.from_numpy(disparity / np.median(disparity)).to(photo.device)

@@ -78,7 +78,7 @@ def grow_cells(lab: np.ndarray, disparity: np.ndarray, things: np.ndarray) -> Ce
     level = DISPARITY_COST * np.log(disparity + 0.3)
     across, down = (
         1
-        + COLOUR_COST * _length(np.diff(lab, axis=axis))
+        + COLOUR_COST * lengths(np.diff(lab, axis=axis))
         + abs(np.diff(level, axis=axis)).clip(max=MOST_PULL)
         for axis in (1, 0)
     )
@@ -101,7 +101,7 @@ def grow_cells(lab: np.ndarray, disparity: np.ndarray, things: np.ndarray) -> Ce
     return Cells((np.cumsum(np.bincount(labels.ravel()) > 0) - 1)[labels])
 
 
-def _length(vectors: np.ndarray) -> np.ndarray:
+def lengths(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...c,...c", vectors, vectors))
 
 

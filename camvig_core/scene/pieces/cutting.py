@@ -45,15 +45,18 @@ STEEPEST = 3.5
 EASING = 2.0
 GIVING = 0.05
 """How firmly they are held to that slope, and the share of their trust that they keep."""
-LEANING = 0.4
-STANDING = 0.5
+MOST_LEAN = 0.4
+RIGHTING = 0.5
 """What stands upright is held to that slope down the picture, this firmly."""
 COLOUR_TURNS = (5.0, 15.0, 15.0)
 """Radians to a unit of Lab, when colour must stand in for features."""
 
 
-def cut(estimate: DepthEstimate, photo: Tensor, things: np.ndarray) -> np.ndarray:
-    """(H, W) disparity. Each of the (H, W) `things` above 0 is known to be one rigid piece."""
+def cut(
+    estimate: DepthEstimate, photo: Tensor, things: np.ndarray, exact: bool = False
+) -> np.ndarray:
+    """(H, W) disparity. Each of the (H, W) `things` above 0 is known to be one rigid piece.
+    An `exact` estimate is the user's, and the photo's colours do not overrule it."""
     soft = resize(estimate.disparity.cpu().float(), shape_of(photo)).clamp(min=0)
     steps, trust = _steps(soft, estimate.edges)
     lab = cv2.cvtColor(blur(photo.contiguous(), 0.6).numpy(), cv2.COLOR_RGB2Lab) / np.float32(255)
@@ -94,11 +97,14 @@ def cut(estimate: DepthEstimate, photo: Tensor, things: np.ndarray) -> np.ndarra
     # A slope that is eased gives way, and does not drag what it is joined to.
     moments[excess > 1] *= GIVING
     moments = pulled(moments, draft[:, 1:] / excess[:, None], EASING * (excess > 1))
-    upright = cells.means(standing(lab) * trust) ** 2 * (draft[:, DOWN] > LEANING)
-    moments = pulled(moments, LEANING, STANDING * upright, (DOWN,))
+    if not exact:
+        upright = cells.means(standing(lab, soft.numpy()) * trust) ** 2
+        moments = pulled(
+            moments, MOST_LEAN, RIGHTING * upright * (draft[:, DOWN] > MOST_LEAN), (DOWN,)
+        )
     planes = solved(moments, FIRM, cuts)
     disparity = cv2.medianBlur(close_seams(drawn(planes, cells), borders, cuts), 5)
-    return with_thin_parts(disparity, lab)
+    return disparity if exact else with_thin_parts(disparity, lab, things > 0)
 
 
 def _steps(soft: Tensor, edges: Tensor | None) -> tuple[np.ndarray, np.ndarray]:

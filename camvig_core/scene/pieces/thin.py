@@ -17,6 +17,7 @@ BACKDROP = 0.01
 MARGIN = 4
 """In pixels. So close to an outline, even a backdrop is not calm."""
 CONTRAST = 0.07
+"""What differs less from the backdrop may be a soft shadow on it."""
 WIDEST = 0.04
 """In sides of the picture. The estimate is left to judge anything wider."""
 KNOT, LARGEST = 0.003, 0.015
@@ -31,8 +32,9 @@ SEEN = 0.2
 it in front."""
 
 
-def with_thin_parts(disparity: np.ndarray, lab: np.ndarray) -> np.ndarray:
-    """(H, W) disparity, in which each thin part is as near as the thing that it is joined to."""
+def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """(H, W) disparity, in which each thin part is as near as the thing that it is joined to.
+    What is `marked` has a known outline, and neither gains a part nor loses one."""
     side = disparity.size**0.5
     backdrop = _backdrops(disparity, lab)
     if not backdrop.any():
@@ -43,7 +45,7 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray) -> np.ndarray:
     figure = (np.linalg.norm(lab - behind[..., :3], axis=2) > CONTRAST).astype(np.uint8)
     clear = (figure == 0) & (distance.numpy() <= MARGIN)
     body = _larger_than(KNOT, cv2.morphologyEx(figure, cv2.MORPH_OPEN, _disc(WIDEST * side / 2)))
-    thin = cv2.morphologyEx(figure, cv2.MORPH_CLOSE, _disc(1)) * ~body
+    thin = cv2.morphologyEx(figure, cv2.MORPH_CLOSE, _disc(1)) * ~(body | marked)
     lead = (disparity - behind[..., 3]) / behind[..., 3].clip(1)
 
     count, parts, boxes, _ = cv2.connectedComponentsWithStats(thin)
@@ -57,6 +59,8 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray) -> np.ndarray:
         rim, around = (cv2.dilate(part, _disc(radius)) > 0 for radius in (RIM, pad - 1))
         owner, free = around & body[box], around & ~rim & ~body[box]
         if not (owner.any() and free.any()) or clear[box][free].mean() < CLEAR:
+            continue
+        if marked[box][around].any():
             continue
         leaves = min(x, y) == 0 or x + width == parts.shape[1] or y + height == len(parts)
         if leaves and (lead[box][part > 0] > LEAST_JUMP).mean() < SEEN:

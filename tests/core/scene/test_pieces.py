@@ -33,10 +33,18 @@ def test_a_soft_misplaced_step_lands_on_the_photos_edge(error):
     assert (found.diff(dim=1).amax(1) > 0.9).all()
 
 
-def test_a_slope_ignores_the_pattern_on_it():
-    tiles = (3 * X + 9 * Y).floor() % 2 == (3 * X - 9 * Y).floor() % 2
-    found = in_pieces(DepthEstimate(GROUND), photo_of(tiles))
-    assert (found - GROUND)[2:-2].abs().max() < 0.01
+RAYS = (X - 0.5) / (Y + 0.05)
+PATTERNS = {
+    "tiles": (8 * X).long() % 2 == (8 * Y).long() % 2,
+    "lanes": (RAYS.abs() - 0.2).abs() < 0.03,
+    "boards": ((8 * RAYS).floor() % 2 == 0) & (RAYS.abs() < 1.5),
+}
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_a_slope_ignores_the_pattern_on_it(pattern):
+    found = in_pieces(DepthEstimate(GROUND), photo_of(PATTERNS[pattern]))
+    assert (found - GROUND)[2:-2].abs().max() < LEAST_JUMP / 3
 
 
 def test_a_step_too_small_to_tear_is_spread_out():
@@ -105,15 +113,18 @@ def test_a_short_thing_that_the_estimate_lays_on_the_ground_stands_up():
     assert slopes[92:100, 80:112].mean() < 0.85 and 1.1 < slopes[150:180].mean() < 1.3
 
 
-def before_plain_backdrop(line):
+def before_plain_backdrop(line, **options):
     """Disparity along a dark line that the estimate misses, beside a dark box that it has."""
     photo = torch.where(BOX | line, 0.1, 0.9)[..., None].repeat(1, 1, 3)
-    found = in_pieces(DepthEstimate(blur(1 + 0.5 * BOX, 1)), photo)
+    found = in_pieces(DepthEstimate(blur(1 + 0.5 * BOX, 1)), photo, **options)
     return found[line & ~BOX]
 
 
-def test_a_thin_part_goes_with_its_owner():
-    assert (before_plain_backdrop(((Y - 0.5).abs() < 0.005) & (X > 0.5) & (X < 0.9)) > 1.4).all()
+def test_a_thin_part_goes_with_its_owner_unless_the_user_knows_better():
+    arm = ((Y - 0.5).abs() < 0.005) & (X > 0.5) & (X < 0.9)
+    assert (before_plain_backdrop(arm) > 1.4).all()
+    for known in {"subject_mask": BOX.float()}, {"exact": True}:
+        assert before_plain_backdrop(arm, **known).median() < 1.05
 
 
 @pytest.mark.parametrize("span", [X > 0, (X > 0.78) & (X < 0.95)], ids=["behind", "apart"])
@@ -121,12 +132,11 @@ def test_a_line_that_is_no_part_of_it_stays(span):
     assert before_plain_backdrop(((Y - 0.5).abs() < 0.005) & span).median() < 1.05
 
 
-@given(st.floats(0, 6), st.floats(0, 4))
-def test_the_budget_scales_only_what_is_too_deep_and_bends_nothing(slope, lead):
-    disparity = 1 + slope * (Y - 0.5).relu() + lead * (BOX & (Y < 0.4))
+@given(st.floats(0, 6), st.floats(0, 4), st.sampled_from([0.0, 0.5, 1.0]))
+def test_the_budget_scales_only_what_is_too_deep_and_bends_nothing(slope, lead, sky):
+    disparity = sky + slope * (Y - 0.7).relu() + lead * (BOX & (Y < 0.4))
     kept = within_budget(disparity)
-    level = disparity.median()
-    assert kept.median() == level and kept.quantile(0.98) - 1 < 1.01 * DEEPEST * level
-    assert step_height(kept, 1).max() < 1.05 * TALLEST * level
-    assert off_plane(kept, Y > 0.5) < 1e-4
-    assert slope > 2 or lead > 0.6 or torch.equal(kept, disparity)
+    assert kept.median() == 1 and kept.quantile(0.98) - 1 < 1.01 * DEEPEST
+    assert step_height(kept, 1).max() < 1.05 * TALLEST
+    assert off_plane(kept, Y > 0.7) < 1e-4 and (lead < 0.2 or kept.max() > 1.1)
+    assert slope > 2 or lead > 0.6 or sky != 1 or torch.allclose(kept, disparity)
