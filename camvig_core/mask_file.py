@@ -11,6 +11,8 @@ from .errors import CamViGError
 from .photo import DEEP_MODES, opened, oriented, upright
 
 SAME_ASPECT = 0.05
+_LABELS = 0.05
+"""Values that all lie under this share of white are a segmenter's labels, and no greys."""
 MOST_GREY = 0.5
 """A picture with more of its area between black and white than this is no subject mask."""
 
@@ -31,7 +33,7 @@ def read_mask(
                 pixels[..., 3].min() < 128 or not np.ptp(pixels[..., :3], axis=2).any()
             )
     mask = torch.from_numpy(values.astype(np.float32)).clamp(min=0)
-    if kind == "motion" and greys and mask.max() > 1:
+    if kind == "motion" and greys and mask.max() > _LABELS * np.iinfo(values.dtype).max:
         mask /= np.iinfo(values.dtype).max
     else:  # by the largest value, since segmenters write 1, or a dull colour
         mask /= mask.max().clamp(min=1e-9)

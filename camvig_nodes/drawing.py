@@ -120,7 +120,9 @@ class Drawing:
         finish = replace(self.finish(scene.photo), motion_mask=mask)
         shot = scene.shoot(self.path, finish, progress.part(0, 0))
         if shot.living is None and (self.scene_motion or self.path is None):
-            logging.getLogger(__name__).warning("CamViG found no sky or water to move.")
+            logging.getLogger(__name__).warning(
+                "CamViG: no sky or water to move, or none in the motion mask."
+            )
         video = shot.collected(
             lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
         )

@@ -75,7 +75,7 @@ class Job:
         if options.size.is_ratio and shot.size[1] < height:
             summary += f", all that the photo has in that shape (--size {width}x{height} enlarges)"
         if self.finish.scene_motion and shot.living is None:
-            summary += ", with no sky or water found to move"
+            summary += ", with no sky or water to move, or none in the motion mask"
         return summary
 
     def _shot(self, load: Loader) -> tuple[CameraPath, Shot]:

@@ -56,7 +56,7 @@ def test_with_no_move_the_photo_lives_within_its_mask(studio, texture):
 
 @pytest.mark.parametrize(
     ("painted", "read"),
-    [((102,) * 3, 0.4), ((1,) * 3, 1), ((128, 0, 0), 1), (np.uint16(26214), 0.4)],
+    [((102,) * 3, 0.4), ((2,) * 3, 1), ((128, 0, 0), 1), (np.uint16(26214), 0.4)],
 )
 def test_a_motion_mask_keeps_its_greys(painted, read):
     deep = np.isscalar(painted)

@@ -131,7 +131,7 @@ def _numbered(file: Path) -> np.ndarray:
 
 def _cut_out(photo: np.ndarray, things: np.ndarray) -> list[Cutout]:
     found = []
-    for number in np.flatnonzero(np.bincount(things.ravel())[1:] >= SMALLEST_CUTOUT) + 1:
+    for number in np.flatnonzero(np.bincount(things.ravel())[1:CROWD] >= SMALLEST_CUTOUT) + 1:
         mask = (things == number).astype(np.uint8)
         whole = cv2.connectedComponents(mask)[0] == 2
         if whole and not (mask[:3].any() or mask[:, :3].any() or mask[:, -3:].any()):
