@@ -233,7 +233,7 @@ def test_given_tokens_replace_generated_ones(pipeline, photo):
     one, two = (pipeline(photo, path, seed=seed, finish=SMALL) for seed in (1, 2))
     given = pipeline(photo, path, seed=2, finish=SMALL, tokens=one.tokens)
     assert torch.equal(given.frames, one.frames) and not torch.equal(given.frames, two.frames)
-    with pytest.raises(CamViGError, match="whole numbers"):
+    with pytest.raises(CamViGError, match="integers"):
         pipeline(photo, path, tokens=one.tokens[1:])
 
 

@@ -79,6 +79,23 @@ def test_flattening_a_scene_is_charged_as_spread(model, data):
     assert whole["value"].max() < 1e-5 < flat["value"].min()
 
 
+def test_a_guess_teaches_detail_and_no_layout(model, data):
+    task = anchored.AnchoredTask(model, data, anchored.Settings(guess_weight=1), 0)
+    batch = task.batch(range(1))
+    truth, across = batch["disparity"], torch.linspace(-0.3, 0.3, 128)
+
+    def share_charged(error):
+        reading = Reading(truth, F.avg_pool2d(truth + error, 8), truth + error)
+        guess, exact = (
+            task._disparity_losses(reading, batch | {"exact": torch.tensor([known])})
+            for known in (False, True)
+        )
+        assert not guess["coarse"].any()
+        return guess["value"] / exact["value"]
+
+    assert share_charged(across) < 0.1 < 0.9 < share_charged(0.3 * (200 * across).sin())
+
+
 def test_examples_come_in_the_set_mix_however_they_are_batched(model, data):
     task = transformer.TransformerTask(model, data, transformer.Settings(cells=8), 0)
     whole, tail = task.batch(range(200)), task.batch(range(190, 200))
