@@ -23,7 +23,10 @@ from camvig_core.camera.moves import MOVES
 from camvig_core.flow import track
 from camvig_core.models import checkpoint
 from camvig_core.models.dino import Dino
+from camvig_core.models.model import CamViG, ModelConfig
 from camvig_core.models.tokenizers.base import squashed
+from camvig_core.models.tokenizers.magvit import MagvitConfig
+from camvig_core.models.transformer.model import TransformerConfig
 from camvig_core.photo import read_photo, to_bytes, to_tensor
 from camvig_core.raster import resize
 from camvig_core.video_file import write_video
@@ -235,6 +238,19 @@ def test_given_tokens_replace_generated_ones(pipeline, photo):
     assert torch.equal(given.frames, one.frames) and not torch.equal(given.frames, two.frames)
     with pytest.raises(CamViGError, match="integers"):
         pipeline(photo, path, tokens=one.tokens[1:])
+
+
+def test_a_magvit_checkpoints_own_frames_make_its_plates(texture, monkeypatch):
+    config = ModelConfig(MagvitConfig((4, 4), 1, 2), transformer=TransformerConfig(16, 1, 1))
+    pipeline, wide = CamViGPipeline(CamViG(config)), texture(128, 160)
+    pipeline.model.transformer.camera_trained.fill_(True)
+    wide[:, 128:, 0], wide[:, 128:, 1:] = 1, 0.3 * wide[:, 128:, 1:]
+    frames = torch.stack([wide[:, time : time + 128] for time in range(0, 33, 2)])
+    monkeypatch.setattr(pipeline.model.tokenizer, "frames_of", lambda _: frames)
+    scene = pipeline.scene(frames[0], move("right", 0.25), finish=Finish(depth_strength=0))
+    left, top = scene.key_views[0].margins[:2]
+    red, green, _ = scene.plates[0].image[top : top + 128, left + 136 : left + 152].mean((0, 1))
+    assert red > green + 0.5
 
 
 def test_a_depth_map_turns_with_the_photos_exif(pipeline, photo):

@@ -49,8 +49,7 @@ def test_mixtures_trains_each_mix_from_one_pretraining(folders, tmp_path, monkey
     for module, sampler in samplers.items():
         monkeypatch.setattr(module, "sample", sampler)
     recipe = (SHIPPED / "mixtures.toml").read_text().split("[[data]]")[0]
-    recipe += '[[data]]\nkind = "rendered"\nfurniture = ""\nclips = 2\nheld_out = 2\n'
-    recipe += "moving_share = 0\n"
+    recipe += '[[data]]\nkind = "rendered"\nfurniture = ""\nclips = 6\nheld_out = 6\n'
     for keys in ('name = "first"\ncamera_share = 0\nbatch = 1', 'name = "last"\nbatch = 32'):
         recipe += f'[[stage]]\nkind = "transformer"\nsteps = 1\ncells = 4\nwarmup = 0\n{keys}\n'
     (tmp_path / "recipe.toml").write_text(recipe)

@@ -70,7 +70,7 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
         levels = [np.quantile(disparity[box][places == end], 0.75) for end in range(1, ends)]
         far = np.median(behind[box][..., 3][rim])
         if min(levels) - far > max(LEAST_JUMP * max(far, 1), 2 * np.ptp(levels)):
-            held = torch.from_numpy(np.float32([0, *levels])[places])
+            held = torch.from_numpy(np.array([0, *levels], np.float32)[places.astype(int)])
             level = spread(held, torch.from_numpy(owner)).numpy()
             result[box] = np.where(rim, np.maximum(result[box], level), result[box])
     return result
@@ -84,13 +84,14 @@ def _backdrops(disparity: np.ndarray, lab: np.ndarray) -> np.ndarray:
     regions, around = cv2.connectedComponents(large.astype(np.uint8))[1], _disc(MARGIN + 2)
     behind = cv2.dilate(disparity, around) - disparity > LEAST_JUMP
     ahead = disparity - cv2.erode(disparity, around) > LEAST_JUMP
-    return large & (np.bincount(regions.ravel(), behind.ravel() - 1.0 * ahead.ravel()) > 0)[regions]
+    votes = np.bincount(regions.ravel(), behind.ravel() - 1.0 * ahead.ravel())
+    return large & (votes > 0)[regions.astype(int)]
 
 
 def _larger_than(share: float, mask: np.ndarray) -> np.ndarray:
     """(H, W) bool: those regions of the uint8 mask that cover over that share of the picture."""
     _, regions, stats, _ = cv2.connectedComponentsWithStats(mask)
-    return (stats[:, cv2.CC_STAT_AREA] > share * mask.size)[regions] & (regions > 0)
+    return (stats[:, cv2.CC_STAT_AREA] > share * mask.size)[regions.astype(int)] & (regions > 0)
 
 
 def _disc(radius: float) -> np.ndarray:
