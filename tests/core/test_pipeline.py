@@ -91,6 +91,11 @@ def test_a_seed_repeats_and_another_changes_only_the_fill(pipeline, photo):
     assert change[:, 12:-12, 8:60].max() < 2.5 / 255  # layers add up to the photo only to rounding
 
 
+def test_with_no_path_the_camera_holds_still(pipeline, photo):
+    frames = pipeline(photo, seed=1, finish=SMALL).frames
+    assert travel(frames).norm(dim=2).median() < 0.001
+
+
 @pytest.fixture(scope="module")
 def river():
     return resize(read_photo(Path(__file__).parents[2] / "assets" / "river.jpg"), (144, 256))

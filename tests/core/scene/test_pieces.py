@@ -41,10 +41,10 @@ PATTERNS = {
 }
 
 
-@pytest.mark.parametrize("pattern", PATTERNS)
-def test_a_slope_ignores_the_pattern_on_it(pattern):
+@pytest.mark.parametrize(("pattern", "limit"), [("tiles", 0.01), ("lanes", 0.02), ("boards", 0.01)])
+def test_a_slope_ignores_the_pattern_on_it(pattern, limit):
     found = in_pieces(DepthEstimate(GROUND), photo_of(PATTERNS[pattern]))
-    assert (found - GROUND)[2:-2].abs().max() < LEAST_JUMP / 3
+    assert (found - GROUND)[2:-2].abs().max() < limit
 
 
 def test_a_step_too_small_to_tear_is_spread_out():
