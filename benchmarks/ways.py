@@ -50,7 +50,7 @@ def shut(transformer: VideoTransformer, way: str) -> VideoTransformer:
 def motion_error(model: CamViG, anchor: Anchor) -> float:
     """In native pixels, from where the moves take the depth network's own disparity."""
     assert anchor.depth is not None
-    disparity, errors = anchor.depth.disparity / anchor.depth.disparity.median(), []
+    disparity, errors = anchor.depth.disparity, []
     for name in PAPERS_MOVES:
         path = move(name, 0.1, 17)
         tokens = model.generate(anchor, model.camera_tokens(path, 1), CENTRAL, 0)

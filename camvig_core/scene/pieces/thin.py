@@ -9,6 +9,7 @@ import torch
 
 from ...raster import nearest, spread
 from ..depth_edges import LEAST_JUMP
+from .cells import lengths
 
 CALM = 0.012
 """A backdrop changes by less than this a pixel, in Lab from 0 to 1."""
@@ -42,7 +43,7 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
     maps = torch.from_numpy(np.dstack([lab, disparity]))
     distance, closest = nearest(torch.from_numpy(backdrop))
     behind = maps.flatten(0, 1)[closest].numpy()
-    figure = (np.linalg.norm(lab - behind[..., :3], axis=2) > CONTRAST).astype(np.uint8)
+    figure = (lengths(lab - behind[..., :3]) > CONTRAST).astype(np.uint8)
     clear = (figure == 0) & (distance.numpy() <= MARGIN)
     body = _larger_than(KNOT, cv2.morphologyEx(figure, cv2.MORPH_OPEN, _disc(WIDEST * side / 2)))
     thin = cv2.morphologyEx(figure, cv2.MORPH_CLOSE, _disc(1)) * ~(body | marked)
@@ -79,7 +80,7 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
 def _backdrops(disparity: np.ndarray, lab: np.ndarray) -> np.ndarray:
     """(H, W) bool: the insides of large, calm regions that lie behind more than they hide."""
     change = cv2.morphologyEx(cv2.blur(lab, (3, 3)), cv2.MORPH_GRADIENT, _disc(1))
-    calm = (np.linalg.norm(change, axis=2) < 2 * CALM).astype(np.uint8)
+    calm = (lengths(change) < 2 * CALM).astype(np.uint8)
     large = _larger_than(BACKDROP, cv2.erode(calm, _disc(1)))
     regions, around = cv2.connectedComponents(large.astype(np.uint8))[1], _disc(MARGIN + 2)
     behind = cv2.dilate(disparity, around) - disparity > LEAST_JUMP
