@@ -17,19 +17,32 @@ from .mesh import UNTEXTURED, Mesh, joined, unit
 
 MOST_FACES = 9000
 PLANT_WORDS = "plant ficus bamboo yucca lily tulips orchids flower cactus bonsai spathi bush hedge"
+ROLES = {
+    "bed": "bed,iron bed,child bed,bunk bed,day bed,futon,baby bed,crib",
+    "sofa": "sofa,couch,armchair,seats",
+    "table": "table",
+    "desk": "desk,desk table,dressing table,technical table,workbench",
+    "chair": "chair,armchair,stool",
+    "cupboard": "cabinet,cupboard,wardrobe,chest,bookcase,shelves,drawers,locker,stand,piano",
+    "appliance": "fridge,refrigerator,cooker,stove,machine,freezer,island,double oven",
+    "screen": "tv,tv 16:9,laptop,screen,ibook,imac 2004,scanner,desk lamp,little lamp",
+    "basin": "basin,washbasin,bath,bathtub,vanity,toilets unit,lavatory,shower stall,towel rack",
+}
+"""How the names of the models that can play each part in a room end."""
 
 
 def read_furniture(
     file: Path, pictures: dict[bytes, int]
 ) -> Iterator[tuple[str, Mesh | None, np.ndarray]]:
-    """Each model's kind, mesh and RGBA icon. New textures are numbered in `pictures`."""
+    """Each model's kinds, apart by spaces, its mesh and its RGBA icon. New textures are numbered
+    in `pictures`."""
     try:
         with zipfile.ZipFile(file) as archive:
             for entry in _catalogue(archive):
                 icon = Image.open(archive.open(entry["icon"].lstrip("/"))).convert("RGBA")
                 mesh = _read_model(archive, entry, pictures)
-                kind = _kind(entry, mesh.size) if mesh else ""
-                yield kind, mesh, np.asarray(icon.resize((128, 128)))
+                kinds = [_kind(entry, mesh.size), *_roles(entry, mesh.size)] if mesh else []
+                yield " ".join(kinds), mesh, np.asarray(icon.resize((128, 128)))
     except (zipfile.BadZipFile, zlib.error, OSError, LookupError, ValueError) as error:
         raise CamViGError(f"Cannot read the furniture library {file}: {error}.") from None
 
@@ -54,6 +67,18 @@ def _kind(entry: dict[str, str], size: np.ndarray) -> str:
         return "small"
     kinds = {"Vehicles": "vehicle", "Doors and windows": "opening", "Exterior": "outdoor"}
     return kinds.get(category, "furniture")
+
+
+def _roles(entry: dict[str, str], size: np.ndarray) -> list[str]:
+    name, small = f" {entry['name'].lower()}", size.max() < 0.6
+    if entry["category"] == "Kitchen" and small:
+        return ["kitchenware"]
+    return [
+        role
+        for role, endings in ROLES.items()
+        if name.endswith(tuple(f" {ending}" for ending in endings.split(",")))
+        if role == "screen" or not small
+    ]
 
 
 def _read_model(

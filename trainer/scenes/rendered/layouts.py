@@ -31,11 +31,11 @@ class Layout:
     """Their usual height."""
 
 
-def _heading(yaw: float, elevation: float) -> np.ndarray:
+def heading(yaw: float, elevation: float) -> np.ndarray:
     return turned(yaw, -elevation)[:, 2]
 
 
-def _floor(extent: float) -> Mesh:
+def ground_plane(extent: float) -> Mesh:
     return panel((-extent / 2, 0, -extent / 2), (extent, 0, 0), (0, 0, extent))
 
 
@@ -48,11 +48,11 @@ def room(props: Props) -> Layout:
         x, z = rng.uniform(-0.75, 0.75, 2) * half
         eye = np.array([x, rng.uniform(0.8, 1.8), z])
         inwards = np.degrees(np.arctan2(-x, -z)) + rng.normal(0, 30)
-        return eye, eye + _heading(inwards, rng.normal(-11, 9)), rng.uniform(45, 85)
+        return eye, eye + heading(inwards, rng.normal(-11, 9)), rng.uniform(45, 85)
 
     things = [
-        props.covered(_floor(14), FLOORS),
-        props.covered(_floor(14), "grain").placed((0, height, 0)),
+        props.covered(ground_plane(14), FLOORS),
+        props.covered(ground_plane(14), "grain").placed((0, height, 0)),
     ]
     wall = props.covered(panel((-7, 0, 0), (14, 0, 0), (0, height, 0)), WALLS)
     for side in range(4):
@@ -113,16 +113,18 @@ def tabletop(props: Props) -> Layout:
         fov = rng.uniform(25, 60)
         target = rng.uniform((-0.3, 0.08, -0.2), (0.3, 0.3, 0.2))
         distance = rng.uniform(0.25, 0.6) / np.tan(np.radians(fov / 2)) + 0.25
-        return target + distance * _heading(rng.normal(0, 25), props.between(4, 60)), target, fov
+        return target + distance * heading(rng.normal(0, 25), props.between(4, 60)), target, fov
 
     table = (
-        props.cloth(4) if rng.random() < 0.25 else props.covered(_floor(8), FLOORS + " printed", 2)
+        props.cloth(4)
+        if rng.random() < 0.25
+        else props.covered(ground_plane(8), FLOORS + " printed", 2)
     )
     back = -rng.uniform(0.5, 1.1)
     backdrop = (
         props.cloth(5)
         if rng.random() < 0.25
-        else props.covered(_floor(9), WALLS + " printed" * 4, 1.5)
+        else props.covered(ground_plane(9), WALLS + " printed" * 4, 1.5)
     )
     things = [table, backdrop.placed((0, 0, back), turned(rng.normal(0, 12), 90))]
     for x in rng.uniform(-1.2, 1.2, rng.integers(5)):
@@ -156,9 +158,9 @@ def street(props: Props) -> Layout:
         if rng.random() < 0.25:
             eye[1], pitch = rng.uniform(0.7, 1.6) * tallest, rng.normal(-14, 9)
         yaw = 180 * rng.integers(2) + rng.normal(0, 35)
-        return eye, eye + _heading(yaw, pitch), rng.uniform(35, 85)
+        return eye, eye + heading(yaw, pitch), rng.uniform(35, 85)
 
-    things = [props.covered(_floor(3000), "ground ground tiling grain", 0.25)]
+    things = [props.covered(ground_plane(3000), "ground ground tiling grain", 0.25)]
     for side in (-1, 1):
         kerb = props.covered(box(3, 0.15, 300), "tiling grain ground", 0.5)
         things.append(kerb.placed((side * road, 0, 0)))
@@ -197,17 +199,17 @@ def landscape(props: Props) -> Layout:
     def aim(rng: np.random.Generator) -> Aim:
         x, z = rng.uniform(-7, 7, 2)
         eye = on_ground(x, z) + np.array([0, props.between(1.2, 9), 0])
-        return eye, eye + _heading(rng.uniform(0, 360), rng.normal(-3, 7)), rng.uniform(35, 85)
+        return eye, eye + heading(rng.uniform(0, 360), rng.normal(-3, 7)), rng.uniform(35, 85)
 
     things = [
         relief(heights, extent).painted(props.swatch("ground"), (1, 1, 1), props.between(0.15, 0.9))
     ]
     water = np.array([0.35, 0.55, 0.7]) * rng.uniform(0.6, 1.3, 3)
-    sea = _floor(1e4).painted(props.swatch("grain"), water, 0.05)
+    sea = ground_plane(1e4).painted(props.swatch("grain"), water, 0.05)
     things.append(sea.placed((0, rng.choice([-3, -0.3, -0.1, 0.2]), 0)))
     trees = [props.tree(1) for _ in range(3)]
     for _ in range(int(props.between(3, 60))):
-        x, _, z = _heading(rng.uniform(0, 360), 0) * props.between(7, 90)
+        x, _, z = heading(rng.uniform(0, 360), 0) * props.between(7, 90)
         tree = trees[rng.integers(3)]
         things.append(tree.placed(on_ground(x, z), turned(rng.uniform(0, 360)), rng.uniform(3, 13)))
     for x, z in rng.normal(0, 10, (rng.integers(4, 30), 2)):
@@ -241,7 +243,7 @@ def portrait(props: Props) -> Layout:
         head, yaw = subjects[rng.integers(len(subjects))]
         fov, framed = rng.uniform(25, 60), props.between(0.18, 0.9)
         target = head + framed * rng.normal((0, -0.3, 0), 0.17)
-        away = _heading(yaw + rng.normal(0, 40), rng.normal(6, 10))
+        away = heading(yaw + rng.normal(0, 40), rng.normal(6, 10))
         return target + away * framed / np.tan(np.radians(fov / 2)), target, fov
 
     layout.aim, layout.defocus = aim, 0.6
@@ -254,10 +256,10 @@ def thicket(props: Props) -> Layout:
 
     def aim(rng: np.random.Generator) -> Aim:
         target = rng.uniform((-1, 0.4, -1), (1, 0.9, 1))
-        away = _heading(rng.uniform(0, 360), rng.uniform(0, 50)) * rng.uniform(0.8, 2.5)
+        away = heading(rng.uniform(0, 360), rng.uniform(0, 50)) * rng.uniform(0.8, 2.5)
         return target + away, target, rng.uniform(30, 65)
 
-    things = [props.covered(_floor(3000), "ground")]
+    things = [props.covered(ground_plane(3000), "ground")]
     for x, z in rng.normal(0, 1.6, (rng.integers(12, 35), 2)):
         size = rng.uniform(0.7, 1.5)
         plant = (
@@ -274,9 +276,9 @@ def artwork(props: Props) -> Layout:
 
     def aim(rng: np.random.Generator) -> Aim:
         target = rng.uniform((-0.3, 0.7, 0), (0.3, 1.3, 0))
-        return target + _heading(*rng.normal(0, 5, 2)) * rng.uniform(1.2, 2.2), target, 45
+        return target + heading(*rng.normal(0, 5, 2)) * rng.uniform(1.2, 2.2), target, 45
 
-    wall = props.covered(_floor(20), WALLS).placed((0, 0, -0.02), turned(0, 90))
+    wall = props.covered(ground_plane(20), WALLS).placed((0, 0, -0.02), turned(0, 90))
     return Layout(aim, [wall, props.picture(2, 2)], np.array([1.0, 3.0, 5.0]))
 
 
@@ -305,11 +307,11 @@ def showpiece(props: Props) -> Layout:
 
     def aim(rng: np.random.Generator) -> Aim:
         fov, target = rng.uniform(25, 60), rng.normal((0, thing.size[1] / 2, 0), 0.08)
-        away = _heading(yaw + rng.normal(0, 18), elevation * rng.uniform(0.7, 1.3))
+        away = heading(yaw + rng.normal(0, 18), elevation * rng.uniform(0.7, 1.3))
         return target + away * rng.uniform(0.45, 1.1) / np.tan(np.radians(fov / 2)), target, fov
 
-    floor = props.covered(_floor(400), FLOORS + " ground ground found")
-    wall = props.covered(_floor(400), WALLS + " found found", 0.4)
+    floor = props.covered(ground_plane(400), FLOORS + " ground ground found")
+    wall = props.covered(ground_plane(400), WALLS + " found found", 0.4)
     things = [floor, wall.placed((0, 0, -props.between(0.8, 14)), turned(0, 90)), thing]
     for x, z in rng.uniform((-3, -4), (3, -0.6), (rng.integers(6), 2)):
         other = props.model("small plant furniture card", props.between(0.4, 1.5))
@@ -322,11 +324,14 @@ def monument(props: Props) -> Layout:
     rng, height = props.rng, props.between(8, 40)
 
     def aim(rng: np.random.Generator) -> Aim:
-        eye = _heading(rng.normal(0, 35), 0) * height * rng.uniform(1.2, 3.5)
+        eye = heading(rng.normal(0, 35), 0) * height * rng.uniform(1.2, 3.5)
         eye[1] = 1.7 if rng.random() < 0.7 else rng.uniform(0.1, 1) * height
         return eye, rng.normal((0, 0.4 * height, 0), 0.15 * height), rng.uniform(40, 75)
 
-    things = [props.covered(_floor(9000), "ground ground tiling", 0.3), props.building(height)]
+    things = [
+        props.covered(ground_plane(9000), "ground ground tiling", 0.3),
+        props.building(height),
+    ]
     for x, z in rng.uniform((-6, -8), (6, -1), (rng.integers(12), 2)) * height:
         other = props.building(height * rng.uniform(0.3, 1))
         things.append(other.placed((x, 0, z), turned(rng.uniform(0, 360))))
@@ -344,7 +349,7 @@ def dressed(layout: Layout, props: Props) -> Layout:
         ahead = (target - eye) * (1, 0, 1)
         reach = np.linalg.norm(ahead) if layout.life_size < 1 else props.between(1.5, 9)
         yaw = np.degrees(np.arctan2(ahead[0], ahead[2]))
-        at = eye * (1, 0, 1) + _heading(yaw + rng.normal(0, 14), 0) * reach
+        at = eye * (1, 0, 1) + heading(yaw + rng.normal(0, 14), 0) * reach
         if rng.random() < 0.3:
             thing = props.thin(layout.life_size * rng.uniform(0.7, 1.5))
         else:
@@ -361,15 +366,4 @@ SHARES: dict[Callable[[Props], Layout], float] = {
     landscape: 0.11,
     thicket: 0.05,
     artwork: 0.02,
-}
-STILL_SHARES: dict[Callable[[Props], Layout], float] = {
-    room: 0.28,
-    tabletop: 0.22,
-    showpiece: 0.14,
-    portrait: 0.11,
-    street: 0.07,
-    monument: 0.06,
-    landscape: 0.07,
-    thicket: 0.04,
-    artwork: 0.01,
 }

@@ -22,7 +22,8 @@ FURNITURE = Path("/usr/share/sweethome3d/furniture")
 @dataclass(frozen=True)
 class Library:
     models: dict[str, list[Mesh]]
-    """By kind: person, animal, plant, tree, vehicle, opening, small, furniture, outdoor."""
+    """By kind: person, animal, plant, tree, vehicle, opening, small, furniture, outdoor.
+    Some are also under the part that they play in a room, such as bed or kitchenware."""
     atlas: np.ndarray
     swatches: dict[str, list[int]]
     """Atlas numbers by kind: grain, pattern, tiling, facade, printed, ground, found."""
@@ -47,9 +48,10 @@ def _read(cache: Path) -> Library:
     index = json.loads(file.metadata["index"])
     stored = {name: tensor.numpy() for name, tensor in file.read().items()}
     models: dict[str, list[Mesh]] = {}
-    for number, kind in enumerate(index["kinds"]):
-        arrays = (stored[f"{number}.{field.name}"] for field in fields(Mesh))
-        models.setdefault(kind, []).append(Mesh(*arrays))
+    for number, kinds in enumerate(index["kinds"]):
+        mesh = Mesh(*(stored[f"{number}.{field.name}"] for field in fields(Mesh)))
+        for kind in kinds.split():
+            models.setdefault(kind, []).append(mesh)
     return Library(models, stored["atlas"], index["swatches"])
 
 

@@ -29,9 +29,8 @@ class Props:
     def swatch(self, kinds: str) -> int:
         """An atlas number, from one of the space-separated kinds. Repeat a kind to favour it."""
         swatches = self.library.swatches
-        return int(
-            self.rng.choice(swatches[self.rng.choice([k for k in kinds.split() if k in swatches])])
-        )
+        present = [kind for kind in kinds.split() if kind in swatches] or ["grain"]
+        return int(self.rng.choice(swatches[self.rng.choice(present)]))
 
     def covered(self, mesh: Mesh, kinds: str, repeats: float = 1.0) -> Mesh:
         if self.rng.random() < 0.2:

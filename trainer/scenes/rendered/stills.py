@@ -1,19 +1,32 @@
 """Single pictures of procedural scenes, with exact disparity and a number for each thing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 
 from ...data.render import disparity_of
 from ...data.stills import STILL_SIZE, Still, subject_among
-from .layouts import STILL_SHARES, dressed
+from . import layouts
+from .interiors import interior
 from .library import Library
 from .props import Props
 from .scene import RenderedScene
 from .wear import worn
 
-VIEWS_A_SCENE = 3
+VIEWS_A_SCENE = 2
+STILL_SHARES: dict[Callable[[Props], layouts.Layout], float] = {
+    interior: 0.34,
+    layouts.room: 0.04,
+    layouts.tabletop: 0.26,
+    layouts.showpiece: 0.1,
+    layouts.portrait: 0.08,
+    layouts.street: 0.05,
+    layouts.monument: 0.04,
+    layouts.landscape: 0.05,
+    layouts.thicket: 0.03,
+    layouts.artwork: 0.01,
+}
 
 
 def rendered_stills(library: Library, rng: np.random.Generator) -> Iterator[Still]:
@@ -21,7 +34,7 @@ def rendered_stills(library: Library, rng: np.random.Generator) -> Iterator[Stil
     while True:
         props = Props(library, rng)
         make = list(STILL_SHARES)[rng.choice(len(STILL_SHARES), p=list(STILL_SHARES.values()))]
-        layout = dressed(make(props), props)
+        layout = layouts.dressed(make(props), props)
         scene = RenderedScene(library, int(rng.integers(2**63)), layout=layout)
         starts = (scene.start(rng) for _ in range(4 * VIEWS_A_SCENE))
         allowed = (s for s in starts if scene.allows(np.stack([s.world_from_camera] * 2)))
