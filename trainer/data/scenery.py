@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from camvig_core.clip import CELLS, GRID
 from camvig_core.errors import CamViGError
-from camvig_core.models.dino import BACKBONES, last_block
+from camvig_core.models.dino import BACKBONES
+from camvig_core.models.tokenizers.anchored import cell_features
 from camvig_core.raster import pool, resize
 from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
 
@@ -65,7 +66,7 @@ def scenery(stills: ShardSet, probe: Tensor, backbone: str, grid: int) -> Record
         seen = features.read(index, "features")
         return {
             "kinds": kinds_of(seen, probe, stills.read(index, "things")),
-            "features": resize(last_block(seen), (GRID, GRID)).flatten(0, 1).half(),
+            "features": cell_features(seen).half(),
         }
 
     layout: Layout = {

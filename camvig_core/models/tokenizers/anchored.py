@@ -18,7 +18,7 @@ from ...clip import CELL, FRAMES, GRID, LATENT_FRAMES, SIZE, SKETCH_REACH, SPAN,
 from ...depth_estimate import DepthEstimate, within_budget
 from ...errors import CamViGError
 from ...flow import track
-from ...raster import blur, pool, resize, shape_of
+from ...raster import pool, resize
 from ..depth_network import OUTPUTS, DepthNetwork, Reading
 from ..dino import BACKBONES, PATCH, Dino, last_block, likeness
 from .base import Anchor, VideoTokenizer, squashed
@@ -29,8 +29,6 @@ from .upsample import guided_upsample
 from .warp import grain_outside, read_at, warp
 
 FINEST_GRID = 64
-BROAD = 0.045
-"""In picture sides: shapes larger than this are read as well on the tokens' grid."""
 
 _FRAMES_FROM_KEYS = CubicSpline(np.arange(0, FRAMES, SPAN), np.eye(LATENT_FRAMES))(
     np.arange(FRAMES)
@@ -108,18 +106,19 @@ class AnchoredTokenizer(VideoTokenizer):
 
     def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
         self.load_prior()
-        coarse = self.anchor_from(squashed(photo, SIZE), self._features(photo, GRID))
+        pixels = squashed(photo, SIZE)
         if rough:
-            return coarse
-        # The mirror image's mistakes are its own, so the two readings' mean beats either.
-        mirrored = photo.flip(1)
-        seen = self.estimate(mirrored, self._features(mirrored, self.config.depth_grid))
-        fine = DepthEstimate(**{name: x.flip(1) for name, x in vars(seen).items() if x is not None})
-        assert coarse.guide is not None
-        guide = with_layout(fine.disparity, coarse.guide)
+            return self.anchor_from(pixels, self._features(photo, GRID))
+        features = self._features(photo, self.config.depth_grid)
+        seen = self.estimate(photo, features)
+        guide = seen.disparity
         widened = within_budget(guide + (guide - guide.median()) * self.config.widening / 100)
-        cells = coarse.cells if self.config.cells == "summary" else disparity_cells(widened)
-        return replace(coarse, cells=cells, guide=guide, depth=replace(fine, disparity=widened))
+        if self.config.cells == "summary":  # which must be read on the tokens' own grid
+            anchor = self.anchor(photo, rough=True)
+        else:
+            cells, tokens = disparity_cells(widened), self.photo_tokens(pixels)
+            anchor = Anchor(pixels, tokens, cells, features=cell_features(features))
+        return replace(anchor, guide=guide, depth=replace(seen, disparity=widened))
 
     def anchor_from(self, pixels: Tensor, features: Tensor) -> Anchor:
         """From (128, 128, 3) pixels and their (16, 16, c) DINOv2 features."""
@@ -131,7 +130,7 @@ class AnchoredTokenizer(VideoTokenizer):
             if self.config.cells == "summary"
             else disparity_cells(reading.disparity[0, 0]),
             reading.disparity[0, 0],
-            features=last_block(features).flatten(0, 1).clone(),
+            features=cell_features(features),
         )
 
     def estimate(self, photo: Tensor, features: Tensor) -> DepthEstimate:
@@ -211,10 +210,10 @@ def disparity_cells(disparity: Tensor, median: float | None = None) -> Tensor:
     return torch.stack([cells, rows, rows * rows.T], -1).view(-1, 3).to(disparity.device)
 
 
-def with_layout(fine: Tensor, coarse: Tensor) -> Tensor:
-    """The fine disparity's detail, over the mean of both maps' broad shapes."""
-    difference = resize(coarse.cpu(), shape_of(fine)) - fine.cpu()
-    return fine + blur(difference, BROAD * len(fine)).to(fine.device) / 2
+def cell_features(features: Tensor) -> Tensor:
+    """(256, c) of DINOv2's last block, from its features on any square grid."""
+    last = last_block(features).cpu().contiguous()
+    return resize(last, (GRID, GRID)).flatten(0, 1).to(features.device)
 
 
 def _cell_means(images: Tensor) -> Tensor:
