@@ -65,10 +65,16 @@ class Borders:
         self.cells = np.stack(np.divmod(pairs, count))
         """(2, borders)"""
         self.lengths = np.bincount(self.of_pixels).astype(float)
+        self._turned = np.where(labels.ravel()[self.pixels[0]] == first, 1, -1)
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """(borders,) of an (H, W) map along each."""
         return np.bincount(self.of_pixels, values.ravel()[self.pixels].mean(0)) / self.lengths
+
+    def gaps(self, values: np.ndarray) -> np.ndarray:
+        """(borders,) by how much an (H, W) map is higher on the first cell's side of each."""
+        before, after = values.ravel()[self.pixels]
+        return np.bincount(self.of_pixels, self._turned * (before - after)) / self.lengths
 
 
 def grow_cells(lab: np.ndarray, disparity: np.ndarray, things: np.ndarray) -> Cells:

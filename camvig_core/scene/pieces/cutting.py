@@ -9,7 +9,9 @@ from ...raster import blur, dilate, resize, shape_of, step_height
 from .cells import Borders, Cells, grow_cells
 from .merging import merge
 from .planes import DOWN, cell_moments, drawn, find_rods, pulled, solve_planes
+from .rises import outlines_between, rises_of
 from .seams import close_seams, tears
+from .stiffness import stiffness_of
 from .thin import with_thin_parts
 from .upright import standing
 
@@ -22,19 +24,12 @@ OWN_STEP = 0.2
 """Where there are edges, a sure one stands for that step, and disparity's own count this much."""
 MERCY = 0.5
 """The share of a step that is overlooked within the subject."""
-LEAST_CUT = 0.025
+LEAST_CUT = 0.02
 LEAST_INNER_CUT = 0.1
 """The steps that may tear: between pieces, and within one that is not the subject."""
-STIFFNESS = 0.002
-RIGID = 0.2
-"""The subject's stiffness. The fourth root of each is the distance over which a piece is flat."""
-SETTING = 0.08
-SUPPLE = 5e-5
-"""A piece with much more than that share of the picture is a room or a landscape, unless it is the
-subject. It has corners and hollows, so its stiffness falls to this."""
-LOOSE = 0.001
-FIRM = 0.004
-"""Joins between pieces: while tears are being found, and where there is none. Within one, 1."""
+HINGE = 0.001
+LIFT = 0.03
+"""Joins between pieces: where there is no tear, and where one is held open."""
 LEVELLING = 2e-4
 UPRIGHT = 1e-3
 """A piece whose points vary by less than this, in sides squared, hardly tilts."""
@@ -43,10 +38,10 @@ SMALL_THING = 0.004
 STEEPEST = 3.5
 """Disparity to a side. Whatever lies on a steeper slope shears, so such slopes are eased."""
 EASING = 2.0
-GIVING = 0.05
+GIVING = 0.02
 """How firmly they are held to that slope, and the share of their trust that they keep."""
 MOST_LEAN = 0.4
-RIGHTING = 0.5
+RIGHTING = 0.1
 """What stands upright is held to that slope down the picture, this firmly."""
 COLOUR_TURNS = (5.0, 15.0, 15.0)
 """Radians to a unit of Lab, when colour must stand in for features."""
@@ -58,7 +53,10 @@ def cut(
     """(H, W) disparity. Each of the (H, W) `things` above 0 is known to be one rigid piece.
     An `exact` estimate is the user's, and the photo's colours do not overrule it."""
     soft = resize(estimate.disparity.cpu().float(), shape_of(photo)).clamp(min=0)
-    steps, trust = _steps(soft, estimate.edges)
+    radius, edges = max(1, round(BLUR * soft.numel() ** 0.5)), estimate.edges
+    if edges is not None:
+        edges = dilate(resize(edges.cpu().float(), shape_of(soft)), radius // 2)
+    steps, trust = _steps(soft, edges, radius)
     lab = cv2.cvtColor(blur(photo.contiguous(), 0.6).numpy(), cv2.COLOR_RGB2Lab) / np.float32(255)
     lab[..., 0] *= 2.55
 
@@ -68,31 +66,32 @@ def cut(
     marked, subject = cells.means(things).round().astype(int), np.zeros(len(areas))
     if estimate.subject is not None:
         subject = cells.pooled(estimate.subject.cpu().float().numpy()[..., None])[:, 0]
-    features = np.column_stack([_features(estimate, cells, lab), subject])
+    features = _features(estimate, cells, lab)
     dividing = steps * (1 - MERCY * subject[borders.cells].min(0))
-    pieces = merge(borders, dividing, areas, features, moments, marked)
+    pieces = merge(borders, dividing, areas, np.column_stack([features, subject]), moments, marked)
 
     first, second = pieces[borders.cells]
     rigid = (marked > 0) | (np.bincount(pieces, (subject - 0.5) * areas) > 0)[pieces]
-    rigid = rigid[borders.cells[0]]
     cuts = np.where(
         first == second,
-        ~rigid & (steps > LEAST_INNER_CUT),
+        ~rigid[borders.cells[0]] & (steps > LEAST_INNER_CUT),
         marked[borders.cells].any(0) | (steps > LEAST_CUT),
     )
     within = (first == second) & ~cuts
-    sizes = np.bincount(pieces, areas)
-    slackened = (STIFFNESS * (SETTING / sizes[first]) ** 4).clip(SUPPLE, STIFFNESS)
-    stiffness = within * np.where(rigid, RIGID, slackened)
-    levelling = np.where(sizes < SMALL_THING, UPRIGHT, LEVELLING)[pieces]
+    own, stiffness = (x[borders.cells[0]] for x in stiffness_of(pieces, moments, rigid, marked > 0))
+    levelling = np.where(np.bincount(pieces, areas) < SMALL_THING, UPRIGHT, LEVELLING)[pieces]
     moments, rods = pulled(moments, 0.0, levelling), find_rods(lab[..., 0])
 
-    def solved(moments: np.ndarray, hinge: float, cuts: np.ndarray) -> np.ndarray:
-        joins = np.where(within, 1.0, hinge * ~cuts)
-        return solve_planes(cells, borders, moments, joins, stiffness, rods)
+    def solved(moments: np.ndarray, cuts: np.ndarray, rises: np.ndarray) -> np.ndarray:
+        joins = np.where(within, own, np.where(cuts, LIFT * (rises != 0), HINGE))
+        return solve_planes(cells, borders, moments, joins, within * stiffness, rods, cuts * rises)
 
-    draft = solved(moments, LOOSE, cuts)
-    cuts = tears(drawn(draft, cells), borders, cuts)
+    draft = solved(moments, cuts, rises := np.zeros(len(cuts)))
+    rough = drawn(draft, cells)
+    if edges is not None:
+        outlines = outlines_between(pieces, borders, edges.numpy(), features, subject)
+        rises = rises_of(rough, pieces, borders, cuts & outlines)
+    cuts = tears(rough, borders, cuts, rises != 0)
     excess = (np.linalg.norm(draft[:, 1:], axis=1) / STEEPEST).clip(1)
     # A slope that is eased gives way, and does not drag what it is joined to.
     moments[excess > 1] *= GIVING
@@ -102,18 +101,16 @@ def cut(
         moments = pulled(
             moments, MOST_LEAN, RIGHTING * upright * (draft[:, DOWN] > MOST_LEAN), (DOWN,)
         )
-    planes = solved(moments, FIRM, cuts)
+    planes = solved(moments, cuts, rises)
     disparity = cv2.medianBlur(close_seams(drawn(planes, cells), borders, cuts), 5)
     return disparity if exact else with_thin_parts(disparity, lab, things > 0)
 
 
-def _steps(soft: Tensor, edges: Tensor | None) -> tuple[np.ndarray, np.ndarray]:
+def _steps(soft: Tensor, edges: Tensor | None, radius: int) -> tuple[np.ndarray, np.ndarray]:
     """(H, W) the height of any depth edge nearby, and how far the disparity can be trusted."""
-    radius = max(1, round(BLUR * soft.numel() ** 0.5))
     steps = step_height(soft, radius) / soft.clamp(min=0.7)
     trust = 0.01 + 1 / (1 + (steps / DOUBT) ** 2)
     if edges is not None:
-        edges = dilate(resize(edges.cpu().float(), shape_of(soft)), radius // 2)
         steps = OWN_STEP * steps + EDGE_STEP * edges
     return steps.numpy(), trust.numpy()
 

@@ -6,12 +6,12 @@ from .cells import Borders
 
 MOST_COST = 1.2
 STEP_COST = 9.0
-FEATURE_COST = 1.8
+FEATURE_COST = 3.0
 BEND_COST = 2.5
 """Of a step of 1, of features at right angles, and of a shift of 1 by the pair's joint plane."""
-SMALL = 0.003
+SMALL = 0.005
 """Share of the picture. A piece much smaller than this is a sliver, and joins across any step."""
-CRUMB = 0.0007
+CRUMB = 0.001
 """A smaller share is never a piece of its own."""
 USUAL = 0.02
 GROWTH = 0.15
@@ -66,7 +66,7 @@ def _costs(
     a, b = sums[first], sums[second]
     area = a[:, 0] * b[:, 0] / (a[:, 0] + b[:, 0])
     ours, theirs = a[:, 1:17].T, b[:, 1:17].T
-    added = _misfit(ours + theirs) - _misfit(ours) - _misfit(theirs)
+    added = misfit(ours + theirs) - misfit(ours) - misfit(theirs)
     level = ((ours[3] + theirs[3]) / (ours[0] + theirs[0])).clip(0.7)
     bend = np.sqrt(added.clip(0) * (1 / ours[0] + 1 / theirs[0])) / level
     unlike = FEATURE_COST * _unlikeness(a[:, 17:], b[:, 17:]) + BEND_COST * bend
@@ -78,7 +78,7 @@ def _costs(
     return np.where(crumb, np.minimum(costs, MOST_COST * (1 - 0.01 / (1 + costs))), costs)
 
 
-def _misfit(moments: np.ndarray) -> np.ndarray:
+def misfit(moments: np.ndarray) -> np.ndarray:
     """The weighted squared error of the best plane, from (16, n) sums of products."""
     m = moments.reshape(4, 4, -1)
     (xx, xy, xd), (_, yy, yd), (_, _, dd) = m[1:, 1:] - m[0, 1:, None] * m[0, 1:] / m[0, 0]

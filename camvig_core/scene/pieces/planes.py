@@ -48,9 +48,10 @@ def solve_planes(
     joins: np.ndarray,
     stiffness: np.ndarray,
     rods: np.ndarray,
+    rises: np.ndarray,
 ) -> np.ndarray:
-    """(cells, 3) factors of 1, x and y. A border resists a gap by its join, and a crease by its
-    stiffness."""
+    """(cells, 3) factors of 1, x and y. A border resists a crease by its stiffness, and by its
+    join any gap other than its rise: how much nearer its first cell is to be than its second."""
     count, pairs = len(moments), borders.cells.T
     middles = np.stack([borders.means(axis) for axis in cells.points], 1)
     share = borders.lengths / (cells.labels.size / count) ** 0.5
@@ -58,7 +59,7 @@ def solve_planes(
     equations = [_rows(pairs, gaps, joins * share, count)]
     for slope in np.eye(3)[1:]:
         equations.append(_rows(pairs, np.array([slope, -slope]), stiffness * share, count))
-    held, rods = _held_by(rods, cells, borders.cells[:, joins == 0])
+    held, rods = _held_by(rods, cells, borders.cells[:, (joins == 0) | (rises != 0)])
     heights, levels = (moments[held, 0, axis] / moments[held, 0, 0] for axis in (2, 3))
     sound = abs(levels @ [1, -2, 1]) < SNAPPED
     equations.append(_rows(held, _terms(rods) * [[1], [-2], [1]], ROD * sound, count))
@@ -71,7 +72,8 @@ def solve_planes(
     fit = np.ascontiguousarray(moments[:, :3, :3])
     system = stacked.T @ stacked + sparse.bsr_array((fit, np.arange(count), np.arange(count + 1)))
     factors = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-    return factors.solve(moments[:, :3, 3].ravel()).reshape(-1, 3)
+    asked = equations[0].T @ (np.sqrt(joins * share) * rises)
+    return factors.solve(moments[:, :3, 3].ravel() + asked).reshape(-1, 3)
 
 
 def drawn(planes: np.ndarray, cells: Cells) -> np.ndarray:

@@ -13,12 +13,14 @@ SHORTEST_CUT = 0.05
 """In sides. A lone cut shorter than this is a nick in a surface, and no outline."""
 
 
-def tears(disparity: np.ndarray, borders: Borders, cuts: np.ndarray) -> np.ndarray:
-    """(borders,) those of the cuts that are tall and long enough to stay open."""
+def tears(
+    disparity: np.ndarray, borders: Borders, cuts: np.ndarray, raised: np.ndarray | bool = False
+) -> np.ndarray:
+    """(borders,) those of the cuts that are long enough to stay open, and tall or to be raised."""
     before, after = disparity.ravel()[borders.pixels]
     jumps = abs(after - before) / np.minimum(before, after).clip(1)
     heights = np.bincount(borders.of_pixels, jumps) / borders.lengths
-    tall = (cuts & (heights >= LEAST_JUMP))[borders.of_pixels]
+    tall = (cuts & ((heights >= LEAST_JUMP) | raised))[borders.of_pixels]
     drawn = np.zeros(disparity.shape, np.uint8)
     drawn.flat[borders.pixels[:, tall]] = 1
     lines = cv2.connectedComponents(cv2.dilate(drawn, np.ones((3, 3))))[1]

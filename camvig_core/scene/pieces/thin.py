@@ -26,6 +26,8 @@ KNOT, LARGEST = 0.003, 0.015
 the second is a thing of its own."""
 CLEAR = 0.75
 """The share of a part's surroundings that must be backdrop."""
+CREASE = 0.05
+"""A line whose two sides differ by more is where two surfaces meet, and no part of anything."""
 RIM = 2
 """Pixels of backdrop that go along with it, so that its matte has room."""
 SEEN = 0.2
@@ -49,6 +51,8 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
     thin = cv2.morphologyEx(figure, cv2.MORPH_CLOSE, _disc(1)) * ~(body | marked)
     lead = (disparity - behind[..., 3]) / behind[..., 3].clip(1)
 
+    unlike = lengths(cv2.morphologyEx(behind[..., :3], cv2.MORPH_GRADIENT, _disc(2)))
+
     count, parts, boxes, _ = cv2.connectedComponentsWithStats(thin)
     result, pad = disparity.copy(), RIM + 4
     for number in range(1, count):
@@ -61,7 +65,7 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
         owner, free = around & body[box], around & ~rim & ~body[box]
         if not (owner.any() and free.any()) or clear[box][free].mean() < CLEAR:
             continue
-        if marked[box][around].any():
+        if marked[box][around].any() or np.quantile(unlike[box][part > 0], 0.75) > CREASE:
             continue
         leaves = min(x, y) == 0 or x + width == parts.shape[1] or y + height == len(parts)
         if leaves and (lead[box][part > 0] > LEAST_JUMP).mean() < SEEN:

@@ -74,6 +74,40 @@ def test_a_masked_thing_is_whole_and_in_front_whatever_the_estimate(inside):
     assert found[BOX].median() > found[~BOX].median() + LEAST_JUMP
 
 
+def test_a_deep_subject_keeps_its_corner_unless_it_is_masked():
+    bed = torch.where(BOX, 2 - 2.5 * (X - 0.5).abs(), 0.8)
+    features = torch.stack([BOX, ~BOX], -1).float()
+    estimate = DepthEstimate(blur(bed, 1), features, subject=BOX.float())
+    inner = ((X - 0.5).abs() < 0.17) & ((Y - 0.5).abs() < 0.27)
+    assert off_plane(in_pieces(estimate, photo_of(BOX)), inner) > 0.6 * off_plane(bed / 0.8, inner)
+    assert off_plane(in_pieces(estimate, photo_of(BOX), BOX.float()), inner) < 0.03
+
+
+def step_round_box(lead, outline=1.0, apart=1.0, subject=0.0):
+    """The step up on to a box that the estimate has `lead` before a wall."""
+    edges = outline * (step_height(BOX.float(), 1) > 0.5)
+    features = torch.nn.functional.normalize(torch.stack([apart * BOX, 1 - apart * BOX], -1), dim=2)
+    estimate = DepthEstimate(blur(1 + lead * BOX, 1), features, edges, subject + 0 * X)
+    found = in_pieces(estimate, photo_of(BOX))
+    return float((found[50:140, 59] - found[50:140, 56]).median())
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_sure_outline_opens_a_low_step_towards_whichever_is_nearer(side):
+    assert LEAST_JUMP < side * step_round_box(side * 0.035) < 2 * LEAST_JUMP
+
+
+@pytest.mark.parametrize(
+    "doubt", [{"outline": 0.1}, {"apart": 0.2}, {"subject": 1.0}, {"lead": 0.005}], ids=str
+)
+def test_a_low_step_stays_shut_unless_two_things_plainly_overlap(doubt):
+    assert abs(step_round_box(**{"lead": 0.035} | doubt)) < LEAST_JUMP / 2
+
+
+def test_a_tall_step_keeps_its_height():
+    assert step_round_box(0.4) == pytest.approx(0.4, abs=0.02)
+
+
 def test_ripples_are_flattened():
     rippled = 1 + 0.05 * torch.sin(20 * Y)
     assert in_pieces(DepthEstimate(rippled), photo_of(X > 0.2)).std() < 0.5 * rippled.std()
@@ -113,9 +147,9 @@ def test_a_short_thing_that_the_estimate_lays_on_the_ground_stands_up():
     assert slopes[92:100, 80:112].mean() < 0.85 and 1.1 < slopes[150:180].mean() < 1.3
 
 
-def before_plain_backdrop(line, **options):
+def before_plain_backdrop(line, backdrop=0.9, **options):
     """Disparity along a dark line that the estimate misses, beside a dark box that it has."""
-    photo = torch.where(BOX | line, 0.1, 0.9)[..., None].repeat(1, 1, 3)
+    photo = torch.where(BOX | line, 0.1, backdrop)[..., None].repeat(1, 1, 3)
     found = in_pieces(DepthEstimate(blur(1 + 0.5 * BOX, 1)), photo, **options)
     return found[line & ~BOX]
 
@@ -130,6 +164,11 @@ def test_a_thin_part_goes_with_its_owner_unless_the_user_knows_better():
 @pytest.mark.parametrize("span", [X > 0, (X > 0.78) & (X < 0.95)], ids=["behind", "apart"])
 def test_a_line_that_is_no_part_of_it_stays(span):
     assert before_plain_backdrop(((Y - 0.5).abs() < 0.005) & span).median() < 1.05
+
+
+def test_a_line_where_two_surfaces_meet_stays():
+    skirting = ((Y - 0.5).abs() < 0.005) & (X > 0.5) & (X < 0.9)
+    assert before_plain_backdrop(skirting, 0.9 - 0.15 * (Y > 0.5)).median() < 1.05
 
 
 @given(st.floats(0, 6), st.floats(0, 4), st.sampled_from([0.0, 0.5, 1.0]))
