@@ -25,6 +25,10 @@ class ModelConfig:
     codec: CodecConfig = field(default_factory=CodecConfig)
     transformer: TransformerConfig = field(default_factory=TransformerConfig)
 
+    def __post_init__(self) -> None:
+        if self.transformer.head == "bits" and isinstance(self.tokenizer, AnchoredConfig):
+            raise CamViGError('head = "bits" is for MAGVIT tokens, as in the paper preset.')
+
 
 def small() -> ModelConfig:
     return ModelConfig()

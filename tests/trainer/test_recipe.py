@@ -65,6 +65,7 @@ def test_a_recipe_saved_by_notepad_reads_the_same(read):
         ("version = 1", 'start_from = "bundled"', "either preset"),
         ('preset = "paper"', 'start_from = "bundled"', 'add afresh = ["transformer"]'),
         ('preset = "paper"', 'start_from = "lost.safetensors"', "lost.safetensors"),
+        ('"paper"\n[model.transformer]', '"small"\n[model.transformer]\nhead = "bits"', "MAGVIT"),
         ('"paper"', '"huge"', "unknown preset 'huge'"),
         ("width", "wdith", "[model]: transformer: unknown key 'wdith'"),
         ("fit.steps", "fit.stpes", "[[data]] 1: fit: unknown key 'stpes'"),
