@@ -23,7 +23,7 @@ from .labels import KINDS, SKY, STILL, Labels, labelled_cells
 from .photo_folder import PhotoFolder
 from .shards import Layout, Record, Records, ShardSet
 
-VERSION = 1
+VERSION = 2
 """Part of the name of whatever is stored, so raise it with any change to the results."""
 PROBE_GRID = 20
 MOST_CELLS = 48

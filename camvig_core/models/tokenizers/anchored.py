@@ -211,9 +211,10 @@ def disparity_cells(disparity: Tensor, median: float | None = None) -> Tensor:
 
 
 def cell_features(features: Tensor) -> Tensor:
-    """(256, c) of DINOv2's last block, from its features on any square grid."""
-    last = last_block(features).cpu().contiguous()
-    return resize(last, (GRID, GRID)).flatten(0, 1).to(features.device)
+    """(256, c) of DINOv2's last block, from its features on any square grid. Averaging weakens
+    them, and the more so on a finer grid, so they are normalised again."""
+    cells = resize(last_block(features).cpu().contiguous(), (GRID, GRID)).flatten(0, 1)
+    return F.layer_norm(cells, cells.shape[1:]).to(features.device)
 
 
 def _cell_means(images: Tensor) -> Tensor:
