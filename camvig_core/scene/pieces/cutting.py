@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
 
 from ...depth_estimate import DepthEstimate
@@ -19,7 +20,7 @@ BLUR = 0.01
 """In sides of the picture: how far to each side an estimate smears a depth edge."""
 DOUBT = 0.03
 """Within a step of this height, the estimate counts for half."""
-EDGE_STEP = 0.15
+EDGE_STEP = 0.2
 OWN_STEP = 0.2
 """Where there are edges, a sure one stands for that step, and disparity's own count this much."""
 MERCY = 0.5
@@ -53,16 +54,22 @@ def cut(
     """(H, W) disparity. Each of the (H, W) `things` above 0 is known to be one rigid piece.
     An `exact` estimate is the user's, and the photo's colours do not overrule it."""
     soft = resize(estimate.disparity.cpu().float(), shape_of(photo)).clamp(min=0)
-    radius, edges = max(1, round(BLUR * soft.numel() ** 0.5)), estimate.edges
-    if edges is not None:
-        edges = dilate(resize(edges.cpu().float(), shape_of(soft)), radius // 2)
-    steps, trust = _steps(soft, edges, radius)
+    radius, edges = max(1, round(BLUR * soft.numel() ** 0.5)), torch.zeros_like(soft)
+    steps = (step_height(soft, radius) / soft.clamp(min=0.7)).numpy()
+    trust = 0.01 + 1 / (1 + (steps / DOUBT) ** 2)
+    if estimate.edges is not None:
+        edges = resize(estimate.edges.cpu().float(), shape_of(soft))
+        steps *= OWN_STEP
+    nearby = dilate(edges, radius // 2).numpy()
     lab = cv2.cvtColor(blur(photo.contiguous(), 0.6).numpy(), cv2.COLOR_RGB2Lab) / np.float32(255)
     lab[..., 0] *= 2.55
 
     cells = grow_cells(lab, soft.numpy(), things)
     borders, areas = Borders(cells), cells.areas / soft.numel()
-    steps, moments = borders.means(steps), cell_moments(cells, soft.numpy(), trust)
+    steps, moments = (
+        borders.means(steps + EDGE_STEP * nearby),
+        cell_moments(cells, soft.numpy(), trust),
+    )
     marked, subject = cells.means(things).round().astype(int), np.zeros(len(areas))
     if estimate.subject is not None:
         subject = cells.pooled(estimate.subject.cpu().float().numpy()[..., None])[:, 0]
@@ -71,26 +78,27 @@ def cut(
     pieces = merge(borders, dividing, areas, np.column_stack([features, subject]), moments, marked)
 
     first, second = pieces[borders.cells]
-    rigid = (marked > 0) | (np.bincount(pieces, (subject - 0.5) * areas) > 0)[pieces]
+    whole = (marked > 0) | (np.bincount(pieces, (subject - 0.5) * areas) > 0)[pieces]
     cuts = np.where(
         first == second,
-        ~rigid[borders.cells[0]] & (steps > LEAST_INNER_CUT),
+        ~whole[borders.cells[0]] & (steps > LEAST_INNER_CUT),
         marked[borders.cells].any(0) | (steps > LEAST_CUT),
     )
     within = (first == second) & ~cuts
-    own, stiffness = (x[borders.cells[0]] for x in stiffness_of(pieces, moments, rigid, marked > 0))
+    inner_joins, stiffness = stiffness_of(pieces, moments, whole, marked > 0)[:, borders.cells[0]]
     levelling = np.where(np.bincount(pieces, areas) < SMALL_THING, UPRIGHT, LEVELLING)[pieces]
     moments, rods = pulled(moments, 0.0, levelling), find_rods(lab[..., 0])
 
     def solved(moments: np.ndarray, cuts: np.ndarray, rises: np.ndarray) -> np.ndarray:
-        joins = np.where(within, own, np.where(cuts, LIFT * (rises != 0), HINGE))
+        joins = np.where(within, inner_joins, np.where(cuts, LIFT * (rises != 0), HINGE))
         return solve_planes(cells, borders, moments, joins, within * stiffness, rods, cuts * rises)
 
-    draft = solved(moments, cuts, rises := np.zeros(len(cuts)))
-    rough = drawn(draft, cells)
-    if edges is not None:
-        outlines = outlines_between(pieces, borders, edges.numpy(), features, subject)
-        rises = rises_of(rough, pieces, borders, cuts & outlines)
+    draft = solved(moments, cuts, np.zeros(len(cuts)))
+    rough, outlines = (
+        drawn(draft, cells),
+        outlines_between(pieces, borders, nearby, features, subject),
+    )
+    rises = rises_of(rough, pieces, borders, cuts & outlines)
     cuts = tears(rough, borders, cuts, rises != 0)
     excess = (np.linalg.norm(draft[:, 1:], axis=1) / STEEPEST).clip(1)
     # A slope that is eased gives way, and does not drag what it is joined to.
@@ -104,15 +112,6 @@ def cut(
     planes = solved(moments, cuts, rises)
     disparity = cv2.medianBlur(close_seams(drawn(planes, cells), borders, cuts), 5)
     return disparity if exact else with_thin_parts(disparity, lab, things > 0)
-
-
-def _steps(soft: Tensor, edges: Tensor | None, radius: int) -> tuple[np.ndarray, np.ndarray]:
-    """(H, W) the height of any depth edge nearby, and how far the disparity can be trusted."""
-    steps = step_height(soft, radius) / soft.clamp(min=0.7)
-    trust = 0.01 + 1 / (1 + (steps / DOUBT) ** 2)
-    if edges is not None:
-        steps = OWN_STEP * steps + EDGE_STEP * edges
-    return steps.numpy(), trust.numpy()
 
 
 def _features(estimate: DepthEstimate, cells: Cells, lab: np.ndarray) -> np.ndarray:

@@ -7,15 +7,17 @@ import numpy as np
 
 from .cells import Borders, lengths
 
-SURE = 0.3
-"""The chance of an outline, along a border, from which it may be opened."""
-SPARED = 0.8
-"""The share of that chance which is overlooked within the subject."""
+LIKELY = 0.2
+"""The chance of an outline, along a border, from which it may be opened. Within the subject it
+is overlooked."""
 ALIKE = 0.7
 """Pieces whose features have a larger cosine are parts of one thing."""
 LEAST_LEAD = 0.015
 """Where one piece is nearer than the other by less, which of them is in front is not known."""
+SHORTEST = 0.08
+"""In sides of the picture. Raised along a shorter outline, a tip would hook away from its shaft."""
 RISE = 0.1
+"""The step that is asked for. It is only pulled towards, and must come out tall enough to tear."""
 
 
 def outlines_between(
@@ -29,8 +31,8 @@ def outlines_between(
     a piece, features and a chance of being the subject."""
     sums = np.stack([np.bincount(pieces, each) for each in features.T], 1)
     first, second = (sums / lengths(sums).clip(1e-9)[:, None])[pieces[borders.cells]]
-    chance = borders.means(edges) * (1 - SPARED * subject[borders.cells].min(0))
-    return (chance > SURE) & ((first * second).sum(1) < ALIKE)
+    chance = borders.means(edges) * (1 - subject[borders.cells].min(0))
+    return (chance > LIKELY) & ((first * second).sum(1) < ALIKE)
 
 
 def rises_of(
@@ -44,6 +46,8 @@ def rises_of(
     # Two pieces are judged by their whole outline, or it would zigzag between them.
     pairs = np.minimum(first, second) * len(pieces) + np.maximum(first, second)
     pairs, weights = np.unique(pairs, return_inverse=True)[1], borders.lengths * outlines
-    leads = (np.bincount(pairs, weights * gaps) / np.bincount(pairs, weights).clip(1))[pairs]
-    low = outlines & (abs(leads) > LEAST_LEAD) & (gaps * leads > 0) & (abs(gaps) < rise)
+    shared = np.bincount(pairs, weights)[pairs]
+    leads = np.bincount(pairs, weights * gaps)[pairs] / shared.clip(1)
+    plain = outlines & (shared > SHORTEST * disparity.size**0.5) & (abs(leads) > LEAST_LEAD)
+    low = plain & (gaps * leads > 0) & (abs(gaps) < rise)
     return low * order * np.sign(leads) * rise

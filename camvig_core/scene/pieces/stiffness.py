@@ -20,11 +20,12 @@ SUPPLE_JOIN = 0.01
 
 def stiffness_of(
     pieces: np.ndarray, moments: np.ndarray, subject: np.ndarray, marked: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """(cells,) how firmly each cell's piece resists a gap, and a crease. The boolean `subject` and
+) -> np.ndarray:
+    """(2, cells) how firmly each one's piece resists a gap, and a crease. The boolean `subject` and
     `marked` say which cells are of the subject, and which of a thing that is known to be rigid."""
     sums = np.stack([np.bincount(pieces, each) for each in moments.reshape(-1, 16).T])
     costs, sizes = misfit(sums)[pieces], sums[0, pieces]
     excess = np.where(subject, costs / FLAT_SUBJECT, np.maximum(costs / FLAT, sizes / SETTING))
     give = ~marked * np.log(excess.clip(1, DEEP)) / np.log(DEEP)
-    return SUPPLE_JOIN**give, np.where(subject, RIGID, STIFF) ** (1 - give) * SUPPLE**give
+    flat = np.where(subject, RIGID, STIFF)
+    return np.stack([SUPPLE_JOIN**give, flat ** (1 - give) * SUPPLE**give])

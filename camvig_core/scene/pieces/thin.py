@@ -45,7 +45,9 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
     maps = torch.from_numpy(np.dstack([lab, disparity]))
     distance, closest = nearest(torch.from_numpy(backdrop))
     behind = maps.flatten(0, 1)[closest].numpy()
-    figure = (lengths(lab - behind[..., :3]) > CONTRAST).astype(np.uint8)
+    # A body may have the backdrop's colour in places, as a glass tower has the sky's.
+    inside = distance.numpy() > MARGIN + WIDEST * side / 4
+    figure = (inside | (lengths(lab - behind[..., :3]) > CONTRAST)).astype(np.uint8)
     clear = (figure == 0) & (distance.numpy() <= MARGIN)
     body = _larger_than(KNOT, cv2.morphologyEx(figure, cv2.MORPH_OPEN, _disc(WIDEST * side / 2)))
     thin = cv2.morphologyEx(figure, cv2.MORPH_CLOSE, _disc(1)) * ~(body | marked)
