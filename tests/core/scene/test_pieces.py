@@ -104,6 +104,17 @@ def test_a_low_step_stays_shut_unless_two_things_plainly_overlap(doubt):
     assert abs(step_round_box(**{"lead": 0.035} | doubt)) < LEAST_JUMP / 2
 
 
+def test_a_short_outline_is_not_raised():
+    stud = ((X - 0.5).abs() < 0.06) & ((Y - 0.5).abs() < 0.06)
+    step = step_height(stud.float(), 1) > 0.5
+    features = torch.stack([stud, ~stud], -1).float()
+    short, long = (
+        in_pieces(DepthEstimate(1 + 0.035 * stud, features, edges.float()), photo_of(stud))
+        for edges in (step & (Y < 0.45) & (X < 0.47), step)
+    )
+    assert step_height(short, 1).max() < LEAST_JUMP < step_height(long, 1).max()
+
+
 def test_a_tall_step_keeps_its_height():
     assert step_round_box(0.4) == pytest.approx(0.4, abs=0.02)
 
@@ -164,6 +175,13 @@ def test_a_thin_part_goes_with_its_owner_unless_the_user_knows_better():
 @pytest.mark.parametrize("span", [X > 0, (X > 0.78) & (X < 0.95)], ids=["behind", "apart"])
 def test_a_line_that_is_no_part_of_it_stays(span):
     assert before_plain_backdrop(((Y - 0.5).abs() < 0.005) & span).median() < 1.05
+
+
+def test_a_spire_goes_with_a_tower_that_has_patches_of_the_skys_colour():
+    spire = ((X - 0.5).abs() < 0.005) & (Y > 0.05) & (Y < 0.21)
+    panes = BOX & ((64 * X).long() % 2 == (64 * Y).long() % 2)
+    photo = torch.where(panes | spire, 0.1, 0.9)[..., None].repeat(1, 1, 3)
+    assert in_pieces(DepthEstimate(blur(1 + 0.5 * BOX, 1)), photo)[spire].min() > 1.3
 
 
 def test_a_line_where_two_surfaces_meet_stays():

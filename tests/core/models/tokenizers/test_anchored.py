@@ -104,3 +104,18 @@ def test_a_photos_cells_read_a_median_disparity_of_one(cells):
     told = tokenizer.anchor_from(torch.rand(128, 128, 3), torch.randn(16, 16, 1536)).cells
     read = read_out(told) if cells == "summary" else told[:, 0]
     assert abs(read.median()) < 0.1 * read.std()
+
+
+@pytest.mark.parametrize(("cells", "grids"), [("disparity", [20]), ("summary", [20, 16])])
+def test_a_photo_is_read_again_only_for_a_summary(cells, grids):
+    tokenizer, read = AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, depth_grid=20, cells=cells)), []
+
+    def dino(pixels):
+        read.append(grid := pixels.shape[2] // 14)
+        return torch.randn(1, grid, grid, 1536, generator=torch.Generator().manual_seed(0))
+
+    tokenizer.dino = dino
+    anchor = tokenizer.requires_grad_(False).anchor(torch.rand(60, 90, 3))
+    assert read == grids and anchor.depth.disparity.shape == (160, 160)
+    assert anchor.features.shape == (256, 384)
+    assert (anchor.features.std(1) - 1).abs().max() < 0.01
