@@ -12,7 +12,7 @@ from camvig_trainer.scenes.rendered.furniture import read_furniture
 from camvig_trainer.scenes.rendered.library import FURNITURE, load_library
 from camvig_trainer.scenes.rendered.props import Props
 from camvig_trainer.scenes.rendered.scene import RenderedScene
-from camvig_trainer.scenes.rendered.stills import STILL_SHARES
+from camvig_trainer.scenes.rendered.stills import LAYOUTS
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def clips(library, moving, count=6):
         yield next(filter(None, (render_clip(scene, rng, photo_size=64) for _ in range(40))))
 
 
-@pytest.mark.parametrize("layout", STILL_SHARES)
+@pytest.mark.parametrize("layout", LAYOUTS.values())
 def test_every_layout_is_finite(library, layout):
     things = layout(Props(library, np.random.default_rng(1))).things
     assert all(np.isfinite(thing.corners).all() for thing in things)

@@ -76,3 +76,11 @@ def test_rendered_stills_repeat_and_their_depth_jumps_where_things_end(photo_fol
     assert (disparity.flatten(1).median(1).values - 1).abs().max() < 0.01
     jumps, ends = disparity.diff(dim=2).abs(), things.diff(dim=2) != 0
     assert jumps[ends].mean() > 10 * jumps[~ends].mean()
+
+
+def test_named_layouts_replace_the_mixture(tmp_path):
+    flat = RenderedStillSource(clips=3, held_out=1, furniture="", layouts=("artwork",))
+    stills = flat.build(tmp_path, 0).stills[0][0]
+    assert max(stills.read(index, "disparity").std() for index in range(3)) < 0.08
+    with pytest.raises(CamViGError, match=r"'kitchen' is no layout.*interior"):
+        RenderedStillSource(furniture="", layouts=("display", "kitchen")).check()

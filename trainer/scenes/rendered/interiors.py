@@ -37,7 +37,7 @@ def _backed(props: Props, thing: Mesh, kinds: str = "small") -> Group:
     return _moved([thing, *above], (0, 0, depth / 2))
 
 
-def _soft(props: Props, count: int, height: float, width: float, depth: float) -> Group:
+def _soft(props: Props, count: int | np.integer, height: float, width: float, depth: float) -> Group:
     """Cushions, bags and clothes."""
     rng = props.rng
     return [
@@ -58,7 +58,7 @@ def _bed(props: Props) -> Group:
     rng = props.rng
     width, top, length = rng.uniform((1, 0.45, 1.9), (1.9, 0.7, 2.1))
     if rng.random() < 0.4:
-        return _moved([bed := props.model("bed")], (0, 0, bed.size[2] / 2))
+        return _moved([model := props.model("bed")], (0, 0, model.size[2] / 2))
     frame = props.covered(box(width, top, length), "grain pattern found")
     head = props.covered(box(width, top + rng.uniform(0.2, 0.8), 0.07), "grain found")
     cover = _draped(props, width + 0.08, length, 0.02).placed((0, top + 0.05, 0))
@@ -211,7 +211,7 @@ def interior(props: Props) -> Layout:
     things = [
         props.covered(ground_plane(20), FLOORS + " grain"),
         ground_plane(20).painted(UNTEXTURED, (0.8, 0.8, 0.78)).placed((0, height, 0)),
-        _draped(props, *rng.uniform(1, 3, 2), 1e-3).placed((0, 0.01, 0)),
+        _draped(props, rng.uniform(1, 3), rng.uniform(1, 3), 1e-3).placed((0, 0.01, 0)),
     ]
     for side in range(4):
         length, away = half if side % 2 == 0 else half[::-1]

@@ -18,7 +18,7 @@ from ...data.stills import Still, StillSource
 from .borrowed import with_photos
 from .library import FURNITURE, Library, archives_in, load_library
 from .scene import RenderedScene
-from .stills import rendered_stills
+from .stills import LAYOUTS, rendered_stills
 from .wear import worn
 
 VIEWS_A_SCENE = 4
@@ -77,8 +77,11 @@ class RenderedStillSource(StillSource):
 
     clips: int = 2048
     furniture: str = str(FURNITURE)
+    layouts: tuple[str, ...] = ()
 
     def check(self) -> None:
+        if unknown := sorted(set(self.layouts) - set(LAYOUTS)):
+            raise CamViGError(f"{unknown[0]!r} is no layout: use any of {', '.join(LAYOUTS)}.")
         _archives(self.furniture)
         if self.path:
             self.photos.check()
@@ -93,7 +96,8 @@ class RenderedStillSource(StillSource):
             return with_photos(plain, self.photos, held_out) if self.path else plain
 
         def make(rng: np.random.Generator, numbers: range, held_out: bool) -> list[Still]:
-            return list(islice(rendered_stills(library(held_out), rng), len(numbers)))
+            stills = rendered_stills(library(held_out), rng, self.layouts)
+            return list(islice(stills, len(numbers)))
 
         return self.write_stills(folder, seed, make)
 

@@ -1,6 +1,6 @@
 """Single pictures of procedural scenes, with exact disparity and a number for each thing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -8,6 +8,7 @@ import torch
 from ...data.render import disparity_of
 from ...data.stills import STILL_SIZE, Still, subject_among
 from . import layouts
+from .displays import display
 from .interiors import interior
 from .library import Library
 from .props import Props
@@ -27,13 +28,18 @@ STILL_SHARES: dict[Callable[[Props], layouts.Layout], float] = {
     layouts.thicket: 0.03,
     layouts.artwork: 0.01,
 }
+LAYOUTS = {make.__name__: make for make in (*STILL_SHARES, display)}
 
 
-def rendered_stills(library: Library, rng: np.random.Generator) -> Iterator[Still]:
-    """Endless."""
+def rendered_stills(
+    library: Library, rng: np.random.Generator, names: Sequence[str] = ()
+) -> Iterator[Still]:
+    """Endless: of the named layouts, each as often, or else of the usual mixture."""
+    makers = [LAYOUTS[name] for name in names] or list(STILL_SHARES)
+    shares = None if names else list(STILL_SHARES.values())
     while True:
         props = Props(library, rng)
-        make = list(STILL_SHARES)[rng.choice(len(STILL_SHARES), p=list(STILL_SHARES.values()))]
+        make = makers[rng.choice(len(makers), p=shares)]
         layout = layouts.dressed(make(props), props)
         scene = RenderedScene(library, int(rng.integers(2**63)), layout=layout)
         starts = (scene.start(rng) for _ in range(4 * VIEWS_A_SCENE))
