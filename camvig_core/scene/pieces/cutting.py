@@ -20,16 +20,16 @@ BLUR = 0.01
 """In sides of the picture: how far to each side an estimate smears a depth edge."""
 DOUBT = 0.03
 """Within a step of this height, the estimate counts for half."""
-EDGE_STEP = 0.2
+EDGE_STEP = 0.15
 OWN_STEP = 0.2
 """Where there are edges, a sure one stands for that step, and disparity's own count this much."""
 MERCY = 0.5
 """The share of a step that is overlooked within the subject."""
-LEAST_CUT = 0.02
+LEAST_CUT = 0.025
 LEAST_INNER_CUT = 0.1
 """The steps that may tear: between pieces, and within one that is not the subject."""
-HINGE = 0.001
-LIFT = 0.03
+HINGE = 0.004
+LIFT = 0.015
 """Joins between pieces: where there is no tear, and where one is held open."""
 LEVELLING = 2e-4
 UPRIGHT = 1e-3

@@ -6,7 +6,7 @@ from .cells import Borders
 
 MOST_COST = 1.2
 STEP_COST = 9.0
-FEATURE_COST = 3.0
+FEATURE_COST = 1.8
 BEND_COST = 2.5
 """Of a step of 1, of features at right angles, and of a shift of 1 by the pair's joint plane."""
 SMALL = 0.005

@@ -7,15 +7,16 @@ import numpy as np
 
 from .cells import Borders, lengths
 
-LIKELY = 0.2
+LIKELY = 0.35
 """The chance of an outline, along a border, from which it may be opened. Within the subject it
 is overlooked."""
-ALIKE = 0.7
+ALIKE = 0.6
 """Pieces whose features have a larger cosine are parts of one thing."""
 LEAST_LEAD = 0.015
 """Where one piece is nearer than the other by less, which of them is in front is not known."""
-SHORTEST = 0.08
-"""In sides of the picture. Raised along a shorter outline, a tip would hook away from its shaft."""
+SHORTEST = 0.25
+"""In sides of the picture. Raising shorter outlines makes depth truer and pictures worse: tips
+hook away from their shafts, and clutter tears."""
 RISE = 0.1
 """The step that is asked for. It is only pulled towards, and must come out tall enough to tear."""
 

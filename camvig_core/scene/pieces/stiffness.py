@@ -4,9 +4,9 @@ import numpy as np
 
 from .merging import misfit
 
-FLAT_SUBJECT, FLAT = 5e-4, 3e-5
+FLAT_SUBJECT, FLAT = 1e-3, 2e-4
 """The most squared disparity, times its share of the picture, that flattening may cost the subject
-and any other piece. People and animals cost less than the first, and beds far more."""
+and any other piece. People and animals cost less than the first, and beds more."""
 SETTING = 0.1
 """A piece with more than that share of the picture is a room or a landscape, unless it is the
 subject. However flat, it must give way to what stands on it."""
