@@ -66,10 +66,8 @@ def cut(
 
     cells = grow_cells(lab, soft.numpy(), things)
     borders, areas = Borders(cells), cells.areas / soft.numel()
-    steps, moments = (
-        borders.means(steps + EDGE_STEP * nearby),
-        cell_moments(cells, soft.numpy(), trust),
-    )
+    steps = borders.means(steps + EDGE_STEP * nearby)
+    moments = cell_moments(cells, soft.numpy(), trust)
     marked, subject = cells.means(things).round().astype(int), np.zeros(len(areas))
     if estimate.subject is not None:
         subject = cells.pooled(estimate.subject.cpu().float().numpy()[..., None])[:, 0]
@@ -94,10 +92,8 @@ def cut(
         return solve_planes(cells, borders, moments, joins, within * stiffness, rods, cuts * rises)
 
     draft = solved(moments, cuts, np.zeros(len(cuts)))
-    rough, outlines = (
-        drawn(draft, cells),
-        outlines_between(pieces, borders, nearby, features, subject),
-    )
+    rough = drawn(draft, cells)
+    outlines = outlines_between(pieces, borders, nearby, features, subject)
     rises = rises_of(rough, pieces, borders, cuts & outlines)
     cuts = tears(rough, borders, cuts, rises != 0)
     excess = (np.linalg.norm(draft[:, 1:], axis=1) / STEEPEST).clip(1)

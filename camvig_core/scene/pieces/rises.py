@@ -1,6 +1,6 @@
 """Things stand out from what they hide, where the network sees an outline and hardly a step.
 
-Unsure of a step's height, it gives too little, and small things would sink into walls.
+Unsure of a step's height, it gives too little, and things would sink into walls.
 """
 
 import numpy as np

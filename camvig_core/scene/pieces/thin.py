@@ -52,7 +52,6 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
     body = _larger_than(KNOT, cv2.morphologyEx(figure, cv2.MORPH_OPEN, _disc(WIDEST * side / 2)))
     thin = cv2.morphologyEx(figure, cv2.MORPH_CLOSE, _disc(1)) * ~(body | marked)
     lead = (disparity - behind[..., 3]) / behind[..., 3].clip(1)
-
     unlike = lengths(cv2.morphologyEx(behind[..., :3], cv2.MORPH_GRADIENT, _disc(2)))
 
     count, parts, boxes, _ = cv2.connectedComponentsWithStats(thin)

@@ -37,7 +37,9 @@ def _backed(props: Props, thing: Mesh, kinds: str = "small") -> Group:
     return _moved([thing, *above], (0, 0, depth / 2))
 
 
-def _soft(props: Props, count: int | np.integer, height: float, width: float, depth: float) -> Group:
+def _soft(
+    props: Props, count: int | np.integer, height: float, width: float, depth: float
+) -> Group:
     """Cushions, bags and clothes."""
     rng = props.rng
     return [
