@@ -114,7 +114,7 @@ class AnchoredTokenizer(VideoTokenizer):
         guide = seen.disparity
         widened = within_budget(guide + (guide - guide.median()) * self.config.widening / 100)
         if self.config.cells == "summary":  # which must be read on the tokens' own grid
-            anchor = self.anchor(photo, rough=True)
+            anchor = self.anchor_from(pixels, self._features(photo, GRID))
         else:
             cells, tokens = disparity_cells(widened), self.photo_tokens(pixels)
             anchor = Anchor(pixels, tokens, cells, features=cell_features(features))

@@ -54,6 +54,11 @@ def merge(
     return np.unique(np.where(things > 0, -things, pieces), return_inverse=True)[1]
 
 
+def sums_by(pieces: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(pieces, c) sums of the (cells, c) rows."""
+    return np.stack([np.bincount(pieces, column) for column in rows.T], 1)
+
+
 def _unlikeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The cosine distance between rows."""
     dots = (np.einsum("nc,nc->n", *pair) for pair in ((first, second), (first,) * 2, (second,) * 2))

@@ -6,6 +6,7 @@ Unsure of a step's height, it gives too little, and things would sink into walls
 import numpy as np
 
 from .cells import Borders, lengths
+from .merging import sums_by
 
 LIKELY = 0.35
 """The chance of an outline, along a border, from which it may be opened. Within the subject it
@@ -30,7 +31,7 @@ def outlines_between(
 ) -> np.ndarray:
     """(borders,) bool: where one thing hides another, by the (H, W) chance of that. Each cell has
     a piece, features and a chance of being the subject."""
-    sums = np.stack([np.bincount(pieces, each) for each in features.T], 1)
+    sums = sums_by(pieces, features)
     first, second = (sums / lengths(sums).clip(1e-9)[:, None])[pieces[borders.cells]]
     chance = borders.means(edges) * (1 - subject[borders.cells].min(0))
     return (chance > LIKELY) & ((first * second).sum(1) < ALIKE)

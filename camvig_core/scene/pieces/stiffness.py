@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .merging import misfit
+from .merging import misfit, sums_by
 
 FLAT_SUBJECT, FLAT = 1e-3, 2e-4
 """The most squared disparity, times its share of the picture, that flattening may cost the subject
@@ -23,7 +23,7 @@ def stiffness_of(
 ) -> np.ndarray:
     """(2, cells) how firmly each one's piece resists a gap, and a crease. The boolean `subject` and
     `marked` say which cells are of the subject, and which of a thing that is known to be rigid."""
-    sums = np.stack([np.bincount(pieces, each) for each in moments.reshape(-1, 16).T])
+    sums = sums_by(pieces, moments.reshape(-1, 16)).T
     costs, sizes = misfit(sums)[pieces], sums[0, pieces]
     excess = np.where(subject, costs / FLAT_SUBJECT, np.maximum(costs / FLAT, sizes / SETTING))
     give = ~marked * np.log(excess.clip(1, DEEP)) / np.log(DEEP)

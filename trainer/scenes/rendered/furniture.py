@@ -18,7 +18,7 @@ from .mesh import UNTEXTURED, Mesh, joined, unit
 MOST_FACES = 9000
 PLANT_WORDS = "plant ficus bamboo yucca lily tulips orchids flower cactus bonsai spathi bush hedge"
 ROLES = {
-    "bed": "bed,iron bed,child bed,bunk bed,day bed,futon,baby bed,crib",
+    "bed": "bed,futon,crib",
     "sofa": "sofa,couch,armchair,seats",
     "table": "table",
     "desk": "desk,desk table,dressing table,technical table,workbench",
