@@ -1,16 +1,21 @@
 """What a depth network says of a photo, before it is cut into pieces."""
 
+import math
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from .raster import step_height
+from .raster import blur, dilate, step_height
+from .render.layers import LEAST_JUMP
 
 DEEPEST = 1.5
 """The most disparity between the nearest and the farthest fiftieth of a picture."""
 TALLEST = 0.7
 """The most across its tallest depth edges, as a mean over half a side's length of them. An orbit
 of 8 degrees opens a tenth of the picture behind one this tall, and a wider fill looks made up."""
+STEEPEST = 2.0
+"""The most to a picture's height, as a mean over its steepest seventh. Whatever the network
+misses on a slope leans with it: on this one, by 20 degrees in that orbit."""
 _LEAST_UNIT = 0.1
 """A picture that is mostly sky may have a median of 0."""
 
@@ -36,6 +41,14 @@ def within_budget(disparity: Tensor) -> Tensor:
     offsets = (disparity - median) / median.clamp(min=_LEAST_UNIT)
     values = offsets.cpu()
     depth = values.quantile(0.98) - values.quantile(0.02)
-    steps = step_height(values, max(1, round(0.02 * values.numel() ** 0.5))).flatten()
-    step = steps.topk(1 + len(steps) // 50).values.mean()
-    return 1 + offsets / max(1.0, float(depth) / DEEPEST, float(step) / TALLEST)
+    radius = max(1, round(0.02 * values.numel() ** 0.5))
+    steps = step_height(values, radius)
+    slopes = len(values) * blur(values, radius).diff(dim=0).abs()
+    slopes *= dilate(steps, 2 * radius)[1:] < LEAST_JUMP
+    step, slope = _top(steps, 1 / 50), _top(slopes, 1 / 7)
+    return 1 + offsets / max(1.0, float(depth) / DEEPEST, step / TALLEST, slope / STEEPEST)
+
+
+def _top(values: Tensor, share: float) -> float:
+    """The mean of that share of them, from the largest."""
+    return float(values.flatten().topk(math.ceil(share * values.numel())).values.mean())

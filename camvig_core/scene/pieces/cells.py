@@ -111,6 +111,10 @@ def lengths(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...c,...c", vectors, vectors))
 
 
+def disc(radius: float) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * max(1, round(radius)) + 1,) * 2)
+
+
 def _seeds(disparity: np.ndarray, busy: np.ndarray) -> np.ndarray:
     """The calmest pixel of each square of a grid, which is the least likely to be on an outline."""
     side = max(SMALLEST_SIDE, round(disparity.size**0.5 / CELLS_A_SIDE))

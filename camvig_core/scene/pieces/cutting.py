@@ -8,12 +8,15 @@ from torch import Tensor
 from ...depth_estimate import DepthEstimate
 from ...raster import blur, dilate, resize, shape_of, step_height
 from .cells import Borders, Cells, grow_cells
+from .crumbs import without_crumbs
+from .limbs import limbs_of
 from .merging import merge
 from .planes import DOWN, cell_moments, drawn, find_rods, pulled, solve_planes
 from .rises import outlines_between, rises_of
 from .seams import close_seams, tears
 from .stiffness import stiffness_of
 from .thin import with_thin_parts
+from .tips import with_tips
 from .upright import standing
 
 BLUR = 0.01
@@ -34,9 +37,11 @@ LIFT = 0.015
 LEVELLING = 2e-4
 UPRIGHT = 1e-3
 """A piece whose points vary by less than this, in sides squared, hardly tilts."""
+LIMP = 0.02
+"""The share of its trust that a limb keeps, so that its owner sets its level."""
 SMALL_THING = 0.004
 """Share of the picture. Smaller pieces stand upright, or they would shear with their ground."""
-STEEPEST = 3.5
+STEEPEST = 3.0
 """Disparity to a side. Whatever lies on a steeper slope shears, so such slopes are eased."""
 EASING = 2.0
 GIVING = 0.02
@@ -82,9 +87,14 @@ def cut(
         ~whole[borders.cells[0]] & (steps > LEAST_INNER_CUT),
         marked[borders.cells].any(0) | (steps > LEAST_CUT),
     )
+    levels = moments[:, 0, 3] / moments[:, 0, 0]
+    limbs = limbs_of(levels, pieces, areas, borders, (marked == 0) & (not exact))
+    cuts = (cuts | limbs.outlines) & ~limbs.necks
     within = (first == second) & ~cuts
     inner_joins, stiffness = stiffness_of(pieces, moments, whole, marked > 0)[:, borders.cells[0]]
     levelling = np.where(np.bincount(pieces, areas) < SMALL_THING, UPRIGHT, LEVELLING)[pieces]
+    moments[limbs.cells] *= LIMP
+    levelling[limbs.cells] = 1
     moments, rods = pulled(moments, 0.0, levelling), find_rods(lab[..., 0])
 
     def solved(moments: np.ndarray, cuts: np.ndarray, rises: np.ndarray) -> np.ndarray:
@@ -107,7 +117,10 @@ def cut(
         )
     planes = solved(moments, cuts, rises)
     disparity = cv2.medianBlur(close_seams(drawn(planes, cells), borders, cuts), 5)
-    return disparity if exact else with_thin_parts(disparity, lab, things > 0)
+    if exact:
+        return disparity
+    disparity = without_crumbs(with_thin_parts(disparity, lab, things > 0), things > 0)
+    return with_tips(disparity, lab, things > 0)
 
 
 def _features(estimate: DepthEstimate, cells: Cells, lab: np.ndarray) -> np.ndarray:

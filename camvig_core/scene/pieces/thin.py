@@ -9,7 +9,7 @@ import torch
 
 from ...raster import nearest, spread
 from ..depth_edges import LEAST_JUMP
-from .cells import lengths
+from .cells import disc, lengths
 
 CALM = 0.012
 """A backdrop changes by less than this a pixel, in Lab from 0 to 1."""
@@ -49,10 +49,10 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
     inside = distance.numpy() > MARGIN + WIDEST * side / 4
     figure = (inside | (lengths(lab - behind[..., :3]) > CONTRAST)).astype(np.uint8)
     clear = (figure == 0) & (distance.numpy() <= MARGIN)
-    body = _larger_than(KNOT, cv2.morphologyEx(figure, cv2.MORPH_OPEN, _disc(WIDEST * side / 2)))
-    thin = cv2.morphologyEx(figure, cv2.MORPH_CLOSE, _disc(1)) * ~(body | marked)
+    body = _larger_than(KNOT, cv2.morphologyEx(figure, cv2.MORPH_OPEN, disc(WIDEST * side / 2)))
+    thin = cv2.morphologyEx(figure, cv2.MORPH_CLOSE, disc(1)) * ~(body | marked)
     lead = (disparity - behind[..., 3]) / behind[..., 3].clip(1)
-    unlike = lengths(cv2.morphologyEx(behind[..., :3], cv2.MORPH_GRADIENT, _disc(2)))
+    unlike = lengths(cv2.morphologyEx(behind[..., :3], cv2.MORPH_GRADIENT, disc(2)))
 
     count, parts, boxes, _ = cv2.connectedComponentsWithStats(thin)
     result, pad = disparity.copy(), RIM + 4
@@ -62,7 +62,7 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
             continue
         box = np.s_[max(0, y - pad) : y + height + pad, max(0, x - pad) : x + width + pad]
         part = (parts[box] == number).astype(np.uint8)
-        rim, around = (cv2.dilate(part, _disc(radius)) > 0 for radius in (RIM, pad - 1))
+        rim, around = (cv2.dilate(part, disc(radius)) > 0 for radius in (RIM, pad - 1))
         owner, free = around & body[box], around & ~rim & ~body[box]
         if not (owner.any() and free.any()) or clear[box][free].mean() < CLEAR:
             continue
@@ -84,10 +84,10 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
 
 def _backdrops(disparity: np.ndarray, lab: np.ndarray) -> np.ndarray:
     """(H, W) bool: the insides of large, calm regions that lie behind more than they hide."""
-    change = cv2.morphologyEx(cv2.blur(lab, (3, 3)), cv2.MORPH_GRADIENT, _disc(1))
+    change = cv2.morphologyEx(cv2.blur(lab, (3, 3)), cv2.MORPH_GRADIENT, disc(1))
     calm = (lengths(change) < 2 * CALM).astype(np.uint8)
-    large = _larger_than(BACKDROP, cv2.erode(calm, _disc(1)))
-    regions, around = cv2.connectedComponents(large.astype(np.uint8))[1], _disc(MARGIN + 2)
+    large = _larger_than(BACKDROP, cv2.erode(calm, disc(1)))
+    regions, around = cv2.connectedComponents(large.astype(np.uint8))[1], disc(MARGIN + 2)
     behind = cv2.dilate(disparity, around) - disparity > LEAST_JUMP
     ahead = disparity - cv2.erode(disparity, around) > LEAST_JUMP
     votes = np.bincount(regions.ravel(), behind.ravel() - 1.0 * ahead.ravel())
@@ -98,7 +98,3 @@ def _larger_than(share: float, mask: np.ndarray) -> np.ndarray:
     """(H, W) bool: those regions of the uint8 mask that cover over that share of the picture."""
     _, regions, stats, _ = cv2.connectedComponentsWithStats(mask)
     return (stats[:, cv2.CC_STAT_AREA] > share * mask.size)[regions.astype(int)] & (regions > 0)
-
-
-def _disc(radius: float) -> np.ndarray:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * max(1, round(radius)) + 1,) * 2)

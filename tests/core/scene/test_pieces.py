@@ -3,10 +3,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camvig_core.depth_estimate import DEEPEST, TALLEST, DepthEstimate, within_budget
+from camvig_core.depth_estimate import DEEPEST, STEEPEST, TALLEST, DepthEstimate, within_budget
 from camvig_core.raster import blur, centres, resize, step_height
 from camvig_core.scene.depth_edges import LEAST_JUMP
 from camvig_core.scene.pieces import in_pieces
+from camvig_core.scene.pieces.crumbs import without_crumbs
 
 SIDE = 192
 X, Y = centres((SIDE, SIDE), torch.device("cpu"))
@@ -187,6 +188,40 @@ def test_a_spire_goes_with_a_tower_that_has_patches_of_the_skys_colour():
 def test_a_line_where_two_surfaces_meet_stays():
     skirting = ((Y - 0.5).abs() < 0.005) & (X > 0.5) & (X < 0.9)
     assert before_plain_backdrop(skirting, 0.9 - 0.15 * (Y > 0.5)).median() < 1.05
+
+
+def test_a_tip_goes_with_its_owner_before_grain_and_one_of_many_marks_does_not():
+    tip = ((Y - 0.5).abs() < 0.005) & (X > 0.5) & (X < 0.76)
+    grain = 0.7 + 0.1 * torch.rand(SIDE, SIDE, generator=torch.Generator().manual_seed(0))
+    marks = (X > 0.73) & ((SIDE * Y).long() % 8 == 0) & ((SIDE * X).long() % 12 < 5)
+    assert before_plain_backdrop(tip, grain).min() > 1.4
+    assert before_plain_backdrop(tip, grain.where(~marks, 0.1)).median() < 1.05
+
+
+@pytest.mark.parametrize(("neck", "expected"), [(0.1, 1.6), (0.4, 1.3)], ids=["hung", "hidden"])
+def test_a_small_piece_that_hangs_from_a_nearer_one_is_as_near(neck, expected):
+    limb = ~BOX & (X > 0.5) & (0.7 + 0.01 / neck > X) & ((Y - 0.5).abs() < neck / 2)
+    features = torch.stack([BOX, limb, ~(BOX | limb)], -1).float()
+    busy = 0.3 * torch.rand(SIDE, SIDE, 3, generator=torch.Generator().manual_seed(0))
+    found = in_pieces(DepthEstimate(1 + 0.6 * BOX + 0.3 * limb, features), 0.7 * features + busy)
+    assert found[limb].median() == pytest.approx(expected, abs=0.05)
+
+
+def test_specks_ledges_and_slits_join_a_neighbour_and_larger_things_stay():
+    whole = (1 + 0.5 * BOX + 0.2 * Y).numpy()
+    whole[10:30, 10:30] += 0.3
+    crumbled = whole.copy()
+    crumbled[90:97, 90:97] += 0.3
+    crumbled[60:130, 58:60] -= 0.25
+    crumbled[38:70, 100:102] -= 0.5
+    tidy = without_crumbs(crumbled, whole < 0)
+    assert abs(tidy - whole)[42:].max() < 0.02 and (tidy[10:30, 10:30] == whole[10:30, 10:30]).all()
+    assert (without_crumbs(crumbled, whole > 0) == crumbled).all()
+
+
+def test_the_budget_eases_steep_ground():
+    kept = within_budget(1 + 4 * (Y - 0.6).relu())
+    assert SIDE * kept.diff(dim=0).max() == pytest.approx(STEEPEST, rel=0.05)
 
 
 @given(st.floats(0, 6), st.floats(0, 4), st.sampled_from([0.0, 0.5, 1.0]))
