@@ -1,13 +1,15 @@
-"""Paint into a hole: the clip sets colour and layout, and the picture's patches the texture."""
+"""Paint into a hole: the clip sets colour and layout, the picture's lines run on, and its patches
+give the texture."""
+
+from dataclasses import replace
 
 import cv2
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..raster import (
-    Shape,
     blur,
+    dilate,
     erode,
     pool,
     quantise,
@@ -16,16 +18,23 @@ from ..raster import (
     spread,
     spread_sideways,
 )
-from .matching import PATCH, STRIDE, Hole, Matches, match
+from .lines import Lines
+from .matching import match
+from .quilt import Hole
+from .settling import settled
 from .sketch import Wish
 
+COARSE = ((1, 3, 12),) * 3
+FINE = ((1, 2), (1,))
+"""The rounds in which patches settle, on the cells and on cells of half the size."""
+TEXTURE = 1.5
+"""Detail finer than this many of those half cells is the patches' own, at full size."""
+RULED = 0.6
+"""The share of a sure line that is drawn even where no patch shows it."""
+AGREED, BROAD = 0.5, 5.0
+"""This share of the shapes over that many cells is what many good matches agree on."""
 PULL = 0.05
 """How far the patches' broad colour is drawn to the smooth continuation, at the least."""
-TEXTURE = 1.5
-"""Detail finer than this many cells is the best match's. Coarser shapes are those on which many
-matches agree: one match alone would copy an eye or a lamp."""
-OVERLAP = 2
-"""Cells over which one patch fades into the next. More would average their textures away."""
 
 
 def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
@@ -36,26 +45,49 @@ def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
     size, cells, known = shape_of(picture), shape_of(hole.known), hole.known
     if not (known.any() and hole.wanted.any()):
         return picture
-    features = torch.dstack([pool(picture, cells) / 255, _grain(picture, known)])
+    scale = min(2, size[0] // cells[0])
+    finer = hole.finer(scale)
+    fine = shape_of(finer.known)
+    details = pool(picture, fine) / 255
+    features = torch.dstack([pool(details, cells), _grain(picture, known)])
     guess = spread_sideways(features, known)
     broad, say = wish.over(guess[..., :3], known)
-    guess[..., :3] = broad
-    plain = resize(quantise(broad), size)
-    matches = match(features, guess, hole)
-    if matches is None:
-        return plain
 
-    pasted, reached = _paste(plain, picture, matches, cells)
-    colours = pool(pasted, cells) / 255
+    lines = Lines.of(details, finer.known)
+    ruled = details.flatten(0, 1)[lines.sources(finer.known)]
+    sure = lines.sure[..., None] * resize(1 - wish.boldness(say), fine)
+    lined = pool(sure, cells)
+    lack = (pool(ruled, cells) - broad) * (lined > 0)
+    guess[..., :3] = broad = broad + spread(lack, (lined[..., 0] + known).clamp(0.01, 1))
+    say = say * (1 - lined)
+    if (first := match(features, guess, hole, lined[..., 0] > 0.5)) is None:
+        return resize(quantise(broad), size)
+
+    agreed, grain = first.estimate.split(3, 2)
+    guide = torch.dstack([agreed.lerp(broad, say + lined), grain])
+    quilt = settled(features, hole, replace(first, estimate=guide), lined, COARSE).finer(scale)
+    guide = quilt.estimate[..., :3].lerp(ruled, sure)
+    quilt = settled(details, finer, replace(quilt, estimate=guide), sure, FINE, scale)
+
+    covered, reached = dilate(finer.wanted, scale), dilate(hole.wanted, 1)
+    sewn = quilt.sewn(picture, covered)
+    colours = pool(sewn, fine) / 255
+    shift = _blur_within(quilt.estimate.lerp(ruled, RULED * sure) - colours, covered, TEXTURE)
+    colours = pool(colours + shift, cells)
+    drift = AGREED * _blur_within(agreed - colours, reached, BROAD) * (1 - lined)
     error = spread(broad - colours, reached)
-    doubt = (matches.consensus[..., :3] - colours) * reached[..., None]
-    drift = blur(doubt, TEXTURE)
     drift += blur(say.clamp(min=PULL) * (error - drift), wish.finest)
     # What the patches get wrong where they overlap real cells fades out from the seam.
     overlap = known & reached
     seam = spread((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))
-    shift = resize((255 * (drift + seam)).round().short(), size)
-    return torch.from_numpy(cv2.add(pasted.numpy(), shift.numpy(), dtype=cv2.CV_8U))
+    shift = resize((255 * (shift + resize(drift + seam, fine))).round().short(), size)
+    return torch.from_numpy(cv2.add(sewn.numpy(), shift.numpy(), dtype=cv2.CV_8U))
+
+
+def _blur_within(values: Tensor, mask: Tensor, sigma: float) -> Tensor:
+    """(h, w, c) values, blurred without what lies outside the (h, w) mask."""
+    weight = mask.float()[..., None]
+    return blur(values * weight, sigma) / blur(weight, sigma).clamp(min=1e-3)
 
 
 def _grain(picture: Tensor, known: Tensor) -> Tensor:
@@ -66,25 +98,3 @@ def _grain(picture: Tensor, known: Tensor) -> Tensor:
     grain = 2.5 / 255 * pool(fine, shape_of(known))
     # Clear of the hole's own edge, which is no texture.
     return blur(spread(grain, erode(known, 1)), 1.0)
-
-
-def _paste(plain: Tensor, picture: Tensor, matches: Matches, cells: Shape) -> tuple[Tensor, Tensor]:
-    """The middle of each patch at full size, and the (h, w) cells that they cover."""
-    cell, inset = len(picture) // cells[0], (PATCH - STRIDE - OVERLAP) // 2
-    pad, side = PATCH * cell, (STRIDE + OVERLAP) * cell
-    rising = ((np.arange(side, dtype=np.float32) + 0.5) / (OVERLAP * cell)).clip(0, 1)
-    rising = rising * rising * (3 - 2 * rising)
-    new = np.outer(rising, rising)
-    old, source = 1 - new, picture.numpy()
-    padded = cv2.copyMakeBorder(plain.numpy(), pad, pad, pad, pad, cv2.BORDER_REPLICATE)
-    reached = np.zeros(np.add(cells, 2 * PATCH), bool)
-    # In reading order, so that each patch's hard lower and right edges are covered by later ones.
-    targets, sources = (matches.targets + PATCH + inset).tolist(), matches.sources + inset
-    shifts = np.tile((255 * matches.shifts[:, None, None, :3]).round().short().numpy(), (side, 1))
-    for (y, x), (v, u), shift in zip(targets, (sources * cell).tolist(), shifts, strict=True):
-        patch = cv2.add(source[v : v + side, u : u + side], shift.repeat(side, 0), dtype=cv2.CV_8U)
-        place = padded[y * cell : y * cell + side, x * cell : x * cell + side]
-        place[:] = cv2.blendLinear(patch, place, new, old)
-        reached[y + OVERLAP : y + OVERLAP + STRIDE, x + OVERLAP : x + OVERLAP + STRIDE] = True
-    pasted = np.ascontiguousarray(padded[pad:-pad, pad:-pad])
-    return torch.from_numpy(pasted), torch.from_numpy(reached[PATCH:-PATCH, PATCH:-PATCH].copy())

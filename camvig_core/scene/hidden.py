@@ -12,7 +12,7 @@ from .mattes import CLEARED, GUARD
 
 REACH = 1.2
 """A thing extends this far from its outline, in sides of the picture for a jump of 1."""
-STEEPEST, STEEPEST_GROUND = 2.5, 8.0
+STEEPEST, STEEPEST_GROUND = 2.0, 4.0
 """Disparity to a side of the picture. What rises faster from a far side stands in front of it.
 Ground comes closer down the picture faster than anything does sideways."""
 _FEWEST_PIXELS = 30
@@ -33,12 +33,12 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     body behind an arm. `side` is the picture's, in pixels."""
     lowest = _slopes_from(edges.far.where(edges.distance.abs() < 1, torch.inf), side)
     inner = edges.far - lowest > 2 * LEAST_JUMP
-    within = _within(edges, side)
+    within = within_things(edges, side)
     unknown = within | (disparity - lowest > 2 * LEAST_JUMP) & (edges.distance > -CLEARED) & inner
     layers = []
     far_side = inner & (edges.distance < 0) & (edges.distance > -CLEARED)
     if far_side.sum() > _FEWEST_PIXELS:
-        unknown |= _within(DepthEdges.of(disparity, ~inner), side)
+        unknown |= within_things(DepthEdges.of(disparity, ~inner), side)
         covered = inner & within
         middle = _continued(disparity, far_side)
         # Where a tear ends, the front is clear right up to the far side's border, and would crack.
@@ -50,8 +50,10 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     return [*layers, Hidden(background, torch.ones_like(covered), covered)]
 
 
-def _within(edges: DepthEdges, side: float) -> Tensor:
-    return (edges.distance > 0) & (edges.distance < 2 + REACH * side * (edges.near - edges.far))
+def within_things(edges: DepthEdges, side: float, beyond: float = 2) -> Tensor:
+    """(h, w) bool: the near sides of the edges, to their reach and `beyond` pixels further."""
+    reach = beyond + REACH * side * (edges.near - edges.far)
+    return (edges.distance > 0) & (edges.distance < reach)
 
 
 def _slopes_from(feet: Tensor, side: float) -> Tensor:

@@ -8,21 +8,20 @@ from torch import Tensor
 
 from ..clip import Sketch
 from ..progress import Pulse
-from ..raster import dilate, laid_over, nearest, pool, quantise, ramp, resize, shape_of
-from ..render.layers import LEAST_JUMP, Layer, cover_of
+from ..raster import dilate, laid_over, pool, quantise, ramp, resize, shape_of
+from ..render.layers import Layer, cover_of
 from .depth_edges import DepthEdges
 from .fill import filled
 from .hidden import hidden_layers
-from .matching import Hole
+from .holes import Holes, touched
 from .mattes import Mattes
+from .quilt import Hole
 from .sketch import Wish
 from .unfilled import Unfilled, cell_of
 
 KEPT_APART = (0.04, 0.08)
 """In sides of the picture: this close to a depth edge in the margin, its far side is painted from
 the background alone, so that what crosses the border cannot spread over it."""
-SUBJECT_APART = 10.0
-"""Added to the subject's disparity when patches are chosen, so that only it is painted from it."""
 HALO_DARKER, HALO_BRIGHTER = 20, 1.2
 """How far a fill may change the rim that an outline has tainted, in levels and as a ratio. A larger
 difference is the background's own texture, which would otherwise travel with the outline."""
@@ -30,11 +29,8 @@ difference is the background's own texture, which would otherwise travel with th
 
 def painted_layers(view: Unfilled, sketch: Sketch | None, pulse: Pulse) -> tuple[Layer, ...]:
     """`sketch` is that of the clip that was generated from the view's picture."""
-    size, disparity, cell = (
-        view.layout.shape,
-        view.disparity,
-        cell_of(view.layout.picture),
-    )
+    size, disparity = view.layout.shape, view.disparity
+    cell = cell_of(view.layout.picture)
     cells = size[0] // cell, size[1] // cell
     side = math.sqrt(math.prod(view.layout.picture)) * len(disparity) / size[0]
     edges, known = DepthEdges.of(disparity), pool(view.unknown, shape_of(disparity)) == 0
@@ -42,40 +38,23 @@ def painted_layers(view: Unfilled, sketch: Sketch | None, pulse: Pulse) -> tuple
     mattes = Mattes.of(view.colour, known, disparity, edges)
     *middles, background = hidden = hidden_layers(disparity, edges, side)
 
-    def touched(mask: Tensor) -> Tensor:
-        return pool((mask > 0).byte() * 255, cells) > 0
-
-    def fill(
-        known: Tensor, wanted: Tensor, goal: Tensor, of_subject: Tensor | bool, wish: Wish
-    ) -> Tensor:
-        pulse()
-        sources, sought = shown + SUBJECT_APART * subject, goal + SUBJECT_APART * of_subject
-        hole = Hole(known, wanted, known & ~outlines, sources, sought)
-        return filled(view.colour, hole, wish)
-
-    beyond_wish, behind_wish = (Wish.of(sketch, view.layout.box, cells, x) for x in (False, True))
     alphas = [resize(each.present.byte() * 255, size) for each in hidden]
     holes = [
         resize(each.covered.byte() * 255, size).maximum(alpha * mattes.tainted)
         for each, alpha in zip(hidden, alphas, strict=True)
     ]
-    margin, outlines, behind = map(touched, (view.unknown, mattes.tainted, holes[-1]))
-    shown, subject, fills = pool(disparity, cells), touched(view.subject), []
-    for middle, hole in zip(middles, holes, strict=False):
-        goal, wanted = pool(middle.disparity, cells), touched(hole)
-        alike = (shown - goal).abs() < 2 * LEAST_JUMP * goal.clamp(min=1)
-        beside = alike & ~(wanted | margin)
-        fills.append(fill(beside, wanted, goal, subject.take(nearest(beside)[1]), behind_wish))
     far_side = (edges.distance < 0) & ~dilate(background.covered, 1)
     apart = quantise(far_side * (1 - ramp(-edges.distance / side, *KEPT_APART)))
-    wanted = behind | margin & touched(apart)
-    fills.append(
-        fill(~(behind | margin), wanted, pool(background.disparity, cells), False, behind_wish)
-    )
+    masks = (touched(each, cells) for each in (view.subject, view.unknown, mattes.tainted))
+    lacking = Holes(pool(disparity, cells), *masks)
 
-    beyond = laid_over(
-        fill(~margin, margin, shown, subject, beyond_wish), fills[-1], resize(apart, size)
-    )
+    def fill(hole: Hole, behind: bool = True) -> Tensor:
+        pulse()
+        return filled(view.colour, hole, Wish.of(sketch, view.layout.box, cells, behind))
+
+    fills = [fill(lacking.middle(*each)) for each in zip(middles, holes, strict=False)]
+    fills.append(fill(lacking.background(holes[-1], apart, edges, side)))
+    beyond = laid_over(fill(lacking.beyond(), behind=False), fills[-1], resize(apart, size))
     front = laid_over(view.colour, beyond, _from_seam(view.unknown, cell))
     layers = [Layer(front, mattes.alpha, view.invented, mattes.disparity)]
     for each, alpha, hole, colour in zip(hidden, alphas, holes, fills, strict=True):

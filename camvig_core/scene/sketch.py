@@ -64,6 +64,10 @@ class Wish:
         bold = ramp(size, *BOLD)
         return (smooth + shift).clamp(0, 1), seen * (self.least_say + (1 - self.least_say) * bold)
 
+    def boldness(self, say: Tensor) -> Tensor:
+        """From 0 to 1: how far a say that `over` gave is more than a faint sketch has."""
+        return say if self.least_say == 1 else ramp(say, self.least_say, 1)
+
 
 def _variation(colours: Tensor, known: Tensor) -> Tensor:
     """(h, w, 1) the standard deviation of the known cells nearest to each."""

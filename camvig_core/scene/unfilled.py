@@ -13,6 +13,8 @@ from ..progress import Pulse
 from ..raster import (
     Shape,
     centres_in,
+    dilate,
+    erode,
     nearest,
     pool,
     quantise,
@@ -23,16 +25,18 @@ from ..raster import (
     shape_of,
     shrunk,
     spread_sideways,
+    step_height,
 )
-from ..render.layers import MOST_DISPARITY, Layout
+from ..render.layers import LEAST_JUMP, MOST_DISPARITY, Layout
 from ..render.renderer import Renderer
 from .depth_edges import sharpen
+from .lines import Lines
 
 DISPARITY_SIDE = 512
 CELLS = 128
 """Patches are matched on about this many cells to a side of the picture."""
 DYING = (0.03, 0.3)
-"""Outside what is known, depth edges run straight on, and die down over this share of the side."""
+"""Outside what is known, depth edges run on, and die down over this share of the side."""
 _LATENT = 8
 """Inpainting models crop a picture to a multiple of this."""
 
@@ -73,8 +77,12 @@ class Unfilled:
         shape = scaled(layout.shape, math.sqrt(disparity.numel() / math.prod(layout.picture)))
         points = centres_in(torch.tensor(layout.box), shape)
         inside = (points - 0.5).abs().amax(0) < 0.5
-        wide = _continued(sample(disparity, points, "nearest"), inside, layout)
+        small = scaled(layout.shape, min(1, 2 / cell_of(layout.picture)))
+        lines = Lines.of(pool(torch.from_numpy(colour), small) / 255, pool(unknown, small) == 0)
+        straight = sample(disparity, points, "nearest")
         marked = sample(torch.zeros(1, 1) if subject is None else subject, points) > 0.5
+        sources = _along_outlines(lines, inside, straight, marked)
+        wide, marked = _continued(straight.take(sources), inside, layout), marked.take(sources)
         return cls(layout, torch.from_numpy(colour), unknown, unknown, wide, marked)
 
     @classmethod
@@ -91,16 +99,31 @@ class Unfilled:
         if not known.any():  # after a cut to somewhere else entirely
             held, known, disparity = torch.ones_like(held), ~known, torch.ones(shape)
         unknown = quantise(1 - held.float())
-        disparity = _continued(sharpen(disparity.clamp(max=MOST_DISPARITY), 1), known, layout)
+        disparity = _continued(
+            sharpen(disparity.clamp(max=MOST_DISPARITY), 1).take(nearest(known)[1]), known, layout
+        )
         invented = pixels[..., 3].maximum(unknown)
         colour = pixels[..., :3].contiguous()
         return cls(layout, colour, unknown, invented, disparity, torch.zeros_like(known))
 
 
-def _continued(disparity: Tensor, known: Tensor, layout: Layout) -> Tensor:
-    shape = shape_of(disparity)
-    distance, closest = nearest(known)
-    straight, small = disparity.take(closest), scaled(shape, 1 / 4)
+def _along_outlines(lines: Lines, known: Tensor, disparity: Tensor, subject: Tensor) -> Tensor:
+    """For each pixel, the flat place of the known one that it continues. That is the closest,
+    unless a line carries an outline past it: to follow others would tear a slope."""
+    closest = nearest(known)[1]
+    lined = known | (resize(lines.sure, shape_of(known)) > 0.5)
+    sources = lines.sources(known).take(nearest(lined)[1])
+    steps = step_height(disparity, 1) > LEAST_JUMP * disparity.clamp(min=1)
+    rim = known & ~erode(known, 1) & ~steps & (dilate(subject, 1) == erode(subject, 1))
+    labels = torch.from_numpy(cv2.connectedComponents(rim.numpy().view(np.uint8))[1])
+    labels = labels.take(nearest(rim)[1])
+    across = labels.take(sources) != labels.take(closest)
+    return sources.where(across | steps.take(closest), closest)
+
+
+def _continued(straight: Tensor, known: Tensor, layout: Layout) -> Tensor:
+    shape = shape_of(straight)
+    distance, small = nearest(known)[0], scaled(shape, 1 / 4)
     smooth = spread_sideways(pool(straight, small), pool(known.float(), small))
     side = math.sqrt(math.prod(layout.picture)) * shape[0] / layout.shape[0]
     return straight.lerp(

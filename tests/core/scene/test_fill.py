@@ -1,6 +1,8 @@
+import pytest
 import torch
 
 from camvig_core.clip import Sketch
+from camvig_core.raster import centres
 
 
 def test_the_fill_stays_put_and_has_texture(studio, texture):
@@ -82,3 +84,35 @@ def test_the_subject_is_never_copied_into_the_margin(studio, texture):
         for each in (None, mask)
     )
     assert marked[:, -12:, 2].max() < 0.5 < plain[:, -12:, 2].max()
+
+
+def test_a_slanting_edge_runs_on_straight_into_the_margin(studio, texture):
+    x, y = 256 * centres((256, 256))
+    photo = 0.1 * texture(256, 256) + 0.7 * (y > 0.8 * x - 80)[..., None]
+    last = studio.film(photo, studio.move("right", 20 / 256))[0][-1].mean(2)
+    below = y - 0.8 * (x + 20) + 80
+    strip = (x > 236) & (x < 250)
+    assert last[strip & (below > 3) & (below < 8)].mean() > 0.65
+    assert last[strip & (below < -3) & (below > -8)].mean() < 0.15
+
+
+def test_a_slanting_thing_runs_on_into_the_margin_as_one(studio):
+    x, y = 256 * centres((256, 256))
+    pole = (x - 0.6 * y - 20).abs() < 10
+    photo, depth = torch.where(pole[..., None], studio.RED, studio.BLUE), 2 - 1.5 * pole
+    view = studio.scene(photo, depth=depth).key_views[0]
+    left, top = view.margins[:2]
+    row = top + 256 + 15
+    near = view.layers[0].disparity[row] > 2
+    red = view.layers[0].colour[row, :, 0] > 127
+    for found in near, red:
+        assert found.nonzero().float().mean() - left == pytest.approx(0.6 * 271 + 20, abs=3)
+
+
+def test_what_is_left_of_a_low_thing_does_not_grow_into_the_fill_behind_it(studio, texture):
+    photo, depth = studio.square(200)
+    photo = photo.where(depth[..., None] < 2, studio.BLUE * (0.5 + 0.5 * texture(200, 200)))
+    view = studio.scene(photo, depth=torch.where(depth < 2, 0.93, 1)).key_views[0]
+    behind = view.layers[-1]
+    assert not view.in_picture(behind.painted)[100, 100]
+    assert behind.colour[behind.painted == 255][:, 0].float().quantile(0.99) < 20
