@@ -14,8 +14,8 @@ TALLEST = 0.7
 """The most across its tallest depth edges, as a mean over half a side's length of them. An orbit
 of 8 degrees opens a tenth of the picture behind one this tall, and a wider fill looks made up."""
 STEEPEST = 2.0
-"""The most to a picture's height, as a mean over its steepest seventh. Whatever the network
-misses on a slope leans with it: on this one, by 20 degrees in that orbit."""
+"""The most disparity to a picture's height, as a mean over its steepest seventh. Whatever the
+network misses on a slope leans with it: on this one, by 20 degrees in that orbit."""
 _LEAST_UNIT = 0.1
 """A picture that is mostly sky may have a median of 0."""
 

@@ -1,6 +1,6 @@
-"""Drawing several frames at once on the CPU, one to a thread.
+"""Several frames or fills at once on the CPU, one to a thread.
 
-A frame is many small operations. Split across torch's threads they gain nothing, and those threads
+Each is many small operations. Split across torch's threads they gain nothing, and those threads
 spin between them on the cores that the encoder needs.
 """
 

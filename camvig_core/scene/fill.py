@@ -26,13 +26,12 @@ from .sketch import Wish
 
 COARSE = ((1, 3, 12),) * 3
 FINE = ((1, 2), (1,))
-"""The rounds in which patches settle, on the cells and on cells of half the size."""
-TEXTURE = 1.5
+"""The distances at which patches try other sources, for each round of settling: on the cells, and
+on cells of half the size."""
+TEXTURE = 2.5
 """Detail finer than this many of those half cells is the patches' own, at full size."""
-RULED = 0.6
+RULED = 0.5
 """The share of a sure line that is drawn even where no patch shows it."""
-AGREED, BROAD = 0.5, 5.0
-"""This share of the shapes over that many cells is what many good matches agree on."""
 PULL = 0.05
 """How far the patches' broad colour is drawn to the smooth continuation, at the least."""
 
@@ -45,7 +44,8 @@ def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
     size, cells, known = shape_of(picture), shape_of(hole.known), hole.known
     if not (known.any() and hole.wanted.any()):
         return picture
-    scale = min(2, size[0] // cells[0])
+    # A cell further, to where the seam is measured.
+    hole, scale = replace(hole, wanted=dilate(hole.wanted, 1)), min(2, size[0] // cells[0])
     finer = hole.finer(scale)
     fine = shape_of(finer.known)
     details = pool(picture, fine) / 255
@@ -69,14 +69,11 @@ def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
     guide = quilt.estimate[..., :3].lerp(ruled, sure)
     quilt = settled(details, finer, replace(quilt, estimate=guide), sure, FINE, scale)
 
-    covered, reached = dilate(finer.wanted, scale), dilate(hole.wanted, 1)
-    sewn = quilt.sewn(picture, covered)
+    sewn, reached = quilt.sewn(picture, finer.wanted), hole.wanted
     colours = pool(sewn, fine) / 255
-    shift = _blur_within(quilt.estimate.lerp(ruled, RULED * sure) - colours, covered, TEXTURE)
-    colours = pool(colours + shift, cells)
-    drift = AGREED * _blur_within(agreed - colours, reached, BROAD) * (1 - lined)
-    error = spread(broad - colours, reached)
-    drift += blur(say.clamp(min=PULL) * (error - drift), wish.finest)
+    shift = _blur_within(quilt.estimate.lerp(ruled, RULED * sure) - colours, finer.wanted, TEXTURE)
+    error = spread(broad - pool(colours + shift, cells), reached)
+    drift = blur(say.clamp(min=PULL) * error, wish.finest)
     # What the patches get wrong where they overlap real cells fades out from the seam.
     overlap = known & reached
     seam = spread((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))

@@ -12,9 +12,11 @@ from .mattes import CLEARED, GUARD
 
 REACH = 1.2
 """A thing extends this far from its outline, in sides of the picture for a jump of 1."""
-STEEPEST, STEEPEST_GROUND = 2.0, 4.0
+STEEPEST, STEEPEST_GROUND = 1.2, 3.0
 """Disparity to a side of the picture. What rises faster from a far side stands in front of it.
 Ground comes closer down the picture faster than anything does sideways."""
+INNER = 0.05
+"""A far side that stands this much above such slopes gets a middle layer."""
 _FEWEST_PIXELS = 30
 
 
@@ -32,9 +34,9 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     """The background, after a middle layer if the far side of some edge is not background: the
     body behind an arm. `side` is the picture's, in pixels."""
     lowest = _slopes_from(edges.far.where(edges.distance.abs() < 1, torch.inf), side)
-    inner = edges.far - lowest > 2 * LEAST_JUMP
+    inner = edges.far - lowest > INNER
     within = within_things(edges, side)
-    unknown = within | (disparity - lowest > 2 * LEAST_JUMP) & (edges.distance > -CLEARED) & inner
+    unknown = within | (disparity - lowest > INNER) & (edges.distance > -CLEARED) & inner
     layers = []
     far_side = inner & (edges.distance < 0) & (edges.distance > -CLEARED)
     if far_side.sum() > _FEWEST_PIXELS:

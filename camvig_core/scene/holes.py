@@ -33,7 +33,7 @@ class Holes:
     subject: Tensor
     margin: Tensor
     outlines: Tensor
-    """The last three are boolean."""
+    """Boolean, as are the two above: where a depth edge has mixed the picture's colours."""
 
     def beyond(self) -> Hole:
         """The margin's. Outlines may be copied, since some run on across it."""

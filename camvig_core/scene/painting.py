@@ -10,12 +10,12 @@ from ..clip import Sketch
 from ..progress import Pulse
 from ..raster import dilate, laid_over, pool, quantise, ramp, resize, shape_of
 from ..render.layers import Layer, cover_of
+from ..render.workers import in_order, worker_count
 from .depth_edges import DepthEdges
 from .fill import filled
 from .hidden import hidden_layers
 from .holes import Holes, touched
 from .mattes import Mattes
-from .quilt import Hole
 from .sketch import Wish
 from .unfilled import Unfilled, cell_of
 
@@ -48,14 +48,18 @@ def painted_layers(view: Unfilled, sketch: Sketch | None, pulse: Pulse) -> tuple
     masks = (touched(each, cells) for each in (view.subject, view.unknown, mattes.tainted))
     lacking = Holes(pool(disparity, cells), *masks)
 
-    def fill(hole: Hole, behind: bool = True) -> Tensor:
+    beyond, behind = (Wish.of(sketch, view.layout.box, cells, x) for x in (False, True))
+    jobs = [(lacking.beyond(), beyond)]
+    jobs += [(lacking.middle(*each), behind) for each in zip(middles, holes, strict=False)]
+    jobs += [(lacking.background(holes[-1], apart, edges, side), behind)]
+    pulse()
+    fills = []
+    for fill in in_order(lambda job: filled(view.colour, *job), jobs, worker_count()):
         pulse()
-        return filled(view.colour, hole, Wish.of(sketch, view.layout.box, cells, behind))
+        fills.append(fill)
 
-    fills = [fill(lacking.middle(*each)) for each in zip(middles, holes, strict=False)]
-    fills.append(fill(lacking.background(holes[-1], apart, edges, side)))
-    beyond = laid_over(fill(lacking.beyond(), behind=False), fills[-1], resize(apart, size))
-    front = laid_over(view.colour, beyond, _from_seam(view.unknown, cell))
+    margin = laid_over(fills.pop(0), fills[-1], resize(apart, size))
+    front = laid_over(view.colour, margin, _from_seam(view.unknown, cell))
     layers = [Layer(front, mattes.alpha, view.invented, mattes.disparity)]
     for each, alpha, hole, colour in zip(hidden, alphas, holes, fills, strict=True):
         colour = laid_over(front, colour, hole)

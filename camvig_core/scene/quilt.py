@@ -64,7 +64,8 @@ class Quilt:
 
     def sewn(self, picture: Tensor, wanted: Tensor) -> Tensor:
         """The (H, W, 3) uint8 picture, with the patches' own pixels on the tiles that have any of
-        the (h, w) wanted cells. A tile must be a whole number of pixels wide."""
+        the (h, w) wanted cells. All the patches on those must have sources, and a tile must be a
+        whole number of pixels wide."""
         size, cell = shape_of(picture), len(picture) / len(wanted)
         side, tiles = round(STRIDE * cell), tiled(wanted).any(2).nonzero()
         spare = (0, -size[0] % side), (0, -size[1] % side), (0, 0)

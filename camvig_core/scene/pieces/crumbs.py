@@ -10,7 +10,7 @@ from ...raster import spread
 from ..depth_edges import LEAST_JUMP
 
 LEDGE = 2
-"""In pixels, to each side. A narrower gap or ledge goes with what is nearer."""
+"""In pixels. A gap up to twice as wide closes, and a ledge this wide goes with what is nearer."""
 LARGEST = 0.002
 """Share of the picture. A smaller region with tears all round is a speck, and joins the
 nearest of its neighbours."""

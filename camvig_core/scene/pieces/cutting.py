@@ -89,7 +89,7 @@ def cut(
     )
     levels = moments[:, 0, 3] / moments[:, 0, 0]
     limbs = limbs_of(levels, pieces, areas, borders, (marked == 0) & (not exact))
-    cuts = (cuts | limbs.outlines) & ~limbs.necks
+    cuts = cuts & ~limbs.necks | limbs.outlines
     within = (first == second) & ~cuts
     inner_joins, stiffness = stiffness_of(pieces, moments, whole, marked > 0)[:, borders.cells[0]]
     levelling = np.where(np.bincount(pieces, areas) < SMALL_THING, UPRIGHT, LEVELLING)[pieces]

@@ -12,7 +12,7 @@ from ..depth_edges import LEAST_JUMP
 from .cells import Borders
 
 LARGEST = 0.012
-"""Share of the picture."""
+"""Share of the picture. The network can judge a larger piece by itself."""
 FREE = 0.45
 """The least share of its outline along which it stands before something."""
 NECK = 0.4
@@ -55,6 +55,6 @@ def limbs_of(
         lack, lead = (np.average(leads, weights=lengths * each) for each in (neck, before))
         if lead > HALFWAY * (lead - lack):
             levels[own], found[own] = means[piece] - lack, True
-            necks[around] = neck
+            necks[around] |= neck
             outlines[around] = ~neck & (leads - lack > LEAST_JUMP)
-    return Limbs(found, necks, outlines)
+    return Limbs(found, necks, outlines & ~necks)

@@ -23,6 +23,8 @@ GRAIN, BOLD = 4.0, 10.0
 """In the backdrop's own median contrast: what a tip's pixels need, and what its boldest need."""
 CRISP = 0.6
 """The share of its contrast that it must gain within a pixel. Clouds and shadows are softer."""
+THICKEST = 4
+"""In pixels, from its middle. What is thicker may be a window or a sign behind."""
 GAP = 3
 """Pixels to each side over which its specks are joined up."""
 LARGEST = 0.012
@@ -47,11 +49,13 @@ class _FarSide:
     near: np.ndarray
     """The disparity of that near side."""
     contrast: np.ndarray
+    """The photo's difference from the backdrop."""
     grain: np.ndarray
-    """With the backdrop, and the median of that round about."""
+    """The backdrop's own median contrast round about."""
     sharpness: np.ndarray
+    """How fast the photo changes."""
     creases: np.ndarray
-    """How fast the photo changes, and how fast the backdrop does."""
+    """How fast the backdrop does."""
 
     @classmethod
     def of(cls, edges: DepthEdges, lab: np.ndarray) -> "_FarSide":
@@ -70,13 +74,14 @@ class _FarSide:
         return _FarSide(*(each[box] for each in vars(self).values()))
 
     def stands_alone(self, part: np.ndarray, away: np.ndarray, loose: np.ndarray) -> bool:
-        """Whether the part, from which each pixel is `away`, is bold and crisp, and is neither one
-        of many among the `loose` pixels nor joined to anything behind."""
+        """Whether the part, from which each pixel is `away`, is bold, thin and crisp, and neither
+        one of many among the `loose` pixels nor joined to anything behind."""
         strength, sharpness = (np.quantile(x[part], 0.75) for x in (self.contrast, self.sharpness))
         rim, around = away <= RIM, self.contrast[loose & (away < ROOM)]
         crease = self.creases[rim & (self.outside > TAINTED)].max(initial=0)
         return bool(
             strength >= BOLD * np.median(self.grain[part])
+            and not cv2.erode(part.view(np.uint8), disc(THICKEST)).any()
             and sharpness >= CRISP * strength
             and (around > strength / 2).sum() <= CLUTTER * len(around)
             and crease <= min(CREASE, strength / 2 + FAINTEST)
@@ -85,7 +90,7 @@ class _FarSide:
 
 
 def with_tips(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) -> np.ndarray:
-    """(H, W) disparity, in which each is as near as its owner. What is `marked` has a known
+    """(H, W) disparity, in which each tip is as near as its owner. What is `marked` has a known
     outline, and gains none."""
     edges = DepthEdges.of(torch.from_numpy(disparity))
     if not ((edges.distance < -TAINTED).any() and (edges.distance > 0).any()):

@@ -3,6 +3,9 @@ import torch
 
 from camvig_core.clip import Sketch
 from camvig_core.raster import centres
+from camvig_core.scene.fill import filled
+from camvig_core.scene.quilt import Hole
+from camvig_core.scene.sketch import Wish
 
 
 def test_the_fill_stays_put_and_has_texture(studio, texture):
@@ -116,3 +119,13 @@ def test_what_is_left_of_a_low_thing_does_not_grow_into_the_fill_behind_it(studi
     behind = view.layers[-1]
     assert not view.in_picture(behind.painted)[100, 100]
     assert behind.colour[behind.painted == 255][:, 0].float().quantile(0.99) < 20
+
+
+@pytest.mark.parametrize("start", range(30, 34))
+def test_nothing_but_its_sources_colours_a_fill_wherever_the_hole_lies(start):
+    picture, level = torch.full((256, 256, 3), 60, dtype=torch.uint8), torch.ones(64, 64)
+    wanted, corner = torch.zeros(2, 64, 64, dtype=torch.bool)
+    wanted[start : start + 12, start : start + 12], corner[:8, :8], picture[:32, :32] = 1, 1, 255
+    hole = Hole(~(wanted | corner), wanted, ~(wanted | corner), level, level)
+    fill = filled(picture, hole, Wish.of(None, (0, 0, 1, 1), (64, 64), True))
+    assert (fill[4 * start :, 4 * start :][:48, :48] == 60).all()
