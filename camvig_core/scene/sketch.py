@@ -21,6 +21,9 @@ PLAIN = (0.003, 0.012)
 INSISTENT = (0.1, 0.16)
 """Beside a backdrop that varies less than the first range, a tint is a stain, unless it departs by
 the second: a mean over "nothing" and "something" is a smudge, which neither would be."""
+COLOURED = (0.002, 0.006)
+"""Over this range of mean distance from grey, a photo comes to take a tint's hue. Each cell tints
+one channel, which would stain a black-and-white one."""
 _FADING = 0.004
 
 
@@ -60,7 +63,8 @@ class Wish:
         size = (power / area.clamp(min=0.05)).sqrt()[..., None]
         if self.least_say < 1:
             allowed = ramp(_variation(smooth, known), *PLAIN).maximum(ramp(size, *INSISTENT))
-            shift, seen = shift * allowed, seen * allowed
+            coloured = ramp((smooth - smooth.mean(-1, True))[known].abs().mean(), *COLOURED)
+            shift, seen = shift.mean(-1, True).lerp(shift, coloured) * allowed, seen * allowed
         bold = ramp(size, *BOLD)
         return (smooth + shift).clamp(0, 1), seen * (self.least_say + (1 - self.least_say) * bold)
 

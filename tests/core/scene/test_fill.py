@@ -129,3 +129,13 @@ def test_nothing_but_its_sources_colours_a_fill_wherever_the_hole_lies(start):
     hole = Hole(~(wanted | corner), wanted, ~(wanted | corner), level, level)
     fill = filled(picture, hole, Wish.of(None, (0, 0, 1, 1), (64, 64), True))
     assert (fill[4 * start :, 4 * start :][:48, :48] == 60).all()
+
+
+def test_a_black_and_white_photo_takes_no_hue_from_a_tint(studio, texture):
+    tint = torch.tensor([0.2, 0.0, 0.2]).repeat(256, 256, 1)
+    studio.sketch = Sketch(0.5 + tint, torch.ones(256, 256), tint)
+    hues = []
+    for photo in texture(100, 100)[..., [0, 0, 0]], texture(100, 100):
+        red, green, _ = studio.film(photo, studio.move("right", 0.2))[0][-1, :, 90:].unbind(2)
+        hues.append((red - green).mean())
+    assert hues[0].abs() < 0.005 and hues[1] > 0.1
