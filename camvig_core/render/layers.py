@@ -14,8 +14,6 @@ from ..raster import Shape, shape_of
 MOST_DISPARITY = 20.0
 LEAST_JUMP = 0.06
 """The smallest step in disparity that tears open. Smaller ones stretch."""
-HALO = 2
-"""Pixels of disparity by which lenses and JPEG smear an outline further than any matte shows."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..camera.pinhole import Box
-from .layers import HALO, LEAST_JUMP, KeyView, Layer
+from .layers import LEAST_JUMP, KeyView, Layer
 
 TOLERANCE = 2 / 3 * LEAST_JUMP
 """Disparities this close are one surface's."""
@@ -68,7 +68,7 @@ class Points:
             chosen |= (swelling > 1.2) & (clearance(layer) == 1)
             chosen[::step, ::step] = True
             shown = cv2.resize(layer.alpha.numpy(), size, interpolation=cv2.INTER_AREA)
-            chosen &= cv2.dilate(shown, np.ones((3, 3)), iterations=max(step, HALO)) > 0
+            chosen &= cv2.dilate(shown, None, iterations=step) > 0  # type: ignore[call-overload]
             y, x = np.add(np.nonzero(chosen[top:bottom, left:right]), [[top], [left]])
             places = (np.stack([x, y]) + 0.5) * pixel[:, None] + extent[0, :, None]
             slopes = np.stack([across[y, x], down[y, x]]) / pixel[:, None]

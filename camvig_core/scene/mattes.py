@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from ..raster import blur, dilate, pool, ramp, resize, sample, scaled, shape_of
-from ..render.layers import HALO
 from .depth_edges import DepthEdges
 
 FRINGE = 5.5
@@ -53,7 +52,9 @@ class Mattes:
         carried = dilate(shown, GUARD) & outside & (distance > -CLEARED)
         cleared = dilate(carried, GUARD) & outside | band & ~outside
         alpha = matte.where(resize(cleared.byte() * 255, size) > 127, 255)
-        tainted = dilate(matte, round(HALO * size[0] / shape[0])) > 0
+        # Lenses and JPEG smear an outline a little further than any matte shows.
+        halo = max(1, round(size[0] / shape[0]))
+        tainted = dilate(matte, halo) > 0
         # Smaller jumps stretch, and must do so over a few pixels.
         smooth = disparity.lerp(blur(disparity, 1.2), ramp(distance.abs(), 3, 6))
         return cls(alpha, tainted, edges.near.where(carried, smooth))
