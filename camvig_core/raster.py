@@ -93,6 +93,11 @@ def blur(image: Tensor, sigma: float) -> Tensor:
     return _like(cv2.GaussianBlur(image.numpy(), (side, side), sigma, borderType=border), image)
 
 
+def mean_about(values: Tensor, weights: Tensor, sigma: float) -> Tensor:
+    """A blur in which each pixel counts by its weight."""
+    return blur(values * weights, sigma) / blur(weights, sigma).clamp(min=1e-6)
+
+
 def nearest(marked: Tensor) -> tuple[Tensor, Tensor]:
     """Each pixel's distance to the closest marked one, and that one's flat index; 0 if none is."""
     distance, label = cv2.distanceTransformWithLabels(

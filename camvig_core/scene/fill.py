@@ -11,6 +11,7 @@ from ..raster import (
     blur,
     dilate,
     erode,
+    mean_about,
     pool,
     quantise,
     resize,
@@ -71,7 +72,8 @@ def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
 
     sewn, reached = quilt.sewn(picture, finer.wanted), hole.wanted
     colours = pool(sewn, fine) / 255
-    shift = _blur_within(quilt.estimate.lerp(ruled, RULED * sure) - colours, finer.wanted, TEXTURE)
+    aim = quilt.estimate.lerp(ruled, RULED * sure)
+    shift = mean_about(aim - colours, finer.wanted.float()[..., None], TEXTURE)
     error = spread(broad - pool(colours + shift, cells), reached)
     drift = blur(say.clamp(min=PULL) * error, wish.finest)
     # What the patches get wrong where they overlap real cells fades out from the seam.
@@ -79,12 +81,6 @@ def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
     seam = spread((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))
     shift = resize((255 * (shift + resize(drift + seam, fine))).round().short(), size)
     return torch.from_numpy(cv2.add(sewn.numpy(), shift.numpy(), dtype=cv2.CV_8U))
-
-
-def _blur_within(values: Tensor, mask: Tensor, sigma: float) -> Tensor:
-    """(h, w, c) values, blurred without what lies outside the (h, w) mask."""
-    weight = mask.float()[..., None]
-    return blur(values * weight, sigma) / blur(weight, sigma).clamp(min=1e-3)
 
 
 def _grain(picture: Tensor, known: Tensor) -> Tensor:

@@ -51,7 +51,8 @@ class Holes:
     def background(self, hole: Tensor, beyond: Tensor, edges: DepthEdges, side: float) -> Hole:
         """It continues the far sides of the edges, into the hole and the part of the margin that
         `beyond` marks. `side` is the picture's, in pixels of the edges' maps."""
-        behind, beside = self._touched(hole), (-edges.distance / (BESIDE * side) - 0.5).abs() < 0.5
+        behind = self._touched(hole)
+        beside = (edges.distance < 0) & (edges.distance > -BESIDE * side)
         things = self._touched(within_things(edges, side, FOREIGN * side))
         things |= self.subject & ~self._touched(beside)
         near = self._touched(edges.distance > 0)

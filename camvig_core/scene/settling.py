@@ -47,10 +47,8 @@ def settled(
     distances from its own. `features` is (h, w, c) in 0..1, on cells `scale` times as fine as
     those on which separation is costed.
     """
-    sewing, generator = (
-        _Sewing(features, hole, start, sure, scale),
-        torch.Generator().manual_seed(0),
-    )
+    sewing = _Sewing(features, hole, start, sure, scale)
+    generator = torch.Generator().manual_seed(0)
     every = of_patches(hole.wanted).nonzero()
     # Those of one batch never overlap, so each sees what its neighbours chose.
     batches = [batch for each in QUARTERS if len(batch := every[(every % 2 == each).all(1)])]

@@ -7,8 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...raster import blur, dilate, erode, pool, quantise, ramp, resize, shape_of, spread
-from .regions import SIDE, mean_about
+from ...raster import (
+    blur,
+    dilate,
+    erode,
+    mean_about,
+    pool,
+    quantise,
+    ramp,
+    resize,
+    shape_of,
+    spread,
+)
+from .regions import SIDE
 
 SURE = 0.5
 THIN = 0.006

@@ -9,7 +9,18 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 from torch import Tensor
 
-from ...raster import blur, centres, dilate, erode, pool, ramp, resize, sample, shape_of, shrunk
+from ...raster import (
+    centres,
+    dilate,
+    erode,
+    mean_about,
+    pool,
+    ramp,
+    resize,
+    sample,
+    shape_of,
+    shrunk,
+)
 
 SIDE = 160
 """Regions are found on the area of this square."""
@@ -86,10 +97,6 @@ def moving_region(picture: Tensor, disparity: Tensor, cells: Tensor) -> Tensor:
     chance = Voters.of(traits, moves, 1 + CAUTION * (1 - moves)).chance(traits) * free
     region = _cohering(chance, traits[..., [0, 1, 2, -1]]) * free
     return region * ramp(resize(dilate(cells, 1).float(), shape), 0.3, 1)
-
-
-def mean_about(values: Tensor, weights: Tensor, sigma: float) -> Tensor:
-    return blur(values * weights, sigma) / blur(weights, sigma).clamp(min=1e-6)
 
 
 def _detail(picture: Tensor) -> Tensor:

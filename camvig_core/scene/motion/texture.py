@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...raster import nearest, pool, ramp, resize, shape_of, spread
-from .regions import SIDE, mean_about
+from ...raster import mean_about, nearest, pool, ramp, resize, shape_of, spread
+from .regions import SIDE
 
 ROWS, SKY, WATER = (0.3, 0.0), (0.07, 0.07), (0.0, 0.02)
 """Across and down, in sides of the picture: what is smooth over this much stays. Reflections are
