@@ -21,10 +21,10 @@ from camvig_core import CameraPath, CamViGPipeline, DepthMap, Finish, Video
 from camvig_core.camera.pinhole import Cameras
 from camvig_core.camera.projection import camera_flow, focal_lengths
 from camvig_core.depth_file import read_depth
-from camvig_core.flow import track
+from camvig_core.image.flow import track
+from camvig_core.image.raster import centres, dilate, erode, resize, sample, shape_of
+from camvig_core.io.photo import read_photo
 from camvig_core.models.tokenizers.digits import video_digits
-from camvig_core.photo import read_photo
-from camvig_core.raster import centres, dilate, erode, resize, sample, shape_of
 
 UNIT_FOV = math.degrees(2 * math.atan(0.5))
 """The focal length is then the width, so that a slide moves the median depth by its amount."""

@@ -21,10 +21,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from camvig_core import CameraPath, CamViGPipeline, Sampling
+from camvig_core.io.photo import to_bytes
 from camvig_core.models.transformer import decoding
 from camvig_core.models.transformer.model import Prompt, TransformerConfig, VideoTransformer
 from camvig_core.models.transformer.sampling import sample
-from camvig_core.photo import to_bytes
 from camvig_core.video_file import write_video
 
 HERE = Path(__file__).parent

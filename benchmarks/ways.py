@@ -12,14 +12,14 @@ from pictures import PAN, PAPERS_MOVES, move, photos_in, psnr, true_pan
 from torch import Tensor
 
 from camvig_core import CamViGPipeline, Sampling
+from camvig_core.build.motion import motion_of
 from camvig_core.camera.projection import camera_flow, focal_lengths
 from camvig_core.clip import GRID, SIZE
+from camvig_core.image.raster import pool
+from camvig_core.io.photo import read_photo
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.base import Anchor
 from camvig_core.models.transformer.model import Prompt, VideoTransformer
-from camvig_core.photo import read_photo
-from camvig_core.raster import pool
-from camvig_core.scene.motion.field import motion_of
 
 CENTRAL = Sampling(temperature=0)
 LAYERS = {

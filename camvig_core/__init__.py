@@ -4,12 +4,12 @@ from .camera.path import CameraPath
 from .errors import CamViGError
 from .models.transformer.sampling import Sampling
 from .pipeline import CamViGPipeline
+from .render.looks.look import Look
+from .render.shot import Shot
+from .render.video import Video
+from .scene.depth_map import DepthMap
 from .scene.finish import Finish
-from .scene.look import Look
-from .scene.own_depth import DepthMap
 from .scene.scene import Scene
-from .scene.shot import Shot
-from .scene.video import Video
 from .shots.plan import Plan
 
 __all__ = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from .raster import blur, dilate, step_height
+from .image.raster import blur, dilate, step_height
 from .render.layers import LEAST_JUMP
 
 DEEPEST = 1.5

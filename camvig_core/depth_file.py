@@ -11,7 +11,7 @@ from PIL import Image, UnidentifiedImageError
 from torch import Tensor
 
 from .errors import CamViGError
-from .photo import (
+from .io.photo import (
     DEEP_MODES,
     check_pixels,
     decoder,

@@ -12,12 +12,20 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from .build.building import SceneBuilder, picture_of
+from .build.motion import motion_of
+from .build.parallax import probes, solved_disparity
+from .build.shape import shape_from
+from .build.unfilled import DISPARITY_SIDE
 from .camera.branches import branches_of
 from .camera.path import DEFAULT_FRAMES, CameraPath
+from .camera.segments import segments_of
 from .clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE, NativeClip
 from .depth_estimate import DepthEstimate
 from .devices import best_device
 from .errors import CamViGError
+from .image.raster import centres, quantise, sample, shape_of, shrunk
+from .io.photo import to_tensor
 from .memory import require_drawing_memory, require_video_memory
 from .models import checkpoint as checkpoints
 from .models.hub import checkpoint_file
@@ -25,24 +33,16 @@ from .models.model import CamViG
 from .models.outside_depth import OutsideDepth
 from .models.tokenizers.base import Anchor, squashed
 from .models.transformer.sampling import Sampling
-from .photo import to_tensor
 from .progress import Progress, Steps, unheard
-from .raster import centres, quantise, sample, shape_of, shrunk
-from .scene.building import SceneBuilder, picture_of
+from .render.framing import sized
+from .render.shot import Shot
+from .render.video import Video
+from .scene.depth_map import DepthMap, disparity_from
 from .scene.finish import Finish
-from .scene.framing import sized
-from .scene.motion.field import motion_of
-from .scene.own_depth import DepthMap, disparity_from
-from .scene.parallax import probes, solved_disparity
 from .scene.reach import refuse_circling
 from .scene.scene import FINISH, Scene, still_if_none
-from .scene.segments import segments_of
-from .scene.shape import shape_from
-from .scene.shot import Shot
 from .scene.survey import Survey
 from .scene.transparency import is_bordered
-from .scene.unfilled import DISPARITY_SIDE
-from .scene.video import Video
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")

@@ -13,10 +13,10 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from .atomic import replacing
 from .errors import CamViGError
-from .frame_folder import check_folder, replacing_frames
-from .photo import to_bytes
+from .io.atomic import replacing
+from .io.frame_folder import check_folder, replacing_frames
+from .io.photo import to_bytes
 
 DEFAULT_FPS = 24.0
 MAX_FPS = 240

@@ -13,7 +13,7 @@ from PIL import Image, ImageSequence
 from torch import Tensor
 
 from .errors import CamViGError
-from .photo import read_photo, to_bytes, to_tensor
+from .io.photo import read_photo, to_bytes, to_tensor
 
 MAX_READ_FRAMES = 10_000
 

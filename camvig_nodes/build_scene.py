@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from ..camvig_core import CameraPath, Finish
-from ..camvig_core.photo import default_size
+from ..camvig_core.io.photo import default_size
 from . import host
 from .building import TOKENS_INPUT, TRANSPARENCY_INPUT, scenes_of
 from .depth_inputs import DEPTH, METRIC, NEAR

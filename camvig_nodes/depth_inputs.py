@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ..camvig_core import CamViGError, DepthMap
 from ..camvig_core.depth_file import to_depth
-from ..camvig_core.scene.own_depth import NEAR_ENDS
+from ..camvig_core.scene.depth_map import NEAR_ENDS
 from .inputs import choice, socket, toggle
 
 NOT_CHOSEN = "not chosen"

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from ..camvig_core import CameraPath, Finish, Look, Scene
 from ..camvig_core.camera.path import DEFAULT_FRAMES
+from ..camvig_core.io.photo import video_size
 from ..camvig_core.memory import (
     gpu_drawing_bytes,
     require_drawing_memory,
     require_video_memory,
     video_bytes,
 )
-from ..camvig_core.photo import video_size
-from ..camvig_core.render.shutter import MOST_MOMENTS
+from ..camvig_core.render.looks.shutter import MOST_MOMENTS
 from ..camvig_core.scene.finish import MAX_SCENE_MOTION
 from . import host
 from .images import masks_for

@@ -13,8 +13,8 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ..camvig_core import CamViGError
-from ..camvig_core.atomic import replacing
-from ..camvig_core.photo import to_bytes
+from ..camvig_core.io.atomic import replacing
+from ..camvig_core.io.photo import to_bytes
 
 try:
     import folder_paths

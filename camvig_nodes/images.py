@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from ..camvig_core import CamViGError
-from ..camvig_core.photo import to_tensor
-from ..camvig_core.raster import resize, shape_of
+from ..camvig_core.image.raster import resize, shape_of
+from ..camvig_core.io.photo import to_tensor
 
 
 def as_batch(name: str, images: Tensor) -> Tensor:

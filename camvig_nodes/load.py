@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from ..camvig_core import CamViGError, CamViGPipeline
+from ..camvig_core.io.tensor_file import DamagedFile, TensorFile
 from ..camvig_core.models.checkpoint import BUNDLED, load
 from ..camvig_core.models.dino import BACKBONES
 from ..camvig_core.models.outside_depth import OutsideDepth
-from ..camvig_core.tensor_file import DamagedFile, TensorFile
 from . import host
 from .inputs import MODEL, Inputs, choice, socket
 

@@ -1,6 +1,6 @@
 """Motion blur."""
 
-from ..camvig_core.scene.look import MAX_SHUTTER
+from ..camvig_core.render.looks.look import MAX_SHUTTER
 from .inputs import Inputs, number
 from .look_node import LOOK_INPUT, LookNode
 

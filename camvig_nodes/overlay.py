@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from ..camvig_core import CamViGError
-from ..camvig_core.scene.look import FARTHEST_OVERLAY
+from ..camvig_core.render.looks.look import FARTHEST_OVERLAY
 from .images import as_batch, with_transparency
 from .inputs import Inputs, number, socket
 from .look_node import LOOK_INPUT, LookNode

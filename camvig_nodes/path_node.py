@@ -12,7 +12,7 @@ from ..camvig_core.camera.moves import AHEAD, Point
 from ..camvig_core.camera.path import DEFAULT_FOV
 from ..camvig_core.camera.preview import preview
 from ..camvig_core.camera.style import LOOPS
-from ..camvig_core.photo import to_tensor
+from ..camvig_core.io.photo import to_tensor
 from .images import as_batch
 from .inputs import PATH, POINT, Inputs, choice, integer, number, socket
 from .pick_point import PickedPoint

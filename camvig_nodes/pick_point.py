@@ -10,13 +10,13 @@ from PIL import Image
 from torch import Tensor
 
 from ..camvig_core import Finish
+from ..camvig_core.build.building import picture_of
+from ..camvig_core.build.shape import shape_from
 from ..camvig_core.camera.moves import Point
 from ..camvig_core.camera.pivot import depth_at, pivot_at
 from ..camvig_core.depth_estimate import DepthEstimate
-from ..camvig_core.photo import to_bytes, to_tensor
-from ..camvig_core.raster import quantise
-from ..camvig_core.scene.building import picture_of
-from ..camvig_core.scene.shape import shape_from
+from ..camvig_core.image.raster import quantise
+from ..camvig_core.io.photo import to_bytes, to_tensor
 from ..camvig_core.scene.survey import Survey
 from .depth_inputs import DEPTH, METRIC, NEAR
 from .images import as_batch

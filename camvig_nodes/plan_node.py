@@ -11,7 +11,7 @@ from ..camvig_core.camera.limits import MAX_FOV
 from ..camvig_core.camera.path import DEFAULT_FOV
 from ..camvig_core.camera.preview import preview
 from ..camvig_core.camera.style import LOOPS
-from ..camvig_core.photo import to_tensor
+from ..camvig_core.io.photo import to_tensor
 from ..camvig_core.shots.checks import parse_ratio
 from . import host
 from .depth_inputs import DEPTH, METRIC, NEAR

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ..camvig_core import CamViGError, Scene
 from ..camvig_core.camera.limits import check_range
-from ..camvig_core.raster import resize, shape_of
+from ..camvig_core.image.raster import resize, shape_of
 from ..camvig_core.scene.plates import SAME_ASPECT, Plate
 from .inputs import SCENE_INPUT, Inputs, number, text
 

@@ -1,6 +1,6 @@
 """Two eyes, side by side."""
 
-from ..camvig_core.scene.look import MAX_STEREO
+from ..camvig_core.render.looks.look import MAX_STEREO
 from .inputs import Inputs, number
 from .look_node import LOOK_INPUT, LookNode
 

@@ -6,7 +6,7 @@ import torch
 from hypothesis import settings
 
 from camvig_core import CamViGPipeline
-from camvig_core.photo import read_photo
+from camvig_core.io.photo import read_photo
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")

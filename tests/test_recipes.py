@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from camvig_core import CamViGPipeline, cli
-from camvig_core.photo import write_picture
+from camvig_core.io.photo import write_picture
 from camvig_core.video_reading import read_video
 
 PAGE = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text(encoding="utf-8")

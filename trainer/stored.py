@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from camvig_core.atomic import replacing
 from camvig_core.errors import CamViGError
+from camvig_core.io.atomic import replacing
 
 VERSION = 1
 

@@ -8,15 +8,16 @@ import torch
 from torch import Tensor
 
 from ..errors import CamViGError
+from ..image.raster import pixel_centres
+from ..io.photo import to_tensor
 from ..memory import free_bytes, require_video_memory
-from ..photo import to_tensor
 from ..progress import Progress, unheard
 from . import formats
 from .formats import cameractrl
 from .formats.records import WIDESCREEN
 from .limits import check_aspect, check_frames, check_range, check_size
 from .path import CameraPath
-from .projection import focal_lengths, pixel_centres, rays_through
+from .projection import focal_lengths, rays_through
 
 WAN_GROUP = 4  # frames to one of Wan's latent frames
 WAN_STEP = 16  # pixels

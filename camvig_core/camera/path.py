@@ -11,8 +11,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ..atomic import replacing
 from ..errors import CamViGError
+from ..io.atomic import replacing
 from . import formats
 from . import poses as geometry
 from .formats.records import WIDESCREEN, Track

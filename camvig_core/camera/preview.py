@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..canvas import FAINT_INK, Canvas
+from ..image.canvas import FAINT_INK, Canvas
 from .formats.records import WIDESCREEN
 from .moves import AHEAD, Point
 from .path import CameraPath

@@ -6,18 +6,13 @@ Axes are OpenCV's. Disparity is inverse z-depth, so the sky is 0 and needs no sp
 import torch
 from torch import Tensor
 
+from ..image.raster import pixel_centres
+
 
 def focal_lengths(fov: Tensor, aspect: float) -> Tensor:
     """(..., 2) fx over width and fy over height, from horizontal degrees and width over height."""
     fx = 0.5 / torch.tan(torch.deg2rad(fov) / 2)
     return torch.stack([fx, fx * aspect], -1)
-
-
-def pixel_centres(height: int, width: int, device: torch.device | None = None) -> Tensor:
-    """(height, width, 2) x and y of every pixel's centre."""
-    x = (torch.arange(width, device=device) + 0.5) / width
-    y = (torch.arange(height, device=device) + 0.5) / height
-    return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
 
 
 def rays_through(points: Tensor, focal: Tensor) -> Tensor:

@@ -10,12 +10,12 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from ..atomic import replacing
 from ..camera.limits import check_range
 from ..errors import CamViGError
-from ..photo import reading
+from ..io.atomic import replacing
+from ..io.photo import reading
+from ..io.reel import Reel
 from ..pipeline import CamViGPipeline
-from ..reel import Reel
 from ..video_file import check_output, write_video
 from ..video_reading import VideoFile
 from .files import check_distinct, inputs_of, pictures_in, writing

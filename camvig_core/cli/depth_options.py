@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ..depth_file import read_depth
 from ..errors import CamViGError
-from ..mask_file import read_mask
+from ..io.mask_file import read_mask
+from ..scene.depth_map import NEAR_ENDS, DepthMap
 from ..scene.finish import MAX_DEPTH_STRENGTH, Finish
-from ..scene.own_depth import NEAR_ENDS, DepthMap
 from .source import Source
 
 

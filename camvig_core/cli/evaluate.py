@@ -6,8 +6,8 @@ import math
 from pathlib import Path
 
 from ..errors import CamViGError
+from ..io.photo import write_picture
 from ..metrics.evaluate import evaluate
-from ..photo import write_picture
 from ..video_file import DEFAULT_FPS
 from ..video_reading import VideoFile
 from .camera_options import SOURCES, add_camera_options, check_needs, path_from

@@ -9,10 +9,10 @@ from tqdm import tqdm
 from ..camera.path import CameraPath
 from ..errors import CamViGError
 from ..models.transformer.sampling import Sampling
+from ..render.framing import as_drawn
+from ..render.shot import Shot
 from ..scene.finish import Finish
-from ..scene.framing import as_drawn
 from ..scene.reach import REBUILD, refuse_circling
-from ..scene.shot import Shot
 from ..video_file import check_output, names_folder, write_video, write_videos
 from .depth_options import shaping_from
 from .files import check_distinct, inputs_of

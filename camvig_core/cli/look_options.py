@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import CamViGError
-from ..photo import opened, to_tensor
+from ..io.photo import opened, to_tensor
+from ..render.looks.look import DEFAULT_BLUR, Look, Point
 from ..scene.finish import Finish
-from ..scene.look import DEFAULT_BLUR, Look, Point
 from ..shots.checks import parse_numbers
 
 

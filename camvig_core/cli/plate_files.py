@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from ..errors import CamViGError
-from ..photo import opened, to_bytes, to_tensor, upright, write_picture
-from ..raster import resize, shape_of
+from ..image.raster import resize, shape_of
+from ..io.photo import opened, to_bytes, to_tensor, upright, write_picture
 from ..scene.plates import Plate
 from .files import check_writable, pictures_in
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from torch import Tensor
 
 from ..errors import CamViGError
-from ..photo import opened, orientation_of, to_tensor
+from ..io.photo import opened, orientation_of, to_tensor
 from ..scene.scene import Scene
 from .model_options import SAMPLING_OPTIONS, WEIGHT_OPTIONS
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ..camera.path import DEFAULT_FRAMES, CameraPath
 from ..errors import CamViGError
-from ..mask_file import read_mask
-from ..photo import DEFAULT_LONG_SIDE, default_size, video_size
+from ..io.mask_file import read_mask
+from ..io.photo import DEFAULT_LONG_SIDE, default_size, video_size
 from ..scene.finish import Finish
 from ..shots.checks import parse_ratio
 from ..video_file import DEFAULT_FPS

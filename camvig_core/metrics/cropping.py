@@ -8,7 +8,7 @@ from ..camera.limits import MIN_FOV
 from ..camera.path import CameraPath
 from ..camera.poses import focal_of, inverted
 from ..camera.projection import camera_flow, focal_lengths
-from ..scene.crop import MAX_CROP
+from ..render.crop import MAX_CROP
 from .corners import Matches
 
 _CANDIDATES = np.geomspace(1, 16, 57)  # steps of 5%

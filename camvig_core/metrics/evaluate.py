@@ -12,8 +12,8 @@ from ..camera.limits import check_aspect
 from ..camera.path import CameraPath
 from ..clip import SIZE
 from ..errors import CamViGError
-from ..flow import small_picture, steps
-from ..photo import HIGHEST_VALUE, LOWEST_VALUE
+from ..image.flow import small_picture, steps
+from ..io.photo import HIGHEST_VALUE, LOWEST_VALUE
 from . import pictures
 from .flow import flow_errors
 from .obedience import (

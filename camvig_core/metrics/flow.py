@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from ..clip import SIZE
-from ..flow import Frames, steps
+from ..image.flow import Frames, steps
 
 
 def total_flow(frames: Iterable[Tensor | np.ndarray]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from ..camera.sketch import BACKGROUND, END, FLOOR, MARKER, START
-from ..canvas import FAINT_INK, INK, Canvas
+from ..image.canvas import FAINT_INK, INK, Canvas
 
 _PANEL = 420
 _MARGIN = 24

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..errors import CamViGError
-from ..tensor_file import DamagedFile, TensorFile, write_tensors
+from ..io.tensor_file import DamagedFile, TensorFile, write_tensors
 from .codec.codec import CodecConfig
 from .model import CamViG, ModelConfig
 from .tokenizers.anchored import AnchoredConfig

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..camera.projection import pixel_centres
+from ..image.raster import pixel_centres
 from .blocks import Block
 
 OUTPUTS = ("disparity", "edges", "subject", "embedding")

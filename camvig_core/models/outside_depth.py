@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ..errors import CamViGError
-from ..raster import Shape, quantise
+from ..image.raster import Shape, quantise
 from .hub import model_folder
 
 FILES = ("config.json", "preprocessor_config.json", "*.safetensors")

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..camera.pinhole import Box
-from ..raster import OPENCV_MAX_SIDE
+from ..image.raster import OPENCV_MAX_SIDE
 
 
 class Atlas:

@@ -15,12 +15,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..camera.pinhole import Box, Rays
+from ..image.raster import OPENCV_MAX_SIDE, Shape
 from ..progress import Pulse
-from ..raster import OPENCV_MAX_SIDE, Shape
 from .atlas import Atlas
 from .layers import KeyView
-from .motion import Drift, Drifter
-from .overlay import Overlay
+from .living.sampling import Drift, Drifter
+from .looks.overlay import Overlay
 from .points import TOLERANCE, Points, clearance, spacing
 from .textures import Textures
 

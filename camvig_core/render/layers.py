@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..camera.pinhole import Box, Cameras
-from ..raster import Shape, shape_of
+from ..image.raster import Shape, shape_of
 
 MOST_DISPARITY = 20.0
 LEAST_JUMP = 0.06

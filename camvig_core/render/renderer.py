@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from ..camera.pinhole import Cameras, lattice
+from ..image.raster import Shape
 from ..memory import BATCH_PIXELS
 from ..progress import Pulse, unheard
-from ..raster import Shape
 from .drawing import Drawing, KeyViewDrawer
 from .layers import KeyView
-from .motion import Motion
-from .overlay import Overlay
+from .living.sampling import Motion
+from .looks.overlay import Overlay
 from .workers import in_order, worker_count
 
 FADE = (0.5, 0.8)

@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image
 
 from ..camera.pinhole import Box
+from ..image.raster import mixed
 from ..progress import Pulse
-from ..raster import mixed
 from .layers import KeyView
-from .motion import Drift
+from .living.sampling import Drift
 
 MOST_DOUBLED = 12_000_000
 """Up to this many pixels, textures are doubled, so that bilinear sampling is as sharp as bicubic.

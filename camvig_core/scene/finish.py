@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ..camera.limits import check_range, check_size
 from ..errors import CamViGError
-from .look import Look
-from .own_depth import DepthMap
+from ..render.looks.look import Look
+from .depth_map import DepthMap
 
 MAX_PIXELS = 64_000_000
 MAX_SCENE_MOTION = 4.0

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..errors import CamViGError
-from ..photo import to_tensor
-from ..raster import dilate, laid_over, quantise, resize, shape_of
+from ..image.raster import dilate, laid_over, quantise, resize, shape_of
+from ..io.photo import to_tensor
 from ..render.layers import KeyView, cover_of
 
 LEEWAY = 0.004

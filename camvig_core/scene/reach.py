@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..build.mattes import CLEARED
 from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras, lattice
 from ..camera.poses import BadFrameError
+from ..camera.segments import IN_RANGE, strain
+from ..image.raster import Shape, dilate, sample
 from ..progress import Pulse
-from ..raster import Shape, dilate, sample
 from ..render.layers import KeyView
-from .mattes import CLEARED
-from .segments import IN_RANGE, strain
 
 MAX_MARGIN = 0.8
 """As a share of the picture's long side."""

@@ -14,20 +14,20 @@ from ..devices import best_device
 from ..errors import CamViGError
 from ..memory import require_drawing_memory
 from ..progress import Progress, unheard
+from ..render.framing import framed, sized
 from ..render.layers import KeyView
+from ..render.living.living import Living
+from ..render.looks.staging import Staging
 from ..render.renderer import Renderer
+from ..render.shot import Shot
+from ..render.video import Video
 from .export import write_export
 from .finish import Finish
-from .framing import framed, sized
-from .motion.living import Living
 from .plates import Plate, plates_of, with_plates
 from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
-from .shot import Shot
-from .staging import Staging
 from .storage import read_scene, write_scene
 from .survey import Survey
 from .transparency import is_bordered, on_white
-from .video import Video
 
 FINISH = Finish()
 

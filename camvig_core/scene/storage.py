@@ -10,13 +10,13 @@ from torch import Tensor
 
 from ..camera.limits import MAX_FOV, MIN_FOV
 from ..camera.poses import made_rigid
+from ..camera.segments import MAX_SEGMENTS
 from ..clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE
 from ..errors import CamViGError
-from ..photo import MAX_PHOTO_PIXELS
-from ..raster import shape_of
+from ..image.raster import shape_of
+from ..io.photo import MAX_PHOTO_PIXELS
+from ..io.tensor_file import DamagedFile, TensorFile, write_tensors
 from ..render.layers import MOST_DISPARITY, KeyView, Layer
-from ..tensor_file import DamagedFile, TensorFile, write_tensors
-from .segments import MAX_SEGMENTS
 
 VERSION = 1
 MOST_LAYERS = 3

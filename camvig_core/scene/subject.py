@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..raster import blur, centres, resize, shape_of, shrunk
+from ..image.raster import blur, centres, resize, shape_of, shrunk
 from .survey import Survey
 
 SIDE = 96

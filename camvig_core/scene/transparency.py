@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..progress import Pulse, unheard
-from ..raster import (
+from ..image.raster import (
     dilate,
     erode,
     laid_over,
@@ -21,6 +20,7 @@ from ..raster import (
     shrunk,
     spread,
 )
+from ..progress import Pulse, unheard
 from ..render.layers import KeyView
 from ..render.renderer import Renderer
 from .finish import Finish

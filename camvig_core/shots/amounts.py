@@ -4,7 +4,7 @@ import numpy as np
 
 from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras
-from ..raster import centres, dilate, erode, resize, shape_of, shrunk
+from ..image.raster import centres, dilate, erode, resize, shape_of, shrunk
 from ..scene.survey import Survey
 from .crops import lost_share
 

@@ -9,7 +9,7 @@ from ..camera.pinhole import Cameras
 from ..camera.pivot import seen_along
 from ..camera.projection import focal_lengths
 from ..progress import unheard
-from ..scene.crop import MAX_CROP, border_points, crop_zoom
+from ..render.crop import MAX_CROP, border_points, crop_zoom
 from ..scene.survey import Survey
 from .headroom import HEADROOM
 

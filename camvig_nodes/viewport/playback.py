@@ -9,10 +9,10 @@ from ...camvig_core import CameraPath, CamViGError, Finish, Scene
 from ...camvig_core.camera.moves import Point
 from ...camvig_core.camera.pinhole import Cameras
 from ...camvig_core.camera.poses import BadFrameError
+from ...camvig_core.image.raster import centres, shape_of
 from ...camvig_core.progress import unheard
-from ...camvig_core.raster import centres, shape_of
+from ...camvig_core.render.framing import framed
 from ...camvig_core.render.layers import LEAST_JUMP
-from ...camvig_core.scene.framing import framed
 from ...camvig_core.scene.reach import REBUILD
 from ..drawing import Drawing
 from .meshes import clip_matrices

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from camvig_core import CameraPath, DepthMap, Finish
+from camvig_core.build.building import SceneBuilder
+from camvig_core.camera.segments import segments_of
 from camvig_core.clip import NativeClip, Sketch
 from camvig_core.depth_estimate import DepthEstimate
+from camvig_core.image.raster import blur, centres
 from camvig_core.progress import unheard
-from camvig_core.raster import blur, centres
-from camvig_core.scene.building import SceneBuilder
-from camvig_core.scene.segments import segments_of
 
 
 @dataclass

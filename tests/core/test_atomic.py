@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from camvig_core import atomic
-from camvig_core.atomic import replacing
+from camvig_core.io import atomic
+from camvig_core.io.atomic import replacing
 
 
 @pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])

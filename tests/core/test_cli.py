@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from camvig_core import CameraPath, CamViGPipeline, Shot, cli
-from camvig_core.photo import write_picture
+from camvig_core.io.photo import write_picture
 from camvig_core.video_reading import read_video
 
 

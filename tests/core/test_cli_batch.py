@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from camvig_core import CameraPath, CamViGError, CamViGPipeline, cli
-from camvig_core.reel import Reel
+from camvig_core.io.reel import Reel
 from camvig_core.video_reading import read_video
 
 RUN = "generate in --move right --frames 4 -o out"

@@ -6,7 +6,7 @@ import torch
 
 from camvig_core import CameraPath, CamViGPipeline, cli
 from camvig_core.camera.poses import focal_of
-from camvig_core.photo import write_picture
+from camvig_core.io.photo import write_picture
 from camvig_core.video_reading import VideoFile
 
 

@@ -6,8 +6,8 @@ import torch
 from PIL import Image
 
 from camvig_core import CameraPath, CamViGPipeline, Finish, Look, Scene, cli
-from camvig_core.mask_file import read_mask
-from camvig_core.photo import read_photo, write_picture
+from camvig_core.io.mask_file import read_mask
+from camvig_core.io.photo import read_photo, write_picture
 from camvig_core.render.renderer import Renderer
 from camvig_core.video_reading import read_video
 

@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 
 from camvig_core import CamViGError, CamViGPipeline, Scene, cli
-from camvig_core.mask_file import read_mask
+from camvig_core.io.mask_file import read_mask
+from camvig_core.io.photo import read_photo, write_picture
 from camvig_core.models.checkpoint import BUNDLED
-from camvig_core.photo import read_photo, write_picture
 from camvig_core.video_reading import read_video
 
 

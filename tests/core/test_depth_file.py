@@ -10,7 +10,7 @@ from PIL import Image
 from camvig_core import CamViGError
 from camvig_core.cli import main
 from camvig_core.depth_file import read_depth
-from camvig_core.photo import oriented
+from camvig_core.io.photo import oriented
 
 WHOLE = np.array([[0, 300, 65535, 7, 8], [1, 2, 3, 1653, 2842]], np.uint16)
 METRES = np.array([[0.25, 4.5, 1e10, 7, 8], [1, 2, np.inf, 1.653, 2.842]], np.float32)

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from camvig_core import CameraPath, CamViGPipeline, DepthMap, Finish, Look, Sampling
+from camvig_core.io.photo import read_photo
 from camvig_core.models.model import CamViG, ModelConfig
 from camvig_core.models.tokenizers.magvit import MagvitConfig
 from camvig_core.models.transformer.model import TransformerConfig
-from camvig_core.photo import read_photo
 
 
 def test_the_pipeline_runs_on_another_device():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from camvig_core import CamViGError
-from camvig_core.photo import default_size, oriented, read_photo, to_tensor, video_size
+from camvig_core.io.photo import default_size, oriented, read_photo, to_tensor, video_size
 
 ORANGE = (204, 102, 51)
 

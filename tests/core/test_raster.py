@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camvig_core.raster import nearest, spread
+from camvig_core.image.raster import nearest, spread
 
 sides, seeds = st.integers(1, 30), st.integers(0, 2**16)
 

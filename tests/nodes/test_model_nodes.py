@@ -6,8 +6,8 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from camvig_core.io.photo import read_photo
 from camvig_core.models.checkpoint import BUNDLED
-from camvig_core.photo import read_photo
 
 
 def test_a_batch_gives_a_video_each_with_one_rising_bar(run, model, path, photo, bar, comfy):

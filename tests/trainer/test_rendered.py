@@ -5,7 +5,8 @@ import pytest
 from torch.nn import functional as F
 
 from camvig_core import CamViGError
-from camvig_core.camera.projection import camera_flow, pixel_centres
+from camvig_core.camera.projection import camera_flow
+from camvig_core.image.raster import pixel_centres
 from camvig_trainer.data.paths import random_move
 from camvig_trainer.data.render import render_clip
 from camvig_trainer.scenes.rendered.furniture import read_furniture

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from camvig_core.build.depth_edges import LEAST_JUMP
+from camvig_core.build.pieces.cutting import cut
 from camvig_core.clip import CELL
+from camvig_core.image.raster import dilate, ramp, step_height
 from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
 from camvig_core.models.tokenizers.base import squashed
-from camvig_core.raster import dilate, ramp, step_height
-from camvig_core.scene.depth_edges import LEAST_JUMP
-from camvig_core.scene.pieces.cutting import cut
 
 from .features import dino_features
 from .photo_folder import CROWD

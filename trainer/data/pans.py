@@ -12,7 +12,7 @@ from torch import Tensor
 
 from camvig_core.camera.projection import camera_flow
 from camvig_core.clip import FRAMES, SIZE, SPAN
-from camvig_core.raster import centres, resize
+from camvig_core.image.raster import centres, resize
 
 from .paths import Moves, random_camera
 from .photo_folder import Cutout

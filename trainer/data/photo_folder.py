@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from camvig_core.errors import CamViGError
-from camvig_core.photo import read_photo, to_bytes
-from camvig_core.raster import scaled
+from camvig_core.image.raster import scaled
+from camvig_core.io.photo import read_photo, to_bytes
 
 SPLIT_SEED = 2026
 """Not the recipe's, so that no run ever trains on what another has set aside."""

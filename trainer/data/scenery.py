@@ -13,10 +13,10 @@ from tqdm import tqdm
 
 from camvig_core.clip import CELLS, GRID
 from camvig_core.errors import CamViGError
+from camvig_core.image.raster import pool, resize
+from camvig_core.io.tensor_file import DamagedFile, TensorFile, write_tensors
 from camvig_core.models.dino import BACKBONES
 from camvig_core.models.tokenizers.anchored import cell_features
-from camvig_core.raster import pool, resize
-from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
 
 from .features import dino_features, features_of
 from .labels import KINDS, SKY, STILL, Labels, labelled_cells

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from camvig_core.clip import FRAMES, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
-from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
+from camvig_core.io.tensor_file import DamagedFile, TensorFile, write_tensors
 
 from .photo_folder import PhotoFolder
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from camvig_core.atomic import replacing
 from camvig_core.clip import SIZE, SPAN
 from camvig_core.errors import CamViGError
+from camvig_core.io.atomic import replacing
 
 from .shards import Clip, ClipSet, ShardSet
 from .stills import OF_A_STILL

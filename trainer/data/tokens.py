@@ -10,10 +10,10 @@ from torch.nn import functional as F
 
 from camvig_core.clip import CELLS, FRAMES, GRID, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
+from camvig_core.image.raster import pool
 from camvig_core.models.tokenizers.anchored import AnchoredTokenizer, disparity_cells
 from camvig_core.models.tokenizers.base import Anchor, VideoTokenizer, squashed
 from camvig_core.models.transformer.surroundings import SIDE
-from camvig_core.raster import pool
 
 from .features import dino_features
 from .shards import KEY_SIZE, ClipSet, Layout, Record, Records

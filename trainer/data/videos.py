@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from camvig_core.clip import FRAMES, SIZE, SPAN
 from camvig_core.errors import CamViGError
-from camvig_core.flow import small_picture, track
+from camvig_core.image.flow import small_picture, track
 
 from .shards import KEY_SIZE, PHOTO_SIZE, Clip, TrainingData
 from .splits import ClipSource

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from camvig_core.atomic import replacing
 from camvig_core.errors import CamViGError
+from camvig_core.io.atomic import replacing
 from camvig_core.models.model import CamViG
 from camvig_core.models.transformer.sampling import FREE_MOTION_TEMPERATURE
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from camvig_core.camera.projection import pixel_centres
 from camvig_core.clip import GRID, SIZE
 from camvig_core.errors import CamViGError
+from camvig_core.image.raster import pixel_centres
 from camvig_core.metrics.flow import total_flow
 from camvig_core.models.codec.signal import DIRECTIONS
 from camvig_core.models.model import CamViG

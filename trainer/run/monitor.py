@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 from tqdm import tqdm
 
-from camvig_core.atomic import replacing
+from camvig_core.io.atomic import replacing
 
 from .curves import Curves
 from .parallel import World

@@ -11,8 +11,8 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
-from camvig_core.atomic import replacing
 from camvig_core.errors import CamViGError
+from camvig_core.io.atomic import replacing
 from camvig_core.models import checkpoint
 from camvig_core.models.model import CamViG
 

@@ -19,8 +19,8 @@ from camvig_core.camera.formats.records import FLIP_Y_AND_Z
 from camvig_core.camera.formats.text import read_json, stack_matrices
 from camvig_core.camera.poses import fov_of
 from camvig_core.errors import CamViGError
-from camvig_core.flow import small_picture
-from camvig_core.photo import read_photo
+from camvig_core.image.flow import small_picture
+from camvig_core.io.photo import read_photo
 
 from ..data.shards import PHOTO_SIZE, Clip
 from .base import View

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-from camvig_core.atomic import replacing
 from camvig_core.camera.formats.records import FLIP_Y_AND_Z
 from camvig_core.errors import CamViGError
-from camvig_core.photo import to_bytes
+from camvig_core.io.atomic import replacing
+from camvig_core.io.photo import to_bytes
 
 from .base import Scene
 from .rendered.library import load_library

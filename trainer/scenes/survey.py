@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from camvig_core.camera.formats import PosedView
 from camvig_core.camera.poses import assemble
-from camvig_core.camera.projection import pixel_centres
 from camvig_core.errors import CamViGError
+from camvig_core.image.raster import pixel_centres
 
 from .base import Start, View
 

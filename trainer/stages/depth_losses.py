@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from camvig_core.camera.projection import pixel_centres
+from camvig_core.image.raster import pixel_centres
 
 LEAST_SPREAD = 0.05
 EDGE_RARITY = 2.0

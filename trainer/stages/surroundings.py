@@ -9,10 +9,10 @@ from torch import Tensor
 
 from camvig_core.clip import GRID
 from camvig_core.errors import CamViGError
+from camvig_core.image.raster import spread, spread_sideways
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.tint import OPPONENT_FROM_RGB
 from camvig_core.models.transformer.surroundings import BEYOND, SIDE, UNIT
-from camvig_core.raster import spread, spread_sideways
 
 from ..data.shards import ShardSet, TrainingData
 from ..task import Batch, Task

@@ -17,8 +17,8 @@ from torch.nn import functional as F
 from ...clip import CELL, FRAMES, GRID, LATENT_FRAMES, SIZE, SKETCH_REACH, SPAN, NativeClip, Sketch
 from ...depth_estimate import DepthEstimate, within_budget
 from ...errors import CamViGError
-from ...flow import track
-from ...raster import pool, resize
+from ...image.flow import track
+from ...image.raster import pool, resize
 from ..depth_network import OUTPUTS, DepthNetwork, Reading
 from ..dino import BACKBONES, PATCH, Dino, last_block, likeness
 from .base import Anchor, VideoTokenizer, squashed

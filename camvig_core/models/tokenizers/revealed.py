@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...clip import GRID, SKETCH_REACH, SKETCH_SIZE, SPAN, NativeClip, Sketch
-from ...flow import track
-from ...raster import blur, spread
+from ...image.flow import track
+from ...image.raster import blur, spread
 from .warp import Warped, warp
 
 

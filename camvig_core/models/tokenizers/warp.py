@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...camera.projection import pixel_centres
-from ...raster import spread, spread_sideways
+from ...image.raster import pixel_centres, spread, spread_sideways
 
 
 @dataclass(frozen=True)

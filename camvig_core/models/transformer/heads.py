@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...camera.projection import pixel_centres
 from ...clip import CODE_BITS, GRID
+from ...image.raster import pixel_centres
 from ..tokenizers.digits import Digits, split
 from ..tokenizers.lfq import to_codes
 

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...camera.projection import pixel_centres
 from ...clip import CELLS, GRID, LATENT_FRAMES
 from ...errors import CamViGError
+from ...image.raster import pixel_centres
 from ..blocks import Block
 from ..codec import codec
 from ..tokenizers.digits import photo_digits, video_digits

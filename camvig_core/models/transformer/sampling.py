@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ...camera.projection import pixel_centres
 from ...clip import CELLS, GRID
 from ...errors import CamViGError
+from ...image.raster import pixel_centres
 from ...progress import Progress
 from ..tokenizers.digits import join
 from .decoding import TOKENS, Decoder

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ...atomic import replacing
 from ...errors import CamViGError
+from ...io.atomic import replacing
 from ...render.layers import KeyView
 from .gltf import as_glb
 from .splats import as_ply

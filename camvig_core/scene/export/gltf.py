@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from ...raster import dilate, resize
+from ...image.raster import dilate, resize
 from ...render.layers import MOST_DISPARITY, KeyView
 from .mesh import MATTE, SOLID, Mesh
 from .surfaces import FARTHEST, VERSION, Surface, surfaces_of

@@ -7,7 +7,7 @@ import torch
 from scipy.spatial import Delaunay
 from torch import Tensor
 
-from ...raster import dilate, erode, pool, shape_of
+from ...image.raster import dilate, erode, pool, shape_of
 from ...render.layers import LEAST_JUMP
 from .surfaces import Surface, placed
 

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from scipy.special import logit
 from torch import Tensor
 
-from ...raster import dilate, erode, resize
+from ...image.raster import dilate, erode, resize
 from ...render.layers import LEAST_JUMP, KeyView
 from .surfaces import VERSION, Surface, placed, surfaces_of
 

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from camvig_core import CameraPath
 from camvig_core.camera.pinhole import Cameras
-from camvig_core.camera.projection import camera_flow, focal_lengths, pixel_centres
+from camvig_core.camera.projection import camera_flow, focal_lengths
+from camvig_core.image.raster import pixel_centres
 
 
 @given(

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 import torch
 
-from camvig_core.camera.projection import camera_flow, focal_lengths, pixel_centres
+from camvig_core.camera.projection import camera_flow, focal_lengths
+from camvig_core.image.raster import pixel_centres
 
 
 def _texture(rng, side):

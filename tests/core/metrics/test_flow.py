@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from camvig_core import CameraPath
-from camvig_core.flow import track
+from camvig_core.image.flow import track
 from camvig_core.metrics.flow import mean_flow_mse, total_flow_mse
 
 FOV = 53.13  # the focal length equals the width

@@ -5,7 +5,7 @@ import torch
 
 from camvig_core import DepthMap, Finish
 from camvig_core.camera.projection import camera_flow, focal_lengths
-from camvig_core.flow import track
+from camvig_core.image.flow import track
 
 
 def test_frame_0_and_a_still_camera_are_the_photo(studio, texture):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from camvig_core import Finish
-from camvig_core.scene import building
+from camvig_core.build import building
 
 
 def test_a_zoom_shows_the_detail_that_the_photo_has(studio, texture, monkeypatch):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from camvig_core import CamViGError, Finish
 from camvig_core.camera.pinhole import Cameras
-from camvig_core.raster import centres, sample
+from camvig_core.image.raster import centres, sample
 from camvig_core.scene.export.mesh import MATTE, SOLID, Mesh
 from camvig_core.scene.export.surfaces import FARTHEST, Surface
 from camvig_trainer.scenes.splats.gaussians import read_gaussians

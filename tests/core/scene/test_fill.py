@@ -1,11 +1,11 @@
 import pytest
 import torch
 
+from camvig_core.build.fill import filled
+from camvig_core.build.quilt import Hole
+from camvig_core.build.sketch import Wish
 from camvig_core.clip import Sketch
-from camvig_core.raster import centres
-from camvig_core.scene.fill import filled
-from camvig_core.scene.quilt import Hole
-from camvig_core.scene.sketch import Wish
+from camvig_core.image.raster import centres
 
 
 def test_the_fill_stays_put_and_has_texture(studio, texture):

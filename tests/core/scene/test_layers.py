@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from camvig_core.raster import centres, dilate, erode, ramp
+from camvig_core.image.raster import centres, dilate, erode, ramp
 
 
 def test_a_revealed_strip_continues_the_background(studio):

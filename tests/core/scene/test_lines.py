@@ -2,8 +2,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camvig_core.raster import centres, ramp
-from camvig_core.scene.lines import Lines
+from camvig_core.build.lines import Lines
+from camvig_core.image.raster import centres, ramp
 
 X, Y = 160 * centres((160, 160))
 KNOWN = X < 120

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from camvig_core import CameraPath, CamViGError
 from camvig_core.camera.pinhole import Cameras
 from camvig_core.camera.poses import assemble, turn_degrees
-from camvig_core.scene.segments import segments_of, strain
+from camvig_core.camera.segments import segments_of, strain
 
 
 @pytest.mark.parametrize(("name", "amount"), [("right", 0.35), ("pan_left", 20), ("zoom_in", 5)])

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from camvig_core import CameraPath, CamViGError, Finish, Look
-from camvig_core.render import defocus
-from camvig_core.scene.staging import PARALLAX
+from camvig_core.render.looks import defocus
+from camvig_core.render.looks.staging import PARALLAX
 
 SQUARE, WALL = (0.5, 0.5), (0.1, 0.1)
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from camvig_core import CameraPath, Finish
-from camvig_core.flow import steps
-from camvig_core.raster import centres
-from camvig_core.scene.motion.field import motion_of
-from camvig_core.scene.motion.living import CLIP_FRAMES
+from camvig_core.build.motion import motion_of
+from camvig_core.image.flow import steps
+from camvig_core.image.raster import centres
+from camvig_core.render.living.living import CLIP_FRAMES
 
 PACE = torch.arange(1, 5)[:, None, None, None] / 4
 SKY, TOWER = (slice(4, 40), slice(8, 50)), (slice(20, 128), slice(70, 82))

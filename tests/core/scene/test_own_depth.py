@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from camvig_core import CamViGError, DepthMap
-from camvig_core.photo import oriented
-from camvig_core.scene.own_depth import disparity_from
+from camvig_core.io.photo import oriented
+from camvig_core.scene.depth_map import disparity_from
 
 SLOPE = torch.linspace(0.2, 1.8, 64)[:, None].repeat(1, 64)
 

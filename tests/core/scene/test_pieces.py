@@ -3,11 +3,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from camvig_core.build.depth_edges import LEAST_JUMP
+from camvig_core.build.pieces import in_pieces
+from camvig_core.build.pieces.crumbs import without_crumbs
 from camvig_core.depth_estimate import DEEPEST, STEEPEST, TALLEST, DepthEstimate, within_budget
-from camvig_core.raster import blur, centres, resize, step_height
-from camvig_core.scene.depth_edges import LEAST_JUMP
-from camvig_core.scene.pieces import in_pieces
-from camvig_core.scene.pieces.crumbs import without_crumbs
+from camvig_core.image.raster import blur, centres, resize, step_height
 
 SIDE = 192
 X, Y = centres((SIDE, SIDE), torch.device("cpu"))

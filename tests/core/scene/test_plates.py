@@ -3,7 +3,7 @@ import torch
 
 from camvig_core import CamViGError
 from camvig_core.camera.pinhole import Cameras
-from camvig_core.raster import centres
+from camvig_core.image.raster import centres
 
 SIDE = 320
 

@@ -2,9 +2,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camvig_core.raster import centres
-from camvig_core.scene.quilt import Hole, Quilt, of_patches
-from camvig_core.scene.settling import settled
+from camvig_core.build.quilt import Hole, Quilt, of_patches
+from camvig_core.build.settling import settled
+from camvig_core.image.raster import centres
 
 
 def noise(seed, *shape):

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from camvig_core import CamViGError, Finish, Scene
+from camvig_core.io.tensor_file import TensorFile, write_tensors
 from camvig_core.models.checkpoint import BUNDLED
-from camvig_core.tensor_file import TensorFile, write_tensors
 
 
 @pytest.fixture

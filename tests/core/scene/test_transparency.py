@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from camvig_core import CameraPath, CamViGError, Finish, Look, Plan, Scene
-from camvig_core.photo import to_tensor
-from camvig_core.raster import centres
+from camvig_core.image.raster import centres
+from camvig_core.io.photo import to_tensor
 from camvig_core.scene import scene as scene_module
 from camvig_core.shots.presets import PRESETS
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from camvig_core import CameraPath, CamViGError, Finish, Plan
 from camvig_core.camera.moves import MOVES
 from camvig_core.camera.pivot import depth_at, pivot_at, seen_along
+from camvig_core.camera.segments import segments_of
 from camvig_core.metrics.evaluate import evaluate
-from camvig_core.scene.segments import segments_of
 from camvig_core.scene.subject import subject_in
 from camvig_core.scene.survey import Survey
 from camvig_core.shots.presets import PRESETS

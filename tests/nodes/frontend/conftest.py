@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlparse
 
 import pytest
 
-from camvig_core.photo import read_photo, to_tensor
+from camvig_core.io.photo import read_photo, to_tensor
 
 ROOT = Path(__file__).parents[3]
 OURS = "/extensions/ComfyUI-CamViG/"

@@ -3,8 +3,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from camvig_core.camera.projection import pixel_centres
-from camvig_core.raster import blur
+from camvig_core.image.raster import blur, pixel_centres
 from camvig_trainer.data.pans import PanSource, pan_clip
 from camvig_trainer.data.photo_folder import Cutout
 

@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from camvig_core.camera.projection import pixel_centres, rays_through
+from camvig_core.camera.projection import rays_through
+from camvig_core.image.raster import pixel_centres
 
 from ..base import View
 from .photos import PosedPhoto

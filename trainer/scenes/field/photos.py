@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from camvig_core.camera.formats import Lens, PosedView, read_views
-from camvig_core.camera.projection import pixel_centres
 from camvig_core.errors import CamViGError
+from camvig_core.image.raster import pixel_centres
 
 FEWEST_PHOTOS = 4
 STRAY = 100  # times the cameras' typical distance from their middle

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from camvig_core.errors import CamViGError
-from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
+from camvig_core.io.tensor_file import DamagedFile, TensorFile, write_tensors
 
 from .grid import SparseGrid
 

@@ -10,7 +10,7 @@ from skimage import data as sample_photos
 from tqdm import tqdm
 
 from camvig_core.errors import CamViGError
-from camvig_core.tensor_file import DamagedFile, TensorFile, write_tensors
+from camvig_core.io.tensor_file import DamagedFile, TensorFile, write_tensors
 
 from . import textures
 from .furniture import read_furniture

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import torch
 
-from camvig_core.camera.projection import pixel_centres, rays_through
+from camvig_core.camera.projection import rays_through
+from camvig_core.image.raster import pixel_centres
 
 from ..base import Start, View
 from . import textures

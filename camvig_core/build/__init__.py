@@ -1,0 +1,1 @@
+"""From a photo and its depth to the layers of a scene."""

@@ -1,0 +1,131 @@
+"""What is known of a key view's extent before it is filled: the photo, or the scene so far."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera.pinhole import Cameras
+from ..image.raster import (
+    Shape,
+    centres_in,
+    dilate,
+    erode,
+    nearest,
+    pool,
+    quantise,
+    ramp,
+    resize,
+    sample,
+    scaled,
+    shape_of,
+    shrunk,
+    spread_sideways,
+    step_height,
+)
+from ..progress import Pulse
+from ..render.layers import LEAST_JUMP, MOST_DISPARITY, Layout
+from ..render.renderer import Renderer
+from .depth_edges import sharpen
+from .lines import Lines
+
+DISPARITY_SIDE = 512
+CELLS = 128
+"""Patches are matched on about this many cells to a side of the picture."""
+DYING = (0.03, 0.3)
+"""Outside what is known, depth edges run on, and die down over this share of the side."""
+_LATENT = 8
+"""Inpainting models crop a picture to a multiple of this."""
+
+
+def cell_of(picture: Shape) -> int:
+    return max(1, round(max(math.sqrt(math.prod(picture)), max(picture) / 3) / CELLS))
+
+
+def layout_around(picture: Shape, overhang: np.ndarray) -> Layout:
+    """An extent of whole cells whose margins are at least these four numbers of pixels."""
+    cell = cell_of(picture)
+    left, top, right, bottom = (cell * (2 + math.ceil(over / cell)) for over in overhang)
+    whole = math.lcm(cell, _LATENT)
+    right += -(left + picture[1] + right) % whole
+    return Layout(picture, (left, top, right, bottom + -(top + picture[0] + bottom) % whole))
+
+
+@dataclass(frozen=True)
+class Unfilled:
+    layout: Layout
+    colour: Tensor
+    """(H, W, 3) uint8. Just beyond what is known it is a rough guess that joins on exactly."""
+    unknown: Tensor
+    invented: Tensor
+    """Both (H, W) uint8. What an earlier key view made up is known, but invented."""
+    disparity: Tensor
+    subject: Tensor
+    """Both (h, w), continued over the whole extent. The subject's is boolean."""
+
+    @classmethod
+    def of_photo(
+        cls, picture: Tensor, disparity: Tensor, subject: Tensor | None, layout: Layout
+    ) -> "Unfilled":
+        left, top, right, bottom = layout.margins
+        colour = cv2.copyMakeBorder(picture.numpy(), top, bottom, left, right, cv2.BORDER_REFLECT)
+        unknown = torch.full(layout.shape, 255, dtype=torch.uint8)
+        unknown[top:-bottom, left:-right] = 0
+        shape = scaled(layout.shape, math.sqrt(disparity.numel() / math.prod(layout.picture)))
+        points = centres_in(torch.tensor(layout.box), shape)
+        inside = (points - 0.5).abs().amax(0) < 0.5
+        small = scaled(layout.shape, min(1, 2 / cell_of(layout.picture)))
+        lines = Lines.of(pool(torch.from_numpy(colour), small) / 255, pool(unknown, small) == 0)
+        straight = sample(disparity, points, "nearest")
+        marked = sample(torch.zeros(1, 1) if subject is None else subject, points) > 0.5
+        sources = _along_outlines(lines, inside, straight, marked)
+        wide, marked = _continued(straight.take(sources), inside, layout), marked.take(sources)
+        return cls(layout, torch.from_numpy(colour), unknown, unknown, wide, marked)
+
+    @classmethod
+    def of_scene(
+        cls, renderer: Renderer, camera: Cameras, layout: Layout, pulse: Pulse
+    ) -> "Unfilled":
+        """The whole extent is drawn, not only the picture, so that no place is invented twice."""
+        home, wide = np.array([len(renderer.key_views) - 1]), camera.framing(layout.box)
+        (drawn,) = renderer.draw(wide, home, layout.shape, disparity=True, held=True, pulse=pulse)
+        assert drawn.disparity is not None and drawn.held is not None
+        pixels, held = drawn.pixels[0].cpu(), drawn.held[0].cpu() > 0.9
+        shape = scaled(layout.shape, shrunk(layout.picture, DISPARITY_SIDE)[0] / layout.picture[0])
+        disparity, known = pool(drawn.disparity[0].cpu(), shape), pool(held.float(), shape) > 0.99
+        if not known.any():  # after a cut to somewhere else entirely
+            held, known, disparity = torch.ones_like(held), ~known, torch.ones(shape)
+        unknown = quantise(1 - held.float())
+        disparity = _continued(
+            sharpen(disparity.clamp(max=MOST_DISPARITY), 1).take(nearest(known)[1]), known, layout
+        )
+        invented = pixels[..., 3].maximum(unknown)
+        colour = pixels[..., :3].contiguous()
+        return cls(layout, colour, unknown, invented, disparity, torch.zeros_like(known))
+
+
+def _along_outlines(lines: Lines, known: Tensor, disparity: Tensor, subject: Tensor) -> Tensor:
+    """For each pixel, the flat place of the known one that it continues. That is the closest,
+    unless a line carries an outline past it: to follow others would tear a slope."""
+    closest = nearest(known)[1]
+    lined = known | (resize(lines.sure, shape_of(known)) > 0.5)
+    sources = lines.sources(known).take(nearest(lined)[1])
+    steps = step_height(disparity, 1) > LEAST_JUMP * disparity.clamp(min=1)
+    rim = known & ~erode(known, 1) & ~steps & (dilate(subject, 1) == erode(subject, 1))
+    labels = torch.from_numpy(cv2.connectedComponents(rim.numpy().view(np.uint8))[1])
+    labels = labels.take(nearest(rim)[1])
+    across = labels.take(sources) != labels.take(closest)
+    return sources.where(across | steps.take(closest), closest)
+
+
+def _continued(straight: Tensor, known: Tensor, layout: Layout) -> Tensor:
+    shape = shape_of(straight)
+    distance, small = nearest(known)[0], scaled(shape, 1 / 4)
+    smooth = spread_sideways(pool(straight, small), pool(known.float(), small))
+    side = math.sqrt(math.prod(layout.picture)) * shape[0] / layout.shape[0]
+    return straight.lerp(
+        resize(smooth, shape).clamp(0, MOST_DISPARITY), ramp(distance / side, *DYING)
+    )

@@ -1,0 +1,178 @@
+"""Operations on (H, W) or (H, W, C) images on the CPU, as OpenCV does them.
+
+Points are (2, ...), x then y, in fractions of the image: one set of points reads maps of any size.
+"""
+
+import math
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+Shape = tuple[int, int]
+"""Height and width."""
+
+OPENCV_MAX_SIDE = 32_766
+_SIDEWAYS = 8
+
+
+def shape_of(image: Tensor) -> Shape:
+    return image.shape[0], image.shape[1]
+
+
+def scaled(shape: Shape, scale: float) -> Shape:
+    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+
+
+def shrunk(shape: Shape, side: float) -> Shape:
+    """The same aspect, within the area of a square of that side and thrice its length."""
+    return scaled(shape, min(1, side / math.sqrt(shape[0] * shape[1]), 3 * side / max(shape)))
+
+
+def pixel_centres(height: int, width: int, device: torch.device | None = None) -> Tensor:
+    """(height, width, 2) x and y of every pixel's centre."""
+    x = (torch.arange(width, device=device) + 0.5) / width
+    y = (torch.arange(height, device=device) + 0.5) / height
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
+
+
+def centres(shape: Shape, device: torch.device | None = None) -> Tensor:
+    """(2, H, W) points."""
+    return pixel_centres(*shape, device).movedim(-1, 0).contiguous()
+
+
+def centres_in(box: Tensor, shape: Shape) -> Tensor:
+    """(2, H, W) points of the pixels of a map that covers a box: left, top, right and bottom."""
+    first, last = box.view(2, 2, 1, 1)
+    return first + centres(shape) * (last - first)
+
+
+def ramp(values: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
+    """0 up to `low`, 1 from `high` on."""
+    return ((values - low) / (high - low)).clamp_(0, 1)
+
+
+def sample(image: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
+    """The image at the points. Its border continues outwards."""
+    grid = (2 * points - 1).flatten(1).T[None, None]
+    found = F.grid_sample(_batch(image), grid, mode, "border", align_corners=False)
+    return found[0, :, 0].T.reshape(*points.shape[1:], *image.shape[2:])
+
+
+def resize(image: Tensor, shape: Shape) -> Tensor:
+    """Bilinear where it grows, averaging where it shrinks."""
+    if shape == shape_of(image):
+        return image
+    grows = shape[0] >= image.shape[0] and shape[1] >= image.shape[1]
+    if grows:
+        return _like(cv2.resize(image.numpy(), shape[::-1]), image)
+    resized = F.interpolate(_batch(image), shape, mode="bilinear", antialias=True)
+    return resized[0].movedim(0, -1).reshape(*shape, *image.shape[2:]).contiguous()
+
+
+def pool(image: Tensor, shape: Shape) -> Tensor:
+    """The mean of the pixels under each of the fewer, larger ones."""
+    return _like(cv2.resize(image.numpy(), shape[::-1], interpolation=cv2.INTER_AREA), image)
+
+
+def dilate(image: Tensor, radius: int) -> Tensor:
+    """The largest value in a square around each pixel. Masks may be boolean."""
+    return _morphed(image, radius, cv2.MORPH_DILATE)
+
+
+def erode(image: Tensor, radius: int) -> Tensor:
+    return _morphed(image, radius, cv2.MORPH_ERODE)
+
+
+def step_height(disparity: Tensor, radius: int) -> Tensor:
+    """The jump within `radius` pixels. A slope gives 0, however steep: its range doubles with the
+    radius, and a jump's does not."""
+    inner, outer = (dilate(disparity, r) - erode(disparity, r) for r in (radius, 2 * radius))
+    return (2 * inner - outer).clamp(min=0)
+
+
+def blur(image: Tensor, sigma: float) -> Tensor:
+    side, border = 2 * math.ceil(2.5 * sigma) + 1, cv2.BORDER_REPLICATE
+    return _like(cv2.GaussianBlur(image.numpy(), (side, side), sigma, borderType=border), image)
+
+
+def mean_about(values: Tensor, weights: Tensor, sigma: float) -> Tensor:
+    """A blur in which each pixel counts by its weight."""
+    return blur(values * weights, sigma) / blur(weights, sigma).clamp(min=1e-6)
+
+
+def nearest(marked: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pixel's distance to the closest marked one, and that one's flat index; 0 if none is."""
+    distance, label = cv2.distanceTransformWithLabels(
+        (~marked).numpy().view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    indices = np.append(0, np.flatnonzero(marked.numpy()))
+    return torch.from_numpy(distance), torch.from_numpy(indices.take(np.asarray(label, np.intp)))
+
+
+def spread(image: Tensor, known: Tensor) -> Tensor:
+    """The image, continued smoothly from where the (H, W) confidence is above 0. With none, 0."""
+    values = image.numpy().reshape(*shape_of(image), -1)
+    return torch.from_numpy(_pushed_and_pulled(values, known.float().numpy())).view(image.shape)
+
+
+def spread_sideways(image: Tensor, known: Tensor) -> Tensor:
+    """Like `spread`, but mostly along rows, so that sky stays above ground however far it goes."""
+    narrow = image.shape[0], max(1, image.shape[1] // _SIDEWAYS)
+    layers, known = image.view(*shape_of(image), -1), known.float()[..., None]
+    squeezed = resize(torch.dstack([layers * known, known]), narrow)
+    weight = squeezed[..., -1:]
+    rows = spread(squeezed[..., :-1] / weight.clamp(min=1e-9), (2 * weight[..., 0]).clamp(max=1))
+    rows = resize(rows, shape_of(image))
+    rest = spread((layers - rows) * known, known[..., 0].clamp(min=0.004))
+    return (rows + rest).view_as(image)
+
+
+def quantise(pixels: Tensor) -> Tensor:
+    """uint8 from floats that may overshoot 0..1."""
+    values = pixels.numpy()
+    return _like(cv2.addWeighted(values, 255, values, 0, 0, dtype=cv2.CV_8U), pixels)
+
+
+def laid_over(under: Tensor, over: Tensor, share: Tensor) -> Tensor:
+    """`mixed`, for tensors."""
+    return torch.from_numpy(mixed(under.numpy(), over.numpy(), share.numpy()))
+
+
+def mixed(under: np.ndarray, over: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """One uint8 picture laid over another, by an (H, W) uint8 share."""
+    result = cv2.copyTo(over, share, under.copy())
+    partly = np.flatnonzero((share > 0) & (share < 255))
+    below, above = (x.reshape(share.size, -1)[partly].astype(np.float32) for x in (under, over))
+    weight = share.reshape(-1, 1)[partly] / np.float32(255)
+    result.reshape(share.size, -1)[partly] = below + (above - below) * weight + 0.5
+    return result
+
+
+def _pushed_and_pulled(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    (height, width, channels), share = values.shape, known[..., None]
+    if height == width == 1:
+        return values * (share > 0)
+    weighted, weight = values * share, cv2.pyrDown(known)
+    sums = cv2.pyrDown(weighted).reshape(*weight.shape, channels)
+    coarse = _pushed_and_pulled(sums / (weight[..., None] + 1e-30), np.minimum(2 * weight, 1))
+    finer = cv2.pyrUp(coarse, dstsize=(width, height)).reshape(values.shape)
+    return weighted + finer * (1 - share)
+
+
+def _morphed(image: Tensor, radius: int, operation: int) -> Tensor:
+    if image.dtype == torch.bool:
+        return _morphed(image.view(torch.uint8), radius, operation).view(torch.bool)
+    square, border = np.ones((2 * radius + 1,) * 2, np.uint8), cv2.BORDER_REPLICATE
+    return _like(cv2.morphologyEx(image.numpy(), operation, square, borderType=border), image)
+
+
+def _batch(image: Tensor) -> Tensor:
+    return (image[None] if image.ndim == 2 else image.movedim(-1, 0))[None]
+
+
+def _like(result: np.ndarray, image: Tensor) -> Tensor:
+    """OpenCV drops a single channel's axis."""
+    return torch.from_numpy(result).view(*result.shape[:2], *image.shape[2:])

@@ -1,0 +1,50 @@
+"""The cameras of a video's frames: a path's, cut to the video's shape and cropped."""
+
+from dataclasses import replace
+
+from torch import Tensor
+
+from ..camera.path import CameraPath
+from ..camera.pinhole import Cameras, centred
+from ..camera.poses import focal_of
+from ..io.photo import largest_part
+from ..progress import Pulse
+from ..scene.finish import Finish
+from .crop import crop_zoom
+
+ROUNDED_SHAPE = 0.005
+"""Even sides put a video's shape off by up to about this share."""
+
+
+def sized(finish: Finish, path: CameraPath | None, photo: Tensor) -> Finish:
+    """With no size asked for, a path that has a shape takes the most of the photo in that shape."""
+    if finish.size or path is None or path.aspect is None:
+        return finish
+    width, height = largest_part(photo.shape[1], photo.shape[0], path.aspect)
+    return replace(finish, size=(max(round(width), 1), max(round(height), 1)))
+
+
+def as_drawn(path: CameraPath, frames: Cameras, photo_aspect: float) -> CameraPath:
+    """The path whose frames these are, after the video's shape and crop have cut them."""
+    (across, down), path = frames.focal[0], path.fitted().reframed()
+    if abs(down / across / (path.aspect or photo_aspect) - 1) < ROUNDED_SHAPE:
+        across = min(across, down / (path.aspect or photo_aspect))
+    else:
+        path = path.cropped(photo_aspect, down / across)
+    return path.zoomed(across / float(focal_of(float(path.fov[0])))).simplest(photo_aspect)
+
+
+def framed(
+    path: CameraPath, photo: Tensor, disparity: Tensor, finish: Finish, pulse: Pulse
+) -> Cameras:
+    """`disparity` is the photo's."""
+    (width, height), aspect = finish.size_for(photo), photo.shape[1] / photo.shape[0]
+    along, key = Cameras.along(path, aspect), Cameras.of_photo(path.photo_fov, aspect)
+    shares = width / (path.aspect or aspect), height
+
+    def zoomed(zoom: float) -> Cameras:
+        return along.framing(centred(*(share / max(shares) / zoom for share in shares)))
+
+    if not finish.crop:
+        return zoomed(1.0)
+    return zoomed(crop_zoom(disparity, key, zoomed(1.0), pulse, "turn {crop} off"))

@@ -1,0 +1,1 @@
+"""Depth of field, motion blur, overlays and stereo."""

@@ -1,0 +1,176 @@
+"""A scene seen along a path: a video drawn frame by frame, or whole."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import repeat
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera.pinhole import Cameras
+from ..image.raster import laid_over, shape_of
+from ..memory import require_drawing_memory, require_video_memory
+from ..progress import Pulse, unheard
+from ..scene.transparency import alpha_renderer
+from .drawing import Drawing
+from .living.living import Living
+from .looks.defocus import defocused
+from .looks.filters import Filters
+from .looks.shutter import exposed
+from .looks.staging import Staging
+from .renderer import Renderer
+from .video import Frame, Video
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """Frames that are drawn as they are asked for."""
+
+    tokens: Tensor
+    native: Tensor
+    size: tuple[int, int]
+    """Of a whole frame, with both eyes if it has two."""
+    renderer: Renderer
+    cameras: Cameras
+    living: Living | None
+    homes: np.ndarray
+    staging: Staging
+    photo_alpha: Tensor | None
+    keeps_alpha: bool
+    """Or else what is clear in the photo is white."""
+
+    def __len__(self) -> int:
+        return len(self.homes)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self.frames()
+
+    def frames(self, pulse: Pulse = unheard) -> Iterator[Frame]:
+        alphas: Iterator[Tensor | None] = repeat(None)
+        if self.photo_alpha is not None:
+            greys = self._frames(alpha_renderer(self.renderer, self.photo_alpha, pulse), pulse)
+            alphas = (grey.drawn[..., 0].contiguous() for grey in greys)
+        elif self.keeps_alpha:
+            alphas = repeat(torch.full(self.size[::-1], 255, dtype=torch.uint8))
+        for frame, alpha in zip(self._frames(self.renderer, pulse), alphas, strict=False):
+            if alpha is None or self.keeps_alpha:
+                yield replace(frame, alpha=alpha)
+            else:
+                white = frame.drawn | torch.tensor([255, 255, 255, 0], dtype=torch.uint8)
+                yield replace(frame, drawn=laid_over(white, frame.drawn, alpha))
+
+    @property
+    def depth(self) -> Tensor:
+        return self.first_depth()
+
+    def first_depth(self, pulse: Pulse = unheard) -> Tensor:
+        """(H, W) the disparity that frame 0 is drawn with, from 0 at its least to 1 at its most."""
+        eyes = []
+        for eye in self.staging.eyes:
+            (drawing,) = self.renderer.draw(
+                eye[:1], self.homes[:1], self._shape, disparity=True, pulse=pulse
+            )
+            assert drawing.disparity is not None
+            eyes.append(drawing.disparity[0])
+        low, high = torch.aminmax(disparity := _side_by_side(eyes))
+        return ((disparity - low) / (high - low).clamp(min=1e-3)).cpu()
+
+    def collected(self, drawn: Callable[[int, Frame | None], None]) -> Video:
+        """`drawn` is told how many frames are done, and the latest one just after it is."""
+        wanted = self.staging.depth_range is not None, self.keeps_alpha
+        require_video_memory(len(self), self.size, sum(wanted))
+        if self.renderer.device.type == "cpu":
+            photo_pixels = self.renderer.photo[..., 0].numel()
+            require_drawing_memory(self.size, photo_pixels, len(self), sum(wanted))
+        done = 0
+
+        def pulse() -> None:
+            drawn(done, None)
+
+        depth = self.first_depth(pulse)
+        revealed = torch.empty(len(self), *self.size[::-1])
+        frames = torch.empty(*revealed.shape, 3)
+        depths, alphas = (torch.empty_like(revealed) if each else None for each in wanted)
+        for done, frame in enumerate(self.frames(pulse), 1):
+            frames[done - 1].copy_(frame.pixels).div_(255)
+            revealed[done - 1].copy_(frame.mask).div_(255)
+            if depths is not None and frame.depth is not None:
+                depths[done - 1] = frame.depth
+            if alphas is not None and frame.alpha is not None:
+                alphas[done - 1].copy_(frame.alpha).div_(255)
+            drawn(done, frame)
+        return Video(frames, self.native, revealed, depth, self.tokens, depths, alphas)
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        """Of one eye's picture."""
+        return self.size[1], self.size[0] // len(self.staging.eyes)
+
+    def _frames(self, renderer: Renderer, pulse: Pulse) -> Iterator[Frame]:
+        is_photo, eyes = self._is_the_photo(), len(self.staging.eyes)
+        depth_range = self.staging.depth_range if renderer is self.renderer else None
+        skipped = is_photo & (depth_range is None)
+        drawings = self._drawings(renderer, ~skipped[self.staging.frames], bool(depth_range), pulse)
+        pictures = (each for drawing in drawings for each in _fetched(drawing, depth_range))
+        for same, skip in zip(is_photo, skipped, strict=True):
+            pair = [] if skip else [next(pictures) for _ in range(eyes)]
+            depths = [each.depth for each in pair if each.depth is not None]
+            if same:  # bit for bit, which layers would be only to rounding
+                pixels = torch.nn.functional.pad(renderer.photo, (0, 1))
+            else:
+                pixels = _side_by_side([each.drawn for each in pair])
+            yield Frame(pixels, _side_by_side(depths) if depths else None)
+
+    def _drawings(
+        self, renderer: Renderer, moments: np.ndarray, depth: bool, pulse: Pulse
+    ) -> Iterator[Drawing]:
+        """Batches of pictures. Only a plain staging can do without some of its `moments`."""
+        staging, motion, colours = self.staging, None, renderer is self.renderer
+        if self.living and colours and moments.any():
+            views, (height, width) = (
+                renderer.key_views[: self.homes.max() + 1],
+                shape_of(renderer.photo),
+            )
+            motion = self.living.motion(views, width / height, staging.times[moments], pulse)
+        drawings = renderer.draw(
+            staging.cameras[moments],
+            self.homes[staging.frames[moments]],
+            self._shape,
+            motion,
+            disparity=depth or staging.focus is not None,
+            soft=True,
+            overlay=staging.overlay if colours else staging.overlay and staging.overlay.in_white(),
+            pulse=pulse,
+        )
+        if staging.plain:
+            yield from drawings
+            return
+        filters, done = Filters(renderer.device, renderer.fast, srgb=colours), 0
+        for drawing in exposed(drawings, staging.pictures, filters):
+            some = slice(done, done := done + len(drawing.pixels))
+            yield (
+                defocused(drawing, staging.focus, some, filters, pulse)
+                if staging.focus
+                else drawing
+            )
+
+    def _is_the_photo(self) -> np.ndarray:
+        photo, cameras = self.renderer.photo, self.cameras
+        rays = cameras.rays_in(self.renderer.camera(0))
+        moved = np.hstack([(rays.homography - np.eye(3)).reshape(-1, 9), rays.eye])
+        same = (abs(moved).max(1) < 1e-6) & (self.size[::-1] == shape_of(photo))
+        same[1:] &= self.living is None
+        return same & self.staging.plain
+
+
+def _fetched(drawing: Drawing, depth_range: tuple[float, float] | None) -> Iterator[Frame]:
+    if depth_range is None or drawing.disparity is None:
+        return map(Frame, drawing.pixels.cpu())
+    low, high = depth_range
+    depth = drawing.disparity.sub(low).mul_(1 / (high - low)).clamp_(0, 1)
+    return map(Frame, drawing.pixels.cpu(), depth.cpu())
+
+
+def _side_by_side(eyes: list[Tensor]) -> Tensor:
+    return eyes[0] if len(eyes) == 1 else torch.cat(eyes, 1)

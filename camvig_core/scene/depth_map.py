@@ -1,0 +1,160 @@
+"""The user's depth map as disparity."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..build.depth_edges import sharpen
+from ..errors import CamViGError
+from ..image.raster import Shape, resize, shape_of, shrunk, spread
+from ..io.photo import orientation_of, oriented
+from ..render.layers import MOST_DISPARITY
+
+LEAST_RANGE = 0.5
+"""From darkest to brightest, so that a map still counts where the model sees a flat picture."""
+NEAR_ENDS = ("bright", "dark")
+INSIDE_OUT = -0.5
+"""A correlation with our own estimate below which a map is likelier inverted than right."""
+CLEARLY_BETTER = 0.1
+"""In correlation: what turning a map must gain, where its shape does not tell."""
+SAME_ASPECT = 0.05
+"""Depth estimators round a map's sides to their patches, which changes its aspect this much."""
+SKY_FROM = 1e9
+"""No scene is this deep in any unit. Renderers write 1e10, or the largest float."""
+FULL_SCALES = (65504, 65535)
+"""The most that 16 bits hold, as a float and as an integer. All that is farther is cut to it."""
+FAR_PLANE, HORIZON = 10, 1000
+"""Sky is one largest value this many times the median of the rest, as a far plane is; and any
+value this many times the foreground's, as a sky dome or an estimator's guess is."""
+
+
+@dataclass(frozen=True, eq=False)
+class DepthMap:
+    values: Tensor
+    """(h, w) of any size, covering the whole photo. NaN is a hole, and so is a metric 0."""
+    metric: bool = False
+    """True for distances along the camera's axis, in any unit. False for a map with unknown scale
+    and offset, as depth estimators give it."""
+    near: Literal["bright", "dark"] | None = "bright"
+    """Which end of a map that is not metric is near. None is bright, unless the photo looks the
+    other way round, which is refused."""
+    photo_orientation: int = field(default=1, kw_only=True)
+    """The photo's EXIF orientation. A map may lie as the sensor did, or upright."""
+
+    def __post_init__(self) -> None:
+        if self.values.ndim != 2 or not self.values.numel():
+            shape = tuple(self.values.shape)
+            raise CamViGError(f"A depth map's shape is (height, width), not {shape}.")
+        if self.near not in (*NEAR_ENDS, None):
+            raise CamViGError(f"A depth map's near end is bright or dark, not {self.near!r}.")
+
+    def for_photo(self, photo: Image.Image | Tensor) -> "DepthMap":
+        """This map, knowing how the photo's EXIF turns it. A tensor has none."""
+        if isinstance(photo, Image.Image):
+            return replace(self, photo_orientation=orientation_of(photo))
+        return self
+
+
+def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
+    """Disparity of that shape, which has the photo's aspect. Sky is 0, and the rest has median 1.
+
+    A relative map takes its range from the estimate.
+    """
+    values = depth.values.detach().float().to(estimated.device)
+    known = values > 0 if depth.metric else values.isfinite()
+    if not known.any():
+        wanted = "distance above 0" if depth.metric else "finite value"
+        raise CamViGError(f"The depth map has no {wanted}.")
+    values = _inverted(values, known) if depth.metric else _near_bright(values, known, depth.near)
+
+    size = shrunk(shape_of(values), math.sqrt(shape[0] * shape[1]))
+    weight = resize(known.float(), size)
+    values = spread(resize(values, size) / weight.clamp(min=1e-9), (4 * weight).clamp(max=1))
+    values = _upright(values, depth, estimated, shape)
+    if not depth.metric:
+        if depth.near is None and _correlation(values, estimated) < INSIDE_OUT:
+            raise CamViGError(
+                "The depth map is bright where the photo looks far.",
+                "set {near} to dark (bright keeps the map as it is)",
+                "use {metric} if it holds distances",
+            )
+        values = _fitted(values, estimated)
+    growth = max(shape[0] / values.shape[0], shape[1] / values.shape[1])
+    return sharpen(resize(values.clamp(min=0), shape), 1 + round(growth))
+
+
+def _inverted(distances: Tensor, known: Tensor) -> Tensor:
+    """Disparity, with 0 in the sky and in holes."""
+    solid = known & (distances < _sky_distance(distances[known]))
+    if not solid.any():
+        return torch.zeros_like(distances)
+    return torch.where(solid, distances[solid].median() / distances, 0.0).clamp(max=MOST_DISPARITY)
+
+
+def _sky_distance(distances: Tensor) -> float:
+    """From where on these positive distances stand for sky."""
+    distances = distances[distances < SKY_FROM].cpu()
+    if not len(distances):
+        return SKY_FROM
+    sky, farthest = SKY_FROM, float(distances.max())
+    rest = distances[distances < farthest]
+    # A hundredth of the picture on either side, so that stray pixels decide nothing.
+    if 0.01 <= len(rest) / len(distances) <= 0.99 and (
+        farthest in FULL_SCALES or farthest > FAR_PLANE * rest.median()
+    ):
+        sky, distances = farthest, rest
+    foreground = distances.kthvalue(1 + len(distances) // 20).values
+    return min(sky, HORIZON * float(foreground))
+
+
+def _near_bright(values: Tensor, known: Tensor, near: str | None) -> Tensor:
+    """Within -1..1, with 0 in holes."""
+    values = torch.where(known, -values if near == "dark" else values, 0.0)
+    return values / values.abs().max().clamp(min=1e-30)
+
+
+def _upright(values: Tensor, depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
+    """The map turned with the photo, if it lies as the sensor did."""
+    height, width = shape_of(depth.values)
+    fits, fits_turned = (
+        abs(math.log(aspect * shape[0] / shape[1])) < SAME_ASPECT
+        for aspect in (width / height, height / width)
+    )
+    turned, swaps_sides = oriented(values, depth.photo_orientation), depth.photo_orientation > 4
+    if fits_turned and not fits:
+        if swaps_sides:
+            return turned
+        raise CamViGError(
+            f"The depth map, at {width}x{height}, has the photo's shape turned by 90°; "
+            "turn it the way the photo is shown."
+        )
+    if depth.photo_orientation == 1 or (swaps_sides and fits and not fits_turned):
+        return values
+    # Shape says nothing of a half turn, a mirror or a square map, but the photo's content does.
+    scores = [_correlation(each, estimated) for each in (values, turned)]
+    if depth.near is None and not depth.metric:
+        scores = [abs(score) for score in scores]
+    return turned if scores[1] > scores[0] + CLEARLY_BETTER else values
+
+
+def _correlation(values: Tensor, estimated: Tensor) -> float:
+    """0 if either is flat."""
+    pair = torch.stack([resize(values, shape_of(estimated)).flatten(), estimated.flatten()])
+    return float(pair.corrcoef()[0, 1]) if pair.std(1, correction=0).min() > 1e-5 else 0.0
+
+
+def _fitted(values: Tensor, estimated: Tensor) -> Tensor:
+    """Matching spreads, not regressing, keeps bright nearer even where the model disagrees."""
+    low, high = torch.aminmax(values)
+    if high - low < 1e-4:
+        return torch.ones_like(values)
+    values = (values - low) / (high - low)
+    scale = (estimated.std(correction=0) / values.std().clamp(min=0.05)).clamp(min=LEAST_RANGE)
+    middle = values.median()
+    # The darkest value can be no farther than infinity.
+    values = 1 + (values - middle) * torch.minimum(scale, 1 / middle.clamp(min=1e-6))
+    return values.clamp(max=MOST_DISPARITY)
