@@ -33,7 +33,7 @@ from .models.model import CamViG
 from .models.outside_depth import OutsideDepth
 from .models.tokenizers.base import Anchor, squashed
 from .models.transformer.sampling import Sampling
-from .progress import Progress, Steps, unheard
+from .progress import Progress, Steps, ignore
 from .render.framing import sized
 from .render.shot import Shot
 from .render.video import Video
@@ -132,7 +132,7 @@ class CamViGPipeline:
                 load=finish.load,
             )
         scene = self.scene(photo, path, seed, sampling, finish, progress, tokens, motion=False)
-        return scene.shoot(path, finish, lambda *_: (progress or unheard)(1, 1))
+        return scene.shoot(path, finish, lambda *_: (progress or ignore)(1, 1))
 
     @torch.no_grad()
     def scene(
@@ -164,7 +164,9 @@ class CamViGPipeline:
 
         steps = Steps(progress, 3 + len(segments))
         estimate = self._estimate(photo, view, finish, steps.next())
-        builder = SceneBuilder(given, estimate, path, segments, finish, self.device, steps.pulse)
+        builder = SceneBuilder(
+            given, estimate, path, segments, finish, self.device, steps.check_cancelled
+        )
         still = len(segments) == 1 and _is_still(segments[0].path)
         living, field, report = None, torch.zeros(GRID, GRID, 2), steps.next()
         if still and tokens is not None:
@@ -194,7 +196,7 @@ class CamViGPipeline:
         """The disparity and subject that a scene would have, for `Plan.path_for`."""
         given, finish = to_tensor(photo, finish.alpha).detach().cpu(), finish.for_photo(photo)
         view = _View.of(photo := to_tensor(given))
-        estimate = self._estimate(photo, view, finish, unheard)
+        estimate = self._estimate(photo, view, finish, ignore)
         pixels = quantise(given)
         bordered = is_bordered(pixels[..., 3] if finish.alpha else None)
         return Survey(view.aspect, *shape_from(estimate, picture_of(pixels), finish), bordered)

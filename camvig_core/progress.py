@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 Progress = Callable[[int, int], None]
 """Takes the steps done, and the total."""
-Pulse = Callable[[], None]
+CancelCheck = Callable[[], None]
 """Called between the parts of one long step."""
 
 
-def unheard(*_: object) -> None:
+def ignore(*_: object) -> None:
     """For a caller who does not listen."""
 
 
@@ -18,7 +18,7 @@ class Steps:
     _PARTS = 1000
 
     def __init__(self, progress: Progress | None, total: int) -> None:
-        self._progress, self._total = progress or unheard, total * self._PARTS
+        self._progress, self._total = progress or ignore, total * self._PARTS
         self._begun = self._done = 0
 
     def next(self, size: int = 1) -> Progress:
@@ -28,10 +28,10 @@ class Steps:
 
         def report(done: int, total: int) -> None:
             self._done = start + span * done // total
-            self.pulse()
+            self.check_cancelled()
 
         report(0, 1)
         return report
 
-    def pulse(self) -> None:
+    def check_cancelled(self) -> None:
         self._progress(self._done, self._total)

@@ -13,7 +13,7 @@ from ..camera.segments import IN_RANGE, Segment, strain
 from ..clip import MOST_TRAVEL, NativeClip
 from ..depth_estimate import DepthEstimate
 from ..image.raster import quantise, resize, shape_of, shrunk
-from ..progress import Pulse
+from ..progress import CancelCheck
 from ..render.drawing import FEATHER
 from ..render.framing import framed, sized
 from ..render.layers import KeyView, Layout
@@ -51,15 +51,20 @@ class SceneBuilder:
         segments: list[Segment],
         finish: Finish,
         device: torch.device,
-        pulse: Pulse,
+        check_cancelled: CancelCheck,
     ) -> None:
         """Refuses what the photo's shape rules out. `photo` is RGB or RGBA in 0..1, on the CPU."""
         (self._photo, self._alpha), self._aspect = parted(photo), photo.shape[1] / photo.shape[0]
-        self._segments, self._finish, self._device, self._pulse = segments, finish, device, pulse
+        self._segments, self._finish, self._device, self._check_cancelled = (
+            segments,
+            finish,
+            device,
+            check_cancelled,
+        )
         self._frames = Cameras.along(path, self._aspect)
         key = Cameras.of_photo(path.photo_fov, self._aspect)
         self._picture = picture_of(self._photo)
-        pulse()
+        check_cancelled()
         outlined = self._picture if self._alpha is None else picture_of(quantise(photo))
         disparity, self._subject = shape_from(estimate, outlined, finish)
         self._usual = [_usual_moves(fov, self._aspect) for fov in USUAL_LENSES]
@@ -71,12 +76,12 @@ class SceneBuilder:
                 disparity = kept_clear(disparity, frames[:1], frames, least=1.0)
         refuse_collision(with_leeway(disparity), key, self._frames)
         # A crop may be refused.
-        framed(path, photo, disparity, sized(finish, path, photo), pulse)
+        framed(path, photo, disparity, sized(finish, path, photo), check_cancelled)
         self._disparity = disparity
         self._keys = [each.cameras(self._aspect)[:1] for each in segments]
         strains = []
         for each in self._keys:
-            pulse()
+            check_cancelled()
             strains.append(strain(each, self._frames).clip(IN_RANGE))
         self._homes = np.argmin(strains, 0)
         self._key_views: list[KeyView] = []
@@ -110,7 +115,7 @@ class SceneBuilder:
             needs += [overhang(each, each[:1], border, picture).max(0) for each in self._usual]
             layout = layout_around(shape_of(self._picture), np.max(needs, 0))
             unfilled = Unfilled.of_photo(self._picture, self._disparity, self._subject, layout)
-        layers = painted_layers(unfilled, clip.sketch, self._pulse)
+        layers = painted_layers(unfilled, clip.sketch, self._check_cancelled)
         pose, fov = torch.from_numpy(segment.pose).float(), float(segment.path.fov[0])
         self._key_views.append(KeyView(pose, fov, unfilled.layout.margins, layers, border))
 
@@ -130,7 +135,9 @@ class SceneBuilder:
 
     def _unfilled(self, layout: Layout) -> Unfilled:
         renderer = Renderer(self._picture, self._key_views, torch.device("cpu"))
-        return Unfilled.of_scene(renderer, self._keys[len(self._key_views)], layout, self._pulse)
+        return Unfilled.of_scene(
+            renderer, self._keys[len(self._key_views)], layout, self._check_cancelled
+        )
 
 
 def _usual_moves(fov: float, aspect: float) -> Cameras:

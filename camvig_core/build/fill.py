@@ -13,11 +13,11 @@ from ..image.raster import (
     erode,
     mean_about,
     pool,
+    push_pull,
+    push_pull_rows,
     quantise,
     resize,
     shape_of,
-    spread,
-    spread_sideways,
 )
 from .lines import Lines
 from .matching import match
@@ -51,7 +51,7 @@ def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
     fine = shape_of(finer.known)
     details = pool(picture, fine) / 255
     features = torch.dstack([pool(details, cells), _grain(picture, known)])
-    guess = spread_sideways(features, known)
+    guess = push_pull_rows(features, known)
     broad, say = wish.over(guess[..., :3], known)
 
     lines = Lines.of(details, finer.known)
@@ -59,7 +59,7 @@ def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
     sure = lines.sure[..., None] * resize(1 - wish.boldness(say), fine)
     lined = pool(sure, cells)
     lack = (pool(ruled, cells) - broad) * (lined > 0)
-    guess[..., :3] = broad = broad + spread(lack, (lined[..., 0] + known).clamp(0.01, 1))
+    guess[..., :3] = broad = broad + push_pull(lack, (lined[..., 0] + known).clamp(0.01, 1))
     say = say * (1 - lined)
     if (first := match(features, guess, hole, lined[..., 0] > 0.5)) is None:
         return resize(quantise(broad), size)
@@ -74,11 +74,11 @@ def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
     colours = pool(sewn, fine) / 255
     aim = quilt.estimate.lerp(ruled, RULED * sure)
     shift = mean_about(aim - colours, finer.wanted.float()[..., None], TEXTURE)
-    error = spread(broad - pool(colours + shift, cells), reached)
+    error = push_pull(broad - pool(colours + shift, cells), reached)
     drift = blur(say.clamp(min=PULL) * error, wish.finest)
     # What the patches get wrong where they overlap real cells fades out from the seam.
     overlap = known & reached
-    seam = spread((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))
+    seam = push_pull((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))
     shift = resize((255 * (shift + resize(drift + seam, fine))).round().short(), size)
     return torch.from_numpy(cv2.add(sewn.numpy(), shift.numpy(), dtype=cv2.CV_8U))
 
@@ -90,4 +90,4 @@ def _grain(picture: Tensor, known: Tensor) -> Tensor:
     fine = torch.from_numpy(cv2.absdiff(grey, cv2.blur(grey, (side, side))))
     grain = 2.5 / 255 * pool(fine, shape_of(known))
     # Clear of the hole's own edge, which is no texture.
-    return blur(spread(grain, erode(known, 1)), 1.0)
+    return blur(push_pull(grain, erode(known, 1)), 1.0)

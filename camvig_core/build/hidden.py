@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..image.raster import blur, dilate, pool, resize, scaled, shape_of, spread
+from ..image.raster import blur, dilate, pool, push_pull, resize, scaled, shape_of
 from ..render.layers import LEAST_JUMP
 from .depth_edges import DepthEdges
 from .mattes import CLEARED, GUARD
@@ -72,5 +72,5 @@ def _continued(disparity: Tensor, known: Tensor) -> Tensor:
     shape = shape_of(disparity)
     small = scaled(shape, 1 / 2)
     weight = pool(known.float(), small)
-    smooth = spread(pool(disparity * known, small) / (weight + 1e-9), (2 * weight).clamp(max=1))
+    smooth = push_pull(pool(disparity * known, small) / (weight + 1e-9), (2 * weight).clamp(max=1))
     return disparity.where(known, resize(smooth, shape))

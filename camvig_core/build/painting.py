@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..clip import Sketch
 from ..image.raster import dilate, laid_over, pool, quantise, ramp, resize, shape_of
-from ..progress import Pulse
+from ..progress import CancelCheck
 from ..render.layers import Layer, cover_of
 from ..render.workers import in_order, worker_count
 from .depth_edges import DepthEdges
@@ -27,14 +27,16 @@ HALO_DARKER, HALO_BRIGHTER = 20, 1.2
 difference is the background's own texture, which would otherwise travel with the outline."""
 
 
-def painted_layers(view: Unfilled, sketch: Sketch | None, pulse: Pulse) -> tuple[Layer, ...]:
+def painted_layers(
+    view: Unfilled, sketch: Sketch | None, check_cancelled: CancelCheck
+) -> tuple[Layer, ...]:
     """`sketch` is that of the clip that was generated from the view's picture."""
     size, disparity = view.layout.shape, view.disparity
     cell = cell_of(view.layout.picture)
     cells = size[0] // cell, size[1] // cell
     side = math.sqrt(math.prod(view.layout.picture)) * len(disparity) / size[0]
     edges, known = DepthEdges.of(disparity), pool(view.unknown, shape_of(disparity)) == 0
-    pulse()
+    check_cancelled()
     mattes = Mattes.of(view.colour, known, disparity, edges)
     *middles, background = hidden = hidden_layers(disparity, edges, side)
 
@@ -52,10 +54,10 @@ def painted_layers(view: Unfilled, sketch: Sketch | None, pulse: Pulse) -> tuple
     jobs = [(lacking.beyond(), beyond)]
     jobs += [(lacking.middle(*each), behind) for each in zip(middles, holes, strict=False)]
     jobs += [(lacking.background(holes[-1], apart, edges, side), behind)]
-    pulse()
+    check_cancelled()
     fills = []
     for fill in in_order(lambda job: filled(view.colour, *job), jobs, worker_count()):
-        pulse()
+        check_cancelled()
         fills.append(fill)
 
     margin = laid_over(fills.pop(0), fills[-1], resize(apart, size))

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..camera.pinhole import Box
 from ..clip import SKETCH_REACH, Sketch
-from ..image.raster import Shape, blur, centres_in, nearest, ramp, sample, spread
+from ..image.raster import Shape, blur, centres_in, nearest, push_pull, ramp, sample
 
 FINEST_OF_TINTS, FINEST_OF_PIXELS = 2.0, 0.7
 """In cells: the blur down to which a sketch holds shapes, if it is made of tints and if of
@@ -57,7 +57,7 @@ class Wish:
         shift = self.colour if self.relative else self.colour - smooth
         weight = self.weight * ~known
         both = torch.dstack([shift, torch.ones_like(weight)]) * (weight > 0)[..., None]
-        shift, seen = spread(both, (weight + known).clamp(min=_FADING)).split(3, -1)
+        shift, seen = push_pull(both, (weight + known).clamp(min=_FADING)).split(3, -1)
         shift = shift * ramp(nearest(known)[0], 0, 2 * self.finest)[..., None]
         power, area = (blur(each, 5.0) for each in (shift.square().mean(-1), (~known).float()))
         size = (power / area.clamp(min=0.05)).sqrt()[..., None]

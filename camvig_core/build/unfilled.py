@@ -16,6 +16,7 @@ from ..image.raster import (
     erode,
     nearest,
     pool,
+    push_pull_rows,
     quantise,
     ramp,
     resize,
@@ -23,10 +24,9 @@ from ..image.raster import (
     scaled,
     shape_of,
     shrunk,
-    spread_sideways,
     step_height,
 )
-from ..progress import Pulse
+from ..progress import CancelCheck
 from ..render.layers import LEAST_JUMP, MOST_DISPARITY, Layout
 from ..render.renderer import Renderer
 from .depth_edges import sharpen
@@ -87,11 +87,13 @@ class Unfilled:
 
     @classmethod
     def of_scene(
-        cls, renderer: Renderer, camera: Cameras, layout: Layout, pulse: Pulse
+        cls, renderer: Renderer, camera: Cameras, layout: Layout, check_cancelled: CancelCheck
     ) -> "Unfilled":
         """The whole extent is drawn, not only the picture, so that no place is invented twice."""
         home, wide = np.array([len(renderer.key_views) - 1]), camera.framing(layout.box)
-        (drawn,) = renderer.draw(wide, home, layout.shape, disparity=True, held=True, pulse=pulse)
+        (drawn,) = renderer.draw(
+            wide, home, layout.shape, disparity=True, held=True, check_cancelled=check_cancelled
+        )
         assert drawn.disparity is not None and drawn.held is not None
         pixels, held = drawn.pixels[0].cpu(), drawn.held[0].cpu() > 0.9
         shape = scaled(layout.shape, shrunk(layout.picture, DISPARITY_SIDE)[0] / layout.picture[0])
@@ -124,7 +126,7 @@ def _along_outlines(lines: Lines, known: Tensor, disparity: Tensor, subject: Ten
 def _continued(straight: Tensor, known: Tensor, layout: Layout) -> Tensor:
     shape = shape_of(straight)
     distance, small = nearest(known)[0], scaled(shape, 1 / 4)
-    smooth = spread_sideways(pool(straight, small), pool(known.float(), small))
+    smooth = push_pull_rows(pool(straight, small), pool(known.float(), small))
     side = math.sqrt(math.prod(layout.picture)) * shape[0] / layout.shape[0]
     return straight.lerp(
         resize(smooth, shape).clamp(0, MOST_DISPARITY), ramp(distance / side, *DYING)

@@ -11,7 +11,7 @@ from ..errors import CamViGError
 from ..image.raster import pixel_centres
 from ..io.photo import to_tensor
 from ..memory import free_bytes, require_video_memory
-from ..progress import Progress, unheard
+from ..progress import Progress, ignore
 from . import formats
 from .formats import cameractrl
 from .formats.records import WIDESCREEN
@@ -39,7 +39,7 @@ def wan_camera_embedding(
     frames: int | None = None,
     scale: float = 1.0,
     stock_lens: bool = False,
-    progress: Progress = unheard,
+    progress: Progress = ignore,
 ) -> Tensor:
     """WAN_CAMERA_EMBEDDING: (1, 24, (T + 3) / 4, height, width) Plücker rays.
 
@@ -111,7 +111,7 @@ def masked_frames(
     grow: int = 4,
     for_vace: bool = True,
     depth_frames: Tensor | None = None,
-    progress: Progress = unheard,
+    progress: Progress = ignore,
 ) -> tuple[Tensor, Tensor]:
     """(T, H, W, 3) frames with revealed areas in grey, and the (T, H, W) mask: 1 = generate.
 

@@ -112,21 +112,21 @@ def nearest(marked: Tensor) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(distance), torch.from_numpy(indices.take(np.asarray(label, np.intp)))
 
 
-def spread(image: Tensor, known: Tensor) -> Tensor:
+def push_pull(image: Tensor, known: Tensor) -> Tensor:
     """The image, continued smoothly from where the (H, W) confidence is above 0. With none, 0."""
     values = image.numpy().reshape(*shape_of(image), -1)
     return torch.from_numpy(_pushed_and_pulled(values, known.float().numpy())).view(image.shape)
 
 
-def spread_sideways(image: Tensor, known: Tensor) -> Tensor:
-    """Like `spread`, but mostly along rows, so that sky stays above ground however far it goes."""
+def push_pull_rows(image: Tensor, known: Tensor) -> Tensor:
+    """A push-pull fill that runs mostly along rows, so that sky stays above the ground."""
     narrow = image.shape[0], max(1, image.shape[1] // _SIDEWAYS)
     layers, known = image.view(*shape_of(image), -1), known.float()[..., None]
     squeezed = resize(torch.dstack([layers * known, known]), narrow)
     weight = squeezed[..., -1:]
-    rows = spread(squeezed[..., :-1] / weight.clamp(min=1e-9), (2 * weight[..., 0]).clamp(max=1))
+    rows = push_pull(squeezed[..., :-1] / weight.clamp(min=1e-9), (2 * weight[..., 0]).clamp(max=1))
     rows = resize(rows, shape_of(image))
-    rest = spread((layers - rows) * known, known[..., 0].clamp(min=0.004))
+    rest = push_pull((layers - rows) * known, known[..., 0].clamp(min=0.004))
     return (rows + rest).view_as(image)
 
 

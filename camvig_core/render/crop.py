@@ -7,7 +7,7 @@ from torch import Tensor
 from ..camera.pinhole import Cameras
 from ..errors import CamViGError
 from ..image.raster import dilate, erode, sample
-from ..progress import Pulse
+from ..progress import CancelCheck
 
 MAX_CROP = 4.0
 _FRAMES_AT_ONCE = 512
@@ -25,12 +25,12 @@ def border_points(disparity: Tensor) -> tuple[np.ndarray, np.ndarray]:
 
 
 def crop_zoom(
-    disparity: Tensor, key: Cameras, frames: Cameras, pulse: Pulse, *remedies: str
+    disparity: Tensor, key: Cameras, frames: Cameras, check_cancelled: CancelCheck, *remedies: str
 ) -> float:
     """The least zoom at which no frame sees the picture's border."""
     border, inset = border_points(disparity), 1.0
     for start in range(0, len(frames), _FRAMES_AT_ONCE):
-        pulse()
+        check_cancelled()
         rays = frames[start : start + _FRAMES_AT_ONCE].rays_in(key)
         seen = rays.in_viewers(*border)
         inset = min(inset, np.nan_to_num(abs(2 * seen - 1).max(2), nan=1).min())

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from ..camera.pinhole import Box, Rays
 from ..image.raster import OPENCV_MAX_SIDE, Shape
-from ..progress import Pulse
+from ..progress import CancelCheck
 from .atlas import Atlas
 from .layers import KeyView
 from .living.sampling import Drift, Drifter
@@ -90,7 +90,7 @@ class KeyViewDrawer:
         frame: Shape,
         device: torch.device,
         fast: bool,
-        pulse: Pulse,
+        check_cancelled: CancelCheck,
         soft: bool,
         overlay: Overlay | None,
         drift: Drift | None,
@@ -104,10 +104,10 @@ class KeyViewDrawer:
         # A slight reduction aliases less than resampling twice blurs.
         scale = magnification / width if 1.1 * magnification < width else 1.0
         textures = Textures.of(
-            view, photo, scale, drift.reaching(box) if drift else box, pulse, drift
+            view, photo, scale, drift.reaching(box) if drift else box, check_cancelled, drift
         )
         self.colours = Atlas(textures.colours, textures.box, device, fast)
-        pulse()
+        check_cancelled()
         self.alphas = Atlas(textures.alphas, textures.box, device, fast)
         self.drifter = drift and Drifter(
             drift, self.extent, textures.moving, textures.mattes, textures.box, device, fast
@@ -135,7 +135,7 @@ class KeyViewDrawer:
         disparity: bool,
         held: bool,
         laid: Rays | None,
-        pulse: Pulse,
+        check_cancelled: CancelCheck,
     ) -> Drawing:
         """`phases` are the frames' in the scene's motion, and `laid` their rays in the overlay's
         picture."""
@@ -151,7 +151,7 @@ class KeyViewDrawer:
         step = min(OPENCV_MAX_SIDE, _CHUNK_PIXELS // self.cell**2) if self.fast else 2**62
         parts = []
         for first in range(0, nearest.shape[1], step):
-            pulse()
+            check_cancelled()
             cells = slice(first, first + step)
             shade = self._shortcut if self.fast else self._composite
             some, numbers = corner_rays[cells], nearest[:, cells]

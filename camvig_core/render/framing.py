@@ -8,7 +8,7 @@ from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras, centred
 from ..camera.poses import focal_of
 from ..io.photo import largest_part
-from ..progress import Pulse
+from ..progress import CancelCheck
 from ..scene.finish import Finish
 from .crop import crop_zoom
 
@@ -35,7 +35,7 @@ def as_drawn(path: CameraPath, frames: Cameras, photo_aspect: float) -> CameraPa
 
 
 def framed(
-    path: CameraPath, photo: Tensor, disparity: Tensor, finish: Finish, pulse: Pulse
+    path: CameraPath, photo: Tensor, disparity: Tensor, finish: Finish, check_cancelled: CancelCheck
 ) -> Cameras:
     """`disparity` is the photo's."""
     (width, height), aspect = finish.size_for(photo), photo.shape[1] / photo.shape[0]
@@ -47,4 +47,4 @@ def framed(
 
     if not finish.crop:
         return zoomed(1.0)
-    return zoomed(crop_zoom(disparity, key, zoomed(1.0), pulse, "turn {crop} off"))
+    return zoomed(crop_zoom(disparity, key, zoomed(1.0), check_cancelled, "turn {crop} off"))

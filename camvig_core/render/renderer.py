@@ -12,7 +12,7 @@ from torch import Tensor
 from ..camera.pinhole import Cameras, lattice
 from ..image.raster import Shape
 from ..memory import BATCH_PIXELS
-from ..progress import Pulse, unheard
+from ..progress import CancelCheck, ignore
 from .drawing import Drawing, KeyViewDrawer
 from .layers import KeyView
 from .living.sampling import Motion
@@ -54,7 +54,7 @@ class Renderer:
         held: bool = False,
         soft: bool = False,
         overlay: Overlay | None = None,
-        pulse: Pulse = unheard,
+        check_cancelled: CancelCheck = ignore,
     ) -> Iterator[Drawing]:
         """Batches of frames. `homes` gives for each the number of a key view that holds all of it.
 
@@ -64,18 +64,22 @@ class Renderer:
         batch = 1 if self.fast else max(1, BATCH_PIXELS // math.prod(frame))
         outlooks = []
         for number, view in enumerate(self.key_views):
-            pulse()
+            check_cancelled()
             outlooks.append(_Outlook.of(view, self.camera(number), cameras, frame))
 
         numbers = np.arange(len(outlooks))[:, None]
         used = (numbers == homes) | (numbers < homes) & [each.fade > 0 for each in outlooks]
 
-        def drawn(drawers: dict[int, KeyViewDrawer], pulse: Pulse, some: slice) -> Drawing:
+        def drawn(
+            drawers: dict[int, KeyViewDrawer], check_cancelled: CancelCheck, some: slice
+        ) -> Drawing:
             phases, whole = motion.phases[some] if motion else None, None
             laid = cameras[some].rays_in(overlay.camera) if overlay else None
             for number, drawer in drawers.items():
                 rays = cameras[some].rays_in(self.camera(number))
-                part = drawer.draw(rays, phases, disparity, held or whole is not None, laid, pulse)
+                part = drawer.draw(
+                    rays, phases, disparity, held or whole is not None, laid, check_cancelled
+                )
                 whole = _over(whole, part, outlooks[number].fade[some]) if whole else part
             assert whole
             return whole
@@ -91,7 +95,7 @@ class Renderer:
                     frame,
                     self.device,
                     self.fast,
-                    pulse,
+                    check_cancelled,
                     soft,
                     overlay,
                     motion.drifts[number] if motion else None,
@@ -102,11 +106,11 @@ class Renderer:
             batches = (slice(first, min(first + batch, run.stop)) for first in starts)
             workers = min(worker_count(), len(starts))
             if self.fast and workers > 1 and THREADED[0] <= math.prod(frame) <= THREADED[1]:
-                for drawing in in_order(partial(drawn, drawers, unheard), batches, workers):
-                    pulse()
+                for drawing in in_order(partial(drawn, drawers, ignore), batches, workers):
+                    check_cancelled()
                     yield drawing
             else:
-                yield from map(partial(drawn, drawers, pulse), batches)
+                yield from map(partial(drawn, drawers, check_cancelled), batches)
             del drawers  # before the next run's are made
 
     def camera(self, number: int) -> Cameras:

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..camera.pinhole import Cameras
 from ..image.raster import laid_over, shape_of
 from ..memory import require_drawing_memory, require_video_memory
-from ..progress import Pulse, unheard
+from ..progress import CancelCheck, ignore
 from ..scene.transparency import alpha_renderer
 from .drawing import Drawing
 from .living.living import Living
@@ -46,14 +46,16 @@ class Shot:
     def __iter__(self) -> Iterator[Frame]:
         return self.frames()
 
-    def frames(self, pulse: Pulse = unheard) -> Iterator[Frame]:
+    def frames(self, check_cancelled: CancelCheck = ignore) -> Iterator[Frame]:
         alphas: Iterator[Tensor | None] = repeat(None)
         if self.photo_alpha is not None:
-            greys = self._frames(alpha_renderer(self.renderer, self.photo_alpha, pulse), pulse)
+            greys = self._frames(
+                alpha_renderer(self.renderer, self.photo_alpha, check_cancelled), check_cancelled
+            )
             alphas = (grey.drawn[..., 0].contiguous() for grey in greys)
         elif self.keeps_alpha:
             alphas = repeat(torch.full(self.size[::-1], 255, dtype=torch.uint8))
-        for frame, alpha in zip(self._frames(self.renderer, pulse), alphas, strict=False):
+        for frame, alpha in zip(self._frames(self.renderer, check_cancelled), alphas, strict=False):
             if alpha is None or self.keeps_alpha:
                 yield replace(frame, alpha=alpha)
             else:
@@ -64,12 +66,16 @@ class Shot:
     def depth(self) -> Tensor:
         return self.first_depth()
 
-    def first_depth(self, pulse: Pulse = unheard) -> Tensor:
+    def first_depth(self, check_cancelled: CancelCheck = ignore) -> Tensor:
         """(H, W) the disparity that frame 0 is drawn with, from 0 at its least to 1 at its most."""
         eyes = []
         for eye in self.staging.eyes:
             (drawing,) = self.renderer.draw(
-                eye[:1], self.homes[:1], self._shape, disparity=True, pulse=pulse
+                eye[:1],
+                self.homes[:1],
+                self._shape,
+                disparity=True,
+                check_cancelled=check_cancelled,
             )
             assert drawing.disparity is not None
             eyes.append(drawing.disparity[0])
@@ -85,14 +91,14 @@ class Shot:
             require_drawing_memory(self.size, photo_pixels, len(self), sum(wanted))
         done = 0
 
-        def pulse() -> None:
+        def check_cancelled() -> None:
             drawn(done, None)
 
-        depth = self.first_depth(pulse)
+        depth = self.first_depth(check_cancelled)
         revealed = torch.empty(len(self), *self.size[::-1])
         frames = torch.empty(*revealed.shape, 3)
         depths, alphas = (torch.empty_like(revealed) if each else None for each in wanted)
-        for done, frame in enumerate(self.frames(pulse), 1):
+        for done, frame in enumerate(self.frames(check_cancelled), 1):
             frames[done - 1].copy_(frame.pixels).div_(255)
             revealed[done - 1].copy_(frame.mask).div_(255)
             if depths is not None and frame.depth is not None:
@@ -107,11 +113,13 @@ class Shot:
         """Of one eye's picture."""
         return self.size[1], self.size[0] // len(self.staging.eyes)
 
-    def _frames(self, renderer: Renderer, pulse: Pulse) -> Iterator[Frame]:
+    def _frames(self, renderer: Renderer, check_cancelled: CancelCheck) -> Iterator[Frame]:
         is_photo, eyes = self._is_the_photo(), len(self.staging.eyes)
         depth_range = self.staging.depth_range if renderer is self.renderer else None
         skipped = is_photo & (depth_range is None)
-        drawings = self._drawings(renderer, ~skipped[self.staging.frames], bool(depth_range), pulse)
+        drawings = self._drawings(
+            renderer, ~skipped[self.staging.frames], bool(depth_range), check_cancelled
+        )
         pictures = (each for drawing in drawings for each in _fetched(drawing, depth_range))
         for same, skip in zip(is_photo, skipped, strict=True):
             pair = [] if skip else [next(pictures) for _ in range(eyes)]
@@ -123,7 +131,7 @@ class Shot:
             yield Frame(pixels, _side_by_side(depths) if depths else None)
 
     def _drawings(
-        self, renderer: Renderer, moments: np.ndarray, depth: bool, pulse: Pulse
+        self, renderer: Renderer, moments: np.ndarray, depth: bool, check_cancelled: CancelCheck
     ) -> Iterator[Drawing]:
         """Batches of pictures. Only a plain staging can do without some of its `moments`."""
         staging, motion, colours = self.staging, None, renderer is self.renderer
@@ -132,7 +140,9 @@ class Shot:
                 renderer.key_views[: self.homes.max() + 1],
                 shape_of(renderer.photo),
             )
-            motion = self.living.motion(views, width / height, staging.times[moments], pulse)
+            motion = self.living.motion(
+                views, width / height, staging.times[moments], check_cancelled
+            )
         drawings = renderer.draw(
             staging.cameras[moments],
             self.homes[staging.frames[moments]],
@@ -141,7 +151,7 @@ class Shot:
             disparity=depth or staging.focus is not None,
             soft=True,
             overlay=staging.overlay if colours else staging.overlay and staging.overlay.in_white(),
-            pulse=pulse,
+            check_cancelled=check_cancelled,
         )
         if staging.plain:
             yield from drawings
@@ -150,7 +160,7 @@ class Shot:
         for drawing in exposed(drawings, staging.pictures, filters):
             some = slice(done, done := done + len(drawing.pixels))
             yield (
-                defocused(drawing, staging.focus, some, filters, pulse)
+                defocused(drawing, staging.focus, some, filters, check_cancelled)
                 if staging.focus
                 else drawing
             )

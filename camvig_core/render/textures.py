@@ -9,7 +9,7 @@ from PIL import Image
 
 from ..camera.pinhole import Box
 from ..image.raster import mixed
-from ..progress import Pulse
+from ..progress import CancelCheck
 from .layers import KeyView
 from .living.sampling import Drift
 
@@ -44,7 +44,7 @@ class Textures:
         photo: np.ndarray | None,
         scale: float,
         box: Box,
-        pulse: Pulse,
+        check_cancelled: CancelCheck,
         drift: Drift | None = None,
     ) -> "Textures":
         """`photo` is the picture at full resolution, and `scale` the share of that to keep."""
@@ -58,7 +58,7 @@ class Textures:
         rect = np.array([first, (np.ceil(wanted[1]) + len(_HALFWAY)).clip(first + 1, inner[1])])
 
         def cut(plane: np.ndarray) -> np.ndarray:
-            pulse()
+            check_cancelled()
             return _resampled(plane, rect * picture / size + layout.margins[:2], rect[1] - rect[0])
 
         front, *hidden = view.layers
@@ -89,16 +89,16 @@ class Textures:
                 cv2.copyTo(finer, cut(drift.carried.numpy()) >> 7, moving)
             moving = np.dstack([moving, np.full_like(alpha, 128)])
         if alpha.size <= MOST_DOUBLED:
-            moving = None if moving is None else _doubled(moving, _HALFWAY, pulse)
-            colours = [_doubled(each, _HALFWAY, pulse) for each in colours]
+            moving = None if moving is None else _doubled(moving, _HALFWAY, check_cancelled)
+            colours = [_doubled(each, _HALFWAY, check_cancelled) for each in colours]
             alphas, invented, mattes = (
-                [_doubled(each, _MEAN, pulse) for each in masks]
+                [_doubled(each, _MEAN, check_cancelled) for each in masks]
                 for masks in (alphas, invented, mattes)
             )
             rect += 0.25
         for colour, mask in zip(colours, invented, strict=True):
             cv2.insertChannel(mask, colour, 3)
-        pulse()
+        check_cancelled()
         _unmix(colours, alphas)
         mattes = [cv2.multiply(a, b, scale=1 / 255) for a, b in zip(mattes, alphas, strict=False)]
         return cls(colours, alphas, tuple((rect / size).ravel()), moving, mattes)
@@ -140,11 +140,11 @@ def _resampled(plane: np.ndarray, rect: np.ndarray, size: np.ndarray) -> np.ndar
     return np.array(image.resize(tuple(size.astype(int)), kind, tuple(box)))
 
 
-def _doubled(plane: np.ndarray, taps: np.ndarray, pulse: Pulse) -> np.ndarray:
+def _doubled(plane: np.ndarray, taps: np.ndarray, check_cancelled: CancelCheck) -> np.ndarray:
     """With a pixel after each one, halfway to the next."""
 
     def halfway(image: np.ndarray, kernel: np.ndarray, anchor: tuple[int, int]) -> np.ndarray:
-        pulse()
+        check_cancelled()
         return cv2.filter2D(image, -1, kernel, anchor=anchor, borderType=cv2.BORDER_REPLICATE)
 
     (height, width), own = plane.shape[:2], len(taps) // 2 - 1

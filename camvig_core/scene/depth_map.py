@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..build.depth_edges import sharpen
 from ..errors import CamViGError
-from ..image.raster import Shape, resize, shape_of, shrunk, spread
+from ..image.raster import Shape, push_pull, resize, shape_of, shrunk
 from ..io.photo import orientation_of, oriented
 from ..render.layers import MOST_DISPARITY
 
@@ -73,7 +73,7 @@ def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
 
     size = shrunk(shape_of(values), math.sqrt(shape[0] * shape[1]))
     weight = resize(known.float(), size)
-    values = spread(resize(values, size) / weight.clamp(min=1e-9), (4 * weight).clamp(max=1))
+    values = push_pull(resize(values, size) / weight.clamp(min=1e-9), (4 * weight).clamp(max=1))
     values = _upright(values, depth, estimated, shape)
     if not depth.metric:
         if depth.near is None and _correlation(values, estimated) < INSIDE_OUT:

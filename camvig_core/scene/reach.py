@@ -13,7 +13,7 @@ from ..camera.pinhole import Cameras, lattice
 from ..camera.poses import BadFrameError
 from ..camera.segments import IN_RANGE, strain
 from ..image.raster import Shape, dilate, sample
-from ..progress import Pulse
+from ..progress import CancelCheck
 from ..render.layers import KeyView
 
 MAX_MARGIN = 0.8
@@ -45,12 +45,12 @@ def overhang(frames: Cameras, key: Cameras, border: Tensor, picture: Shape) -> n
 
 
 def homes_of(
-    frames: Cameras, key_views: Sequence[KeyView], aspect: float, pulse: Pulse
+    frames: Cameras, key_views: Sequence[KeyView], aspect: float, check_cancelled: CancelCheck
 ) -> np.ndarray:
     """(n,) the key view that holds each frame. Refuses a frame that none holds."""
     costs = []
     for view in key_views:
-        pulse()
+        check_cancelled()
         key = view.camera(aspect)
         fits = overhang(frames, key, view.border, view.layout.picture) <= view.margins
         costs.append(np.where(fits.all(1), strain(key, frames).clip(IN_RANGE), np.inf))

@@ -13,7 +13,7 @@ from ..camera.pinhole import Cameras
 from ..devices import best_device
 from ..errors import CamViGError
 from ..memory import require_drawing_memory
-from ..progress import Progress, unheard
+from ..progress import Progress, ignore
 from ..render.framing import framed, sized
 from ..render.layers import KeyView
 from ..render.living.living import Living
@@ -99,7 +99,7 @@ class Scene:
         progress: Progress | None = None,
     ) -> Video:
         """The whole video in memory. To write a long one to a file, use `shoot`."""
-        report = progress or unheard
+        report = progress or ignore
         shot = self.shoot(path, finish, lambda *_: report(0, 1))
         return shot.collected(lambda done, _: report(done, len(shot)))
 
@@ -123,7 +123,7 @@ class Scene:
                 )
         (path, finish), (height, width) = still_if_none(path, finish), self.photo.shape[:2]
         finish = sized(finish, path, self.photo)
-        size, report = finish.frame_size(self.photo), progress or unheard
+        size, report = finish.frame_size(self.photo), progress or ignore
         if self.device.type == "cpu":
             require_drawing_memory(size, height * width, load=finish.load)
         along, views = Cameras.along(path, width / height), self._through(path.photo_fov)

@@ -14,13 +14,13 @@ from ..image.raster import (
     laid_over,
     nearest,
     pool,
+    push_pull,
     quantise,
     resize,
     shape_of,
     shrunk,
-    spread,
 )
-from ..progress import Pulse, unheard
+from ..progress import CancelCheck, ignore
 from ..render.layers import KeyView
 from ..render.renderer import Renderer
 from .finish import Finish
@@ -43,7 +43,7 @@ def parted(photo: Tensor) -> tuple[Tensor, Tensor | None]:
     small = shrunk(shape_of(photo), _SIDE)
     weight = pool(photo[..., 3].contiguous(), small)
     means = pool(photo[..., :3] * photo[..., 3:], small) / (weight[..., None] + 1e-9)
-    beside = resize(quantise(spread(means, weight)), shape_of(photo))
+    beside = resize(quantise(push_pull(means, weight)), shape_of(photo))
     return laid_over(colours, beside, (alpha < FAINT).byte() * 255), alpha
 
 
@@ -66,23 +66,23 @@ def set_apart(disparity: Tensor, alpha: Tensor) -> Tensor:
     return disparity * dilate(shown, APRON)
 
 
-def alpha_renderer(renderer: Renderer, alpha: Tensor, pulse: Pulse) -> Renderer:
+def alpha_renderer(renderer: Renderer, alpha: Tensor, check_cancelled: CancelCheck) -> Renderer:
     """One that draws the photo's alpha, in grey, wherever `renderer` draws its colours."""
     photo, views = _grey(alpha), list[KeyView]()
     for number, view in enumerate(renderer.key_views):
         if number:
             so_far = Renderer(photo, views, torch.device("cpu"))
             extent, home = renderer.camera(number).framing(view.layout.box), np.array([number - 1])
-            (drawn,) = so_far.draw(extent, home, view.layout.shape, pulse=pulse)
+            (drawn,) = so_far.draw(extent, home, view.layout.shape, check_cancelled=check_cancelled)
             front = drawn.pixels[0, ..., 0].contiguous()
         else:
             (left, top, right, bottom), picture = view.margins, resize(alpha, view.layout.picture)
             front = torch.from_numpy(np.pad(picture, ((top, bottom), (left, right)), "edge"))
         layers = [replace(view.layers[0], colour=_grey(front))]
         for layer in view.layers[1:]:
-            pulse()
+            check_cancelled()
             known = pool(layer.alpha * (layer.painted == 0) / 255, shape_of(layer.disparity))
-            behind = spread(pool(front / 255, shape_of(known)), known > 0.99)
+            behind = push_pull(pool(front / 255, shape_of(known)), known > 0.99)
             layers.append(replace(layer, colour=_grey(resize(quantise(behind), shape_of(front)))))
         views.append(replace(view, layers=tuple(layers)))
     return replace(renderer, photo=photo, key_views=views)
@@ -94,7 +94,7 @@ def on_white(renderer: Renderer, alpha: Tensor) -> tuple[Tensor, list[KeyView]]:
     def laid(colour: Tensor, grey: Tensor) -> Tensor:
         return laid_over(torch.full_like(colour, 255), colour, grey[..., 0].contiguous())
 
-    greys, views = alpha_renderer(renderer, alpha, unheard), []
+    greys, views = alpha_renderer(renderer, alpha, ignore), []
     for view, grey in zip(renderer.key_views, greys.key_views, strict=True):
         pairs = zip(view.layers, grey.layers, strict=True)
         layers = tuple(replace(a, colour=laid(a.colour, b.colour)) for a, b in pairs)

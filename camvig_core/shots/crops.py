@@ -8,7 +8,7 @@ from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras
 from ..camera.pivot import seen_along
 from ..camera.projection import focal_lengths
-from ..progress import unheard
+from ..progress import ignore
 from ..render.crop import MAX_CROP, border_points, crop_zoom
 from ..scene.survey import Survey
 from .headroom import HEADROOM
@@ -51,9 +51,7 @@ def cropped_to(
     path = path.with_frames(*path.arrays(), path.shift + offset.round(6) / focal)
     if not inside:
         return path
-    return path.zoomed(
-        crop_zoom(survey.disparity, key, Cameras.along(path, survey.aspect), unheard)
-    )
+    return path.zoomed(crop_zoom(survey.disparity, key, Cameras.along(path, survey.aspect), ignore))
 
 
 def lost_share(path: CameraPath, survey: Survey) -> float:

@@ -10,7 +10,7 @@ from ...camvig_core.camera.moves import Point
 from ...camvig_core.camera.pinhole import Cameras
 from ...camvig_core.camera.poses import BadFrameError
 from ...camvig_core.image.raster import centres, shape_of
-from ...camvig_core.progress import unheard
+from ...camvig_core.progress import ignore
 from ...camvig_core.render.framing import framed
 from ...camvig_core.render.layers import LEAST_JUMP
 from ...camvig_core.scene.reach import REBUILD
@@ -53,7 +53,7 @@ class Playback:
                 homes = shot.homes
                 break
         if refusal:
-            cameras = framed(path, scene.photo, survey.disparity, Finish(size), unheard)
+            cameras = framed(path, scene.photo, survey.disparity, Finish(size), ignore)
         else:
             cameras = shot.cameras
         homes = np.pad(homes, (0, len(path) - len(homes)), "edge")

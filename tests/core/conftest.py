@@ -12,7 +12,7 @@ from camvig_core.camera.segments import segments_of
 from camvig_core.clip import NativeClip, Sketch
 from camvig_core.depth_estimate import DepthEstimate
 from camvig_core.image.raster import blur, centres
-from camvig_core.progress import unheard
+from camvig_core.progress import ignore
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Studio:
         path, finish = path or self.move("still"), Finish(depth=depth, **settings)
         segments = segments_of(path, photo.shape[1] / photo.shape[0])
         estimate, device = DepthEstimate(torch.ones(8, 8)), torch.device("cpu")
-        builder = SceneBuilder(photo, estimate, path, segments, finish, device, unheard)
+        builder = SceneBuilder(photo, estimate, path, segments, finish, device, ignore)
         blank = torch.zeros(17, 128, 128, 3)
         clip = NativeClip(blank, blank[..., :2], blank[:, :16, :16], self.sketch)
         builder.add(clip)

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camvig_core.image.raster import nearest, spread
+from camvig_core.image.raster import nearest, push_pull
 
 sides, seeds = st.integers(1, 30), st.integers(0, 2**16)
 
@@ -13,7 +13,7 @@ def test_spreading_keeps_what_is_known_and_stays_within_its_range(height, width,
     image = 2 + torch.rand(height, width, 3, generator=random)
     known = torch.rand(height, width, generator=random) < 0.05
     known[-1, -1] = True
-    continued = spread(image.where(known[..., None], 99), known)
+    continued = push_pull(image.where(known[..., None], 99), known)
     assert torch.equal(continued[known], image[known])
     assert continued.min() > 1.99 and continued.max() < 3.01
 

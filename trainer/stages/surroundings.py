@@ -9,7 +9,7 @@ from torch import Tensor
 
 from camvig_core.clip import GRID
 from camvig_core.errors import CamViGError
-from camvig_core.image.raster import spread, spread_sideways
+from camvig_core.image.raster import push_pull_rows
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.tint import OPPONENT_FROM_RGB
 from camvig_core.models.transformer.surroundings import BEYOND, SIDE, UNIT
@@ -95,7 +95,7 @@ def margins_of(crops: Tensor) -> Batch:
     inside = slice(MARGIN, -MARGIN)
     # As the channels of one picture, which is many times faster.
     whole, rims = crops.permute(1, 2, 0, 3).flatten(2), []
-    for strip, continued in ((whole[inside], spread_sideways), (whole[:, inside], spread)):
+    for strip, continued in ((whole[inside], push_pull_rows), (whole[:, inside], push_pull)):
         known = torch.zeros(strip.shape[:2])
         across = len(strip) == SIDE
         (known.T if across else known)[inside] = 1

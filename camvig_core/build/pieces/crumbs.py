@@ -6,7 +6,7 @@ import torch
 from scipy import ndimage, sparse
 from scipy.sparse import csgraph
 
-from ...image.raster import spread
+from ...image.raster import push_pull
 from ..depth_edges import LEAST_JUMP
 
 LEDGE = 2
@@ -37,7 +37,7 @@ def without_crumbs(disparity: np.ndarray, marked: np.ndarray) -> np.ndarray:
         around = (cv2.dilate(speck.view(np.uint8), np.ones((3, 3))) > 0) & ~small[box]
         if around.any() and free[box][speck].all():
             host = around & (regions[box] == regions[box][around][values[around].argmax()])
-            continued = spread(torch.from_numpy(values.copy()), torch.from_numpy(host)).numpy()
+            continued = push_pull(torch.from_numpy(values.copy()), torch.from_numpy(host)).numpy()
             values[speck] = continued[speck]
     return disparity
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from ...image.raster import nearest, spread
+from ...image.raster import nearest, push_pull
 from ..depth_edges import LEAST_JUMP
 from .cells import disc, lengths
 
@@ -77,7 +77,7 @@ def with_thin_parts(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) 
         far = np.median(behind[box][..., 3][rim])
         if min(levels) - far > max(LEAST_JUMP * max(far, 1), 2 * np.ptp(levels)):
             held = torch.from_numpy(np.array([0, *levels], np.float32)[places.astype(int)])
-            level = spread(held, torch.from_numpy(owner)).numpy()
+            level = push_pull(held, torch.from_numpy(owner)).numpy()
             result[box] = np.where(rim, np.maximum(result[box], level), result[box])
     return result
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import torch
 
-from ...image.raster import nearest, spread
+from ...image.raster import nearest, push_pull
 from ..depth_edges import LEAST_JUMP, DepthEdges
 from .cells import disc, lengths
 
@@ -118,7 +118,7 @@ def with_tips(disparity: np.ndarray, lab: np.ndarray, marked: np.ndarray) -> np.
         away = cv2.distanceTransform((~part).view(np.uint8), cv2.DIST_L2, 3)
         free = 2 <= part.sum() <= LARGEST * disparity.size and not marked[box][away < ROOM].any()
         if free and here.stands_alone(part, away, loose[box]):
-            level = spread(torch.from_numpy(here.near.copy()), torch.from_numpy(root)).numpy()
+            level = push_pull(torch.from_numpy(here.near.copy()), torch.from_numpy(root)).numpy()
             bridge = here.outside + away < here.outside[root].min() + RIM
             taken = ((away <= RIM) | bridge) & (here.outside > 0)
             result[box] = np.where(taken, np.maximum(result[box], level), result[box])

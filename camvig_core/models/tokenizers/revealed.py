@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from ...clip import GRID, SKETCH_REACH, SKETCH_SIZE, SPAN, NativeClip, Sketch
 from ...image.flow import track
-from ...image.raster import blur, spread
+from ...image.raster import blur, push_pull
 from .warp import Warped, warp
 
 
@@ -25,7 +25,7 @@ def measure_tint(pixels: Tensor, warped: Warped) -> Tensor:
     share = F.adaptive_avg_pool2d(warped.revealed, GRID)
     sums = F.adaptive_avg_pool2d((pixels - warped.pixels) * warped.revealed, GRID)
     means = (sums / share.clamp(min=1e-6)).permute(0, 2, 3, 1).contiguous().cpu()
-    tints = map(spread, means, (3 * share[:, 0].cpu()).clamp(max=1))
+    tints = map(push_pull, means, (3 * share[:, 0].cpu()).clamp(max=1))
     return torch.stack(list(tints)).to(pixels.device)
 
 
@@ -42,4 +42,4 @@ def laid_out(pixels: Tensor, warped: Warped) -> tuple[Tensor, Tensor]:
     seen = sums[..., 3].clamp(max=1)
     # A zoom out leaves gaps between the pixels that it lays down.
     weight = (2 * blur(seen, 1.0)).clamp(max=1)
-    return spread(sums[..., :3] / sums[..., 3:].clamp(min=1), seen), weight
+    return push_pull(sums[..., :3] / sums[..., 3:].clamp(min=1), seen), weight

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...image.raster import pixel_centres, spread, spread_sideways
+from ...image.raster import pixel_centres, push_pull, push_pull_rows
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ def _outside(origins: Tensor) -> Tensor:
 def _continued(values: Tensor, shown: Tensor) -> Tensor:
     """From one frame's (S, S, 9) values: the photo continued along its rows and continued every
     way, its background, and its motion."""
-    beyond, weighted, say, moved = spread(values.contiguous(), shown).split([3, 3, 1, 2], -1)
-    beside = spread_sideways(values[..., :3].contiguous(), shown).clamp(0, 1)
+    beyond, weighted, say, moved = push_pull(values.contiguous(), shown).split([3, 3, 1, 2], -1)
+    beside = push_pull_rows(values[..., :3].contiguous(), shown).clamp(0, 1)
     return torch.dstack([beside, beyond, weighted / say.clamp(min=1e-12), moved])
 
 

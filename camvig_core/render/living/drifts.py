@@ -15,6 +15,7 @@ from ...image.raster import (
     dilate,
     laid_over,
     pool,
+    push_pull,
     quantise,
     ramp,
     resize,
@@ -22,9 +23,8 @@ from ...image.raster import (
     scaled,
     shape_of,
     shrunk,
-    spread,
 )
-from ...progress import Pulse
+from ...progress import CancelCheck
 from ..layers import KeyView, Layer
 from .outlines import SURE, Outline, inner, is_tame
 from .regions import SIDE, Voters, looks_of, moving_region
@@ -49,7 +49,9 @@ class LivingView:
     """Both (h, w) in 0..1 over the extent: where the front layer moves, and where it may."""
 
     @classmethod
-    def of(cls, view: KeyView, field: Tensor, allowed: Tensor, pulse: Pulse) -> "LivingView":
+    def of(
+        cls, view: KeyView, field: Tensor, allowed: Tensor, check_cancelled: CancelCheck
+    ) -> "LivingView":
         """`field` is the travel in a cycle. It and `allowed` lie over the picture."""
         (front, *hidden), size, cells = view.layers, view.layout.shape, field.any(2)
         side = math.sqrt(math.prod(view.layout.picture))
@@ -57,12 +59,12 @@ class LivingView:
         points = centres_in(box, shape := scaled(size, SIDE / side))
         if not cells.any():
             return cls(view, None, torch.zeros(shape), torch.zeros(shape))
-        pulse()
+        check_cancelled()
         picture, disparity = view.in_picture(front.colour), view.in_picture(front.disparity)
         margin, sun = (points - 0.5).abs().amax(0) > 0.5, radii_from_sun(picture, points)
         region = sample(moving_region(picture, disparity, cells), points)
         region = _continued(region, front, margin, ~margin, points) * (sun > GLOW[0])
-        pulse()
+        check_cancelled()
         outline, real = Outline.of(front.colour, region, side), (region > SURE) & ~margin
         own = outline.carried & ((front.painted == 0) | is_tame(front.colour, real, side))
         allowed = sample(resize(allowed, shrunk(shape_of(allowed), side)), centres_in(box, size))
@@ -70,27 +72,27 @@ class LivingView:
         colour, carried = front.colour, own
         mattes = [(outline.matte * allowed * clear).round_().byte()]
         for layer in hidden:
-            pulse()
+            check_cancelled()
             present, painted = (
                 pool(layer.alpha, shape) > 0,
                 dilate(pool(layer.painted, shape) > 0, 2),
             )
             behind = _continued(region, layer, painted & present, present & ~painted, points)
             # A user masks the sky that shows, and means the sky behind a tower too.
-            leave = spread(coarse, present & ~painted & (region > SURE))
+            leave = push_pull(coarse, present & ~painted & (region > SURE))
             matte = resize(ramp(behind, 0.3, 0.7) * leave, size).mul_(clear)
             mattes.append(laid_over(mattes[0], quantise(matte), layer.painted))
             more = inner(behind > SURE, size) & (layer.painted.minimum(layer.alpha) > 250)
             more &= is_tame(layer.colour, real & ~painted, side) & ~carried
             colour, carried = layer.colour.where(more[..., None], colour), carried | more
 
-        pulse()
+        check_cancelled()
         trust = torch.where(own & (front.painted == 0), 1, TRUST_IN_FILLS * carried)
         drift = Drift(
             drifting(colour, carried, water_in(resize(front.disparity, shape), region), side),
             quantise(own.float()),
             tuple(mattes),
-            blur(sample(spread(field, cells), points).contiguous(), SIDE / len(field)),
+            blur(sample(push_pull(field, cells), points).contiguous(), SIDE / len(field)),
             _turns(shape),
             blur(pool(trust, shape), 0.015 * SIDE),
         )
@@ -102,7 +104,7 @@ def _continued(
 ) -> Tensor:
     """With what is invented of the layer moving if it looks like what moves beside it."""
     shape, half = shape_of(region), scaled(shape_of(region), 1 / 2)
-    beside = ramp(spread(region, shown), 0.05, 0.3)
+    beside = ramp(push_pull(region, shown), 0.05, 0.3)
     asked, chance = dilate(pool(beside * invented, half) > 0, 1), torch.zeros(half)
     if asked.any():
         looks = looks_of(layer.colour, torch.stack([pool(axis, half) for axis in points]))

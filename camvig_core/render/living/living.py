@@ -11,7 +11,7 @@ from torch import Tensor
 from ...camera.pinhole import Cameras
 from ...clip import GRID
 from ...image.raster import centres, pool, resize, sample
-from ...progress import Pulse
+from ...progress import CancelCheck
 from ..layers import KeyView
 from .drifts import LivingView
 from .outlines import SURE
@@ -34,7 +34,11 @@ class Living:
     """(h, w) in 0..1, over the photo."""
 
     def motion(
-        self, views: Sequence[KeyView], aspect: float, times: np.ndarray, pulse: Pulse
+        self,
+        views: Sequence[KeyView],
+        aspect: float,
+        times: np.ndarray,
+        check_cancelled: CancelCheck,
     ) -> Motion:
         """At those times, in frames. The video holds whole cycles, at one speed for any length."""
         clips = self.strength * self.frames / CLIP_FRAMES
@@ -45,7 +49,7 @@ class Living:
             if done:
                 nearest = np.argmin([(each.view.pose - view.pose).norm() for each in done])
                 field, allowed = _handed_on(done[nearest], view, aspect)
-            done.append(LivingView.of(view, field, allowed.contiguous(), pulse))
+            done.append(LivingView.of(view, field, allowed.contiguous(), check_cancelled))
         return Motion(tuple(each.drift for each in done), times * cycles / self.frames % 1)
 
 

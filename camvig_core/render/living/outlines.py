@@ -13,11 +13,11 @@ from ...image.raster import (
     erode,
     mean_about,
     pool,
+    push_pull,
     quantise,
     ramp,
     resize,
     shape_of,
-    spread,
 )
 from .regions import SIDE
 
@@ -54,11 +54,11 @@ class Outline:
         carried = within & ~dilate(thin, 1)
 
         share, values = pool(carried.float(), shape), colour.float()
-        expected = spread(values, carried)
+        expected = push_pull(values, carried)
         mean = mean_about(pool(expected, shape), share[..., None], 2.0)
         varied = mean_about((pool(expected, shape) - mean).abs().amax(2), share, 3.0)
         least = ALIKE[0] + ALIKE[1] * usual
-        still = resize(quantise(spread(pool(colour, shape) / 255, ~dilate(sure, 1))), size)
+        still = resize(quantise(push_pull(pool(colour, shape) / 255, ~dilate(sure, 1))), size)
         from_still = (values - still).abs_().amax(2).add_(least)
         apart = values.sub_(expected).abs_().amax(2)
         matte = 1 - ramp(apart / (least + ALIKE[1] * resize(varied, size)), 1, 3)
@@ -85,7 +85,7 @@ def _usual(strength: Tensor, region: Tensor) -> Tensor:
         pool(strength.add(1).log_(), shape_of(region)),
         blur(region.float(), 0.06 * SIDE),
     )
-    means = spread(mean_about(logs, region.float(), 0.06 * SIDE), weights > 0.02)
+    means = push_pull(mean_about(logs, region.float(), 0.06 * SIDE), weights > 0.02)
     return resize(means.exp_().sub_(1), shape_of(strength))
 
 

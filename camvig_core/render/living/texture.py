@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...image.raster import mean_about, nearest, pool, ramp, resize, shape_of, spread
+from ...image.raster import mean_about, nearest, pool, push_pull, ramp, resize, shape_of
 from .regions import SIDE
 
 ROWS, SKY, WATER = (0.3, 0.0), (0.07, 0.07), (0.0, 0.02)
@@ -32,7 +32,7 @@ def drifting(colour: Tensor, carried: Tensor, water: Tensor, side: float) -> Ten
     """(H, W, 3) uint8 about 128, from the boolean `carried` pixels, and continued beyond them."""
     size, shape, weight = shape_of(colour), shape_of(water), carried.float()
     sums, total = (_smoothed(x, ROWS, side) for x in (colour * weight[..., None], weight))
-    rest = spread(colour - resize(sums / (total[..., None] + 1e-6), size), carried)
+    rest = push_pull(colour - resize(sums / (total[..., None] + 1e-6), size), carried)
 
     def finer_than(values: Tensor, reach: tuple[float, float]) -> Tensor:
         return values - resize(_smoothed(values, reach, side), size)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...image.raster import ramp
-from ...progress import Pulse
+from ...progress import CancelCheck
 from ..drawing import Drawing
 from .filters import Filters
 
@@ -41,7 +41,7 @@ class Focus:
 
 
 def defocused(
-    drawing: Drawing, focus: Focus, frames: slice, filters: Filters, pulse: Pulse
+    drawing: Drawing, focus: Focus, frames: slice, filters: Filters, check_cancelled: CancelCheck
 ) -> Drawing:
     """`drawing` is those frames, with a disparity that follows their mattes."""
     assert drawing.disparity is not None
@@ -60,13 +60,13 @@ def defocused(
         for each in (small, filters.dilated(-small).neg_(), farthest)
     )
     light = F.pad(filters.halved_light(pixels, halvings), (0, 0, 0, 0, 0, 1), value=1)
-    veil = _in_front(light, -nearest, radii, filters, pulse)
+    veil = _in_front(light, -nearest, radii, filters, check_cancelled)
     soft = nearest.abs().mul_(1 / SOFTNESS)
     if veil is not None:
         soft = soft.maximum(3 * veil[:, 3:])
     # Beside a sharp outline only the background is wanted: the outline comes back at full size.
     shown = torch.lerp(widest, own, soft.clamp_(max=1))
-    blurred = _behind(light, nearest, shown, radii, filters, pulse)
+    blurred = _behind(light, nearest, shown, radii, filters, check_cancelled)
     if veil is not None:
         cover = veil[:, 3:]
         blurred = veil[:, :3].addcmul_(blurred, (1 - cover).clamp_(min=0)) / cover.clamp(min=1)
@@ -84,14 +84,18 @@ def _slices(most: float) -> list[float]:
 
 
 def _in_front(
-    light: Tensor, radius: Tensor, radii: list[float], filters: Filters, pulse: Pulse
+    light: Tensor,
+    radius: Tensor,
+    radii: list[float],
+    filters: Filters,
+    check_cancelled: CancelCheck,
 ) -> Tensor | None:
     """(n, 4, h, w) light that the blurred foreground spreads, and how much it covers."""
     total, wider = None, torch.zeros_like(radius)
     for less, own in zip(radii[-2::-1], radii[:0:-1], strict=True):
         if filters.fast and radius.max() <= less:
             continue
-        pulse()
+        check_cancelled()
         reached = ramp(radius, less, own)
         part, wider = _spread(light * (reached - wider), own, filters), reached
         total = part if total is None else part.add_(filters.resized(total, _shape(part)))
@@ -104,7 +108,7 @@ def _behind(
     shown: Tensor,
     radii: list[float],
     filters: Filters,
-    pulse: Pulse,
+    check_cancelled: CancelCheck,
 ) -> Tensor:
     """(n, 3, h, w) light of all but that foreground, continued under it. Each slice lies over the
     more blurred ones, and goes on behind whatever is nearer."""
@@ -113,7 +117,7 @@ def _behind(
     sums = _spread(light * ramp(nearest, *radii[-2:]).add_(guess), radii[-1], filters)
     colours = sums[:, :3] / sums[:, 3:]
     for index in reversed(range(len(radii) - 1)):
-        pulse()
+        check_cancelled()
         farther = ramp(shown, radii[index], radii[index + 1])
         reached = ramp(nearest, radii[index - 1], radii[index]) if index else clear
         sums = light * reached.sub_(farther).clamp_(min=0)

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from ...camera.pinhole import Cameras
 from ...image.raster import centres, sample
-from ...progress import Pulse
+from ...progress import CancelCheck
 from ..layers import MOST_DISPARITY
 from ..renderer import Renderer
 from .look import Point
@@ -51,22 +51,22 @@ class Landmarks:
         places = np.where(seen[:, 2:] > 1e-6, seen[:, :2] / depth[:, None], np.inf)
         return places, (self.places[3] / depth).clip(max=MOST_DISPARITY)
 
-    def disparities(self, cameras: Cameras, pulse: Pulse) -> np.ndarray:
+    def disparities(self, cameras: Cameras, check_cancelled: CancelCheck) -> np.ndarray:
         """(n, 3) in each frame: the least, the background's and the greatest."""
         found = np.zeros((len(cameras), 3))
         for frame in range(len(cameras)):
-            pulse()
+            check_cancelled()
             (places,), (disparity,) = self.seen(cameras[frame : frame + 1])
             found[frame] = np.quantile(disparity[_in_view(places)], (0, BACKGROUND, 1))
         return found
 
     def travel(
-        self, start: Cameras, end: Cameras, size: tuple[int, int], pulse: Pulse
+        self, start: Cameras, end: Cameras, size: tuple[int, int], check_cancelled: CancelCheck
     ) -> np.ndarray:
         """(n,) the most pixels that anything in view moves from each camera to its `end`."""
         most = np.zeros(len(start))
         for frame in range(len(start)):
-            pulse()
+            check_cancelled()
             (here,), (there,) = (self.seen(x[frame : frame + 1])[0] for x in (start, end))
             shown = _in_view(here)
             moves = there[:, shown].clip(-1, 2) - here[:, shown].clip(-1, 2)

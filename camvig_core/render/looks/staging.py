@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...camera.pinhole import Cameras, centred
 from ...image.raster import resize, shrunk
-from ...progress import Pulse
+from ...progress import CancelCheck
 from ...scene.finish import Finish
 from ...scene.subject import subject_in
 from ...scene.survey import Survey
@@ -50,7 +50,7 @@ class Staging:
         renderer: Renderer,
         cameras: Cameras,
         homes: np.ndarray,
-        pulse: Pulse,
+        check_cancelled: CancelCheck,
     ) -> "Staging":
         look, frames = finish.look, np.arange(len(homes))
         size = finish.size_for(renderer.photo)
@@ -59,7 +59,7 @@ class Staging:
             return cls((cameras,), frames, frames)
 
         landmarks = Landmarks.all_over(renderer)
-        least, background, most = landmarks.disparities(cameras, pulse).T
+        least, background, most = landmarks.disparities(cameras, check_cancelled).T
         low, high = float(least.min()), float(most.max())
         subject = subject_in(survey).point
         points = subject, look.focus or subject, look.focus_to or look.focus or subject
@@ -71,7 +71,9 @@ class Staging:
         overlay = focus = None
         if look.overlay is not None:
             at = slice(rest, rest + 1)
-            overlay = _overlay(look, renderer, cameras[at], homes[at], size, picked[rest, 0], pulse)
+            overlay = _overlay(
+                look, renderer, cameras[at], homes[at], size, picked[rest, 0], check_cancelled
+            )
         if look.widest_blur:
             time = np.linspace(0, 1, len(frames))
             sharp = picked[:, 1] + (picked[:, 2] - picked[:, 1]) * time**2 * (3 - 2 * time)
@@ -82,7 +84,9 @@ class Staging:
         streaks, open_ = np.zeros(len(frames)), look.shutter / 360
         if open_:
             ends = (cameras_at(cameras, frames + side * open_ / 2) for side in (-1, 1))
-            streaks = 2 * np.maximum(*(landmarks.travel(cameras, x, size, pulse) for x in ends))
+            streaks = 2 * np.maximum(
+                *(landmarks.travel(cameras, x, size, check_cancelled) for x in ends)
+            )
         pictures, offsets = moments_of(streaks.repeat(len(eyes)))
         times = pictures // len(eyes) + open_ * offsets
         depth_range = (low, max(high, low + 1e-3)) if finish.depth_frames else None
@@ -130,7 +134,7 @@ def _overlay(
     home: np.ndarray,
     size: tuple[int, int],
     subject: float,
-    pulse: Pulse,
+    check_cancelled: CancelCheck,
 ) -> Overlay:
     """Fitted into that one camera's frame, in which the subject has that disparity."""
     assert isinstance(look.overlay, Tensor)
@@ -139,7 +143,9 @@ def _overlay(
     camera, shape = camera.framing(centred(*window)), (window * size)[::-1].round().clip(1)
     if look.overlay_depth is None:
         small = shrunk((int(shape[0]), int(shape[1])), 160)
-        (drawn,) = renderer.draw(camera, home, small, disparity=True, pulse=pulse)
+        (drawn,) = renderer.draw(
+            camera, home, small, disparity=True, check_cancelled=check_cancelled
+        )
         assert drawn.disparity is not None
         shown = resize(look.overlay[..., 3].cpu().contiguous(), small)
         disparity = _behind(subject, drawn.disparity[0].cpu(), shown)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from ...progress import unheard
+from ...progress import ignore
 from ...render.layers import KeyView
 from ...render.textures import Textures
 
@@ -40,7 +40,7 @@ def surfaces_of(photo: Tensor, view: KeyView, side: int) -> list[Surface]:
     size, extent = np.array(photo.shape[1::-1]), np.reshape(view.layout.box, (2, 2))
     longest = (np.ptp(extent, axis=0) * size).max()
     scale = min(1, side / math.sqrt(size.prod()), (LONGEST_TEXTURE - 2) / longest)
-    textures = Textures.of(view, photo.numpy(), scale, view.layout.box, unheard)
+    textures = Textures.of(view, photo.numpy(), scale, view.layout.box, ignore)
     # The renderer may have put texels of its own between the picture's.
     box, texels = np.reshape(textures.box, (2, 2)), np.array(textures.alphas[0].shape[::-1])
     texel = np.ptp(box, axis=0) / texels

@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from camvig_core import Finish, Look
-from camvig_core.progress import unheard
+from camvig_core.progress import ignore
 from camvig_core.render import renderer
 
 
@@ -53,7 +53,7 @@ def test_scene_motion_is_the_same_in_batches_and_has_no_waits(studio, scene):
     field[:8] = torch.tensor([0.1, 0.02])
     path, finish = studio.move("right", frames=12), Finish((90, 60), scene_motion=4)
     shot = replace(scene, motion=field).shoot(path, finish)
-    motion = shot.living.motion(scene.key_views, 1, shot.staging.times, unheard)
+    motion = shot.living.motion(scene.key_views, 1, shot.staging.times, ignore)
     batched = replace(shot.renderer, shortcuts=False)
     with Counter() as counted:
         (drawing,) = batched.draw(shot.cameras, shot.homes, (60, 90), motion)

@@ -77,6 +77,6 @@ def test_cancel_is_heard_between_the_key_views_of_a_long_path(studio, monkeypatc
         return rays_in(cameras, source)
 
     monkeypatch.setattr(Cameras, "rays_in", rays_in)
-    scene.render(path.resampled(51).cut(49), progress=lambda *_: heard.append("pulse"))
-    longest = max(part.count("all") for part in " ".join(heard).split("pulse"))
+    scene.render(path.resampled(51).cut(49), progress=lambda *_: heard.append("check_cancelled"))
+    longest = max(part.count("all") for part in " ".join(heard).split("check_cancelled"))
     assert longest <= 2 < len(scene.key_views)

@@ -165,9 +165,9 @@ def test_depth_frames_share_one_scale(studio):
 
 
 def test_looks_call_back_between_a_frames_drawings(studio, striped):
-    shot, pulses = striped.shoot(studio.move("right", 0.02), Finish(look=Look(shutter=360))), []
-    next(shot.frames(lambda: pulses.append(1)))
-    assert len(pulses) >= len(shot.staging.times) / 2 > 10
+    shot, checks = striped.shoot(studio.move("right", 0.02), Finish(look=Look(shutter=360))), []
+    next(shot.frames(lambda: checks.append(1)))
+    assert len(checks) >= len(shot.staging.times) / 2 > 10
 
 
 def test_looks_go_on_through_later_key_views(studio, texture):
