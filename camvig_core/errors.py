@@ -1,31 +1,38 @@
-"""The one error that users are meant to read."""
+"""The error that CamViG raises for input that it refuses."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from string import Formatter
 
 
 class CamViGError(ValueError):
-    """Input that we refuse. The message is one line that names the cause and, if known, the fix.
+    """A refusal of the user's input. Its message is one line: the cause and, if known, the fix.
 
-    `remedies` are alternative fixes, as constant phrases in which `{crop}` stands for a setting by
-    its Python name, so that the command can name its flag and a node its widget.
+    `remedies` are alternative fixes. Each is a constant phrase in which `{crop}` stands for a
+    setting by its Python name. `setting` is the Python name of the setting whose value is at
+    fault, if there is one. The command turns these names into flags, and a node into widgets.
     """
 
-    def __init__(self, cause: str, *remedies: str) -> None:
-        self.cause, self.remedies = cause, remedies
+    def __init__(self, cause: str, *remedies: str, setting: str | None = None) -> None:
+        self.cause, self.remedies, self.setting = cause, remedies, setting
         names = {name: f"`{name}`" for remedy in remedies for name in _settings(remedy)}
         super().__init__(self.worded(names))
 
     def worded(self, names: Mapping[str, str]) -> str:
-        """The message with these names for settings. A remedy that needs another is left out."""
+        """Return the message with `names` for the settings, less remedies that need any other."""
         usable = [each.format_map(names) for each in self.remedies if _settings(each) <= {*names}]
         advice = ", or ".join(usable)
         return f"{self.cause} {advice[0].upper()}{advice[1:]}." if advice else self.cause
 
-    def rejects(self, value: object) -> bool:
-        """Whether this number is the one at fault, so that a front end can say where it was set."""
-        is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        return is_number and self.cause.endswith((f"not {value:g}.", f"not {value}."))
+
+@contextmanager
+def checking(setting: str) -> Iterator[None]:
+    """Mark `setting` as the one at fault in any refusal that the block raises."""
+    try:
+        yield
+    except CamViGError as error:
+        error.setting = setting
+        raise
 
 
 def _settings(remedy: str) -> set[str]:

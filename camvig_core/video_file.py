@@ -51,7 +51,9 @@ def check_output(
         )
     fastest = MAX_GIF_FPS if suffix == ".gif" else MAX_FPS
     if not 0.1 <= fps <= fastest:
-        raise CamViGError(f"The frame rate of {file} must be from 0.1 to {fastest}, not {fps:g}.")
+        raise CamViGError(
+            f"The frame rate of {file} must be from 0.1 to {fastest}, not {fps:g}.", setting="fps"
+        )
     if max(size) > MAX_SIDE:
         raise CamViGError(f"A video's sides are at most {MAX_SIDE} pixels, not {max(size)}.")
 

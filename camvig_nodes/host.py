@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ..camvig_core import CamViGError
+from ..camvig_core.errors import checking
 from ..camvig_core.io.atomic import replacing
 from ..camvig_core.io.photo import to_bytes
 
@@ -92,6 +93,7 @@ def input_names(suffixes: Collection[str]) -> list[str]:
     ]
 
 
+@checking("file")
 def input_file(name: str) -> Path:
     if name.endswith(_IN_OUTPUT):
         file = _inside(folder_paths.get_output_directory(), name.removesuffix(_IN_OUTPUT), "output")
@@ -102,6 +104,7 @@ def input_file(name: str) -> Path:
     return file
 
 
+@checking("filename_prefix")
 def new_output_file(prefix: str, suffix: str) -> tuple[Path, str]:
     """The next free numbered file for a prefix, and its name for `input_file`."""
     root = folder_paths.get_output_directory()

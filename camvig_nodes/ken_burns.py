@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..camvig_core import Plan
+from ..camvig_core.errors import checking
 from ..camvig_core.shots.checks import parse_box
 from .inputs import Inputs, text, toggle
 from .plan_node import SETTINGS, SURVEY, PlanNode
@@ -26,5 +27,8 @@ class CamViGKenBurns(PlanNode):
         }
 
     def plan(self, start: str, end: str, parallax: bool, **settings: Any) -> Plan:  # type: ignore[override]
-        boxes = parse_box(start), parse_box(end)
-        return Plan(ken_burns=boxes, amount=None if parallax else 0, **settings)
+        with checking("start"):
+            first = parse_box(start)
+        with checking("end"):
+            last = parse_box(end)
+        return Plan(ken_burns=(first, last), amount=None if parallax else 0, **settings)

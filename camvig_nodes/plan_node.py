@@ -11,6 +11,7 @@ from ..camvig_core.camera.limits import MAX_FOV
 from ..camvig_core.camera.path import DEFAULT_FOV
 from ..camvig_core.camera.preview import preview
 from ..camvig_core.camera.style import LOOPS
+from ..camvig_core.errors import checking
 from ..camvig_core.io.photo import to_tensor
 from ..camvig_core.shots.checks import parse_ratio
 from . import host
@@ -54,7 +55,8 @@ class PlanNode(ABC):
 
     def plan_for(self, aspect: str, duration: float, **inputs: Any) -> Plan:
         """From the inputs that are no part of the survey. The viewport calls it too."""
-        ratio = None if aspect.strip().lower() in (OWN_SHAPE, "") else parse_ratio(aspect)
+        with checking("aspect"):
+            ratio = None if aspect.strip().lower() in (OWN_SHAPE, "") else parse_ratio(aspect)
         return self.plan(aspect=ratio, duration=duration or None, **inputs)
 
     def run(

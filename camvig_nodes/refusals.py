@@ -8,12 +8,8 @@ from typing import Any
 from ..camvig_core import CamViGError
 from .inputs import Input
 
-_INPUTS_OF_SETTING = {"size": ("width", "height"), "metric": ("metric_depth",)}
-"""Where a node's names are not Python's."""
-_OF_A_PATH = {"last_frame": "ImportPath's last_frame"}
-"""Settings that a node with a path input has further up its wire."""
-_LEAST_QUOTED = 30
-"""Messages cut a long text short, but keep this many characters."""
+_WIDGETS_OF_SETTING = {"size": ("width", "height"), "metric": ("metric_depth",)}
+"""The widgets for those settings that have another name in Python."""
 
 
 def in_own_words(node: Any) -> type:
@@ -31,31 +27,41 @@ def in_own_words(node: Any) -> type:
 
 @contextmanager
 def reworded(node: Any, inputs: dict[str, Any]) -> Iterator[None]:
-    """Leaves out any remedy that this node has no input for."""
+    """Reword refusals with the node's widget names, and drop remedies that it has no input for."""
     try:
         yield
     except CamViGError as error:
         declared = {name: x for group in node.INPUT_TYPES().values() for name, x in group.items()}
         names = {name: name for name in declared}
-        for setting, widgets in _INPUTS_OF_SETTING.items():
+        for setting, widgets in _WIDGETS_OF_SETTING.items():
             if all(name in declared for name in widgets):
                 names[setting] = " and ".join(widgets)
-        message = error.worded(_OF_A_PATH | names if "path" in names else names)
-        blamed = " or ".join(_blamed(declared, inputs, error))
+        if "path" in names:
+            names["last_frame"] = "ImportPath's last_frame"
+        message, blamed = error.worded(names), " or ".join(_at_fault(declared, inputs, error))
         raise CamViGError(f"Check {blamed}. {message}" if blamed else message) from None
 
 
-def _blamed(declared: dict[str, Input], inputs: dict[str, Any], error: CamViGError) -> list[str]:
-    """The widgets whose value the cause quotes; else those beyond their limits, which ComfyUI
-    does not check for a value that comes by a link."""
-    quoted, wild = [], []
-    for name, (_, options) in declared.items():
-        value = inputs.get(name)
-        if isinstance(value, str) and repr(value)[:_LEAST_QUOTED] in error.cause:
-            quoted.append(name)
-        elif isinstance(value, int | float) and "min" in options:
-            if not options["min"] <= value <= options["max"]:
-                wild.append(name)
-            if error.rejects(value):
-                quoted.append(name)
-    return [name for name in quoted if name in wild] or quoted or wild
+def _at_fault(declared: dict[str, Input], inputs: dict[str, Any], error: CamViGError) -> list[str]:
+    """Return the widgets to check: those beyond their own limits, or else the refusal's setting.
+
+    ComfyUI does not check a widget's limits when its value arrives by a link.
+    """
+    invalid = [
+        name for name, x in declared.items() if name in inputs and not _allows(x, inputs[name])
+    ]
+    widgets = _WIDGETS_OF_SETTING.get(error.setting or "", (error.setting,))
+    named = [name for name in declared if name in widgets and _is_widget(declared[name])]
+    return [name for name in named if name in invalid] or named or invalid
+
+
+def _is_widget(declaration: Input) -> bool:
+    kind, options = declaration
+    return isinstance(kind, list) or "default" in options
+
+
+def _allows(declaration: Input, value: Any) -> bool:
+    kind, options = declaration
+    if isinstance(kind, list):
+        return value in kind
+    return "min" not in options or options["min"] <= value <= options["max"]

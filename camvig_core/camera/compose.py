@@ -103,8 +103,8 @@ def shaken(path: CameraPath, degrees: float = 0.25, seed: int = 0, fps: float = 
 
     The sway is periodic over the path's length, so a loop stays a loop.
     """
-    check_range("The shake, in degrees,", degrees, 0, 45)
-    check_range("The frame rate", fps, 0.01, 1000)
+    check_range("The shake, in degrees,", degrees, 0, 45, "shake")
+    check_range("The frame rate", fps, 0.01, 1000, "fps")
     path = path.fitted()
     poses, fov = path.arrays()
     hertz = np.fft.rfftfreq(len(path), 1 / fps)

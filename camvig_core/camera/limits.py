@@ -14,18 +14,25 @@ MAX_FILE_BYTES = 64 << 20
 MAX_SIDE = 65_536
 
 
-def check_range(what: str, value: float, low: float, high: float) -> None:
+def check_range(
+    what: str, value: float, low: float, high: float, setting: str | None = None
+) -> None:
     if not low <= value <= high:  # NaN fails this too
-        raise CamViGError(f"{what} must be between {low:g} and {high:g}, not {value:g}.")
+        raise CamViGError(
+            f"{what} must be between {low:g} and {high:g}, not {value:g}.", setting=setting
+        )
 
 
 def check_fov(fov: float) -> None:
-    check_range("The field of view, in degrees,", fov, MIN_FOV, MAX_FOV)
+    check_range("The field of view, in degrees,", fov, MIN_FOV, MAX_FOV, "fov")
 
 
 def check_frames(frames: int) -> None:
     if not isinstance(frames, Integral) or not 1 <= frames <= MAX_FRAMES:
-        raise CamViGError(f"A path has a whole number of frames, 1 to {MAX_FRAMES}, not {frames}.")
+        raise CamViGError(
+            f"A path has a whole number of frames, 1 to {MAX_FRAMES}, not {frames}.",
+            setting="frames",
+        )
 
 
 def check_choice(what: str, name: str, choices: Collection[str]) -> None:
@@ -39,4 +46,4 @@ def check_aspect(aspect: float) -> None:
 
 def check_size(size: tuple[float, float]) -> None:
     for side in size:
-        check_range("A picture's width and height", side, 1, MAX_SIDE)
+        check_range("A picture's width and height", side, 1, MAX_SIDE, "size")

@@ -63,15 +63,17 @@ def trace(
     amount = move.default_amount if amount is None else amount
     what, same_lens = f"The amount of {name}", np.ones_like(progress)
     if move.kind == "travel":
-        check_range(f"{what}, in median depths of the photo,", amount, -MAX_TRAVEL, MAX_TRAVEL)
+        check_range(
+            f"{what}, in median depths of the photo,", amount, -MAX_TRAVEL, MAX_TRAVEL, "amount"
+        )
         return assemble(np.eye(3), np.outer(amount * progress, move.axis)), same_lens
     if move.kind in ("turn", "orbit"):
-        check_range(f"{what}, in degrees,", amount, -MAX_DEGREES, MAX_DEGREES)
+        check_range(f"{what}, in degrees,", amount, -MAX_DEGREES, MAX_DEGREES, "amount")
         centre = checked_pivot(pivot) if move.kind == "orbit" else np.zeros(3)
         return turned_about(centre, np.outer(amount * progress, move.axis)), same_lens
 
     lowest = 1 if name == "zoom_in" else 1 / MAX_ZOOM
-    check_range(f"{what}, a ratio of focal lengths,", amount, lowest, MAX_ZOOM)
+    check_range(f"{what}, a ratio of focal lengths,", amount, lowest, MAX_ZOOM, "amount")
     if move.kind == "zoom":
         # People write a zoom out to half the focal length as 2 or as 0.5.
         ratio = max(amount, 1 / amount) ** (move.axis[2] * progress)

@@ -177,7 +177,7 @@ class CameraPath:
         """
         size = size or (round(720 * (self.aspect or WIDESCREEN)), 720)
         check_size(size)
-        check_range("The frame rate", fps, 0.01, 1000)
+        check_range("The frame rate", fps, 0.01, 1000, "fps")
         format = format or formats.format_for(file)
         check_choice("format", format, formats.SAVE_FORMATS)
         aspect = size[0] / size[1]
@@ -274,7 +274,7 @@ class CameraPath:
         A file's unit means nothing for another picture. If its cameras keep facing one point, that
         point goes to the median depth; otherwise the farthest camera goes to `FITTED_TRAVEL`.
         """
-        check_range("The strength", strength, 0, 100)
+        check_range("The strength", strength, 0, 100, "strength")
         if not self.file_units and strength == 1:
             return self
         poses, fov = self.arrays()

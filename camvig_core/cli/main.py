@@ -36,11 +36,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _worded(error: CamViGError, options: argparse.Namespace) -> str:
-    """With flags for settings, and the flag whose value it refuses."""
-    message, given = error.worded(options.flags), sorted(options.given & options.flags.keys())
-    blamed = [options.flags[name] for name in given if error.rejects(getattr(options, name))]
-    unnamed = " or ".join(flag for flag in blamed if flag not in message)
-    return f"{message} Check {unnamed}." if unnamed else message
+    """Return the refusal's message with flags for settings, and name the flag at fault."""
+    message = error.worded(options.flags)
+    flag = options.flags.get(error.setting) if error.setting in options.given else None
+    return f"{message} Check {flag}." if flag and flag not in message else message
 
 
 class _Parser(Parser):

@@ -39,8 +39,10 @@ class Finish:
     """(h, w) of any size, in 0..1 over the photo: where the scene may move."""
 
     def __post_init__(self) -> None:
-        check_range("The scene motion", self.scene_motion, 0, MAX_SCENE_MOTION)
-        check_range("The depth strength", self.depth_strength, 0, MAX_DEPTH_STRENGTH)
+        check_range("The scene motion", self.scene_motion, 0, MAX_SCENE_MOTION, "scene_motion")
+        check_range(
+            "The depth strength", self.depth_strength, 0, MAX_DEPTH_STRENGTH, "depth_strength"
+        )
         if self.size is not None:
             check_frame_size(self.size)
         if self.motion_mask is not None:

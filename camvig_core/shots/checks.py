@@ -70,7 +70,7 @@ def check_boxes(boxes: tuple[Box, Box] | None) -> None:
 
 
 def frames_in(seconds: float, fps: float) -> int:
-    check_range("The frame rate", fps, 0.01, 1000)
+    check_range("The frame rate", fps, 0.01, 1000, "fps")
     if not 0.5 < seconds * fps <= MAX_FRAMES:
         raise CamViGError(
             f"A duration of {seconds:g} seconds is not 1 to {MAX_FRAMES} frames.",

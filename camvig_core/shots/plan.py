@@ -158,7 +158,9 @@ class Plan:
         if self.ken_burns is not None:
             progress = self._progress(self._length(KEN_BURNS_SECONDS), "ease_in_out")
             travel = share * KEN_BURNS_TRAVEL if amount is None else amount
-            check_range("The amount of Ken Burns, in median depths,", travel, 0, MAX_TRAVEL)
+            check_range(
+                "The amount of Ken Burns, in median depths,", travel, 0, MAX_TRAVEL, "amount"
+            )
             aspect = self.aspect or survey.aspect
             return views.between(self.ken_burns, progress, travel, survey, aspect, self._fov)
         if self.move is not None:

@@ -85,3 +85,8 @@ def test_with_novram_the_weights_stay_on_the_cpu(pack, comfy, manager, monkeypat
     monkeypatch.setattr(manager, "vram_state", manager.VRAMState.NO_VRAM)
     pack.camvig_nodes.host.Offloaded(torch.nn.Identity())
     assert patcher.call_args.args[1] == torch.device("cpu")
+
+
+def test_the_widget_at_fault_is_named_though_another_holds_the_same_number(run):
+    with pytest.raises(ValueError, match=r"^Check amount\. "):
+        run("CameraPath", move="left", amount=101, frames=101)

@@ -39,7 +39,7 @@ class Sampling:
         for name, limit in limits.items():
             value = getattr(self, name)
             if value is not None and not 0 <= value <= limit:
-                raise CamViGError(f"{name} must be from 0 to {limit}, not {value}.")
+                raise CamViGError(f"{name} must be from 0 to {limit}, not {value}.", setting=name)
 
 
 @torch.no_grad()
