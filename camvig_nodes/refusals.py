@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Any
 
 from ..camvig_core import CamViGError
-from .inputs import Input
+from .inputs.declarations import Input
 
 _WIDGETS_OF_SETTING = {"size": ("width", "height"), "metric": ("metric_depth",)}
 """The widgets for those settings that have another name in Python."""

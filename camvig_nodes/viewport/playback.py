@@ -14,7 +14,7 @@ from ...camvig_core.progress import ignore
 from ...camvig_core.render.framing import framed
 from ...camvig_core.render.layers import LEAST_JUMP
 from ...camvig_core.scene.reach import REBUILD
-from ..drawing import Drawing
+from ..inputs.drawing import Drawing
 from .meshes import clip_matrices
 
 MOST_FRAMES = 600

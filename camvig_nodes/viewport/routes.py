@@ -8,10 +8,10 @@ from typing import Any
 from ...camvig_core import CamViGError
 from ...camvig_core.camera.keyframes import parse_keys
 from ...camvig_core.camera.sketch import sketch
-from ..path_node import PathNode
+from ..inputs.path_node import PathNode
+from ..nodes.render_scene import CamViGRenderScene
 from ..refusals import reworded
-from ..render_scene import CamViGRenderScene
-from ..shelf import SCENES
+from ..tickets import SCENES
 from .gestures import edited
 from .meshes import packed
 from .playback import Playback

@@ -11,16 +11,16 @@ from ...camvig_core import CameraPath, CamViGError, Scene
 from ...camvig_core.camera.formats.records import WIDESCREEN
 from ...camvig_core.camera.moves import Point
 from ...camvig_core.scene.survey import Survey
-from ..camera_path import CamViGCameraPath
-from ..framing import CamViGFraming
-from ..import_path import CamViGImportPath
-from ..ken_burns import CamViGKenBurns
-from ..keyframes import CamViGKeyframes
-from ..path_node import PathNode
-from ..pick_point import PickedPoint
-from ..plan_node import PlanNode
+from ..inputs.path_node import PathNode
+from ..inputs.plan_node import PlanNode
+from ..inputs.point import PickedPoint
+from ..nodes.camera_path import CamViGCameraPath
+from ..nodes.framing import CamViGFraming
+from ..nodes.import_path import CamViGImportPath
+from ..nodes.ken_burns import CamViGKenBurns
+from ..nodes.keyframes import CamViGKeyframes
 from ..refusals import reworded
-from ..shelf import VALUES
+from ..tickets import VALUES
 
 MOST_NODES = 64
 MOST_TRACED = 500_000

@@ -60,5 +60,5 @@ def test_an_overlay_is_refused_in_the_nodes_own_words(run):
 def test_depth_is_drawn_by_the_node_whose_depth_frames_are_wired(pack):
     prompt = {key: {"class_type": "CamViGRenderScene", "inputs": {}} for key in "12"}
     prompt["3"] = {"class_type": "Other", "inputs": {"frames": ["1", 0], "depth": ["2", 5]}}
-    pack.camvig_nodes.wired_depth.with_wired_depth({"prompt": prompt})
+    pack.camvig_nodes.prompts.with_wired_depth({"prompt": prompt})
     assert [prompt[key]["inputs"] for key in "12"] == [{}, {"draw_depth": True}]

@@ -139,7 +139,7 @@ def test_the_offline_folder_is_that_of_the_checkpoints_backbone(pack, run, comfy
     weights = Mock(
         **{"config.tokenizer.backbone": "dinov2-small", "requires_grad_": lambda _: weights}
     )
-    monkeypatch.setattr(pack.camvig_nodes.load, "load", lambda file: weights)
+    monkeypatch.setattr(pack.camvig_nodes.nodes.load, "load", lambda file: weights)
     (folder := comfy.folder_paths.base / "models" / "camvig" / "dinov2-small").mkdir(exist_ok=True)
     run("Load")
     weights.tokenizer.load_prior.assert_called_once_with(folder)

@@ -93,7 +93,7 @@ def test_paint_within_the_masks_fills_what_the_move_reveals(run, scene, path, me
 def test_any_plate_goes_out_in_a_shape_that_comes_back(pack):
     sizes = torch.randint(8, 3000, (300, 2), generator=torch.Generator().manual_seed(0)).tolist()
     for (height, width), megapixels in zip(sizes, [0, 0.01, 1] * 100, strict=True):
-        rows, columns = pack.camvig_nodes.plates._in_steps(height, width, megapixels)
+        rows, columns = pack.camvig_nodes.nodes.plates._in_steps(height, width, megapixels)
         assert (
             abs(columns * height / (rows * width) - 1) <= pack.camvig_core.scene.plates.SAME_ASPECT
         )

@@ -83,7 +83,7 @@ def test_a_video_that_is_too_large_is_refused_in_the_widgets_words(ask, built):
 
 
 def test_a_shelf_is_bounded_and_drops_what_was_used_longest_ago(pack):
-    shelf = pack.camvig_nodes.shelf.Shelf(most=3, most_bytes=100)
+    shelf = pack.camvig_nodes.tickets.Shelf(most=3, most_bytes=100)
     tickets = [shelf.put(np.zeros(10, np.uint8)) for _ in range(3)]
     shelf.get(tickets[0])
     tickets.append(shelf.put(np.zeros(10, np.uint8)))

@@ -1,0 +1,151 @@
+"""Scenes to videos: the inputs, outputs and work that Generate and RenderScene share."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...camvig_core import CameraPath, Finish, Look, Scene
+from ...camvig_core.camera.path import DEFAULT_FRAMES
+from ...camvig_core.io.photo import video_size
+from ...camvig_core.memory import (
+    gpu_drawing_bytes,
+    require_drawing_memory,
+    require_video_memory,
+    video_bytes,
+)
+from ...camvig_core.render.looks.shutter import MOST_MOMENTS
+from ...camvig_core.scene.finish import MAX_SCENE_MOTION
+from .. import host
+from .declarations import TOKENS, integer, number, socket, toggle
+from .images import masks_for
+from .look_node import LOOK_INPUT, PLAIN
+from .pairing import photos_for
+
+_AUTOMATIC = "0 keeps the photo's or path's shape; with both at 0, no side is over 1280."
+DRAWING = {
+    "width": integer(0, 0, 16384, _AUTOMATIC, step=2),
+    "height": integer(0, 0, 16384, _AUTOMATIC, step=2),
+    "crop": toggle(False, "Zoom in just enough never to see past the photo's border."),
+    "scene_motion": number(
+        0, 0, MAX_SCENE_MOTION, 0.1, "How fast sky and water drift. With no path, 0 counts as 1."
+    ),
+}
+"""These lie amid Generate's widgets, so a further one belongs in `EXTRAS`."""
+EXTRAS = {
+    "look": LOOK_INPUT,
+    "draw_depth": toggle(False, "Make depth_frames even unwired. Wiring it is enough."),
+    "motion_mask": socket("MASK", "Over the photo: only where it is 1 may sky and water drift."),
+}
+_OUTPUTS = {
+    "frames": ("IMAGE", "The video, as long as the path."),
+    "revealed": ("MASK", "1 where the photo had no pixels."),
+    "native": ("IMAGE", "The model's own 17 frames of 128x128."),
+    "depth": ("IMAGE", "The depth that was used. Near is bright."),
+    "tokens": (TOKENS, "The generated video tokens."),
+    "depth_frames": ("IMAGE", "Every frame's depth, on one scale."),
+    "transparency": ("MASK", "1 where a frame is clear, as Join Image with Alpha takes it."),
+}
+Videos = tuple[list[Tensor], ...]
+"""For each output, a list with an entry for each scene."""
+
+
+class VideoNode:
+    RETURN_NAMES = tuple(_OUTPUTS)
+    RETURN_TYPES, OUTPUT_TOOLTIPS = zip(*_OUTPUTS.values(), strict=True)
+    OUTPUT_IS_LIST = (True,) * len(_OUTPUTS)  # so that a batch of photos saves as separate videos
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The values of the inputs that say how a scene is drawn, under their names."""
+
+    path: CameraPath | None = None
+    width: int = 0
+    height: int = 0
+    crop: bool = False
+    scene_motion: float = 0.0
+    look: Look = PLAIN
+    draw_depth: bool = False
+    motion_mask: Tensor | None = None
+    alpha: bool = False
+    """No input: whether the photo came with its transparency."""
+
+    @classmethod
+    def taken_from(cls, inputs: dict[str, Any]) -> "Drawing":
+        """Removes its own from `inputs`."""
+        return cls(**{x.name: inputs.pop(x.name) for x in fields(cls) if x.name in inputs})
+
+    def finish(self, photo: Tensor) -> Finish:
+        aspect = None if self.path is None else self.path.aspect
+        # SaveVideo fails on an odd side, and only once the frames have been drawn.
+        width, height = (side + side % 2 for side in (self.width, self.height))
+        size = video_size(photo.shape[1], photo.shape[0], width, height, aspect)
+        finish = Finish(size, self.scene_motion, self.crop, look=self.look, alpha=self.alpha)
+        return replace(finish, depth_frames=self.draw_depth)
+
+    def require_room(self, photo: Tensor, videos: int) -> None:
+        """Asks for RAM for so many videos of an (H, W, C) photo. Refuses what cannot fit."""
+        size, frames = self.finish(photo).frame_size(photo), videos * self._frames
+        extras = self.draw_depth + self.alpha
+        host.make_room(video_bytes(frames, size, extras) + self._working_bytes(photo))
+        require_video_memory(frames, size, extras)
+        if host.device().type == "cpu":
+            require_drawing_memory(
+                size, photo[..., 0].numel(), frames, extras, self.finish(photo).load
+            )
+
+    def motion_masks(self, photos: int) -> list[Tensor | None]:
+        """For each of a batch that `path` is for."""
+        chosen = photos_for(self.path, photos)
+        if self.motion_mask is None:
+            return [None] * len(chosen)
+        masks = masks_for("motion_mask", self.motion_mask, photos)
+        return [masks[n] for n in chosen]
+
+    def videos(
+        self, scenes: Sequence[Scene], masks: list[Tensor | None], progress: host.Progress
+    ) -> Videos:
+        videos = map(self._video, scenes, masks, progress.shared(len(scenes)))
+        return tuple(map(list, zip(*videos, strict=True)))
+
+    def _video(
+        self, scene: Scene, mask: Tensor | None, progress: host.Progress
+    ) -> tuple[Tensor, ...]:
+        host.make_device_room(self._working_bytes(scene.photo))
+        scene = replace(scene, device=host.device())
+        finish = replace(self.finish(scene.photo), motion_mask=mask)
+        shot = scene.shoot(self.path, finish, progress.part(0, 0))
+        if shot.living is None and (self.scene_motion or self.path is None):
+            logging.getLogger(__name__).warning(
+                "CamViG: no sky or water to move, or none in the motion mask."
+            )
+        video = shot.collected(
+            lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
+        )
+        depth = video.depth[None, ..., None].repeat(1, 1, 1, 3)
+        # Expanded, they take no more memory.
+        if video.depth_frames is None:
+            depths = host.withheld("Turn on draw_depth in the CamViG node that draws these frames.")
+        else:
+            depths = video.depth_frames[..., None].expand_as(video.frames)
+        if video.alpha is None:
+            clear = torch.zeros(video.depth.shape).expand_as(video.revealed)
+        else:
+            clear = video.alpha.neg_().add_(1)
+        return video.frames, video.revealed, video.native, depth, video.tokens, depths, clear
+
+    @property
+    def _frames(self) -> int:
+        return DEFAULT_FRAMES if self.path is None else len(self.path)
+
+    def _working_bytes(self, photo: Tensor) -> int:
+        finish = self.finish(photo)
+        # With motion blur, even one frame is a whole batch of drawings.
+        frames = MOST_MOMENTS * self._frames if self.look.shutter else self._frames
+        return round(
+            finish.load * gpu_drawing_bytes(finish.frame_size(photo), frames, photo[..., 0].numel())
+        )

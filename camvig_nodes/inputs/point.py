@@ -1,0 +1,24 @@
+"""The value on a wire from PickPoint."""
+
+from dataclasses import dataclass
+
+from ...camvig_core.camera.moves import Point
+from ...camvig_core.camera.pivot import depth_at, pivot_at
+from ...camvig_core.scene.survey import Survey
+
+
+@dataclass(frozen=True)
+class PickedPoint:
+    """Not yet a point in the scene: that depends on the lens, which the path's node knows."""
+
+    x: float
+    y: float
+    aspect: float
+    depth: float
+
+    @classmethod
+    def on(cls, survey: Survey, x: float, y: float) -> "PickedPoint":
+        return cls(x, y, survey.aspect, depth_at(x, y, survey.disparity))
+
+    def in_scene(self, fov: float) -> Point:
+        return pivot_at(self.x, self.y, self.aspect, fov, self.depth)

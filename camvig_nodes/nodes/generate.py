@@ -1,0 +1,62 @@
+"""Photos and a path in, one video for each photo out: BuildScene and RenderScene in one."""
+
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from .. import host
+from ..inputs.building import TOKENS_INPUT, TRANSPARENCY_INPUT, scenes_of
+from ..inputs.declarations import PATH, Inputs, socket
+from ..inputs.depth import DEPTH, METRIC, NEAR
+from ..inputs.drawing import DRAWING, EXTRAS, Drawing, VideoNode
+from ..inputs.images import as_batch, with_transparency
+from ..inputs.model import MODEL_INPUT, Model
+from ..inputs.pairing import photos_for
+from ..inputs.sampling import SAMPLING, SEED
+from ..inputs.shape import SHAPE_INPUT
+from ..tickets import scene_ui
+
+_BUILDING_SHARE = 0.5  # of the progress bar
+
+
+class CamViGGenerate(VideoNode):
+    DESCRIPTION = "Turns a photo into a video that follows a camera path."
+    CATEGORY = "CamViG"
+    FUNCTION = "run"
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Inputs:
+        return {
+            "required": {
+                "model": MODEL_INPUT,
+                "photo": socket("IMAGE", "The first frame. A batch gives one video a photo."),
+                "seed": SEED,
+                **DRAWING,
+                **SAMPLING,
+                "metric_depth": METRIC,
+            },
+            "optional": {
+                "path": socket(
+                    PATH, "How the camera moves. Without one, it holds still and the photo lives."
+                ),
+                "depth": DEPTH,
+                "near": NEAR,
+                "shape": SHAPE_INPUT,
+                "tokens": TOKENS_INPUT,
+                "transparency": TRANSPARENCY_INPUT,
+                **EXTRAS,
+            },
+        }
+
+    def run(
+        self, model: Model, photo: Tensor, transparency: Tensor | None = None, **inputs: Any
+    ) -> dict[str, Any]:
+        photos, bar = with_transparency(as_batch("photo", photo), transparency), host.Progress()
+        drawing = replace(Drawing.taken_from(inputs), alpha=transparency is not None)
+        drawing.require_room(photos[0], len(photos_for(drawing.path, len(photos))))
+        finish, building = drawing.finish(photos[0]), bar.part(0, _BUILDING_SHARE)
+        masks = drawing.motion_masks(len(photos))
+        scenes = scenes_of(model, photos, drawing.path, finish, building, motion=False, **inputs)
+        videos = drawing.videos(scenes, masks, bar.part(_BUILDING_SHARE, 1))
+        return {"ui": scene_ui(scenes), "result": videos}

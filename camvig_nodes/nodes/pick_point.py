@@ -1,0 +1,82 @@
+"""A point of the photo for orbits and dolly zooms to hold still."""
+
+import base64
+import io
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ...camvig_core import Finish
+from ...camvig_core.build.building import picture_of
+from ...camvig_core.build.shape import shape_from
+from ...camvig_core.depth_estimate import DepthEstimate
+from ...camvig_core.image.raster import quantise
+from ...camvig_core.io.photo import to_bytes, to_tensor
+from ...camvig_core.scene.survey import Survey
+from ..inputs.declarations import MODEL, POINT, Inputs, number, socket
+from ..inputs.depth import DEPTH, METRIC, NEAR
+from ..inputs.images import as_batch
+from ..inputs.model import Model
+from ..inputs.point import PickedPoint
+from ..inputs.shape import AS_ESTIMATED, SHAPE_INPUT, Shape
+from ..tickets import given_ui, survey_ui
+
+
+class CamViGPickPoint:
+    DESCRIPTION = "Click the photo to choose what an orbit or a dolly zoom holds still."
+    CATEGORY = "CamViG"
+    FUNCTION = "run"
+    RETURN_TYPES = (POINT,)
+    RETURN_NAMES = ("pivot",)
+    OUTPUT_TOOLTIPS = ("For the pivot input of CameraPath or Keyframes.",)
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Inputs:
+        return {
+            "required": {
+                "photo": socket("IMAGE", "The photo to pick on; of a batch, the first."),
+                "x": number(0.5, 0, 1, 0.01, "From the left edge, as a fraction of the width."),
+                "y": number(0.5, 0, 1, 0.01, "From the top edge, as a fraction of the height."),
+                "metric_depth": METRIC,
+            },
+            "optional": {
+                "model": socket(MODEL, "Finds how far away the point is. Else: the median depth."),
+                "depth": DEPTH,
+                "near": NEAR,
+                "shape": SHAPE_INPUT,
+            },
+        }
+
+    def run(
+        self,
+        photo: Tensor,
+        x: float,
+        y: float,
+        metric_depth: bool = False,
+        model: Model | None = None,
+        depth: Tensor | None = None,
+        near: str = "bright",
+        shape: Shape = AS_ESTIMATED,
+    ) -> dict[str, Any]:
+        picture = to_tensor(as_batch("photo", photo)[0])
+        aspect = picture.shape[1] / picture.shape[0]
+        finish = shape.finish(Finish(), 0, depth, metric_depth, near)
+        if model:
+            survey = shape.pipeline(model, depth).survey(picture, finish)
+        elif finish.shaping():
+            flat = DepthEstimate(torch.ones(2, 2))
+            survey = Survey(aspect, *shape_from(flat, picture_of(quantise(picture)), finish))
+        else:
+            survey = Survey.flat(aspect)
+        point, ui = PickedPoint.on(survey, x, y), given_ui({"x": x, "y": y}) | survey_ui(survey)
+        return {"ui": ui | {"camvig_thumbnail": [_thumbnail(picture)]}, "result": (point,)}
+
+
+def _thumbnail(picture: Tensor) -> str:
+    """A data URL to pick on, for photos that no node upstream displays."""
+    image, file = Image.fromarray(to_bytes(picture)), io.BytesIO()
+    image.thumbnail((384, 384))
+    image.save(file, "JPEG")
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
