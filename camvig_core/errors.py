@@ -1,8 +1,12 @@
-"""The error that CamViG raises for input that it refuses."""
+"""What CamViG tells its users when something is wrong: refusals and warnings."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from string import Formatter
+
+_COLLECTED: ContextVar[list[str]] = ContextVar("warnings")
 
 
 class CamViGError(ValueError):
@@ -33,6 +37,31 @@ def checking(setting: str) -> Iterator[None]:
     except CamViGError as error:
         error.setting = setting
         raise
+
+
+def warn(message: str) -> None:
+    """Tell the user, in a sentence or two, that the result is not all that they asked for.
+
+    Python callers get a `UserWarning`, the command prints it, and a node shows it.
+    """
+    if (collected := _COLLECTED.get(None)) is None:
+        warnings.warn(message, stacklevel=3)
+    elif message not in collected:
+        collected.append(message)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Gather the block's `warn` messages in a list, each once, in place of issuing them.
+
+    Unlike `warnings.catch_warnings`, this is safe while other threads run.
+    """
+    collected: list[str] = []
+    token = _COLLECTED.set(collected)
+    try:
+        yield collected
+    finally:
+        _COLLECTED.reset(token)
 
 
 def _settings(remedy: str) -> set[str]:
