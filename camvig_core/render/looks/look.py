@@ -1,4 +1,4 @@
-"""What a user can ask of the lens, and lay into the scene."""
+"""The settings for depth of field, motion blur, stereo and an overlay."""
 
 from dataclasses import dataclass, field
 
@@ -19,11 +19,13 @@ Point = tuple[float, float]
 
 @dataclass(frozen=True)
 class Look:
+    """Optical effects to draw a video with. By default there are none."""
+
     blur: float | None = None
     """The widest blur, in percent of a frame's width. None is `DEFAULT_BLUR` with a focus, and no
     blur without."""
     focus: Point | None = None
-    """None is the subject."""
+    """The point that is sharp. None means the subject."""
     focus_to: Point | None = None
     """Where the focus travels to, by the last frame."""
     shutter: float = 0.0
@@ -31,7 +33,8 @@ class Look:
     overlay: Image.Image | Tensor | None = field(default=None, compare=False)
     """A picture with alpha, which is fitted into the frame that is nearest to the photo's view."""
     overlay_depth: float | None = None
-    """From that frame's camera, in median depths. None is just behind the subject."""
+    """The overlay's distance from that frame's camera, in median depths. None puts it just behind
+    the subject."""
     stereo: float = 0.0
     """Above 0, a frame is the left eye's and the right eye's, side by side. 1 is comfortable."""
 
@@ -62,7 +65,7 @@ class Look:
 
     @property
     def widest_blur(self) -> float:
-        """As a share of a frame's width."""
+        """The diameter of the largest blur, as a share of a frame's width."""
         unasked = DEFAULT_BLUR if self.focus or self.focus_to else 0
         return (unasked if self.blur is None else self.blur) / 100
 
@@ -76,4 +79,5 @@ def _check(name: str, value: float | None, low: float, high: float) -> None:
         raise CamViGError(
             f"The {name.replace('_', ' ')} cannot be {value:g}.",
             f"set {{{name}}} between {low:g} and {high:g}",
+            setting=name,
         )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ...camera.pinhole import Cameras, centred
@@ -12,12 +11,12 @@ from ...progress import CancelCheck
 from ...scene.finish import Finish
 from ...scene.subject import subject_in
 from ...scene.survey import Survey
-from ..layers import LEAST_JUMP
 from ..renderer import Renderer
 from .defocus import Focus
 from .landmarks import Landmarks
-from .look import FARTHEST_OVERLAY, Look
+from .look import Look
 from .overlay import Overlay
+from .overlay_depth import overlay_disparity
 from .shutter import cameras_at, moments_of
 
 PARALLAX = 0.025
@@ -136,34 +135,14 @@ def _overlay(
     subject: float,
     check_cancelled: CancelCheck,
 ) -> Overlay:
-    """Fitted into that one camera's frame, in which the subject has that disparity."""
+    """Fit the overlay into one camera's frame. `subject` is the subject's disparity there."""
     assert isinstance(look.overlay, Tensor)
     shares = np.array(look.overlay.shape[1::-1]) / size
     window = shares / shares.max()
     camera, shape = camera.framing(centred(*window)), (window * size)[::-1].round().clip(1)
-    if look.overlay_depth is None:
-        small = shrunk((int(shape[0]), int(shape[1])), 160)
-        (drawn,) = renderer.draw(
-            camera, home, small, disparity=True, check_cancelled=check_cancelled
-        )
-        assert drawn.disparity is not None
-        shown = resize(look.overlay[..., 3].cpu().contiguous(), small)
-        disparity = _behind(subject, drawn.disparity[0].cpu(), shown)
-    else:
-        disparity = 1 / look.overlay_depth
+    small = shrunk((int(shape[0]), int(shape[1])), 160)
+    (drawn,) = renderer.draw(camera, home, small, disparity=True, check_cancelled=check_cancelled)
+    assert drawn.disparity is not None
+    alpha = resize(look.overlay[..., 3].cpu().contiguous(), small)
+    disparity = overlay_disparity(look.overlay_depth, subject, drawn.disparity[0].cpu(), alpha)
     return Overlay.of(look.overlay, camera, disparity, int(shape[1]))
-
-
-def _behind(subject: float, scene: Tensor, shown: Tensor) -> float:
-    """A disparity for an overlay with this alpha, before this disparity: close behind the subject,
-    cutting through little. Where it would be mostly hidden there, it comes in front."""
-    least, most = 1 / FARTHEST_OVERLAY, float(scene.max()) + 2 * LEAST_JUMP
-    levels = torch.linspace(least, max(most, subject), 128)
-    weights, ahead = (
-        (shown / shown.sum().clamp(min=1e-9)).flatten(),
-        scene.flatten() - levels[:, None],
-    )
-    hidden, cut = ((each.float() @ weights) for each in (ahead > 0, ahead.abs() < LEAST_JUMP))
-    in_front = levels > subject - LEAST_JUMP
-    costs = hidden + cut + 0.7 * in_front + 0.1 * (levels - subject).abs()
-    return float(levels[costs.argmin()])

@@ -117,8 +117,18 @@ def test_an_overlay_goes_behind_the_subject_and_takes_over_its_matte(studio):
 
 def test_an_overlay_that_nothing_is_behind_comes_in_front(studio):
     scene = studio.scene(studio.BLUE.repeat(100, 100, 1))
-    (frame,) = film(scene, studio.move("still", frames=1), overlay=banner(studio))
+    with pytest.warns(UserWarning, match="in front of the subject"):
+        (frame,) = film(scene, studio.move("still", frames=1), overlay=banner(studio))
     assert (frame[50, 12:88] - studio.GREEN).abs().max() < 0.02
+
+
+def test_an_overlay_that_is_set_too_deep_does_not_vanish_in_silence(studio):
+    photo, depth = studio.square()
+    scene, path = studio.scene(photo, depth=depth), studio.move("still", frames=1)
+    with pytest.raises(CamViGError, match=r"scene ends at a depth of 1\b"):
+        film(scene, path, overlay=banner(studio), overlay_depth=3)
+    with pytest.warns(UserWarning, match="hides 100% of the overlay"):
+        film(scene, path, overlay=banner(studio, columns=slice(40, 60)), overlay_depth=0.9)
 
 
 @pytest.mark.parametrize(
