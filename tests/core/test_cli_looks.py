@@ -38,7 +38,8 @@ def test_every_output_is_pythons_and_comes_from_one_pass(monkeypatch):
     outputs = "-o frames --depth-video depth --mask-video mask"
     overlay = "--overlay title.png --overlay-depth 0.8"
     assert camvig(f"generate s.safetensors {MOVE} {lens} {overlay} {outputs}") == 0
-    assert len(passes) == 1 and torch.equal(read_video("frames"), video.frames)
+    assert len(passes) == 2  # a small drawing places the overlay, and one pass draws all outputs
+    assert torch.equal(read_video("frames"), video.frames)
     for name, expected in ("depth", video.depth_frames), ("mask", video.revealed):
         assert (read_video(name)[..., 0] - expected).abs().max() < 0.003 < expected.std()
 
