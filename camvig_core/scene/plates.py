@@ -3,18 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import torch
 from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
 from ..errors import CamViGError
-from ..image.raster import dilate, laid_over, quantise, resize, shape_of
+from ..image.raster import blur, dilate, laid_over, pool, quantise, resize, shape_of, shrunk
 from ..io.photo import to_tensor
 from ..render.layers import KeyView, cover_of
 
 LEEWAY = 0.004
 """A hidden layer's mask is grown by this share of the width, or a painter continues the outline."""
 SAME_ASPECT = 0.03
+COMPARED_SIDE = 96
+"""Plates are compared at this size, where resizing, JPEG and a VAE change little."""
+LEAST_DETAIL = 0.012
+"""A patch whose fine detail has a smaller RMS than this is flat, and tells nothing."""
+MOST_FOREIGN = 0.06
+"""The share of a plate's unmasked area that may always hold new detail, such as stray paint."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +53,14 @@ def with_plates(
     places = list(_painted(key_views))
     if len(images) != len(places):
         raise CamViGError(f"The scene has {len(places)} plates, not {len(images)}.")
-    layers = [list(view.layers) for view in key_views]
-    for index, ((number, depth), image) in enumerate(zip(places, images, strict=True)):
+    layers, plates = [list(view.layers) for view in key_views], plates_of(key_views, subject)
+    for (number, depth), plate, image in zip(places, plates, images, strict=True):
         front, own = layers[number][0], layers[number][depth]
         share = _to_paint(key_views[number], depth, None if number else subject)
         if depth:
             # The thin rim that nothing covers shows in the photo itself, and must stay as it is.
             share = share.minimum(cover_of(layers[number][:depth]))
-        painted = _fitted(to_tensor(image).cpu(), own.colour, index)
+        painted = _fitted(to_tensor(image).detach().cpu(), plate)
         under = laid_over(front.colour, own.colour, own.painted)
         colour = laid_over(under, painted, share)
         layers[number][depth] = replace(own, colour=colour, painted=own.painted.maximum(share))
@@ -75,12 +82,34 @@ def _painted(key_views: Sequence[KeyView]) -> Iterator[tuple[int, int]]:
         yield from ((number, depth) for depth, x in enumerate(view.layers) if x.painted.any())
 
 
-def _fitted(image: Tensor, plate: Tensor, index: int) -> Tensor:
-    """A painter may work at another size, but not crop."""
-    (height, width), (rows, columns) = shape_of(plate), shape_of(image)
+def _fitted(image: Tensor, plate: Plate) -> Tensor:
+    """Return a painted picture as uint8 at its plate's size. Refuse a crop, or another picture."""
+    (height, width), (rows, columns) = shape_of(plate.image), shape_of(image)
     if abs(columns * height / (rows * width) - 1) > SAME_ASPECT:
         raise CamViGError(
-            f"Plate {index + 1} is {width}x{height}, and its picture of {columns}x{rows} has "
+            f"The plate {plate.name} is {width}x{height}, and its picture of {columns}x{rows} has "
             "another shape."
         )
-    return quantise(resize(image.detach(), (height, width)))
+    image = resize(image, (height, width))
+    if _is_another_picture(image, plate):
+        raise CamViGError(
+            f"The picture for the plate {plate.name} does not show this scene outside its mask. "
+            "Paint on this scene's own plates."
+        )
+    return quantise(image)
+
+
+def _is_another_picture(image: Tensor, plate: Plate) -> bool:
+    """Say whether, outside the mask, most of the image's detail is unrelated to the plate's.
+
+    Flat paint has no detail, and a change of colour or contrast keeps the local correlation.
+    """
+    shape = shrunk(shape_of(plate.image), COMPARED_SIDE)
+    greys = (pool(each.mean(2), shape) for each in (image, plate.image))
+    new, old = (grey - blur(grey, 1) for grey in greys)
+    products = blur(torch.dstack([new * new, old * old, new * old]), 1.5)
+    new_power, old_power, shared = products[~dilate(pool(plate.mask, shape) > 0, 3)].T
+    detailed = new_power > LEAST_DETAIL**2
+    related = shared > 0.6 * (new_power * old_power).sqrt()
+    foreign, own = (detailed & ~related).sum(), (detailed & related).sum()
+    return bool(foreign > max(2 * int(own), MOST_FOREIGN * len(detailed)))

@@ -1,9 +1,13 @@
+import io
+
 import pytest
 import torch
+from PIL import Image
 
 from camvig_core import CamViGError
 from camvig_core.camera.pinhole import Cameras
-from camvig_core.image.raster import centres
+from camvig_core.image.raster import centres, resize
+from camvig_core.io.photo import to_bytes
 
 SIDE = 320
 
@@ -56,7 +60,22 @@ def test_a_plate_may_be_painted_at_another_size_but_not_cropped(studio, known):
         assert all(side % 8 == 0 for side in plate.mask.shape)
     halved = scene.repainted([torch.ones_like(plate.image[::2, ::2]) for plate in scene.plates])
     assert halved.render(studio.move("right")).frames[-1, :, -20:].min() > 0.99
-    with pytest.raises(CamViGError, match="another shape"):
+    with pytest.raises(CamViGError, match=r"plate margin is .* another shape"):
         scene.repainted([plate.image[:-50] for plate in scene.plates])
     with pytest.raises(CamViGError, match="2 plates, not 1"):
         scene.repainted([scene.plates[0].image])
+
+
+def test_another_photos_plates_are_refused_and_worn_ones_pass(studio, known, photo):
+    scene = studio.scene(resize(photo, (SIDE, SIDE)), depth=studio.square(SIDE)[1])
+
+    def worn(image):
+        """At a third of the size, tinted, and saved as a poor JPEG."""
+        small = resize(image, (len(image) // 3, image.shape[1] // 3)) * torch.tensor([0.8, 0.9, 1])
+        Image.fromarray(to_bytes(small)).save(file := io.BytesIO(), "JPEG", quality=30)
+        return Image.open(file)
+
+    assert len(scene.repainted([worn(plate.image) for plate in scene.plates]).plates) > 1
+    for other in known[0], photo.flip(1):
+        with pytest.raises(CamViGError, match="plate margin does not show this scene"):
+            scene.repainted([resize(other, plate.mask.shape) for plate in scene.plates])
