@@ -14,7 +14,7 @@ from camvig_core.clip import CELLS, CODE_BITS
 from camvig_core.models.codec.codec import STRIDE, TOKENS
 from camvig_core.models.model import paper
 from camvig_core.models.transformer.model import SPANS, Prompt, VideoTransformer
-from camvig_trainer.run.parallel import checkpointed_blocks
+from camvig_trainer.run.blocks import wrapped_blocks
 
 
 def main() -> None:
@@ -24,7 +24,7 @@ def main() -> None:
     prompt = Prompt(tokens[:, 0], None, torch.randn(1, TOKENS, STRIDE), torch.tensor([True]))
     print(f"{sum(weight.numel() for weight in model.parameters()):,} parameters", flush=True)
 
-    with checkpointed_blocks(model):
+    with wrapped_blocks(list(model.blocks), compiled=False, recomputed=True):
         began = time.process_time()
         loss = model.head.loss(model(prompt, tokens[:, 1:]), tokens[:, 1:]).sum(-1).mean()
         turned = time.process_time()

@@ -57,15 +57,19 @@ class TensorFile:
 
     def read(self, *names: str) -> dict[str, Tensor]:
         """Copies of those tensors, by default of all, which outlive a change to the file."""
-        # Opened for each read: a large dataset has more shards than a process may keep open.
         try:
             with safe_open(self.file, "pt") as opened:
                 tensors = {name: opened.get_tensor(name).clone() for name in names or self.shapes}
         except (SafetensorError, OSError) as error:
             raise DamagedFile(self.file) from error
-        if self._checksums and any(_checksum(v) != self._checksums[k] for k, v in tensors.items()):
-            raise DamagedFile(self.file)
+        for name, tensor in tensors.items():
+            self.verify(name, tensor)
         return tensors
+
+    def verify(self, name: str, tensor: Tensor) -> None:
+        """Raise DamagedFile unless the tensor matches the checksum stored under that name."""
+        if self._checksums and _checksum(tensor) != self._checksums[name]:
+            raise DamagedFile(self.file)
 
 
 def _checksum(tensor: Tensor) -> int:

@@ -32,8 +32,10 @@ class FlippedClips(ClipSet):
             return (x[-1].inverse() @ x.flip(0) if time else x) * signs * signs[:, None]
         return x.flip(0) if time and name == "focal" else x
 
-    def derived(self, name: str, layout: Layout, make: Callable[[int], Record]) -> Records:
-        return super().derived(f"{name}-flipped-{self.flips}", layout, make)
+    def _derived(
+        self, name: str, layout: Layout, make: Callable[[range], list[Record]], on_device: bool
+    ) -> Records:
+        return super()._derived(f"{name}-flipped-{self.flips}", layout, make, on_device)
 
 
 def with_flips(sets: list[ClipSet], symmetries: int) -> list[ClipSet]:

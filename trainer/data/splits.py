@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,6 +27,8 @@ class Splits:
     """Above one shard, both counts are rounded up to whole shards, so that a dataset can grow."""
     whole: bool = False
     """All 17 frames, for the paper's tokenizer, and not just the key frames."""
+    on_device: ClassVar[bool] = False
+    """Whether making clips may use a GPU. If not, they are made by a worker on each core."""
 
     def __post_init__(self) -> None:
         if self.clips < 1 or self.held_out < 1:
@@ -37,7 +40,12 @@ class Splits:
             return make(rng, min(SHARD, count), held_out)
 
         train, held_out = (
-            write_shards(folder / name, -(-count // SHARD), partial(shard, name != "train", count))
+            write_shards(
+                folder / name,
+                -(-count // SHARD),
+                partial(shard, name != "train", count),
+                self.on_device,
+            )
             for name, count in (("train", self.clips), ("held_out", self.held_out))
         )
         return TrainingData([train], [held_out])

@@ -67,10 +67,10 @@ def compare(recipe: Recipe, run: Run, videos: int) -> bool:
         if world.leads:
             check_own(run, [*names.values(), *(stage.name for stage in earlier)])
             check_sources(recipe.data)
-        trials = load_trials(run.data_folder, videos)
-        lively = load_trials(run.data_folder, -(-videos // 4), lively=True)
-        if world.leads:
-            write_record(record, begun)
+    trials = load_trials(run.data_folder, videos)
+    lively = load_trials(run.data_folder, -(-videos // 4), lively=True)
+    if world.leads:
+        write_record(record, begun)
     histories = {}
     for label, share in MIXES.items():
         stage = replace(

@@ -1,4 +1,8 @@
-"""A TensorBoard log. SummaryWriter writes from a thread, where a full disk is a stray traceback."""
+"""Writes a TensorBoard log.
+
+torch's SummaryWriter is not used, because it writes from a thread, where a full disk would print a
+traceback and not stop the run.
+"""
 
 import time
 from pathlib import Path

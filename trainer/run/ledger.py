@@ -11,7 +11,8 @@ from ..recipe import SHIPPED, Recipe
 from ..stored import read_record, write_record
 from ..tables import flattened
 
-FREE = ("accumulate", "checkpoint_activations", "shard", "save_minutes", "validate_every")
+FREE = ("accumulate", "checkpoint_activations", "shard", "workers", "compile")
+FREE += ("save_minutes", "validate_every")
 """Keys that say how the work is done, not what is learnt."""
 ADJUSTABLE = ("steps", "learning_rate", "cooldown", "clip_norm", "precision")
 """Keys that may change until a later stage has begun."""

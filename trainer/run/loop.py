@@ -3,27 +3,39 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Literal
+from statistics import fmean
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from camvig_core.errors import CamViGError
 
-from ..task import Task
+from ..task import HOST_PREFIX, Batch, Task
+from .blocks import has_compiler, wrapped_blocks
 from .monitor import Monitor
 from .muon import Muon
-from .parallel import Replica, World, checkpointed_blocks, full_tensor
+from .parallel import Replica, World, full_tensor
 from .snapshots import Progress, Snapshots
+from .workers import in_workers, spare_cores
+
+STEPS_PER_LOG = 10
+"""Losses stay on the device for this many steps, since reading one makes the host wait for it."""
+MOST_DEFAULT_WORKERS = 8
 
 
 @dataclass(frozen=True)
 class LoopSettings:
+    """The keys that every [[stage]] table has."""
+
     steps: int = 1000
     batch: int = 16
-    """Examples to a step, over all processes together."""
+    """Examples in a step, counted over all processes."""
     accumulate: int = 1
     """Passes into which each process splits its share of the batch."""
     optimizer: Literal["adamw", "muon"] = "adamw"
@@ -38,11 +50,16 @@ class LoopSettings:
     validate_first: bool = False
     """Also validate the starting weights, which are then kept if nothing beats them."""
     save_minutes: float = 2.0
-    """Most work that a kill can cost. Every validation saves as well."""
+    """Longest time between two snapshots. Every validation saves one as well."""
     precision: Literal["float32", "bfloat16"] = "float32"
     checkpoint_activations: bool = False
     shard: bool = False
     """Spread weights, gradients and optimiser state over the processes (FSDP2, not DDP)."""
+    workers: int | None = None
+    """DataLoader workers for each process. By default there are none on a CPU, whose cores are
+    busy training, and up to eight beside a GPU."""
+    compile: bool | None = None
+    """Whether to use torch.compile. By default it is used on a GPU that has a compiler."""
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -52,6 +69,8 @@ class LoopSettings:
         for name in ("learning_rate", "weight_decay", "warmup", "save_minutes", "seed"):
             if not getattr(self, name) >= 0:
                 raise CamViGError(f"{name} must be 0 or more, not {getattr(self, name)}")
+        if self.workers is not None and not 0 <= self.workers <= 256:
+            raise CamViGError(f"workers must be from 0 to 256, not {self.workers}")
         if self.seed >= 2**64:
             raise CamViGError(f"seed must be below 2^64, not {self.seed}")
         if self.shard and self.optimizer == "muon":
@@ -62,13 +81,16 @@ class LoopSettings:
             raise CamViGError(f"betas must be at least 0 and below 1, not {list(self.betas)}")
 
     def rate_at(self, step: int) -> float:
-        """Constant between its two ramps, so that `steps` can change while a run is under way."""
+        """Return the learning rate: a warmup, a constant stretch and a linear cooldown.
+
+        The constant stretch lets `steps` change while a run is under way.
+        """
         rising = (step + 1) / max(self.warmup, 1)
         falling = (self.steps - step) / max(self.cooldown * self.steps, 1)
         return self.learning_rate * min(1.0, rising, falling)
 
     def passes(self, step: int, rank: int, processes: int) -> list[range]:
-        """The example numbers of each pass that one process makes in a step."""
+        """Return the example numbers of each pass that one process makes in a step."""
         size, rest = divmod(self.batch, processes * self.accumulate)
         if rest:
             raise CamViGError(
@@ -86,62 +108,111 @@ def train(task: Task, settings: LoopSettings, folder: Path, deadline: float = ma
     """
     world = World.current()
     task.to(world.device)
-    with checkpointed_blocks(task, settings.checkpoint_activations), torch.random.fork_rng([]):
-        replica = Replica(task, world, settings.shard)
+    compiled = has_compiler(world.device) if settings.compile is None else settings.compile
+    blocks = wrapped_blocks(task.trained_blocks(), compiled, settings.checkpoint_activations)
+    with blocks, torch.random.fork_rng([]):
+        replica = Replica(task, world, settings.shard, settings.precision == "bfloat16")
         optimizer = _optimizer(task, settings)
         snapshots = Snapshots(Path(folder), task, optimizer, world)
-        progress = snapshots.resume()
-        with Monitor(Path(folder), progress.step, settings.steps, world) as monitor:
-            if settings.validate_first and progress == Progress():
-                first, preview = _validate(replica, 0)
-                monitor.validated(0, first, preview)
-                progress = snapshots.save(0, first)
-            saved_at = time.monotonic()
-            for step in range(progress.step + 1, settings.steps + 1):
-                monitor.trained(step, _step(replica, optimizer, settings, step - 1))
-                now = time.monotonic()
-                late, due = world.any(now > deadline, now > saved_at + 60 * settings.save_minutes)
-                figures = None
-                if step % settings.validate_every == 0 or step == settings.steps:
-                    figures, preview = _validate(replica, step)
-                    monitor.validated(step, figures, preview)
-                if figures or late or due:
-                    progress = snapshots.save(step, figures)
-                    saved_at = time.monotonic()
-                if late:
-                    break
-            if progress.step >= settings.steps and progress.step not in progress.history:
-                # `steps` was lowered to below where the run already stood.
-                progress = snapshots.save(progress.step, _validate(replica, progress.step)[0])
+        done = snapshots.resume().step
+        with Monitor(Path(folder), done, settings.steps, settings.batch, task.unit) as monitor:
+            if settings.validate_first and snapshots.progress == Progress():
+                snapshots.save(0, _validate(replica, monitor, 0))
+            _run_steps(replica, optimizer, settings, snapshots, monitor, deadline)
+            done = snapshots.progress.step
+            if done >= settings.steps and done not in snapshots.progress.history:
+                # The user has lowered `steps` to below where the run already stood.
+                snapshots.save(done, _validate(replica, monitor, done))
         snapshots.load_best()
     task.zero_grad()
     task.eval()
-    return progress
+    return snapshots.progress
+
+
+def _run_steps(
+    replica: Replica,
+    optimizer: torch.optim.Optimizer,
+    settings: LoopSettings,
+    snapshots: Snapshots,
+    monitor: Monitor,
+    deadline: float,
+) -> None:
+    world, steps = replica.world, range(snapshots.progress.step + 1, settings.steps + 1)
+    unlogged: dict[int, dict[str, Tensor]] = {}
+    saved_at = time.monotonic()
+    with closing(_batches(replica, settings, steps)) as batches:
+        for step in steps:
+            passes = list(islice(batches, settings.accumulate))
+            with _tf32(replica.task.allows_tf32):
+                unlogged[step] = _step(replica, optimizer, settings, step, passes)
+            now = time.monotonic()
+            late, due = world.any(now > deadline, now > saved_at + 60 * settings.save_minutes)
+            validates = step % settings.validate_every == 0 or step == settings.steps
+            saves = validates or late or due
+            # Reading the losses checks them, so weights that have diverged are never saved.
+            if saves or step % STEPS_PER_LOG == 0:
+                rate = {"learning_rate": settings.rate_at(step - 1)}
+                monitor.trained(step, _read_losses(unlogged, world) | rate)
+                unlogged.clear()
+            if saves:
+                snapshots.save(step, _validate(replica, monitor, step) if validates else None)
+                saved_at = time.monotonic()
+            if late:
+                break
+
+
+def _batches(
+    replica: Replica, settings: LoopSettings, steps: range
+) -> Generator[Batch, None, None]:
+    """Yield the batch of each pass that this process makes in these steps, on its device."""
+    device, workers = replica.world.device, settings.workers
+    on_gpu = device.type == "cuda"
+    if workers is None:
+        workers = min(MOST_DEFAULT_WORKERS, spare_cores()) if on_gpu else 0
+    passes = (
+        examples
+        for step in steps
+        for examples in settings.passes(step - 1, replica.rank, replica.count)
+    )
+    for batch in in_workers(replica.task.batch, passes, workers, pin_memory=on_gpu):
+        yield {
+            name: value if name.startswith(HOST_PREFIX) else value.to(device, non_blocking=True)
+            for name, value in batch.items()
+        }
 
 
 def _optimizer(task: Task, settings: LoopSettings) -> torch.optim.Optimizer:
-    trained = [weight for weight in task.parameters() if weight.requires_grad]
-    groups = [
+    adversary = task.adversary()
+    opposed = list(adversary.module.parameters()) if adversary else []
+    trained = [w for w in task.parameters() if w.requires_grad and id(w) not in map(id, opposed)]
+    groups: list[dict[str, Any]] = [
         {"params": [w for w in trained if w.ndim > 1], "weight_decay": settings.weight_decay},
         {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0.0},
     ]
+    if adversary:
+        own = {"rate_scale": adversary.rate_scale, "betas": adversary.betas}
+        groups.append({"params": opposed, "weight_decay": 0.0, "orthogonalise": False, **own})
     if settings.optimizer == "muon":
         return Muon(task, groups, settings.betas)
     return torch.optim.AdamW(groups, betas=settings.betas, fused=True)
 
 
 def _step(
-    replica: Replica, optimizer: torch.optim.Optimizer, settings: LoopSettings, done: int
-) -> dict[str, float]:
+    replica: Replica,
+    optimizer: torch.optim.Optimizer,
+    settings: LoopSettings,
+    step: int,
+    batches: list[Batch],
+) -> dict[str, Tensor]:
+    """Take one optimizer step and return its losses, still on the device. Steps count from 1."""
     task, device = replica.task, replica.world.device
     task.train()
     optimizer.zero_grad()
     means: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
-    passes = settings.passes(done, replica.rank, replica.count)
-    for examples in passes:
-        # Dropout and the like then repeat after a resume, with no generator state to save.
+    passes = settings.passes(step - 1, replica.rank, replica.count)
+    for examples, batch in zip(passes, batches, strict=True):
+        # Seeding each pass makes dropout repeat after a resume, with no generator state to save.
         torch.manual_seed(hash((settings.seed, examples.start)))
-        batch = {name: value.to(device) for name, value in task.batch(examples).items()}
         with replica.exchanging_gradients(examples is passes[-1]):
             with torch.autocast(device.type, torch.bfloat16, settings.precision == "bfloat16"):
                 losses = replica(batch)
@@ -149,25 +220,46 @@ def _step(
         for name, value in losses.items():
             means[name] += value.detach() / len(passes)
     norm = torch.nn.utils.clip_grad_norm_(task.parameters(), settings.clip_norm)
-    figures = replica.world.mean({**means, "gradient": full_tensor(norm)})
-    for name in ("loss", "gradient"):
-        _require_finite(name, figures[name], done + 1)
     for group in optimizer.param_groups:
-        group["lr"] = figures["learning_rate"] = settings.rate_at(done)
+        group["lr"] = settings.rate_at(step - 1) * group.get("rate_scale", 1)
     optimizer.step()
-    return figures
+    return {**means, "gradient": full_tensor(norm)}
+
+
+@contextmanager
+def _tf32(allowed: bool) -> Iterator[None]:
+    matmul = torch.backends.cuda.matmul
+    before, matmul.allow_tf32 = matmul.allow_tf32, allowed
+    try:
+        yield
+    finally:
+        matmul.allow_tf32 = before
+
+
+def _read_losses(steps: dict[int, dict[str, Tensor]], world: World) -> dict[str, float]:
+    """Copy some steps' losses to the host in one transfer, check them, and return their means."""
+    keys = [(step, name) for step, losses in steps.items() for name in losses]
+    values = torch.stack([steps[step][name] for step, name in keys]).tolist()
+    shared = world.mean({str(number): value for number, value in enumerate(values)})
+    series = defaultdict(list)
+    for (step, name), value in zip(keys, shared.values(), strict=True):
+        if name in ("loss", "gradient"):
+            _require_finite(name, value, step)
+        series[name].append(value)
+    return {name: fmean(each) for name, each in series.items()}
 
 
 @torch.no_grad()
-def _validate(replica: Replica, step: int) -> tuple[dict[str, float], Tensor | None]:
-    """Every process runs all of it from one seed, since sharded layers need them in step."""
+def _validate(replica: Replica, monitor: Monitor, step: int) -> dict[str, float]:
+    """Validate and log. All processes do the same work, because sharded layers need them all."""
     torch.manual_seed(0)
     task = replica.task.eval()
     with replica.gathered():
         figures = replica.world.mean(task.validate())
         preview = task.preview()
     _require_finite("validation error", figures["error"], step)
-    return figures, preview
+    monitor.validated(step, figures, preview)
+    return figures
 
 
 def _require_finite(name: str, value: float, step: int) -> None:

@@ -1,10 +1,9 @@
-"""What a person sees of a run: a progress bar, TensorBoard curves and sample clips."""
+"""Shows how a stage is going: a progress line, TensorBoard curves and sample clips."""
 
 import io
 import sys
-from collections import defaultdict
+import time
 from pathlib import Path
-from statistics import fmean
 
 import psutil
 import torch
@@ -17,21 +16,23 @@ from camvig_core.io.atomic import replacing
 from .curves import Curves
 from .parallel import World
 
-STEPS_PER_POINT = 10
+_LINE = "{desc}: step {n} of {total}{postfix}, {remaining} left |{bar}|"
 
 
 class Monitor:
-    """Silent in every process but the leading one."""
+    """Reports from the leading process, and does nothing in the others."""
 
-    def __init__(self, folder: Path, done: int, steps: int, world: World) -> None:
-        self.folder, self.device = folder, world.device
-        self.recent: dict[str, list[float]] = defaultdict(list)
+    def __init__(self, folder: Path, done: int, steps: int, batch: int, unit: str) -> None:
+        world = World.current()
+        self.folder, self.device, self.batch, self.unit = folder, world.device, batch, unit
         self.curves = Curves(folder / "curves", done + 1) if world.leads and done < steps else None
+        self.logged_step, self.logged_at = done, time.perf_counter()
         self.bar = tqdm(
             desc=folder.name,
             initial=done,
             total=steps,
-            unit="step",
+            bar_format=_LINE,
+            smoothing=0,  # the time left then allows for validations and saves
             disable=self.curves is None,
             mininterval=0.5 if sys.stderr.isatty() else 30,
         )
@@ -43,17 +44,17 @@ class Monitor:
         self.bar.close()
 
     def trained(self, step: int, figures: dict[str, float]) -> None:
+        """Log the mean losses of the steps since the last call, and their speed."""
         if not self.curves:
             return
-        for name, value in figures.items():
-            self.recent[name].append(value)
-        if step % STEPS_PER_POINT == 0 or step == self.bar.total:
-            means = {name: fmean(values) for name, values in self.recent.items()}
-            means["memory_gb"] = memory = self._memory_bytes() / 1e9
-            self.recent.clear()
-            self.curves.add_points(step, "train", means)
-            self.bar.set_postfix_str(f"loss {means['loss']:.4g}, {memory:.1f} GB", refresh=False)
-        self.bar.update()
+        steps, now = step - self.logged_step, time.perf_counter()
+        speed, memory = steps * self.batch / (now - self.logged_at), self._memory_bytes() / 1e9
+        self.logged_step, self.logged_at = step, now
+        usage = {f"{self.unit}_per_second": speed, "memory_gb": memory}
+        self.curves.add_points(step, "train", figures | usage)
+        line = f"loss {figures['loss']:.4g}, {speed:.1f} {self.unit}/s, {memory:.1f} GB"
+        self.bar.set_postfix_str(line, refresh=False)
+        self.bar.update(steps)
 
     def validated(self, step: int, figures: dict[str, float], preview: Tensor | None) -> None:
         if not self.curves:
@@ -67,6 +68,7 @@ class Monitor:
             with replacing(self.folder / "sample.gif") as draft:
                 draft.write_bytes(gif)
             self.curves.add_gif(step, "sample", gif, *preview.shape[1:3])
+        self.logged_at = time.perf_counter()
 
     def _memory_bytes(self) -> int:
         if self.device.type == "cuda":

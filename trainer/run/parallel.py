@@ -1,11 +1,10 @@
-"""Spreading a task over the processes that torchrun starts. The models know nothing of it."""
+"""Spreads a task over the processes that torchrun starts, by DDP or FSDP2."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 import torch
@@ -14,13 +13,14 @@ from torch import Tensor, nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.checkpoint import checkpoint
 
 from ..task import Batch, Task
 
 
 @dataclass(frozen=True)
 class World:
+    """This process's place among those that train together."""
+
     rank: int
     size: int
     device: torch.device
@@ -49,7 +49,7 @@ class World:
 
     @contextmanager
     def leader_first(self) -> Iterator[None]:
-        """For work that is cached on disk: the others wait, then find it done."""
+        """Run the block on the leader, then on the others, who find its results on disk."""
         if not self.leads:
             self.wait()
         yield
@@ -57,15 +57,16 @@ class World:
             self.wait()
 
     def mean(self, figures: Mapping[str, Tensor | float]) -> dict[str, float]:
+        """Average over the processes. It goes through the CPU, so no GPU has to wait."""
         values = [float(value) for value in figures.values()]
         if self.size > 1:
-            total = torch.tensor(values, dtype=torch.float64, device=self.device)
+            total = torch.tensor(values, dtype=torch.float64)
             dist.all_reduce(total)
             values = (total / self.size).tolist()
         return dict(zip(figures, values, strict=True))
 
     def any(self, *flags: bool) -> list[bool]:
-        """Clocks differ between processes, and all must take the same branch."""
+        """Return whether each flag is set in any process, so that all take the same branch."""
         return [share > 0 for share in self.mean({str(n): f for n, f in enumerate(flags)}).values()]
 
 
@@ -78,31 +79,28 @@ def joined() -> Iterator[World]:
     device = World.current().device
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    # Long, because the others wait while the leader makes the data.
+    # The timeout is long because the others wait while the leader fits a radiance field.
     dist.init_process_group(backend_for(device), timeout=timedelta(days=7))
     yield World.current()
     dist.destroy_process_group()
 
 
 def backend_for(device: torch.device) -> str:
-    """torch for Windows has no NCCL, and gloo can exchange CUDA tensors too."""
+    """Choose NCCL for GPUs where torch has it. On Windows it does not, and gloo serves."""
     return "cpu:gloo,cuda:nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
 
 
 class Replica:
     """One process's copy of a task, or its shard of it."""
 
-    def __init__(self, task: Task, world: World, shard: bool) -> None:
+    def __init__(self, task: Task, world: World, shard: bool, bfloat16: bool) -> None:
         self.task, self.world = task, world
         divided = world.size > 1 and task.divisible
         self.rank, self.count = (world.rank, world.size) if divided else (0, 1)
         self._module: Any = task
         self._sharded: list[Any] = []
         if divided and shard:
-            from torch.distributed.fsdp import fully_shard  # needs torch 2.6
-
-            mesh = init_device_mesh(world.device.type, (world.size,))
-            self._sharded = [fully_shard(part, mesh=mesh) for part in [*blocks_of(task), task]]
+            self._sharded = _shard(task, world, bfloat16)
         elif divided:
             self._module = DistributedDataParallel(task, find_unused_parameters=True)
 
@@ -110,17 +108,26 @@ class Replica:
         return self._module(batch)
 
     def exchanging_gradients(self, last_pass: bool) -> Any:
-        """DDP exchanges once a step. FSDP does on every pass, or it would hold whole gradients."""
+        """Return the context for one pass of a step.
+
+        DDP exchanges gradients only in the last pass. FSDP does in every pass, or it would have
+        to hold whole gradients.
+        """
         waits = isinstance(self._module, DistributedDataParallel) and not last_pass
         return self._module.no_sync() if waits else nullcontext()
 
     @contextmanager
     def gathered(self) -> Iterator[None]:
-        """Whole weights for methods other than `forward`, and for many short decoding passes."""
+        """Hold whole float32 weights, so that validation can call any method of the model."""
         for part in self._sharded:
             part.set_reshard_after_forward(False, recurse=False)
             part.unshard()
+        rounded = [(w, w.data) for w in self.task.parameters() if w.dtype == torch.bfloat16]
+        for weight, data in rounded:
+            weight.data = data.float()
         yield
+        for weight, data in rounded:
+            weight.data = data
         for part in self._sharded:
             part.set_reshard_after_forward(part is not self.task, recurse=False)
             part.reshard()
@@ -130,25 +137,24 @@ def full_tensor(tensor: Tensor) -> Tensor:
     return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
 
 
-def blocks_of(task: nn.Module) -> list[nn.Module]:
-    """The units of sharding and recomputation: trained members of any list named `blocks`."""
-    return [
-        block
-        for name, module in task.named_modules()
-        if name.rpartition(".")[2] == "blocks"
-        for block in module.children()
-        if any(weight.requires_grad for weight in block.parameters())
-    ]
+def _shard(task: Task, world: World, bfloat16: bool) -> list[Any]:
+    """Apply FSDP2 to each block and then to the task, and return those modules.
 
+    With `bfloat16`, the blocks' weights are gathered and used in it, which halves the traffic.
+    The optimizer's weights, the gradient sums and everything outside the blocks stay float32.
+    """
+    from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard  # slow to import
 
-@contextmanager
-def checkpointed_blocks(task: nn.Module, enabled: bool = True) -> Iterator[None]:
-    """Recompute each block in the backward pass. A wrapper module would rename its weights."""
-    blocks = blocks_of(task) if enabled else []
-    for block in blocks:
-        block.forward = partial(checkpoint, block.forward, use_reentrant=False)
-    try:
-        yield
-    finally:
+    mesh, blocks = init_device_mesh(world.device.type, (world.size,)), task.trained_blocks()
+    policy = MixedPrecisionPolicy()
+    if bfloat16:
+        # FSDP's own cast of the inputs would also apply in validation, which runs in float32.
+        policy = MixedPrecisionPolicy(torch.bfloat16, torch.float32, cast_forward_inputs=False)
         for block in blocks:
-            del block.forward
+            block.register_forward_pre_hook(_bfloat16_input)
+    sharded: list[Any] = [fully_shard(block, mesh=mesh, mp_policy=policy) for block in blocks]
+    return [*sharded, fully_shard(task, mesh=mesh)]
+
+
+def _bfloat16_input(block: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    return (inputs[0].bfloat16(), *inputs[1:]) if block.training else inputs

@@ -97,10 +97,9 @@ def run_recipe(recipe: Recipe, run: Run, siblings: Collection[str] = ()) -> bool
                 # Whatever the limit, each call gets some work done.
                 if data and world.any(time.monotonic() > run.deadline)[0]:
                     return False
-                with world.leader_first():
-                    data = data or build_sources(
-                        recipe.data, ledger.contents, run.data_folder, recipe.seed
-                    )
+                data = data or build_sources(
+                    recipe.data, ledger.contents, run.data_folder, recipe.seed
+                )
                 if not _train_stage(stage, _starting_model(recipe, latest), data, run, world):
                     return False
             latest = folder / MODEL
@@ -214,7 +213,7 @@ def _starting_model(recipe: Recipe, latest: Path | None) -> CamViG:
 def _train_stage(stage: Stage, model: CamViG, data: TrainingData, run: Run, world: World) -> bool:
     folder = run.stage_folder(stage)
     model.to(world.device).eval().requires_grad_(False)  # each task thaws its own part
-    with world.leader_first(), inside(f"stage {stage.name}"):  # building a task may tokenise
+    with inside(f"stage {stage.name}"):
         torch.manual_seed(stage.loop.seed)
         task = stage.task(model, data, stage.settings, stage.loop.seed)
         task.divisible = stage.divisible

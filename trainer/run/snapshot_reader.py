@@ -1,4 +1,4 @@
-"""Reading a torch.distributed.checkpoint folder without running the code that its pickle names."""
+"""Reads a torch.distributed.checkpoint folder without running the code that its pickle names."""
 
 import pickle
 from pathlib import Path, PurePath
@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.distributed.checkpoint import FileSystemReader, Metadata
 
-# Not BytesStorageMetadata: torch would unpickle what that points to, unchecked.
+# BytesStorageMetadata is left out, because torch would unpickle what it points to, unchecked.
 _ALLOWED = {
     "torch.distributed.checkpoint.metadata": (
         "Metadata",
@@ -27,7 +27,7 @@ _ALLOWED = {
 class SnapshotReader(FileSystemReader):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        # Now, because torch logs a traceback for whatever `read_metadata` raises.
+        # It is read here, because torch logs a traceback for whatever `read_metadata` raises.
         with (folder / ".metadata").open("rb") as stream:
             self._metadata = _Unpickler(stream).load()
         if not isinstance(self._metadata, Metadata):

@@ -2,7 +2,7 @@
 
 Each snapshot is a torch.distributed.checkpoint folder, which any number of processes can read. It
 counts only once progress.json names it, so a kill during a save leaves the one before in force.
-Each process records the checksums of the files that it wrote; snapshots of 0.2.0 have none.
+Each process records the checksums of the files that it wrote. A snapshot with none is read as is.
 """
 
 import shutil
@@ -21,15 +21,18 @@ from camvig_core.errors import CamViGError
 
 from ..data.cache import content_digest
 from ..stored import damaged, read_record, write_record
+from .muon import state_of
 from .parallel import World
 from .snapshot_reader import SnapshotReader
 
 
 @dataclass(frozen=True)
 class Progress:
+    """The contents of a stage's progress.json."""
+
     step: int = 0
     history: dict[int, dict[str, float]] = field(default_factory=dict)
-    """The figures of every validation, by step."""
+    """The metrics of every validation, by step."""
 
     @property
     def best_step(self) -> int | None:
@@ -85,7 +88,7 @@ class Snapshots:
         return self.folder / f"step-{step:07d}"
 
     def _weights(self) -> dict[str, Tensor]:
-        """All that training can change. Frozen parameters come from the stage before."""
+        """Return all that training can change. Frozen weights come from the stage before."""
         return {
             f"weights/{name}": value.detach()
             for name, value in self.task.state_dict(keep_vars=True).items()
@@ -93,20 +96,16 @@ class Snapshots:
         }
 
     def _moments(self) -> dict[str, Tensor]:
-        """AdamW's own tensors, made here if it has not yet, so that loading can fill them."""
-        tensors: dict[str, Tensor] = {}
-        for name, weight in self.task.named_parameters():
-            if weight.requires_grad:
-                state = self.optimizer.state[weight]
-                if not state:
-                    state["step"] = torch.zeros((), device=weight.device)
-                    state["exp_avg"] = torch.zeros_like(weight)
-                    state["exp_avg_sq"] = torch.zeros_like(weight)
-                tensors |= {f"{kind}/{name}": value for kind, value in state.items()}
-        return tensors
+        """Return the optimizer's own state tensors, so that loading fills them in place."""
+        return {
+            f"{kind}/{name}": value
+            for name, weight in self.task.named_parameters()
+            if weight.requires_grad
+            for kind, value in state_of(self.optimizer, weight).items()
+        }
 
     def _write(self, step: int) -> None:
-        # Unsharded copies may drift apart on GPUs, so all are taken from one process.
+        # Replicated tensors may drift apart on GPUs, so they are all taken from one process.
         planner = dcp.DefaultSavePlanner(dedup_save_to_lowest_rank=True)
         place, rank = self._place(step), self.world.rank
         if self.world.leads:
@@ -146,7 +145,7 @@ def _quietly() -> Iterator[None]:
 
 
 def _explained(error: BaseException, meaning: str) -> BaseException:
-    """torch wraps all that goes wrong in a save or a load, even Ctrl-C."""
+    """Turn a failed save or load into a one-line error. torch wraps even Ctrl-C, so unwrap it."""
     if isinstance(error, dcp.CheckpointException):
         error = next(iter(error.failures.values()))[0]
     if isinstance(error, KeyboardInterrupt):

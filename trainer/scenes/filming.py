@@ -33,6 +33,7 @@ class Take:
 @dataclass(frozen=True)
 class FilmedSource(ClipSource):
     moves: Moves = "any"
+    on_device = True
 
     def film(
         self, folder: Path, seed: int, reconstruct: Callable[[], tuple[Renderer, Survey]]

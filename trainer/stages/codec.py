@@ -1,4 +1,4 @@
-"""Training the camera codec. It needs no clips: paths are drawn afresh."""
+"""Trains the camera codec. It needs no clips, because it draws random paths."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,8 @@ from ..data.shards import TrainingData
 from ..task import Batch, Task
 
 HELD_OUT_PATHS = 512
-REACH = 1.55  # of the companded waveform, a little beyond one clip's largest move
+LATENT_RANGE = 1.55
+"""The latents' largest magnitude, a little beyond that of one clip's largest move."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,14 @@ class Settings:
 
 
 def camera_moves(model: CamViG) -> Moves:
-    """The moves that a model's camera signal can express."""
+    """Return the moves that a model's camera signal can express."""
     return "seven" if model.config.codec.signal == "sinusoid" else "any"
 
 
 class CodecTask(Task):
+    allows_tf32 = False  # the finest codebook's entries are closer together than TF32 resolves
+    unit = "paths"
+
     def __init__(self, model: CamViG, data: TrainingData, settings: Settings, seed: int) -> None:
         super().__init__()
         self.codec, self.settings, self.seed = model.codec.requires_grad_(), settings, seed
@@ -49,9 +53,9 @@ class CodecTask(Task):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         signal, quantiser = batch["signal"], self.codec.quantiser
         latents = self.codec.latents(signal)
-        # Most paths are small. Vectors spread over the whole range keep the rest accurate.
-        spread = REACH * (2 * torch.rand_like(latents) - 1)
-        quantiser.learn(torch.cat([latents.detach(), spread]).flatten(0, 1))
+        # Most paths are small, so the codebooks also learn from uniform noise, for the large ones.
+        uniform = LATENT_RANGE * (2 * torch.rand_like(latents) - 1)
+        quantiser.learn(torch.cat([latents.detach(), uniform]).flatten(0, 1))
         vectors = quantiser.vectors(quantiser.encode(latents.detach()))
         dropped = torch.rand(len(signal), 1, device=signal.device) < self.settings.level_dropout
         levels = torch.where(
@@ -91,7 +95,10 @@ class CodecTask(Task):
 
 @torch.no_grad()
 def path_errors(codec: CameraCodec, poses: Tensor, focal: Tensor) -> tuple[Tensor, Tensor]:
-    """Each path's worst frame: position over the path's length (at least 0.05), and degrees."""
+    """Return each path's largest position and rotation errors after a round trip.
+
+    Position is relative to the path's length, or to 0.05 if that is more. Rotation is in degrees.
+    """
     decoded = signal_path(codec.decode(codec.encode(poses, focal)).cpu())[0]
     length = poses[..., :3, 3].diff(dim=1).norm(dim=2).sum(1)
     position = (decoded - poses)[..., :3, 3].norm(dim=2).amax(1) / length.clamp(min=0.05)

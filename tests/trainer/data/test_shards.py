@@ -1,5 +1,7 @@
 import json
+import os
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -8,7 +10,10 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from camvig_core import CamViGError
+from camvig_core.io import tensor_file
+from camvig_trainer.data import shards
 from camvig_trainer.data.shards import Clip, ClipSet, write_shards
+from camvig_trainer.run.workers import CAN_FORK
 
 TWICE = {"value": (torch.int64, [(1,)])}
 
@@ -35,6 +40,36 @@ def test_a_dataset_resumes_and_derives_each_thing_once(tmp_path):
     assert [int(clip.photo.max()) for clip in dataset] == list(range(6))
     dataset.derived("twice", TWICE, twice)
     assert dataset.derived("twice", TWICE, None).read(5, "value") == 10
+
+
+def test_a_shard_is_opened_once_and_a_tensor_is_checked_once_and_never_copied(
+    tmp_path, monkeypatch
+):
+    clips = write_shards(tmp_path, 1, lambda _: [plain(1), plain(2)])
+    opened, checked = Mock(wraps=shards.safe_open), Mock(wraps=tensor_file._checksum)
+    monkeypatch.setattr(shards, "safe_open", opened)
+    monkeypatch.setattr(tensor_file, "_checksum", checked)
+    photos = [clips.read(number % 2, "photo") for number in range(10)]
+    assert (opened.call_count, checked.call_count) == (1, 2)
+    assert len({photo.data_ptr() for photo in photos}) == 2
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="workers are forked")
+@pytest.mark.parametrize(("on_device", "makers"), [(False, 3), (True, 1)])
+def test_cpu_work_is_spread_over_the_cores(tmp_path, monkeypatch, on_device, makers):
+    monkeypatch.setattr(shards, "spare_cores", lambda: 2)
+    shards.fill(tmp_path, 9, lambda n: [{"value": torch.tensor([n, os.getpid()])}], on_device)
+    made = shards.ShardSet(tmp_path, {"value": (torch.int64, [(2,)])})
+    numbers, pids = zip(*(made.read(n, "value").tolist() for n in range(9)), strict=True)
+    assert numbers == tuple(range(9)) and len(set(pids)) == makers
+
+
+def test_a_network_is_given_batches(tmp_path):
+    clips = write_shards(tmp_path, 1, lambda _: [plain(1)] * 10)
+    network = Mock(wraps=lambda indices: {"value": 2 * torch.tensor(indices)[:, None]})
+    doubled = clips.derived_in_batches("twice", TWICE, network)
+    assert [doubled.read(n, "value") for n in range(10)] == list(range(0, 20, 2))
+    assert network.call_count == 2
 
 
 @given(st.integers(0, 600), st.binary(min_size=1, max_size=4), st.booleans())

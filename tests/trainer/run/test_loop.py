@@ -3,18 +3,22 @@ import json
 import os
 import pickle
 import random
+import re
 
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 from torch.distributed.checkpoint import FileSystemReader, FileSystemWriter
+from torch.overrides import TorchFunctionMode
 
 from camvig_core import CamViGError
-from camvig_trainer.run import snapshots
+from camvig_trainer.run import loop, snapshots
 from camvig_trainer.run.curves import Curves
 from camvig_trainer.run.loop import LoopSettings, train
+from camvig_trainer.run.parallel import Replica, World
 from camvig_trainer.run.snapshots import Progress
+from camvig_trainer.run.workers import CAN_FORK
 from camvig_trainer.task import Task
 
 SETTINGS = LoopSettings(steps=12, batch=8, learning_rate=0.02, warmup=2, validate_every=4)
@@ -82,12 +86,79 @@ def test_the_rate_rises_holds_and_falls():
     assert [settings.rate_at(n) for n in range(8)] == [0.5, 1, 1, 1, 1, 0.75, 0.5, 0.25]
 
 
-def test_a_run_stopped_after_every_step_matches_an_unbroken_one(tmp_path):
-    whole = trained(tmp_path / "whole", Regression(0.2))
-    for step in range(1, 13):
+@pytest.mark.parametrize(("optimizer", "workers"), [("adamw", 0), ("muon", 1)])
+def test_a_run_stopped_after_every_step_matches_an_unbroken_one(tmp_path, optimizer, workers):
+    whole = trained(tmp_path / "whole", Regression(0.2), optimizer=optimizer, steps=5)
+    settings = dataclasses.replace(SETTINGS, optimizer=optimizer, workers=workers, steps=5)
+    for step in range(1, 6):
         task = Regression(0.2)
-        assert train(task, SETTINGS, tmp_path / "broken", deadline=0).step == step
+        assert train(task, settings, tmp_path / "broken", deadline=0).step == step
     torch.testing.assert_close(task.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="workers are forked")
+def test_workers_build_every_batch_and_their_refusals_stay_one_line(tmp_path):
+    class Watched(Regression):
+        def batch(self, examples):
+            if examples.start >= 96:
+                raise CamViGError("A shard is damaged.")
+            return super().batch(examples) | {"host_pid": torch.tensor(os.getpid())}
+
+        def forward(self, batch):
+            if self.training:
+                builders.add(int(batch["host_pid"]))
+            return super().forward(batch)
+
+    builders = set()
+    assert trained(tmp_path, Watched(), workers=2).validate() == trained(tmp_path / "a").validate()
+    assert len(builders) == 2 and os.getpid() not in builders
+    with pytest.raises(CamViGError, match=r"^A shard is damaged\.$"):
+        trained(tmp_path, Watched(), workers=2, steps=13)
+
+
+def test_losses_reach_the_host_only_to_be_logged(tmp_path):
+    class Reads(TorchFunctionMode):
+        count = 0
+
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            self.count += function.__name__ in ("item", "tolist", "__float__", "__bool__")
+            return function(*args, **kwargs or {})
+
+    def reads(steps):
+        with Reads() as mode:
+            trained(tmp_path / str(steps), steps=steps, validate_every=100)
+        return mode.count
+
+    assert reads(10 + 2 * loop.STEPS_PER_LOG) - reads(10) == 2
+
+
+def test_a_resumed_muon_step_reads_nothing_from_the_device(tmp_path):
+    # A meta tensor has no values, so any read of one raises.
+    world, task = World(0, 1, torch.device("meta")), Regression().to("meta")
+    optimizer = loop._optimizer(task, dataclasses.replace(SETTINGS, optimizer="muon"))
+    state = snapshots.Snapshots(tmp_path, task, optimizer, world)._moments()
+    Replica(task, world, False, False)({"x": torch.empty(8, 3, device="meta")})["loss"].backward()
+    optimizer.step()
+    assert state["step/blocks.0.weight"] == 1
+
+
+def test_blocks_are_compiled_for_training_alone_and_tf32_ends_with_the_step(tmp_path, monkeypatch):
+    def compiled(forward):
+        def counted(x):
+            calls.append(torch.backends.cuda.matmul.allow_tf32)
+            return forward(x)
+
+        return counted
+
+    calls = []
+    monkeypatch.setattr(torch, "compile", compiled)
+    trained(tmp_path, compile=True).validate()
+    assert calls == [True] * 2 * SETTINGS.steps and not torch.backends.cuda.matmul.allow_tf32
+
+
+def test_the_progress_line_gives_the_speed_and_the_time_left(tmp_path, capsys):
+    trained(tmp_path)
+    assert re.search(r"step 12 of 12, .* [\d.]+ clips/s, .*\d:\d\d left", capsys.readouterr().err)
 
 
 def test_a_save_cut_short_leaves_the_one_before_in_force(tmp_path, monkeypatch):

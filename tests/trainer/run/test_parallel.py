@@ -9,6 +9,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from camvig_trainer.data.shards import ShardSet, fill
 from camvig_trainer.run.loop import train
 from camvig_trainer.run.parallel import backend_for, full_tensor
 from camvig_trainer.run.snapshots import Progress
@@ -36,6 +37,13 @@ def work(folder):
             for _ in range(2):
                 # Only one clock has run out, and both processes must stop.
                 train(Regression(), settings, folder / "begun", deadline=1e18 * dist.get_rank())
+    mixed = Regression()
+    mixed.blocks[0].register_forward_hook(lambda block, *_: kinds.add(block.weight.dtype))
+    kinds, settings = set(), dataclasses.replace(SETTINGS, shard=True, precision="bfloat16")
+    train(mixed, settings, folder / "mixed")
+    assert kinds == {torch.bfloat16, torch.float32}  # in training, and in validation
+    assert mixed.blocks[0].weight.dtype == torch.float32
+    fill(folder / "shards", 5, lambda _: [{"rank": torch.tensor(dist.get_rank())}])
     dist.destroy_process_group()
 
 
@@ -54,6 +62,16 @@ def test_two_processes_match_one_at_the_same_global_batch(runs, way):
     for rank in range(2):
         weights = torch.load(folder / f"{way}{rank}.pt")
         torch.testing.assert_close(weights, alone.blocks.state_dict(), check_device=False)
+
+
+def test_sharded_mixed_precision_learns_as_float32_does(runs):
+    error = Progress.read(runs[0] / "mixed").history[12]["error"]
+    assert error == pytest.approx(runs[2].history[12]["error"], rel=0.2)
+
+
+def test_the_processes_share_out_the_shards(runs):
+    made = ShardSet(runs[0] / "shards", {"rank": (torch.int64, [()])})
+    assert [made.read(n, "rank") for n in range(5)] == [0, 0, 1, 0, 1]
 
 
 def test_one_process_finishes_what_two_sharded_ones_began(runs):

@@ -1,0 +1,64 @@
+"""Runs CPU work in the worker processes of a DataLoader: building batches, and making shards."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import torch
+from safetensors import SafetensorError
+from torch.utils.data import DataLoader, Dataset
+
+from camvig_core.errors import CamViGError
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+# Workers must be forked, because their work refers to models and closures that cannot be pickled.
+# Windows has no fork, and on macOS it is unsafe.
+CAN_FORK = sys.platform == "linux"
+
+
+def spare_cores() -> int:
+    """Return how many workers this process can keep busy: its share of the machine's cores."""
+    if not CAN_FORK:
+        return 0
+    return len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+def in_workers(
+    work: Callable[[Key], Result], keys: Iterable[Key], workers: int, pin_memory: bool = False
+) -> Iterator[Result]:
+    """Yield `work(key)` for each key, in order, while the workers prefetch the next results.
+
+    `work` must not use a GPU. With no workers it runs in this process.
+    """
+    workers = workers if CAN_FORK else 0
+    loader = DataLoader(
+        _Work(work),
+        batch_size=None,
+        sampler=keys,
+        num_workers=workers,
+        collate_fn=lambda result: result,
+        pin_memory=pin_memory,
+        multiprocessing_context="fork" if workers else None,
+        generator=torch.Generator(),  # keeps the loader from drawing on the global generator
+    )
+    for result in loader:
+        if isinstance(result, Exception):
+            raise result
+        yield result
+
+
+class _Work(Dataset):
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        self.work = work
+
+    def __getitem__(self, key: Any) -> Any:
+        # Errors meant for the user are returned, or torch would add a traceback to their message.
+        try:
+            return self.work(key)
+        except (CamViGError, OSError) as error:
+            return error
+        except SafetensorError as error:  # how safetensors reports a full disk
+            return CamViGError(str(error))
