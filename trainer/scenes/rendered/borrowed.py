@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.ndimage import distance_transform_edt, map_coordinates
 
 from ...data.photo_folder import Cutout, PhotoFolder
 from . import textures
@@ -14,6 +15,9 @@ MOST_PHOTOS = 700
 MOST_CARDS = 600
 """With the furniture's, their tiles must fit an atlas that OpenCV can index."""
 CARD_ROWS = 200
+FACET_COLUMNS = 12
+ROUNDNESS = 0.7
+"""A card's thickness, as a share of that of a half cylinder with the same outline."""
 
 
 def with_photos(library: Library, folder: PhotoFolder, held_out: bool) -> Library:
@@ -63,14 +67,33 @@ def _even_patch(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _card(cutout: Cutout, texture: int) -> Mesh:
-    """A metre tall, facing +z: a strip for each run of opaque pixels."""
+    """Return a cut-out as a mesh that is a metre tall and bulges towards +z.
+
+    A flat card would teach the depth network that people and animals are flat. Each run of opaque
+    pixels in a row becomes a strip, which is split into facets that follow the bulge.
+    """
     alpha = cv2.resize(cutout.pixels[..., 3], (CARD_ROWS,) * 2, interpolation=cv2.INTER_AREA)
-    rows, ends = np.nonzero(np.diff(np.pad(alpha[::-1] > 160, ((0, 0), (1, 1)))))
-    left, right, low, high = ends[::2], ends[1::2], rows[::2], rows[::2] + 1
+    opaque = alpha[::-1] > 160
+    padded = np.pad(opaque, ((0, 0), (1, 1)))
+    split = np.arange(CARD_ROWS + 1) % FACET_COLUMNS == 0
+    before, after = padded[:, :-1], padded[:, 1:]
+    low, left = np.nonzero(after & (split | ~before))
+    right = np.nonzero(before & (split | ~after))[1]
+    # Rows overlap by a half, so that no crack opens between two whose facets differ.
+    high = low + 1.5
     strips = [left, low, right, low, right, high, left, low, right, high, left, high]
     uv = (np.stack(strips, 1).reshape(-1, 3, 2) / CARD_ROWS).astype(np.float32).clip(0, 0.9999)
-    height, width = cutout.pixels.shape[:2]
-    corners = np.dstack([(uv[..., 0] - 0.5) * width / height, uv[..., 1], 0 * uv[..., 0]])
+    aspect = cutout.pixels.shape[1] / cutout.pixels.shape[0]
+    bulge = map_coordinates(_bulge(opaque, aspect), CARD_ROWS * uv.T[::-1], order=1).T
+    corners = np.dstack([(uv[..., 0] - 0.5) * aspect, uv[..., 1], bulge]).astype(np.float32)
     normals = np.broadcast_to(np.array([0, 0.6, 0.8], np.float32), corners.shape)
     white = np.ones((1, 3), np.float32)
     return Mesh(corners, normals, uv, np.zeros(len(uv), np.int32), white, np.array([texture]))
+
+
+def _bulge(opaque: np.ndarray, aspect: float) -> np.ndarray:
+    """Inflate a silhouette to a rounded profile, and return its thickness at each pixel corner."""
+    spacing = 1 / CARD_ROWS, aspect / CARD_ROWS
+    inward = distance_transform_edt(np.pad(opaque, 1), spacing)[:-1, :-1]
+    inward = cv2.GaussianBlur(inward, (0, 0), FACET_COLUMNS / 2)
+    return ROUNDNESS * np.sqrt(inward * (2 * inward.max() - inward))

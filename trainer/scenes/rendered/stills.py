@@ -17,18 +17,19 @@ from .wear import worn
 
 VIEWS_A_SCENE = 2
 STILL_SHARES: dict[Callable[[Props], layouts.Layout], float] = {
-    interior: 0.34,
-    layouts.room: 0.04,
-    layouts.tabletop: 0.26,
+    interior: 0.32,
+    layouts.room: 0.02,
+    layouts.tabletop: 0.16,
+    display: 0.14,
     layouts.showpiece: 0.1,
-    layouts.portrait: 0.08,
+    layouts.portrait: 0.1,
     layouts.street: 0.05,
     layouts.monument: 0.04,
-    layouts.landscape: 0.05,
+    layouts.landscape: 0.03,
     layouts.thicket: 0.03,
     layouts.artwork: 0.01,
 }
-LAYOUTS = {make.__name__: make for make in (*STILL_SHARES, display)}
+LAYOUTS = {make.__name__: make for make in STILL_SHARES}
 
 
 def rendered_stills(
