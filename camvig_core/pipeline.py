@@ -28,9 +28,9 @@ from .image.raster import centres, quantise, sample, shape_of, shrunk
 from .io.photo import to_tensor
 from .memory import require_drawing_memory, require_video_memory
 from .models import checkpoint as checkpoints
+from .models.depth.outside import OutsideDepth
 from .models.hub import checkpoint_file
 from .models.model import CamViG
-from .models.outside_depth import OutsideDepth
 from .models.tokenizers.base import Anchor, squashed
 from .models.transformer.sampling import Sampling
 from .progress import Progress, Steps, ignore

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...camvig_core import CamViGPipeline
-from ...camvig_core.models.outside_depth import OutsideDepth
+from ...camvig_core.models.depth.outside import OutsideDepth
 from .. import host
 from .declarations import MODEL, socket
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from ...camvig_core import CamViGError, CamViGPipeline, Finish
-from ...camvig_core.models.outside_depth import OutsideDepth
+from ...camvig_core.models.depth.outside import OutsideDepth
 from .. import host
 from .declarations import SHAPE, socket
 from .depth import depth_map

@@ -5,7 +5,7 @@ from pathlib import Path
 from ...camvig_core import CamViGError, CamViGPipeline
 from ...camvig_core.io.tensor_file import DamagedFile, TensorFile
 from ...camvig_core.models.checkpoint import BUNDLED, load
-from ...camvig_core.models.dino import BACKBONES
+from ...camvig_core.models.depth.dino import BACKBONES
 from .. import host
 from ..inputs.declarations import MODEL, Inputs, choice
 from ..inputs.model import Model

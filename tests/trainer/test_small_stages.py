@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from camvig_core.models.depth_network import OUTPUTS, Reading
+from camvig_core.models.depth.network import OUTPUTS, Reading
 from camvig_core.models.model import CamViG, ModelConfig
 from camvig_core.models.tokenizers.anchored import AnchoredConfig
 from camvig_core.models.transformer.model import TransformerConfig

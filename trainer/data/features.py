@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from camvig_core.clip import GRID
-from camvig_core.models.dino import BACKBONES, PATCH, Dino
+from camvig_core.models.depth.dino import BACKBONES, PATCH, Dino
 from camvig_core.models.tokenizers.base import squashed
 
 from ..run.parallel import World

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from camvig_core.clip import CELL, GRID
 from camvig_core.errors import CamViGError
 from camvig_core.models import checkpoint
-from camvig_core.models.depth_network import Reading
+from camvig_core.models.depth.network import Reading
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import FINEST_GRID, AnchoredTokenizer
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from camvig_core.models.depth_network import DepthNetwork
+from camvig_core.models.depth.network import DepthNetwork
 from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
 
 from ..data.features import dino_features, features_of

@@ -19,8 +19,8 @@ from ...depth_estimate import DepthEstimate, within_budget
 from ...errors import CamViGError
 from ...image.flow import track
 from ...image.raster import pool, resize
-from ..depth_network import OUTPUTS, DepthNetwork, Reading
-from ..dino import BACKBONES, PATCH, Dino, last_block, likeness
+from ..depth.dino import BACKBONES, PATCH, Dino, last_block, likeness
+from ..depth.network import OUTPUTS, DepthNetwork, Reading
 from .base import Anchor, VideoTokenizer, squashed
 from .digits import photo_digits, video_digits
 from .revealed import laid_out, measure_tint

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from camvig_core import CamViGError
-from camvig_core.models.dino import BACKBONES, Dino
+from camvig_core.models.depth.dino import BACKBONES, Dino
 
 
 @pytest.mark.parametrize("name", BACKBONES)

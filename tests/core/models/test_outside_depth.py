@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 from camvig_core import CamViGError, CamViGPipeline
 from camvig_core.image.raster import resize
 from camvig_core.models import checkpoint
+from camvig_core.models.depth.outside import OutsideDepth
 from camvig_core.models.hub import checkpoint_file
-from camvig_core.models.outside_depth import OutsideDepth
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import nn
 from torch.nn import functional as F
 
-from camvig_core.models.dino import BACKBONES
+from camvig_core.models.depth.dino import BACKBONES
 from camvig_core.models.model import CamViG, ModelConfig
 from camvig_core.models.tokenizers.anchored import AnchoredConfig, AnchoredTokenizer
 from camvig_core.models.transformer.model import TransformerConfig

@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from ..errors import CamViGError
-from ..image.raster import Shape, quantise
-from .hub import model_folder
+from ...errors import CamViGError
+from ...image.raster import Shape, quantise
+from ..hub import model_folder
 
 FILES = ("config.json", "preprocessor_config.json", "*.safetensors")
 _NEVER_RUN = "neck.fusion_stage.layers.0.residual_layer1."

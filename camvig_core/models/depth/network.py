@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..image.raster import pixel_centres
-from .blocks import Block
+from ...image.raster import pixel_centres
+from ..blocks import Block
 
 OUTPUTS = ("disparity", "edges", "subject", "embedding")
 EMBEDDING = 16

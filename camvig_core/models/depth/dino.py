@@ -9,7 +9,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..errors import CamViGError
+from ...errors import CamViGError
 
 FILES = ("config.json", "model.safetensors")
 BLOCKS = (3, 6, 9, 12)
