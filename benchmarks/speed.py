@@ -22,14 +22,15 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 from camvig_core import CameraPath, CamViGPipeline, Sampling
 from camvig_core.io.photo import to_bytes
+from camvig_core.models.model import paper
 from camvig_core.models.transformer import decoding
-from camvig_core.models.transformer.model import Prompt, TransformerConfig, VideoTransformer
+from camvig_core.models.transformer.model import Prompt, VideoTransformer
 from camvig_core.models.transformer.sampling import sample
 from camvig_core.video_file import write_video
 
 HERE = Path(__file__).parent
 FRAMES, NEW_TOKENS = 81, 1024
-SEVEN_MILLION = TransformerConfig(width=256, layers=8, heads=4, order="token")
+SEVEN_MILLION = replace(paper().transformer, width=256, layers=8, heads=4, nearby=0)
 
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
@@ -112,7 +113,7 @@ def operations(pipeline: CamViGPipeline) -> None:
 
 def tokens(work: str, model: VideoTransformer, repeats: int) -> None:
     """The peer has the same width, layers and heads, and a vocabulary that evens out the size."""
-    config, device = model.config, model.marks.device
+    config, device = model.config, model.device
     size, blocks = (sum(w.numel() for w in part.parameters()) for part in (model, model.blocks))
     llama_config = LlamaConfig(
         vocab_size=(size - blocks) // (2 * config.width),

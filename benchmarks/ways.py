@@ -1,6 +1,6 @@
-"""What each way into the transformer does: the model card's table, with one shut at a time.
+"""Ablates each input of the bundled transformer in turn, for the model card's table.
 
-python benchmarks/ways.py PHOTOS [--checkpoint FILE]
+python benchmarks/ways.py PHOTOS
 """
 
 import argparse
@@ -19,36 +19,29 @@ from camvig_core.image.raster import pool
 from camvig_core.io.photo import read_photo
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.base import Anchor
-from camvig_core.models.transformer.model import Prompt, VideoTransformer
+from camvig_core.models.transformer.model import VideoTransformer
 
 CENTRAL = Sampling(temperature=0)
 LAYERS = {
-    "camera: prefix": "camera_embedding",
-    "camera: steering": "span_embedding",
+    "camera: steering": "film",
     "photo: surroundings": "surroundings",
     "photo: features": "feature_embedding",
 }
 
 
 def shut(transformer: VideoTransformer, way: str) -> VideoTransformer:
-    """A copy to which that way carries nothing. It is not trained again."""
+    """Return a copy in which that input carries nothing. The copy is not trained again."""
     other = copy.deepcopy(transformer)
     if way in LAYERS:
         for name, weight in getattr(other, LAYERS[way]).named_parameters():
             weight *= name.endswith("bias")
-    elif way in ("photo: prefix", "photo: aligned"):
-
-        def cell_inputs(prompt: Prompt) -> tuple[Tensor, Tensor]:
-            first, later = transformer.cell_inputs(prompt)
-            places = transformer.places().expand_as(first)
-            return (places, later) if way == "photo: prefix" else (first, places)
-
-        vars(other)["cell_inputs"] = cell_inputs
+    elif way == "photo: aligned":
+        vars(other)["embed_photo"] = lambda _, spatial, positions: spatial[positions]
     return other
 
 
 def motion_error(model: CamViG, anchor: Anchor) -> float:
-    """In native pixels, from where the moves take the depth network's own disparity."""
+    """Return the distance, in native pixels, from the flow that the photo's own depth implies."""
     assert anchor.depth is not None
     disparity, errors = anchor.depth.disparity, []
     for name in PAPERS_MOVES:
@@ -75,9 +68,8 @@ def moving(model: CamViG, anchor: Anchor) -> Tensor:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="every second JPEG in this folder is used")
-    parser.add_argument("--checkpoint", type=Path, help="default: the bundled weights")
     options = parser.parse_args()
-    model = CamViGPipeline.from_pretrained(options.checkpoint, device="cpu").model
+    model = CamViGPipeline.from_pretrained(device="cpu").model
     whole, cases = model.transformer, []
     for file in photos_in(options.photos)[::2]:
         frames, _, new = true_pan(read_photo(file))

@@ -92,7 +92,7 @@ class CamViGPipeline:
 
     @property
     def device(self) -> torch.device:
-        return self.model.transformer.marks.device
+        return self.model.transformer.device
 
     def __call__(
         self,

@@ -11,6 +11,7 @@ from camvig_core.errors import CamViGError
 from camvig_core.models import checkpoint
 from camvig_core.models.model import PRESETS, ModelConfig
 from camvig_core.models.tokenizers.magvit import MagvitConfig
+from camvig_core.models.transformer.migration import migrate_config
 from camvig_core.models.transformer.model import TransformerConfig
 
 from .data.sources import SOURCES, Source
@@ -130,6 +131,7 @@ def _origin(
     if "preset" in table:
         refuse_unknown([typed("preset", table["preset"], str)], PRESETS, "preset")
         start_from, base, afresh = None, PRESETS[table["preset"]](), tuple(parts)
+        base = updated(base, {"transformer": migrate_config({})})
     else:
         name = typed("start_from", table["start_from"], str)
         start_from = bundled if name == "bundled" else _located(name, home)

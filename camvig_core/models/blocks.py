@@ -1,4 +1,4 @@
-"""A pre-norm transformer block, and the static cache that it reads and writes while sampling."""
+"""A pre-norm transformer block, its prefix-LM attention, and the KV cache used for sampling."""
 
 from dataclasses import dataclass
 
@@ -9,15 +9,40 @@ from torch.nn import functional as F
 
 @dataclass(frozen=True)
 class CacheSlot:
-    """One block's (2, B, heads, length, size) keys and values, and where the new ones go."""
+    """One block's part of the KV cache, for one forward pass."""
 
     memory: Tensor
-    at: Tensor
-    seen: int
-    """Attention reads the first `seen` positions."""
+    """(2, B, heads, length, head size) keys and values."""
+    positions: Tensor
+    """Where this pass writes its keys and values."""
+    length: int
+    """Attention reads this many positions from the start."""
+
+
+@dataclass(frozen=True)
+class PrefixMask:
+    """Causal attention, except that the tokens of a leading prefix all see each other.
+
+    A dense mask would rule out flash attention, and no masked tile would be skipped. So the whole
+    sequence takes the fused causal kernel, and only the short prefix is computed again with a mask.
+    """
+
+    in_prefix: Tensor
+    """(B, longest prefix) true from the start of each example to the end of its own prefix."""
+
+    def attend(self, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        length, in_prefix = self.in_prefix.shape[1], self.in_prefix[:, None, None]
+        causal = F.scaled_dot_product_attention(query, keys, values, is_causal=True)
+        head, tail = causal.split([length, causal.shape[2] - length], 2)
+        both_ways = F.scaled_dot_product_attention(
+            query[:, :, :length], keys[:, :, :length], values[:, :, :length], in_prefix
+        )
+        return torch.cat([torch.where(in_prefix.mT, both_ways, head), tail], 2)
 
 
 class Block(nn.Module):
+    """Self-attention, then a SwiGLU feed-forward layer."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -30,7 +55,7 @@ class Block(nn.Module):
         self.shrink = nn.Linear(hidden, width, bias=False)
 
     def forward(
-        self, x: Tensor, mask: Tensor | None = None, slot: CacheSlot | None = None
+        self, x: Tensor, mask: Tensor | PrefixMask | None = None, slot: CacheSlot | None = None
     ) -> Tensor:
         qkv = (
             self.qkv(self.attention_norm(x))
@@ -41,14 +66,17 @@ class Block(nn.Module):
             query, keys, values = qkv.unbind()
         else:
             # Not index_copy_, which MPS lacks before torch 2.8.
-            slot.memory[:, :, :, slot.at] = qkv[1:].to(slot.memory.dtype)
-            query, (keys, values) = qkv[0], slot.memory[:, :, :, : slot.seen].unbind()
-        attended = F.scaled_dot_product_attention(query, keys, values, mask)
+            slot.memory[:, :, :, slot.positions] = qkv[1:].to(slot.memory.dtype)
+            query, (keys, values) = qkv[0], slot.memory[:, :, :, : slot.length].unbind()
+        if isinstance(mask, PrefixMask):
+            attended = mask.attend(query, keys, values)
+        else:
+            attended = F.scaled_dot_product_attention(query, keys, values, mask)
         x = x + self.mix(attended.transpose(1, 2).flatten(2))
         gate, value = self.expand(self.feed_norm(x)).chunk(2, -1)
         return x + self.shrink(F.silu(gate) * value)
 
 
 def new_cache(blocks: int, heads: int, like: Tensor, length: int, dtype: torch.dtype) -> Tensor:
-    """(blocks, 2, B, heads, length, size), for inputs like the (B, n, width) tensor."""
+    """Return an empty (blocks, 2, B, heads, length, head size) cache for (B, n, width) inputs."""
     return like.new_zeros(blocks, 2, len(like), heads, length, like.shape[2] // heads, dtype=dtype)

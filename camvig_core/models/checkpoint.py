@@ -14,6 +14,7 @@ from .codec.codec import CodecConfig
 from .model import CamViG, ModelConfig
 from .tokenizers.anchored import AnchoredConfig
 from .tokenizers.magvit import MagvitConfig
+from .transformer.migration import migrate_config, migrate_name
 from .transformer.model import TransformerConfig
 
 VERSION = 2
@@ -41,8 +42,8 @@ def load(file: str | Path = BUNDLED) -> CamViG:
     try:
         stored = TensorFile(file)
         model = _empty_model(file, stored.metadata)
-        _check_shapes(file, model, {k.replace(*_RENAMED): v for k, v in stored.shapes.items()})
-        weights = {name.replace(*_RENAMED): weight for name, weight in stored.read().items()}
+        _check_shapes(file, model, {_renamed(k): v for k, v in stored.shapes.items()})
+        weights = {_renamed(name): weight for name, weight in stored.read().items()}
     except DamagedFile as error:
         raise CamViGError(
             f"{file} is cut short or damaged, or is not a safetensors file."
@@ -51,6 +52,10 @@ def load(file: str | Path = BUNDLED) -> CamViG:
     _check_finite(file, weights)
     model.load_state_dict(weights, assign=True)
     return model.eval()
+
+
+def _renamed(name: str) -> str:
+    return migrate_name(name.replace(*_RENAMED))
 
 
 def _empty_model(file: str | Path, metadata: dict[str, str]) -> CamViG:
@@ -64,7 +69,7 @@ def _empty_model(file: str | Path, metadata: dict[str, str]) -> CamViG:
             config = ModelConfig(
                 _part(_TOKENIZERS[header["tokenizer"]], parts["tokenizer"]),
                 _part(CodecConfig, parts["codec"]),
-                _part(TransformerConfig, parts["transformer"]),
+                _part(TransformerConfig, migrate_config(parts["transformer"])),
             )
             with torch.device("meta"):
                 return CamViG(config)

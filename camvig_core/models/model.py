@@ -35,7 +35,9 @@ def small() -> ModelConfig:
 
 
 def paper() -> ModelConfig:
-    transformer = TransformerConfig(width=2048, layers=20, heads=16, order="token", nearby=1)
+    transformer = TransformerConfig(
+        2048, 20, 16, "token", nearby=1, camera=("prefix",), photo=("prefix", "aligned"), modes=1
+    )
     return ModelConfig(MagvitConfig(), CodecConfig(signal="sinusoid"), transformer)
 
 

@@ -16,6 +16,7 @@ from safetensors.torch import load_file
 
 from camvig_core import CameraPath
 from camvig_core.models import checkpoint
+from camvig_core.models.transformer.migration import migrate_name
 from camvig_trainer.cli import main
 from camvig_trainer.data.cache import content_digest
 from camvig_trainer.data.shards import ClipSet
@@ -37,6 +38,7 @@ def unpacked(tmp_path, monkeypatch):
 @pytest.mark.parametrize("file", ["anchored.safetensors", "magvit.safetensors"])
 def test_a_checkpoint_gives_every_weight(file):
     stored = {k.replace(".reader.", ".depth_network."): v for k, v in load_file(file).items()}
+    stored = {migrate_name(name): weight for name, weight in stored.items()}
     torch.testing.assert_close(checkpoint.load(file).state_dict(), stored, rtol=0, atol=0)
 
 

@@ -7,6 +7,7 @@ from camvig_core import CamViGError
 from camvig_core.models import checkpoint
 from camvig_core.models.model import CamViG, ModelConfig
 from camvig_core.models.tokenizers.anchored import AnchoredConfig
+from camvig_core.models.transformer.model import TransformerConfig
 from camvig_trainer.data.cache import source_folder
 from camvig_trainer.recipe import SHIPPED, read_recipe
 from camvig_trainer.run.runner import Run, _starting_model
@@ -150,7 +151,8 @@ def test_a_run_in_the_captures_own_folder_is_not_part_of_the_capture(read, tmp_p
 
 
 def test_outputs_can_be_added_to_trained_weights_and_a_new_backbone_needs_training(read, tmp_path):
-    start = CamViG(ModelConfig(AnchoredConfig(32, 1, 4, 1)))
+    plain = TransformerConfig(photo=("aligned",))
+    start = CamViG(ModelConfig(AnchoredConfig(32, 1, 4, 1), transformer=plain))
     checkpoint.save(start, tmp_path / "start.safetensors")
     text = 'start_from = "start.safetensors"\n[[stage]]\nkind = "codec"\n[model.tokenizer]\n'
     grown = _starting_model(read(text + 'outputs = ["disparity", "edges"]'), None).state_dict()

@@ -104,7 +104,7 @@ class Subject:
     @torch.no_grad()
     def __init__(self, model: CamViG, trials: list[Trial]) -> None:
         self.model, self.trials = model, trials
-        self.device = model.transformer.marks.device
+        self.device = model.transformer.device
         model.tokenizer.load_prior()
         model.tokenizer.to(self.device)
         photos = (trial.clip.photo.to(self.device) / 255 for trial in trials)

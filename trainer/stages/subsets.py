@@ -1,4 +1,4 @@
-"""The few cells and camera tokens of an example that a training step reads."""
+"""Chooses the video and camera tokens of an example that a training step reads."""
 
 import numpy as np
 import torch
@@ -10,26 +10,27 @@ from camvig_core.models.codec.codec import TOKENS
 from ..task import Batch
 
 REVEALING_SHARE = 2 / 3
-"""At most. Cells that reveal something are few, and all that a fill is learnt from."""
+"""The largest share of a subset that goes to tokens which reveal new content. They are sampled
+first because they are rare, and they are the only ones that teach the fill."""
 
 
-def subset(revealed: Tensor, cells: int, rng: np.random.Generator) -> Batch:
-    """ "kept", "heard" and "stands_for", as the transformer takes them; nothing if all are kept.
+def subset(revealed: Tensor, size: int, rng: np.random.Generator) -> Batch:
+    """Return the fields of a transformer `Subset` with `size` positions, or none if all are kept.
 
-    `revealed` is (4, 256).
+    `revealed` is (4, 256): the share of each token that the photo does not show.
     """
-    if cells == CELLS:
+    if size == CELLS:
         return {}
     revealing = (revealed.amax(0) > 0).numpy()
-    count = max(min(revealing.sum(), int(REVEALING_SHARE * cells)), cells - (~revealing).sum())
-    stands_for = np.zeros(CELLS)
-    for group, wanted in ((revealing, count), (~revealing, cells - count)):
+    count = max(min(revealing.sum(), int(REVEALING_SHARE * size)), size - (~revealing).sum())
+    weights = np.zeros(CELLS)
+    for group, wanted in ((revealing, count), (~revealing, size - count)):
         chosen = rng.choice(np.flatnonzero(group), wanted, replace=False)
-        stands_for[chosen] = group.sum() / max(wanted, 1)
-    kept = np.flatnonzero(stands_for)
-    heard = np.sort(rng.choice(TOKENS, TOKENS * cells // CELLS, replace=False))
+        weights[chosen] = group.sum() / max(wanted, 1)
+    positions = np.flatnonzero(weights)
+    camera = np.sort(rng.choice(TOKENS, TOKENS * size // CELLS, replace=False))
     return {
-        "kept": torch.tensor(kept),
-        "heard": torch.tensor(heard),
-        "stands_for": torch.tensor(stands_for[kept]).float(),
+        "positions": torch.tensor(positions),
+        "camera_positions": torch.tensor(camera),
+        "weights": torch.tensor(weights[positions]).float(),
     }

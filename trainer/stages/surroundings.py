@@ -1,4 +1,4 @@
-"""Training the transformer's first guess at what lies beyond a border, on crops of real photos."""
+"""Trains the network that predicts the colours beyond a photo's border, on crops of real photos."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from camvig_core.clip import GRID
 from camvig_core.errors import CamViGError
-from camvig_core.image.raster import push_pull_rows
+from camvig_core.image.raster import push_pull, push_pull_rows
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.tint import OPPONENT_FROM_RGB
 from camvig_core.models.transformer.surroundings import BEYOND, SIDE, UNIT
@@ -19,18 +19,20 @@ from ..task import Batch, Task
 
 CELL = SIDE // GRID
 MARGIN = BEYOND * CELL
-CARE = (0.35, 0.35, 0.2, 0.1)
-"""For each cell outwards. Most moves reveal only the first two."""
-NOISE = 1e-4
-"""A variance that counts as no error at all."""
-VALIDATED = 512
+DISTANCE_WEIGHTS = (0.35, 0.35, 0.2, 0.1)
+"""The loss weight of each token outwards from the border. Most moves reveal only the first two."""
+ERROR_FLOOR = 1e-4
+"""A squared error below this counts as none."""
+UNCERTAINTY_WEIGHT = 0.02
+"""The weight of the loss on the network's estimate of its own error."""
+VALIDATION_CROPS = 512
 _AT_ONCE = 32
 
 
 @dataclass(frozen=True)
 class Settings:
     smallest_crop: float = 0.4
-    """In sides of the photo."""
+    """As a share of the photo's side."""
 
     def __post_init__(self) -> None:
         if not 0.1 <= self.smallest_crop <= 1:
@@ -38,12 +40,19 @@ class Settings:
 
 
 class SurroundingsTask(Task):
+    unit = "photos"
+    distance_weights: Tensor
+    to_rgb: Tensor
+
     def __init__(self, model: CamViG, data: TrainingData, settings: Settings, seed: int) -> None:
         super().__init__()
         assert model.transformer.surroundings is not None
         self.surroundings = model.transformer.surroundings.requires_grad_()
         self.surroundings.linear.requires_grad_(False)
         self.settings, self.seed = settings, seed
+        to_rgb = torch.tensor(np.linalg.inv(OPPONENT_FROM_RGB).T, dtype=torch.float32)
+        self.register_buffer("to_rgb", to_rgb, persistent=False)
+        self.register_buffer("distance_weights", torch.tensor(DISTANCE_WEIGHTS), persistent=False)
         self.examples = [(each, n) for _, each, _ in data.photos for n in range(len(each))]
         self.held_out = [(each, n) for _, _, each in data.photos for n in range(len(each))]
 
@@ -51,24 +60,23 @@ class SurroundingsTask(Task):
         return self._crops(self.examples, self.seed, examples)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        """The loss is that of PSNR, which is a mean of logs: plain scenes count as much as busy."""
-        guesses, care = self.surroundings.guesses(batch["pixels"]), batch["tints"].new_tensor(CARE)
-        tints = UNIT * guesses[..., :-1].unflatten(-1, (BEYOND, 3))
-        to_rgb = tints.new_tensor(np.linalg.inv(OPPONENT_FROM_RGB)).T
-        missed = (tints @ to_rgb - batch["tints"]).square().mean(-1) @ care
-        grain = batch["grain"] @ care + NOISE
-        untried = batch["tints"].square().mean(-1) @ care
-        ours, theirs = ((each + grain).mean(2).log() for each in (missed, untried))
-        doubt = (guesses[..., -1] - ((missed.detach() + NOISE).sqrt() / UNIT).log()).abs().mean()
+        """Minimise the mean log error, as PSNR does, so plain scenes count as much as busy ones."""
+        outputs, weights = self.surroundings.predict(batch["pixels"]), self.distance_weights
+        tints = UNIT * outputs[..., :-1].unflatten(-1, (BEYOND, 3))
+        error = (tints @ self.to_rgb - batch["tints"]).square().mean(-1) @ weights
+        baseline = batch["tints"].square().mean(-1) @ weights
+        detail = batch["detail"] @ weights + ERROR_FLOOR
+        log_error, log_baseline = ((each + detail).mean(2).log() for each in (error, baseline))
+        uncertainty = outputs[..., -1] - ((error.detach() + ERROR_FLOOR).sqrt() / UNIT).log()
         return {
-            "loss": ours.mean() + 0.02 * doubt,
-            "error": 10 / np.log(10) * (ours - theirs).mean(),
+            "loss": log_error.mean() + UNCERTAINTY_WEIGHT * uncertainty.abs().mean(),
+            "error": 10 / np.log(10) * (log_error - log_baseline).mean(),
         }
 
     def validate(self) -> dict[str, float]:
-        """In dB, over that of the smooth continuation."""
+        """Return the error in dB, relative to that of a push-pull fill."""
         device, errors = self.surroundings.linear.weight.device, []
-        for first in range(0, VALIDATED, _AT_ONCE):
+        for first in range(0, VALIDATION_CROPS, _AT_ONCE):
             batch = self._crops(self.held_out, 0, range(first, first + _AT_ONCE))
             errors.append(float(self({name: x.to(device) for name, x in batch.items()})["error"]))
         return {"error": float(np.mean(errors))}
@@ -90,10 +98,13 @@ class SurroundingsTask(Task):
 
 
 def margins_of(crops: Tensor) -> Batch:
-    """From (B, 96, 96, 3): the middles' "pixels"; the (B, 4, 16, 4, 3) "tints" of the cells beyond
-    each border; and their (B, 4, 16, 4) "grain", the variance that a cell's tint cannot hold."""
+    """Split (B, 96, 96, 3) crops into the network's input and its targets.
+
+    "pixels" is the middle of each crop. "tints" is (B, 4, 16, 4, 3): how the mean colour of each
+    token beyond each border differs from a push-pull fill. "detail" is the variance within a token.
+    """
     inside = slice(MARGIN, -MARGIN)
-    # As the channels of one picture, which is many times faster.
+    # The crops are filled as the channels of one picture, which is many times faster.
     whole, rims = crops.permute(1, 2, 0, 3).flatten(2), []
     for strip, continued in ((whole[inside], push_pull_rows), (whole[:, inside], push_pull)):
         known = torch.zeros(strip.shape[:2])
@@ -104,5 +115,5 @@ def margins_of(crops: Tensor) -> Batch:
         rims += [rest[:, :MARGIN].flip(1), rest[:, -MARGIN:]]
     cells = torch.stack(rims).view(4, GRID, CELL, BEYOND, CELL, len(crops), 3)
     tints, squares = (x.sum(2).sum(3).movedim(3, 0) / CELL**2 for x in (cells, cells.square()))
-    grain = (squares - tints.square()).mean(-1)
-    return {"pixels": crops[:, inside, inside], "tints": tints, "grain": grain}
+    detail = (squares - tints.square()).mean(-1)
+    return {"pixels": crops[:, inside, inside], "tints": tints, "detail": detail}

@@ -1,8 +1,10 @@
-"""Training the transformer, with the codec and the tokenizer frozen.
+"""Trains the transformer, with the codec and the tokenizer frozen.
 
-With `camera_share` 0 this is the paper's pre-training on continuation; above 0, its fine-tuning.
+A `camera_share` of 0 gives the paper's pre-training on video continuation. A larger one gives its
+fine-tuning, on a mix of clips with and without a camera path.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import FINEST_GRID
 from camvig_core.models.tokenizers.digits import video_digits
 from camvig_core.models.transformer.heads import OrdinalHead
-from camvig_core.models.transformer.model import Prompt
+from camvig_core.models.transformer.model import Prompt, Subset
 from camvig_core.models.transformer.sampling import Sampling, sample
 
 from ..data.augment import lagging, with_flips
@@ -31,8 +33,8 @@ from .codec import camera_moves
 from .subsets import subset
 
 Example = tuple[TokenisedClips, int]
-FLAT = 2e-3
-"""The variance of a picture's grain, which no tint can hold."""
+DETAIL_VARIANCE = 2e-3
+"""The variance of a picture's fine detail, which one tint for each token cannot express."""
 
 
 @dataclass(frozen=True)
@@ -40,27 +42,28 @@ class Settings:
     camera_share: float = 0.7
     """Share of the examples that come with their camera path. The rest are uncontrolled video."""
     cells: int = CELLS
-    """Train on this many of an example's 256 cells, and a like share of its camera tokens."""
+    """Train on this many of a latent frame's 256 tokens, and the same share of camera tokens."""
     symmetries: int = 1
-    """Lookup-free tokens only: forms in which each training clip is tokenised. 2 adds its mirror
-    image, 4 plays both backwards too, and 8 turns those upside down."""
+    """Lookup-free tokens only: flip augmentation. 2 adds each clip's mirror image, 4 also plays
+    both backwards, and 8 also turns those upside down."""
     lag: float = 0.0
-    """Lookup-free tokens only: most that an example's earlier tokens are held back."""
+    """Lookup-free tokens only: the largest share of the context's bits that keep their value from
+    the frame before, as sampled bits tend to."""
     fresh_share: float = 0.8
     """Anchored tokens only: share of camera examples that get a new path, not their own."""
     context_noise: float = 0.25
     """Anchored tokens only: relative noise on the earlier motion that a camera example is shown.
     Without it the model copies depth from the truth, which it will not have when sampling."""
     fill_weight: float = 20.0
-    """Anchored tokens only: of the squared error of what is revealed, relative to that of no tint.
-    Likelihood alone attends to plain skies, where there is nothing to learn."""
+    """Anchored tokens only: the weight of the revealed tints' squared error, relative to that of
+    no tint. The likelihood alone is dominated by plain skies, where there is nothing to learn."""
     living_share: float = 0.0
     """Anchored tokens only: share of all examples that are a real photo before a still camera,
     with its sky and water set in motion."""
     labels: str = ""
     """The file that marks sky and water in some of those photos. By default, the shipped one."""
     grid: int = GRID
-    """Cells a side at which DINOv2 reads them."""
+    """DINOv2 reads those photos as this many patches on each side."""
     validation_clips: int = 32
 
     @property
@@ -83,11 +86,12 @@ class TransformerTask(Task):
     def __init__(self, model: CamViG, data: TrainingData, settings: Settings, seed: int) -> None:
         super().__init__()
         self.transformer = model.transformer.requires_grad_()
-        if guess := self.transformer.surroundings:
-            guess.requires_grad_(False).linear.requires_grad_()
+        if surroundings := self.transformer.surroundings:  # its own stage trains all but one layer
+            surroundings.requires_grad_(False).linear.requires_grad_()
         self.settings, self.seed, self.moves = settings, seed, camera_moves(model)
-        # In a tuple, so that the frozen parts are neither saved with the stage nor sharded.
-        self._frozen = (model.codec, model.tokenizer)
+        # A tuple keeps the frozen parts from being saved with the stage, moved or sharded. The
+        # codec is copied to the CPU because the data loader's workers run it.
+        self._frozen = (deepcopy(model.codec).cpu(), model.tokenizer)
         self._digits = (video_digits(),) if self.transformer.head.ordered else ()
 
         def examples(sets: list[ClipSet]) -> list[Example]:
@@ -132,45 +136,42 @@ class TransformerTask(Task):
                 continue
             controlled = rng.random() < self.settings.camera_share
             pool = self.controlled if controlled else self.uncontrolled
-            rows.append(self._varied(pool[rng.integers(len(pool))], controlled, rng))
+            rows.append(self._augmented(pool[rng.integers(len(pool))], controlled, rng))
         return self._collated(rows)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        kept, video = batch.get("kept"), batch["video"]
-        states = self.transformer(
-            _prompt(batch),
-            batch.get("context", video),
-            kept,
-            batch.get("heard"),
-            batch.get("stands_for"),
-        )
-        targets, revealed = (
-            x if kept is None else x.take_along_dim(kept[:, None], 2)
-            for x in (video, batch["revealed"])
-        )
+        video, chosen = batch["video"], None
+        targets, revealed = video, batch["revealed"]
+        if "positions" in batch:
+            chosen = Subset(batch["positions"], batch["camera_positions"], batch["weights"])
+            targets, revealed = (
+                x.take_along_dim(chosen.positions[:, None], 2) for x in (targets, revealed)
+            )
+        states = self.transformer(_prompt(batch), batch.get("context", video), chosen)
         losses = self.transformer.head.loss(states, targets)
         if not self._digits:
             return {"loss": losses.sum(3).mean()}
-        # The tint of a cell that reveals nothing is never read.
+        # The tint of a token that reveals nothing is never used, so it takes no loss.
         motion, tint = losses[..., :2].sum(3).mean(), (losses[..., 2] * revealed.sqrt()).mean()
         head = self.transformer.head
         assert isinstance(head, OrdinalHead)
         truth = head.digits.values(targets)[..., 2]
-        missed, untried = (
+        error, baseline = (
             (each.square() * revealed).sum((1, 2))
             for each in (head.centres(states)[..., 2] - truth, truth)
         )
-        fill = ((missed - untried) / (untried + FLAT * (revealed.sum((1, 2)) + 1))).mean()
+        floor = DETAIL_VARIANCE * (revealed.sum((1, 2)) + 1)
+        fill = ((error - baseline) / (baseline + floor)).mean()
         loss = motion + tint + self.settings.fill_weight * fill
         return {"loss": loss, "motion": motion, "tint": tint, "fill": fill}
 
     def validate(self) -> dict[str, float]:
-        """The error of sampled motion, in pixels, where tokens hold it; otherwise the loss."""
+        """Return the loss, or the sampled motion's error in pixels for anchored camera training."""
         losses, errors = [], []
         for example in self.held_out:
             batch = self._held_out_batch(example)
             if self._digits and self.settings.camera_share:
-                drawn = self._drawn(batch, Sampling(temperature=0))
+                drawn = self._sample(batch, Sampling(temperature=0))
                 miss = self._digits[0].values(drawn.cpu()) - self._digits[0].values(
                     batch["video"].cpu()
                 )
@@ -184,16 +185,16 @@ class TransformerTask(Task):
         clips, index = self.held_out[0]
         anchor = clips.anchor(index)
         batch = self._held_out_batch(self.held_out[0])
-        drawn = self._drawn(batch, Sampling())
+        drawn = self._sample(batch, Sampling())
         tokens = torch.cat([batch["photo"], drawn[0]]).view(-1, GRID, GRID).to(anchor.pixels.device)
         return self._frozen[1].decode(tokens, anchor).frames
 
     def _living_figures(self) -> dict[str, float]:
-        """The shares of sky and water, and of the other cells, that are drawn as moving."""
+        """Return the share of sky and water that moves ("alive"), and of the rest ("stirred")."""
         moved, kinds = [], []
         for stills, index in self.held_out_living[: 4 * self.settings.validation_clips]:
             batch = self._on_device(stills.drawn(index, np.random.default_rng(index)))
-            drawn = self._drawn(batch, Sampling(motion_temperature=1))[0, -1].cpu()
+            drawn = self._sample(batch, Sampling(motion_temperature=1))[0, -1].cpu()
             moved.append(SIZE * video_digits().values(drawn)[:, :2].norm(dim=1) > 1)
             kinds.append(stills.kinds(index).flatten() > 0)
         moves, lives = torch.cat(moved), torch.cat(kinds)
@@ -202,8 +203,8 @@ class TransformerTask(Task):
             for name, chosen in (("alive", lives), ("stirred", ~lives))
         }
 
-    def _drawn(self, batch: Batch, sampling: Sampling) -> Tensor:
-        # A graph would record sharded layers' exchanges, and keep its memory from training.
+    def _sample(self, batch: Batch, sampling: Sampling) -> Tensor:
+        # A CUDA graph would record FSDP's communication, and hold memory that training needs.
         return sample(self.transformer, _prompt(batch), sampling, 0, capture=False)
 
     def _held_out_batch(self, example: Example) -> Batch:
@@ -211,9 +212,10 @@ class TransformerTask(Task):
 
     def _on_device(self, row: Batch) -> Batch:
         batch = self._collated([row])
-        return {name: value.to(self.transformer.marks.device) for name, value in batch.items()}
+        return {name: value.to(self.transformer.device) for name, value in batch.items()}
 
-    def _varied(self, example: Example, controlled: bool, rng: np.random.Generator) -> Batch:
+    def _augmented(self, example: Example, controlled: bool, rng: np.random.Generator) -> Batch:
+        """Return one training example. Its "context" is the video as the model is shown it."""
         row, settings = self._recorded(example, controlled), self.settings
         row["context"] = row["video"]
         if settings.lag and not self._digits:
@@ -231,12 +233,13 @@ class TransformerTask(Task):
                 row["video"], row["revealed"] = digits.tokens(values), 0 * row["revealed"]
             noise = rng.normal(size=(CELLS, 2)) + rng.normal(size=(len(values), 1, 2))
             values[..., :2] *= 1 + settings.context_noise * torch.tensor(noise).float()
-            # Earlier tints say as much of later ones, and when sampling they are only guesses.
+            # True earlier tints would give the later ones away, so the model sees noise instead.
             values[..., 2] = torch.tensor(rng.normal(0, 0.02, values.shape[:2]))
             row["context"] = digits.tokens(values)
         return row | subset(row["revealed"], settings.cells, rng)
 
     def _recorded(self, example: Example, controlled: bool) -> Batch:
+        """Return one example as it is stored."""
         clips, index = example
         tokens, posed = clips.tokens(index), controlled and _has(example, "poses")
         row = {
@@ -248,21 +251,19 @@ class TransformerTask(Task):
             if posed
             else torch.eye(4).repeat(FRAMES, 1, 1),
             "focal": clips.clips.read(index, "focal") if posed else torch.ones(FRAMES, 2),
-            "pixels": small_photo(clips.clips.read(index, "photo")),
         }
+        if self._digits or self.transformer.surroundings:
+            row["pixels"] = small_photo(clips.clips.read(index, "photo"))
         if embedding := self.transformer.feature_embedding:
             row["features"] = torch.zeros(CELLS, embedding.in_features)
         return row if (cells := clips.cells(index)) is None else row | {"cells": cells}
 
     @torch.no_grad()
     def _collated(self, rows: list[Batch]) -> Batch:
-        batch, codec = (
-            {name: torch.stack([row[name] for row in rows]) for name in rows[0]},
-            self._frozen[0],
-        )
-        return batch | {
-            "camera": codec.code_vectors(codec.encode(batch.pop("poses"), batch.pop("focal")))
-        }
+        codec = self._frozen[0]
+        batch = {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
+        camera = codec.encode(batch.pop("poses"), batch.pop("focal"))
+        return batch | {"camera": codec.code_vectors(camera)}
 
 
 def _has(example: Example, name: str) -> bool:
@@ -271,4 +272,4 @@ def _has(example: Example, name: str) -> bool:
 
 def _prompt(batch: Batch) -> Prompt:
     needed = batch["photo"], batch.get("cells"), batch["camera"], batch["has_camera"]
-    return Prompt(*needed, batch["pixels"], batch.get("features"))
+    return Prompt(*needed, batch.get("pixels"), batch.get("features"))

@@ -118,6 +118,6 @@ def test_a_depth_network_says_the_same_after_a_change_of_backbone(photos, tmp_pa
 def test_a_subset_favours_what_is_revealed_and_stands_for_the_whole(cells, count, seed):
     revealed = (torch.arange(256) < count).float().expand(4, -1)
     chosen = subset(revealed, cells, np.random.default_rng(seed))
-    assert len(chosen["kept"].unique()) == cells
-    assert (chosen["kept"] < count).sum() >= min(count, 2 * cells // 3)
-    assert cells == 1 or abs(chosen["stands_for"].sum() - 256) < 1e-2
+    assert len(chosen["positions"].unique()) == cells
+    assert (chosen["positions"] < count).sum() >= min(count, 2 * cells // 3)
+    assert cells == 1 or abs(chosen["weights"].sum() - 256) < 1e-2

@@ -7,7 +7,7 @@ from camvig_core import CamViGError, Sampling
 from camvig_core.models.tokenizers.digits import split
 from camvig_core.models.transformer import decoding
 from camvig_core.models.transformer.decoding import Decoder
-from camvig_core.models.transformer.model import Prompt, TransformerConfig, VideoTransformer
+from camvig_core.models.transformer.model import Prompt, Subset, TransformerConfig, VideoTransformer
 from camvig_core.models.transformer.sampling import _gumbels, draw, sample
 
 KINDS = [("frame", 8), ("token", None)]
@@ -16,7 +16,8 @@ UNSTEERED = {"camera": ("prefix",), "camera_places": "scaling", "gated_nearby": 
 
 def setup(order, features, **switches):
     torch.manual_seed(0)
-    config = TransformerConfig(16, 2, 2, order, nearby=1, **switches)
+    routes = {"camera": ("prefix", "steering"), "photo": ("prefix", "aligned"), "modes": 1}
+    config = TransformerConfig(16, 2, 2, order, nearby=1, **routes | switches)
     model = VideoTransformer(config, features, 5).eval()
     for weight in model.parameters():
         weight.requires_grad_(False).add_(0.1 * torch.randn_like(weight))
@@ -37,8 +38,30 @@ def states_along(decoder, video):
     return states
 
 
+@pytest.mark.parametrize("switches", [{}, UNSTEERED])
+def test_fused_prefix_attention_equals_a_dense_mask_with_a_sixth_of_its_entries(
+    switches, monkeypatch
+):
+    model, prompt, video = setup("token", None, **switches)
+    attend, masked = torch.nn.functional.scaled_dot_product_attention, []
+
+    def counting(query, keys, values, mask=None, **options):
+        masked.append(query.shape[2] * keys.shape[2] * (mask is not None))
+        return attend(query, keys, values, mask, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", counting)
+    weight, results = model.blocks[0].qkv.weight.requires_grad_(), []
+    for subset in (None, Subset.whole(2, torch.device("cpu"))):
+        masked.clear()
+        states = model(prompt, video, subset)
+        results.append((states, *torch.autograd.grad(states.sin().mean(), weight), sum(masked)))
+    fused, dense = results
+    torch.testing.assert_close(fused[:2], dense[:2], atol=1e-5, rtol=1e-4)
+    assert (fused[2], dense[2]) == (2 * 686**2, 2 * 1710**2)
+
+
 def test_the_prefix_is_686_tokens():
-    assert TransformerConfig().prefix == 686
+    assert TransformerConfig(camera=("prefix",), photo=("prefix",)).prefix == 686
 
 
 @pytest.mark.parametrize("fixed_shapes", [False, True])
@@ -77,7 +100,7 @@ def test_the_gate_reads_the_prefix_and_nothing_later(order):
     assert torch.allclose(cached, states.flatten(1, 2), atol=1e-4)
 
     gates = []
-    model.gated_nearby.gate.register_forward_hook(lambda _, __, gate: gates.append(gate))
+    model.gated_nearby.gate.register_forward_hook(lambda _, __, gate: gates.append(gate[0, 686:]))
     turned = replace(prompt, camera=-prompt.camera)
     for deaf in (False, True):  # with no attention, no way is left for the camera
         for block in model.blocks:
@@ -90,8 +113,8 @@ def test_scaling_places_tell_the_seven_sinusoids_apart_by_their_mean():
     waves = torch.sin(torch.pi * torch.arange(1, 8)[:, None] * torch.linspace(0, 1, 424))
     camera = torch.nn.functional.pad(waves.view(7, 106, 4), (0, 0, 0, 318))
     for places, apart in (("added", False), ("scaling", True)):
-        model, prompt, _ = setup("token", None, camera_places=places)
-        means = model.prefix_inputs(replace(prompt, camera=camera), torch.zeros(7, 0, 16)).mean(1)
+        model, _, _ = setup("token", None, camera_places=places)
+        means = model.camera_prefix(camera).mean(1)
         assert (torch.pdist(means).min() > 0.05) == apart
 
 
@@ -163,8 +186,9 @@ def test_a_cell_is_shown_its_neighbours_in_any_subset():
     model, _, video = setup("token", None)
     changed, kept = video.clone(), torch.tensor([[0, 21, 255], [5, 6, 7]])
     changed[..., 16] ^= 1
-    whole = model.nearby(video, 0)
-    assert (whole != model.nearby(changed, 0)).any(3)[0, 0].nonzero()[:, 0].tolist() == [
+    every = torch.arange(256)[None]
+    whole = model.nearby(video, every)
+    assert (whole != model.nearby(changed, every)).any(3)[0, 0].nonzero()[:, 0].tolist() == [
         0,
         1,
         16,
@@ -172,7 +196,7 @@ def test_a_cell_is_shown_its_neighbours_in_any_subset():
         32,
         33,
     ]
-    assert torch.allclose(model.nearby(video, 0, kept)[1], whole[1, :, 5:8], atol=1e-5)
+    assert torch.allclose(model.nearby(video, kept)[1], whole[1, :, 5:8], atol=1e-5)
 
 
 def test_seed_and_guidance_decide_the_draw():
@@ -188,13 +212,13 @@ def test_seed_and_guidance_decide_the_draw():
 @pytest.mark.parametrize("ordered", [False, True])
 def test_draws_follow_the_distribution(ordered):
     chances, generator = torch.tensor([0.1, 0.35, 0.15, 0.4]), torch.Generator().manual_seed(0)
-    luck = _gumbels(generator, (4,) * 100).flatten(0, 1)
+    noise = _gumbels(generator, (4,) * 100).flatten(0, 1)
     if ordered:
-        luck = torch.rand(len(luck), generator=generator)
+        noise = torch.rand(len(noise), generator=generator)
 
     def shares(temperature, top_k):
-        drawn = draw(chances.log().expand(len(luck), 4), luck, temperature, top_k, ordered)
-        return drawn.bincount(minlength=4) / len(luck)
+        drawn = draw(chances.log().expand(len(noise), 4), noise, temperature, top_k, ordered)
+        return drawn.bincount(minlength=4) / len(noise)
 
     assert torch.allclose(shares(1, 0), chances, atol=5e-3)
     assert torch.allclose(shares(1, 2), torch.tensor([0, 0.35, 0, 0.4]) / 0.75, atol=5e-3)
