@@ -1,4 +1,4 @@
-"""Where work is done unless the user says otherwise."""
+"""Where work is done unless the user says otherwise, and in what precision."""
 
 import torch
 
@@ -7,3 +7,10 @@ def best_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def fast_precision(device: torch.device) -> torch.autocast:
+    """Run networks in bfloat16 on a CPU that computes in it natively, and in float32 elsewhere."""
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older torch cannot tell
+    native = device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
+    return torch.autocast("cpu", torch.bfloat16, enabled=native)
