@@ -41,8 +41,7 @@ from .scene.depth_map import DepthMap, disparity_from
 from .scene.finish import Finish
 from .scene.reach import refuse_circling
 from .scene.scene import FINISH, Scene, still_if_none
-from .scene.survey import Survey
-from .scene.transparency import is_bordered
+from .scene.survey import Survey, is_bordered
 
 Photo = Image.Image | Tensor
 T = TypeVar("T")
@@ -107,7 +106,7 @@ class CamViGPipeline:
         """`scene`, then its `render`. To write a long video to a file, use `shoot`."""
         count = DEFAULT_FRAMES if path is None else len(path)
         photo, finish = to_tensor(photo, finish.alpha), finish.for_photo(photo)
-        require_video_memory(count, sized(finish, path, photo).frame_size(photo))
+        require_video_memory(count, sized(finish.rendering, path, photo).frame_size(photo))
         steps = Steps(progress, BUILDING_FRAMES + count)
         building = steps.next(BUILDING_FRAMES)
         scene = self.scene(photo, path, seed, sampling, finish, building, tokens, motion=False)
@@ -127,9 +126,9 @@ class CamViGPipeline:
         photo, finish = to_tensor(photo, finish.alpha), finish.for_photo(photo)
         if self.device.type == "cpu":
             require_drawing_memory(
-                sized(finish, path, photo).frame_size(photo),
+                sized(finish.rendering, path, photo).frame_size(photo),
                 photo[..., 0].numel(),
-                load=finish.load,
+                load=finish.rendering.load,
             )
         scene = self.scene(photo, path, seed, sampling, finish, progress, tokens, motion=False)
         return scene.shoot(path, finish, lambda *_: (progress or ignore)(1, 1))
@@ -199,7 +198,9 @@ class CamViGPipeline:
         estimate = self._estimate(photo, view, finish, ignore)
         pixels = quantise(given)
         bordered = is_bordered(pixels[..., 3] if finish.alpha else None)
-        return Survey(view.aspect, *shape_from(estimate, picture_of(pixels), finish), bordered)
+        return Survey(
+            view.aspect, *shape_from(estimate, picture_of(pixels), finish.building), bordered
+        )
 
     def nearness(self, photo: Photo) -> Tensor:
         """(h, w) the disparity that a scene would have, with median 1, squashed to a square."""

@@ -21,9 +21,9 @@ from ..render.renderer import Renderer
 from ..scene.finish import Finish
 from ..scene.reach import border_of, kept_clear, overhang, refuse_collision, with_leeway
 from ..scene.scene import Scene
-from ..scene.transparency import parted
 from .painting import painted_layers
 from .shape import shape_from
+from .transparency import parted
 from .unfilled import Unfilled, layout_around
 
 PICTURE_SIDE = 1152
@@ -66,7 +66,7 @@ class SceneBuilder:
         self._picture = picture_of(self._photo)
         check_cancelled()
         outlined = self._picture if self._alpha is None else picture_of(quantise(photo))
-        disparity, self._subject = shape_from(estimate, outlined, finish)
+        disparity, self._subject = shape_from(estimate, outlined, finish.building)
         self._usual = [_usual_moves(fov, self._aspect) for fov in USUAL_LENSES]
         # Only a scene with no move of its own is reshaped for the others' sake.
         if path.poses[:, :3, 3].any():
@@ -76,7 +76,7 @@ class SceneBuilder:
                 disparity = kept_clear(disparity, frames[:1], frames, least=1.0)
         refuse_collision(with_leeway(disparity), key, self._frames)
         # A crop may be refused.
-        framed(path, photo, disparity, sized(finish, path, photo), check_cancelled)
+        framed(path, photo, disparity, sized(finish.rendering, path, photo), check_cancelled)
         self._disparity = disparity
         self._keys = [each.cameras(self._aspect)[:1] for each in segments]
         strains = []
@@ -120,7 +120,7 @@ class SceneBuilder:
         self._key_views.append(KeyView(pose, fov, unfilled.layout.margins, layers, border))
 
     def scene(self, tokens: Tensor, native: Tensor, motion: Tensor) -> Scene:
-        views, shaping = tuple(self._key_views), self._finish.shaping()
+        views, shaping = tuple(self._key_views), self._finish.building.digests()
         return Scene(
             self._photo,
             views,

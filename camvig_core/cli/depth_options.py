@@ -7,7 +7,8 @@ from ..depth_file import read_depth
 from ..errors import CamViGError
 from ..io.mask_file import read_mask
 from ..scene.depth_map import NEAR_ENDS, DepthMap
-from ..scene.finish import MAX_DEPTH_STRENGTH, Finish
+from ..scene.finish import Finish
+from ..scene.settings import MAX_DEPTH_STRENGTH
 from .source import Source
 
 

@@ -44,7 +44,9 @@ class Job:
         finish = with_video_options(shaping_from(options, source), options, source, draft)
         finish = with_look_options(finish, options)
         extras = [file for name in EXTRA_VIDEOS if (file := getattr(options, name)) is not None]
-        check_output(output, size := finish.frame_size(source.photo), options.fps, finish.alpha)
+        check_output(
+            output, size := finish.rendering.frame_size(source.photo), options.fps, finish.alpha
+        )
         for file in extras:
             check_output(file, size, options.fps)
         timed = options.given & {*TIMED, "save_path"}
@@ -68,7 +70,9 @@ class Job:
         if options.save_path:
             drawn = as_drawn(path, shot.cameras, self.source.aspect)
             drawn.save(
-                options.save_path, size=self.finish.size_for(self.source.photo), fps=options.fps
+                options.save_path,
+                size=self.finish.rendering.size_for(self.source.photo),
+                fps=options.fps,
             )
         summary = f"{len(shot)} frames of {shot.size[0]}x{shot.size[1]}"
         width, height, _ = options.size.for_any_photo()

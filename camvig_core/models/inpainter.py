@@ -155,8 +155,7 @@ class Inpainter(nn.Module):
         across, down = (columns[:, None] - columns).square(), (rows[:, None] - rows).square()
         distances = (down[:, None, :, None] + across[:, None]).sqrt().flatten(2).flatten(0, 1)
         slopes = 0.1 * 2 ** (torch.arange(self.config.heads, device=x.device) / 2)
-        bias = -slopes.to(x.dtype)[None, :, None, None] * distances.to(x.dtype)
-        return bias.clamp_(min=-30)  # lower ones give denormal weights, which are slow on a CPU
+        return -slopes.to(x.dtype)[None, :, None, None] * distances.to(x.dtype)
 
 
 def save(model: Inpainter, file: str | Path) -> None:

@@ -9,19 +9,19 @@ from ..camera.pinhole import Cameras, centred
 from ..camera.poses import focal_of
 from ..io.photo import largest_part
 from ..progress import CancelCheck
-from ..scene.finish import Finish
 from .crop import crop_zoom
+from .settings import RenderSettings
 
 ROUNDED_SHAPE = 0.005
 """Even sides put a video's shape off by up to about this share."""
 
 
-def sized(finish: Finish, path: CameraPath | None, photo: Tensor) -> Finish:
+def sized(settings: RenderSettings, path: CameraPath | None, photo: Tensor) -> RenderSettings:
     """With no size asked for, a path that has a shape takes the most of the photo in that shape."""
-    if finish.size or path is None or path.aspect is None:
-        return finish
+    if settings.size or path is None or path.aspect is None:
+        return settings
     width, height = largest_part(photo.shape[1], photo.shape[0], path.aspect)
-    return replace(finish, size=(max(round(width), 1), max(round(height), 1)))
+    return replace(settings, size=(max(round(width), 1), max(round(height), 1)))
 
 
 def as_drawn(path: CameraPath, frames: Cameras, photo_aspect: float) -> CameraPath:
@@ -35,16 +35,20 @@ def as_drawn(path: CameraPath, frames: Cameras, photo_aspect: float) -> CameraPa
 
 
 def framed(
-    path: CameraPath, photo: Tensor, disparity: Tensor, finish: Finish, check_cancelled: CancelCheck
+    path: CameraPath,
+    photo: Tensor,
+    disparity: Tensor,
+    settings: RenderSettings,
+    check_cancelled: CancelCheck,
 ) -> Cameras:
-    """`disparity` is the photo's."""
-    (width, height), aspect = finish.size_for(photo), photo.shape[1] / photo.shape[0]
+    """Return the cameras of the video's frames. Cropping needs the photo's (h, w) disparity."""
+    (width, height), aspect = settings.size_for(photo), photo.shape[1] / photo.shape[0]
     along, key = Cameras.along(path, aspect), Cameras.of_photo(path.photo_fov, aspect)
     shares = width / (path.aspect or aspect), height
 
     def zoomed(zoom: float) -> Cameras:
         return along.framing(centred(*(share / max(shares) / zoom for share in shares)))
 
-    if not finish.crop:
+    if not settings.crop:
         return zoomed(1.0)
     return zoomed(crop_zoom(disparity, key, zoomed(1.0), check_cancelled, "turn {crop} off"))

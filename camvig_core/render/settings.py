@@ -54,3 +54,20 @@ class RenderSettings:
         return blurs * (1 + self.alpha) + (0.7 if self.scene_motion else 0)
 
 
+def check_frame_size(size: tuple[int, int]) -> None:
+    if len(size) != 2 or not all(isinstance(side, Integral) for side in size):
+        raise CamViGError(f"A video's size is a whole width and height, not {size}.")
+    check_size(size)
+    if size[0] * size[1] > MAX_PIXELS:
+        raise CamViGError(
+            f"A video of {size[0]}x{size[1]} is over the limit of {MAX_PIXELS // 10**6} "
+            "megapixels a frame.",
+            "ask for a smaller {size}",
+        )
+
+
+def check_mask(kind: str, mask: Tensor) -> None:
+    if not isinstance(mask, Tensor):
+        raise CamViGError(f"A {kind} mask is a tensor, not a {type(mask).__name__}.")
+    if mask.ndim != 2 or not mask.numel() or not ((mask >= 0) & (mask <= 1)).all():
+        raise CamViGError(f"A {kind} mask is (height, width) values from 0 to 1.")

@@ -12,7 +12,7 @@ from ..camera.pinhole import Cameras
 from ..image.raster import laid_over, shape_of
 from ..memory import require_drawing_memory, require_video_memory
 from ..progress import CancelCheck, ignore
-from ..scene.transparency import alpha_renderer
+from .alpha import alpha_renderer
 from .drawing import Drawing
 from .living.living import Living
 from .looks.defocus import defocused

@@ -14,6 +14,7 @@ from ..devices import best_device
 from ..errors import CamViGError
 from ..memory import require_drawing_memory
 from ..progress import Progress, ignore
+from ..render.alpha import on_white
 from ..render.framing import framed, sized
 from ..render.layers import KeyView
 from ..render.living.living import Living
@@ -26,8 +27,8 @@ from .finish import Finish
 from .plates import Plate, plates_of, with_plates
 from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
 from .storage import read_scene, write_scene
-from .survey import Survey
-from .transparency import is_bordered, on_white
+from .subject import subject_in
+from .survey import Survey, is_bordered
 
 FINISH = Finish()
 
@@ -115,25 +116,27 @@ class Scene:
                 "This scene was built with its photo laid over white.",
                 "build it again with {alpha}",
             )
-        for name, digest in finish.shaping().items():
+        for name, digest in finish.building.digests().items():
             if self.shaping.get(name) != digest:
                 raise CamViGError(
                     f"This scene was built with another {name.replace('_', ' ')}: build it again "
                     "from the photo with this one."
                 )
         (path, finish), (height, width) = still_if_none(path, finish), self.photo.shape[:2]
-        finish = sized(finish, path, self.photo)
-        size, report = finish.frame_size(self.photo), progress or ignore
+        settings = sized(finish.rendering, path, self.photo)
+        size, report = settings.frame_size(self.photo), progress or ignore
         if self.device.type == "cpu":
-            require_drawing_memory(size, height * width, load=finish.load)
+            require_drawing_memory(size, height * width, load=settings.load)
         along, views = Cameras.along(path, width / height), self._through(path.photo_fov)
         disparity, key = self.survey.disparity, views[0].camera(width / height)
         refuse_circling(path, width / height)
         refuse_collision(disparity, key, along, REBUILD)
-        cameras = framed(path, self.photo, disparity, finish, lambda: report(0, 1))
+        cameras = framed(path, self.photo, disparity, settings, lambda: report(0, 1))
         homes = homes_of(cameras, views, width / height, lambda: report(0, 1))
         renderer = Renderer(self.photo, views, self.device)
-        staging = Staging.of(finish, self.survey, renderer, cameras, homes, lambda: report(0, 1))
+        staging = Staging.of(
+            settings, subject_in(self.survey).point, renderer, cameras, homes, lambda: report(0, 1)
+        )
         living = None
         allowed = finish.motion_mask is None or finish.motion_mask.any()
         if finish.scene_motion and self.motion.any() and allowed:

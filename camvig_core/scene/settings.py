@@ -43,3 +43,5 @@ class BuildSettings:
         return digests | ({"alpha": "kept"} if self.alpha else {})
 
 
+def _digest(values: Tensor) -> str:
+    return hashlib.sha256(values.detach().cpu().float().contiguous().numpy().data).hexdigest()[:16]

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+FAINT = 12
+"""An alpha below this, of 255, counts as clear. Such a pixel often stores any colour."""
+
 
 @dataclass(frozen=True, eq=False)
 class Survey:
@@ -21,3 +24,12 @@ class Survey:
     def flat(cls, aspect: float) -> "Survey":
         """Of a photo whose shape alone is known."""
         return cls(aspect, torch.ones(8, 8))
+
+
+def is_bordered(alpha: Tensor | None) -> bool:
+    """Tell whether a photo with this (H, W) uint8 alpha shows anything along its border."""
+    return alpha is None or bool(border_pixels(alpha).max() >= FAINT)
+
+
+def border_pixels(plane: Tensor) -> Tensor:
+    return torch.cat([plane[0], plane[-1], plane[:, 0], plane[:, -1]])

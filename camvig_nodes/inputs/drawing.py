@@ -18,7 +18,7 @@ from ...camvig_core.memory import (
     video_bytes,
 )
 from ...camvig_core.render.looks.shutter import MOST_MOMENTS
-from ...camvig_core.scene.finish import MAX_SCENE_MOTION
+from ...camvig_core.render.settings import MAX_SCENE_MOTION
 from .. import host
 from .declarations import TOKENS, integer, number, socket, toggle
 from .images import masks_for
@@ -89,7 +89,7 @@ class Drawing:
 
     def require_room(self, photo: Tensor, videos: int) -> None:
         """Asks for RAM for so many videos of an (H, W, C) photo. Refuses what cannot fit."""
-        size, frames = self.finish(photo).frame_size(photo), videos * self._frames
+        size, frames = self.finish(photo).rendering.frame_size(photo), videos * self._frames
         extras = self.draw_depth + self.alpha
         host.make_room(video_bytes(frames, size, extras) + self._working_bytes(photo))
         require_video_memory(frames, size, extras)
@@ -147,5 +147,6 @@ class Drawing:
         # With motion blur, even one frame is a whole batch of drawings.
         frames = MOST_MOMENTS * self._frames if self.look.shutter else self._frames
         return round(
-            finish.load * gpu_drawing_bytes(finish.frame_size(photo), frames, photo[..., 0].numel())
+            finish.rendering.load
+            * gpu_drawing_bytes(finish.rendering.frame_size(photo), frames, photo[..., 0].numel())
         )

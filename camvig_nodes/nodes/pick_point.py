@@ -65,7 +65,7 @@ class CamViGPickPoint:
         finish = shape.finish(Finish(), 0, depth, metric_depth, near)
         if model:
             survey = shape.pipeline(model, depth).survey(picture, finish)
-        elif finish.shaping():
+        elif finish.building.digests():
             flat = DepthEstimate(torch.ones(2, 2))
             survey = Survey(aspect, *shape_from(flat, picture_of(quantise(picture)), finish))
         else:

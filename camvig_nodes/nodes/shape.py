@@ -7,7 +7,7 @@ from torch import Tensor
 from ...camvig_core import CamViGError, Finish
 from ...camvig_core.models.depth.dino import BACKBONES
 from ...camvig_core.models.depth.outside import OutsideDepth
-from ...camvig_core.scene.finish import MAX_DEPTH_STRENGTH
+from ...camvig_core.scene.settings import MAX_DEPTH_STRENGTH
 from .. import host
 from ..inputs.declarations import SHAPE, Inputs, choice, number, socket
 from ..inputs.images import as_batch

@@ -42,7 +42,7 @@ class Playback:
         numbers = np.linspace(0, len(path) - 1, min(len(path), MOST_FRAMES)).round().astype(int)
         path, survey = path.fitted().sampled(numbers), scene.survey
         finish = Drawing(path, **drawing).finish(scene.photo)
-        size, refusal, homes = finish.size_for(scene.photo), None, np.zeros(1, int)
+        size, refusal, homes = finish.rendering.size_for(scene.photo), None, np.zeros(1, int)
         drawn = len(path)
         while drawn:  # the part before one refusal may meet another
             try:
@@ -53,7 +53,7 @@ class Playback:
                 homes = shot.homes
                 break
         if refusal:
-            cameras = framed(path, scene.photo, survey.disparity, Finish(size), ignore)
+            cameras = framed(path, scene.photo, survey.disparity, Finish(size).rendering, ignore)
         else:
             cameras = shot.cameras
         homes = np.pad(homes, (0, len(path) - len(homes)), "edge")

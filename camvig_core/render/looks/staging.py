@@ -8,13 +8,11 @@ from torch import Tensor
 from ...camera.pinhole import Cameras, centred
 from ...image.raster import resize, shrunk
 from ...progress import CancelCheck
-from ...scene.finish import Finish
-from ...scene.subject import subject_in
-from ...scene.survey import Survey
 from ..renderer import Renderer
+from ..settings import RenderSettings
 from .defocus import Focus
 from .landmarks import Landmarks
-from .look import Look
+from .look import Look, Point
 from .overlay import Overlay
 from .overlay_depth import overlay_disparity
 from .shutter import cameras_at, moments_of
@@ -44,23 +42,22 @@ class Staging:
     @classmethod
     def of(
         cls,
-        finish: Finish,
-        survey: Survey,
+        settings: RenderSettings,
+        subject: Point,
         renderer: Renderer,
         cameras: Cameras,
         homes: np.ndarray,
         check_cancelled: CancelCheck,
     ) -> "Staging":
-        look, frames = finish.look, np.arange(len(homes))
-        size = finish.size_for(renderer.photo)
+        look, frames = settings.look, np.arange(len(homes))
+        size = settings.size_for(renderer.photo)
         plain = not (look.widest_blur or look.shutter or look.stereo or look.overlay is not None)
-        if plain and not finish.depth_frames:
+        if plain and not settings.depth_frames:
             return cls((cameras,), frames, frames)
 
         landmarks = Landmarks.all_over(renderer)
         least, background, most = landmarks.disparities(cameras, check_cancelled).T
         low, high = float(least.min()), float(most.max())
-        subject = subject_in(survey).point
         points = subject, look.focus or subject, look.focus_to or look.focus or subject
         picked = Landmarks.in_photo(renderer, *points).seen(cameras)[1].clip(low, high)
         rest = _nearest_to_photo(cameras)
@@ -88,7 +85,7 @@ class Staging:
             )
         pictures, offsets = moments_of(streaks.repeat(len(eyes)))
         times = pictures // len(eyes) + open_ * offsets
-        depth_range = (low, max(high, low + 1e-3)) if finish.depth_frames else None
+        depth_range = (low, max(high, low + 1e-3)) if settings.depth_frames else None
         return cls(eyes, pictures, times, focus, overlay, depth_range, plain)
 
     @property
