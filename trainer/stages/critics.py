@@ -1,4 +1,4 @@
-"""The two networks that judge MAGVIT's reconstructions. Neither is part of a checkpoint."""
+"""MAGVIT's perceptual loss and its discriminator. Neither is part of a checkpoint."""
 
 from itertools import pairwise
 
@@ -14,10 +14,15 @@ IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 class Perceptual(nn.Module):
     """Distance between two pictures in every layer of a frozen image network."""
 
+    mean: Tensor
+    std: Tensor
+
     def __init__(self, name: str) -> None:
         from transformers import AutoModel
 
         super().__init__()
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN))
+        self.register_buffer("std", torch.tensor(IMAGENET_STD))
         try:
             self.network = AutoModel.from_pretrained(name).eval().requires_grad_(False)
         except (OSError, ValueError) as error:
@@ -27,12 +32,12 @@ class Perceptual(nn.Module):
             ) from error
 
     def forward(self, made: Tensor, real: Tensor) -> Tensor:
-        """Of (B, H, W, 3) pictures. Each layer counts relative to its own size."""
+        """Compare (B, H, W, 3) pictures. Each layer's error is relative to its mean square."""
         pairs = zip(self._layers(made), self._layers(real), strict=True)
         return torch.stack([F.mse_loss(a, b) / (b.square().mean() + 1e-6) for a, b in pairs]).mean()
 
     def _layers(self, pictures: Tensor) -> list[Tensor]:
-        x = (pictures - pictures.new_tensor(IMAGENET_MEAN)) / pictures.new_tensor(IMAGENET_STD)
+        x = (pictures - self.mean) / self.std
         states = self.network(x.movedim(-1, 1), output_hidden_states=True).hidden_states
         return [state.float() for state in states]
 
@@ -44,17 +49,17 @@ class Discriminator(nn.Module):
         super().__init__()
         self.layers = nn.Sequential(
             nn.Conv3d(3, widths[0], 3, padding=1),
-            *(_Halving(inputs, outputs) for inputs, outputs in pairwise(widths)),
+            *(_DownBlock(inputs, outputs) for inputs, outputs in pairwise(widths)),
             nn.LeakyReLU(0.2),
             nn.Conv3d(widths[-1], 1, 1),
         )
 
     def forward(self, frames: Tensor) -> Tensor:
-        """(B,) logits, high for real, of (B, T, H, W, 3) frames."""
+        """Return (B,) logits for (B, T, H, W, 3) frames. Real clips should score high."""
         return self.layers(frames.movedim(-1, 1) * 2 - 1).float().flatten(1).mean(1)
 
 
-class _Halving(nn.Module):
+class _DownBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.first = nn.Conv3d(inputs, outputs, 3, padding=1)
@@ -67,7 +72,16 @@ class _Halving(nn.Module):
 
 
 def _blur_pool(x: Tensor) -> Tensor:
-    """Halves time and space behind a binomial filter, so that a shifted clip scores the same."""
-    taps, channels = x.new_tensor([0.25, 0.5, 0.25]), x.shape[1]
-    kernel = (taps[:, None, None] * taps[:, None] * taps).expand(channels, 1, 3, 3, 3)
-    return F.conv3d(x, kernel, stride=2, padding=1, groups=channels)
+    """Halve time and space behind a [1, 2, 1] filter, so that a shifted clip scores the same.
+
+    Each axis takes one matrix product. A depthwise convolution would do, but torch finds its second
+    derivative, which the R1 penalty needs, by a loop over the channels.
+    """
+    x = x.movedim(1, -1)
+    for axis in (1, 2, 3):
+        inputs = torch.arange(x.shape[axis], device=x.device)
+        taps = ((2 - (inputs[::2, None] - inputs).abs()).clamp(min=0) / 4).to(x.dtype)
+        lines = x.flatten(axis + 1).flatten(0, axis - 1)
+        halved = taps.expand(len(lines), -1, -1).bmm(lines)
+        x = halved.view(*x.shape[:axis], -1, *x.shape[axis + 1 :])
+    return x.movedim(-1, 1)

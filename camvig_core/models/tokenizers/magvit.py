@@ -1,7 +1,7 @@
-"""The paper's video tokenizer, MAGVIT-v2: pixels from tokens alone.
+"""A trainable MAGVIT-v2, the paper's video tokenizer. It decodes pixels from the tokens alone.
 
-Nothing looks ahead in time, so a lone photo gets the tokens of a clip's first frame.
-Inside the networks, tensors are (batch, channels, time, height, width).
+Every layer is causal in time, so a lone photo gets the tokens of a clip's first frame. Inside the
+networks, tensors are (batch, channels, time, height, width), stored with the channels last.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from .base import Anchor, VideoTokenizer, squashed
 from .revealed import measure_clip
 
 Scale = tuple[int, int]
-"""Frames and pixels (along each side) to one position."""
+"""A downsampling factor in time and one in space."""
 
 SCALES: tuple[Scale, ...] = ((1, 1), (1, 2), (2, 4), (SPAN, CELL))
 
@@ -34,8 +34,8 @@ class MagvitConfig:
     """Groups of the per-frame norm. 0 normalises each position alone, so that training on small
     crops carries over to whole frames."""
     smoothing: int = 0
-    """Pixels a side over which the decoder's output is averaged. A small decoder leaves a pattern
-    that stays put while the scene moves under it, and none of it survives a window of one cell."""
+    """The width of a box filter on the decoder's output. A small decoder leaves a grid pattern that
+    stays put while the scene moves, and a filter one token (8 pixels) wide removes it."""
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.widths) <= len(SCALES) or min(*self.widths, self.blocks) < 1:
@@ -47,7 +47,7 @@ class MagvitConfig:
 
     @property
     def levels(self) -> list[tuple[int, Scale, Scale]]:
-        """Each level's width, its scale, and its stride from the level before."""
+        """Return each level's width, its scale, and its stride from the level before."""
         scales = SCALES[-len(self.widths) :]
         finer = [(1, 1), *scales]
         return [
@@ -57,7 +57,10 @@ class MagvitConfig:
 
 
 class CausalConv(nn.Conv3d):
-    """Pads the past only, with copies of the first frame. 1 + n * stride frames give 1 + n."""
+    """A convolution that sees only the past, which begins with copies of the first frame.
+
+    It turns 1 + n * stride frames into 1 + n.
+    """
 
     def __init__(self, inputs: int, outputs: int, stride: Scale = (1, 1)) -> None:
         frames, pixels = stride
@@ -65,12 +68,15 @@ class CausalConv(nn.Conv3d):
         super().__init__(inputs, outputs, kernel, (frames, pixels, pixels), padding=(0, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        x = F.pad(x, (0, 0, 0, 0, self.kernel_size[0] - 1, 0), mode="replicate")
-        return super().forward(x.contiguous(memory_format=torch.channels_last_3d))
+        # One copy both adds the frames and gives the channels-last layout that tensor cores need,
+        # and torch.compile fuses it with the layer before. F.pad would replicate in float32.
+        x = x.movedim(1, -1)
+        past = x[:, :1].expand(-1, self.kernel_size[0] - 1, -1, -1, -1)
+        return super().forward(torch.cat([past, x], 1).movedim(-1, 1))
 
 
 class Upsample(nn.Module):
-    """Depth to space and time. The first latent frame stands for one frame, not a whole span."""
+    """A pixel shuffle in space and time. The first latent frame becomes only one frame."""
 
     def __init__(self, inputs: int, outputs: int, stride: Scale) -> None:
         super().__init__()
@@ -88,15 +94,22 @@ class Upsample(nn.Module):
 
 
 class FrameNorm(nn.Module):
+    """Normalises each frame by itself, which keeps the network causal."""
+
     def __init__(self, width: int, groups: int) -> None:
         super().__init__()
         self.norm = nn.GroupNorm(groups, width) if groups else nn.LayerNorm(width)
 
     def forward(self, x: Tensor) -> Tensor:
-        if isinstance(self.norm, nn.LayerNorm):
-            return self.norm(x.movedim(1, -1)).movedim(-1, 1)
-        frames = self.norm(rearrange(x, "b c t h w -> (b t) c h w"))
-        return rearrange(frames, "(b t) c h w -> b c t h w", b=len(x))
+        weight, bias = self.norm.weight.to(x.dtype), self.norm.bias.to(x.dtype)
+        # CUDA's autocast would copy x to float32. The kernels accumulate in float32 anyway.
+        with torch.autocast("cuda", enabled=False):
+            if isinstance(self.norm, nn.LayerNorm):
+                return F.layer_norm(x.movedim(1, -1), weight.shape, weight, bias).movedim(-1, 1)
+            frames = F.group_norm(
+                x.transpose(1, 2).flatten(0, 1), self.norm.num_groups, weight, bias
+            )
+        return frames.unflatten(0, (len(x), -1)).transpose(1, 2)
 
 
 class ResidualBlock(nn.Module):
@@ -136,11 +149,15 @@ class DecoderLevel(nn.Module):
         self.upsample = Upsample(width, outputs, stride)
 
     def forward(self, x: Tensor, codes: Tensor) -> Tensor:
-        spread = F.interpolate(
-            self.modulation(codes), scale_factor=(self.frames, self.pixels, self.pixels)
+        modulation = self.modulation(codes).repeat_interleave(self.frames, 2)
+        modulation = rearrange(modulation[:, :, self.frames - 1 :], "b c t h w -> b t h 1 w 1 c")
+        gain, shift = modulation.chunk(2, -1)
+        # Each token's gain and shift are broadcast over its own pixels.
+        x = rearrange(
+            self.body(x), "b c t (h y) (w x) -> b t h y w x c", y=self.pixels, x=self.pixels
         )
-        gain, shift = spread[:, :, self.frames - 1 :].chunk(2, 1)
-        return self.upsample(F.silu(self.body(x) * (1 + gain) + shift))
+        x = F.silu(torch.addcmul(shift, x, 1 + gain))
+        return self.upsample(rearrange(x, "b t h y w x c -> b c t (h y) (w x)"))
 
 
 class Encoder(nn.Module):
@@ -160,7 +177,7 @@ class Encoder(nn.Module):
         )
 
     def forward(self, frames: Tensor) -> Tensor:
-        """(B, 1 + 4n, H, W, 3) frames in 0..1 to (B, 1 + n, H / 8, W / 8, 18) latents."""
+        """Map (B, 1 + 4n, H, W, 3) frames in 0..1 to (B, 1 + n, H / 8, W / 8, 18) latents."""
         return self.head(self.blocks(frames.movedim(-1, 1) * 4 - 2)).movedim(1, -1)
 
 
@@ -178,22 +195,22 @@ class Decoder(nn.Module):
         self.blocks = nn.ModuleList(reversed(levels))
 
     def forward(self, codes: Tensor) -> Tensor:
-        """(B, 1 + n, h, w, 18) codes to (B, 1 + 4n, 8h, 8w, 3) frames, not clamped."""
+        """Map (B, 1 + n, h, w, 18) codes to (B, 1 + 4n, 8h, 8w, 3) frames, not clamped."""
         codes = codes.movedim(-1, 1)
         x = self.stem(codes)
         for level in self.blocks:
             x = level(x, codes)
         if self.smoothing:
-            down, across = (_window(side, self.smoothing).to(x) for side in x.shape[-2:])
+            down, across = (_box_filter(side, self.smoothing, x) for side in x.shape[-2:])
             x = down @ x.contiguous() @ across.T
         return x.movedim(1, -1) / 4 + 0.5
 
 
-def _window(length: int, width: int) -> Tensor:
-    """(length, length) weights that average a line over `width` pixels about each one."""
-    places = torch.arange(length)
-    covered = ((width + 1) / 2 - (places[:, None] - places).abs()).clamp(0, 1)
-    return covered / covered.sum(1, keepdim=True)
+def _box_filter(length: int, width: int, like: Tensor) -> Tensor:
+    """Return the (length, length) matrix that averages `width` pixels around each one of a line."""
+    pixels = torch.arange(length, device=like.device)
+    covered = ((width + 1) / 2 - (pixels[:, None] - pixels).abs()).clamp(0, 1)
+    return (covered / covered.sum(1, keepdim=True)).to(like.dtype)
 
 
 class MagvitTokenizer(VideoTokenizer):
@@ -208,10 +225,14 @@ class MagvitTokenizer(VideoTokenizer):
         return Anchor(pixels, self.encode(pixels[None])[0])
 
     def encode(self, frames: Tensor) -> Tensor:
-        return lfq.to_tokens(self.encoder(frames[None])[0])
+        return self.encode_batch(frames[None])[0]
+
+    def encode_batch(self, clips: Tensor) -> Tensor:
+        """Map (B, 1 + 4n, H, W, 3) frames in 0..1 to (B, 1 + n, H / 8, W / 8) tokens."""
+        return lfq.to_tokens(self.encoder(clips))
 
     def frames_of(self, tokens: Tensor) -> Tensor:
-        """(1 + 4n, H, W, 3) in 0..1 from (1 + n, h, w) tokens."""
+        """Decode (1 + n, h, w) tokens to (1 + 4n, 8h, 8w, 3) frames in 0..1."""
         return self.decoder(lfq.to_codes(tokens)[None])[0].float().clamp(0, 1)
 
     def decode(self, tokens: Tensor, anchor: Anchor) -> NativeClip:

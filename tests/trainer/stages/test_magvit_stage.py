@@ -8,6 +8,7 @@ from camvig_core import CamViGError
 from camvig_core.models.tokenizers.magvit import MagvitConfig, MagvitTokenizer
 from camvig_trainer.data.shards import Clip, TrainingData, write_shards
 from camvig_trainer.run.loop import LoopSettings, train
+from camvig_trainer.stages.critics import _blur_pool
 from camvig_trainer.stages.magvit import MagvitTask, Settings
 
 SETTINGS = Settings(crop=16, frames=5, perceptual=0, discriminator_widths=(4, 4))
@@ -57,6 +58,24 @@ def test_the_discriminator_joins_when_told(tmp_path):
     task = task_on(tmp_path, adversarial_after=2)
     assert task(task.batch(range(2)))["adversarial"] == 0
     assert task(task.batch(range(2, 4)))["adversarial"] > 0
+
+
+def test_the_lazy_penalty_keeps_its_mean_however_a_batch_is_split(tmp_path):
+    def penalty(task, *passes):
+        return [task(task.batch(examples))["gradient_penalty"].item() for examples in passes]
+
+    each = penalty(task_on(tmp_path, penalty_every=1), range(1), range(4, 5))
+    lazy = task_on(tmp_path, penalty_every=4)
+    assert penalty(lazy, range(8)) == pytest.approx([sum(each) / 2], rel=1e-4)
+    split = penalty(lazy, range(1, 3), range(3, 5))
+    assert split == pytest.approx([0, 2 * each[1]], rel=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (5, 7, 2)])
+def test_blur_pooling_is_a_strided_binomial_filter(shape):
+    x, taps = torch.randn(2, 3, *shape), torch.tensor([0.25, 0.5, 0.25])
+    kernel = (taps[:, None, None] * taps[:, None] * taps).expand(3, 1, 3, 3, 3)
+    torch.testing.assert_close(_blur_pool(x), torch.conv3d(x, kernel, None, 2, 1, groups=3))
 
 
 def test_training_with_a_discriminator_raises_the_psnr(tmp_path):
