@@ -30,7 +30,10 @@ from .memory import require_drawing_memory, require_video_memory
 from .models import checkpoint as checkpoints
 from .models.depth.outside import OutsideDepth
 from .models.hub import checkpoint_file
+from .models.inpainter import Inpainter
+from .models.inpainter import load as load_inpainter
 from .models.model import CamViG
+from .models.tokenizers.anchored import AnchoredTokenizer
 from .models.tokenizers.base import Anchor, squashed
 from .models.transformer.sampling import Sampling
 from .progress import Progress, Steps, ignore
@@ -59,8 +62,10 @@ GLANCE = 448
 class CamViGPipeline:
     """Works on whatever device `model` is on, and returns tensors on the CPU."""
 
-    def __init__(self, model: CamViG) -> None:
+    def __init__(self, model: CamViG, inpainter: Inpainter | None = None) -> None:
+        """With no `inpainter`, the bundled one is loaded onto the model's device."""
         self.model = model.eval()
+        self.inpainter = (inpainter or load_inpainter()).to(self.device)
         self.depth_model: OutsideDepth | None = None
         self._remembered: OrderedDict[Hashable, Any] = OrderedDict()
 
@@ -72,6 +77,7 @@ class CamViGPipeline:
         dino_folder: str | Path | None = None,
         device: str | torch.device | None = None,
         depth_model: str | Path | None = None,
+        inpainter: str | Path | None = None,
     ) -> "CamViGPipeline":
         """By default the bundled weights, on CUDA or MPS where there is one.
 
@@ -81,7 +87,8 @@ class CamViGPipeline:
         model = checkpoints.load(checkpoint_file(checkpoint or checkpoints.BUNDLED))
         outside = None if depth_model is None else OutsideDepth(depth_model).to(device)
         model.tokenizer.load_prior(dino_folder)
-        return cls(model.requires_grad_(False).to(device)).with_depth_model(outside)
+        painter = None if inpainter is None else load_inpainter(inpainter)
+        return cls(model.requires_grad_(False).to(device), painter).with_depth_model(outside)
 
     def with_depth_model(self, depth_model: OutsideDepth | None) -> "CamViGPipeline":
         """One that shares our weights, and takes shape from that model, on whatever device."""
@@ -175,19 +182,24 @@ class CamViGPipeline:
             field = self._motion(living, view, self._living_origin)
 
         revealing, report = None, steps.next()
+        guides = not isinstance(self.model.tokenizer, AnchoredTokenizer)
+        guides_first = guides or tokens is not None
         if still and tokens is None:
             tokens = living if finish.scene_motion else None
-            revealing = self._pulled_back(view, path.photo_fov, seed, sampling, report)
+            if guides:
+                revealing = self._pulled_back(view, path.photo_fov, seed, sampling, report)
         report = steps.next()
         if tokens is None:
             tokens = self._tokens(view, segments[0].path, seed, sampling, report)
         first = self._decode(tokens, view)
-        builder.add(revealing or first)
+        builder.add(self.inpainter.inpaint, (revealing or first).sketch if guides_first else None)
         for segment in segments[1:]:
             picture, part = builder.prompt(segment)
             view = replace(_View.of(picture), rough=True)
             later = self._tokens(view, part, seed, sampling, steps.next())
-            builder.add(self._decode(later, view))
+            builder.add(
+                self.inpainter.inpaint, self._decode(later, view).sketch if guides else None
+            )
         return builder.scene(tokens.cpu().clone(), first.frames, field)
 
     @torch.no_grad()

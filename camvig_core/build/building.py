@@ -10,7 +10,7 @@ from ..camera.moves import MOVES
 from ..camera.path import DEFAULT_FOV, CameraPath
 from ..camera.pinhole import Cameras
 from ..camera.segments import IN_RANGE, Segment, strain
-from ..clip import MOST_TRAVEL, NativeClip
+from ..clip import MOST_TRAVEL, Sketch
 from ..depth_estimate import DepthEstimate
 from ..image.raster import quantise, resize, shape_of, shrunk
 from ..progress import CancelCheck
@@ -21,6 +21,7 @@ from ..render.renderer import Renderer
 from ..scene.finish import Finish
 from ..scene.reach import border_of, kept_clear, overhang, refuse_collision, with_leeway
 from ..scene.scene import Scene
+from .fill import Inpaint, Painter
 from .painting import painted_layers
 from .shape import shape_from
 from .transparency import parted
@@ -96,7 +97,7 @@ class SceneBuilder:
         self._disparity = draft.disparity
         return draft.colour / 255, segment.path.fitted(min(median, MOST_TRAVEL / travel))
 
-    def add(self, clip: NativeClip) -> None:
+    def add(self, inpaint: Inpaint, sketch: Sketch | None) -> None:
         """The next key view, from the clip that was generated for its segment."""
         number = len(self._key_views)
         segment, key = self._segments[number], self._keys[number]
@@ -115,7 +116,9 @@ class SceneBuilder:
             needs += [overhang(each, each[:1], border, picture).max(0) for each in self._usual]
             layout = layout_around(shape_of(self._picture), np.max(needs, 0))
             unfilled = Unfilled.of_photo(self._picture, self._disparity, self._subject, layout)
-        layers = painted_layers(unfilled, clip.sketch, self._check_cancelled)
+        layers = painted_layers(
+            unfilled, Painter(inpaint, unfilled.layout.box, sketch), self._check_cancelled
+        )
         pose, fov = torch.from_numpy(segment.pose).float(), float(segment.path.fov[0])
         self._key_views.append(KeyView(pose, fov, unfilled.layout.margins, layers, border))
 

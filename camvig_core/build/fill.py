@@ -1,93 +1,80 @@
-"""Paint into a hole: the clip sets colour and layout, the picture's lines run on, and its patches
-give the texture."""
+"""Painting one hole of a picture: the inpainter's answer, enlarged and given the photo's grain."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import cv2
 import torch
 from torch import Tensor
 
+from ..camera.pinhole import Box
+from ..clip import SKETCH_REACH, Sketch
 from ..image.raster import (
-    blur,
-    dilate,
-    erode,
+    centres_in,
+    laid_over,
     mean_about,
+    nearest,
     pool,
-    push_pull,
-    push_pull_rows,
     quantise,
-    resize,
+    ramp,
+    sample,
     shape_of,
+    shrunk,
 )
-from .lines import Lines
-from .matching import match
-from .quilt import Hole
-from .settling import settled
-from .sketch import Wish
+from .grain import with_grain
 
-COARSE = ((1, 3, 12),) * 3
-FINE = ((1, 2), (1,))
-"""The distances at which patches try other sources, for each round of settling: on the cells, and
-on cells of half the size."""
-TEXTURE = 2.5
-"""Detail finer than this many of those half cells is the patches' own, at full size."""
-RULED = 0.5
-"""The share of a sure line that is drawn even where no patch shows it."""
-PULL = 0.05
-"""How far the patches' broad colour is drawn to the smooth continuation, at the least."""
+Inpaint = Callable[[Tensor, Tensor], Tensor]
+"""Paints an (H, W, 3) picture in 0..1 where an (H, W) mask is above 0."""
+
+PAINTED_SIDE = 576
+"""The inpainter sees at most the area of this square. It was trained on holes of about that
+scale, and its cost grows with the square of the area."""
+CONTEXT = 48
+"""How many pixels of its surroundings the inpainter sees on each side of a hole."""
+CLIP_BLUR = 0.012
+"""A clip sets the colours that are broader than this share of the picture's side."""
+_COLOUR_SIDE = 160
 
 
-def filled(picture: Tensor, hole: Hole, wish: Wish) -> Tensor:
-    """The (H, W, 3) uint8 picture as it would continue over the wanted cells and a little beyond.
+@dataclass(frozen=True)
+class Painter:
+    """Paints the holes of one key view."""
 
-    The hole's maps and the wish have cells that are a whole number of pixels wide.
-    """
-    size, cells, known = shape_of(picture), shape_of(hole.known), hole.known
-    if not (known.any() and hole.wanted.any()):
-        return picture
-    # A cell further, to where the seam is measured.
-    hole, scale = replace(hole, wanted=dilate(hole.wanted, 1)), min(2, size[0] // cells[0])
-    finer = hole.finer(scale)
-    fine = shape_of(finer.known)
-    details = pool(picture, fine) / 255
-    features = torch.dstack([pool(details, cells), _grain(picture, known)])
-    guess = push_pull_rows(features, known)
-    broad, say = wish.over(guess[..., :3], known)
+    inpaint: Inpaint
+    box: Box
+    """The key view's extent, in fractions of its picture."""
+    sketch: Sketch | None = None
+    """What a clip reveals, if the fills are to follow it."""
 
-    lines = Lines.of(details, finer.known)
-    ruled = details.flatten(0, 1)[lines.sources(finer.known)]
-    sure = lines.sure[..., None] * resize(1 - wish.boldness(say), fine)
-    lined = pool(sure, cells)
-    lack = (pool(ruled, cells) - broad) * (lined > 0)
-    guess[..., :3] = broad = broad + push_pull(lack, (lined[..., 0] + known).clamp(0.01, 1))
-    say = say * (1 - lined)
-    if (first := match(features, guess, hole, lined[..., 0] > 0.5)) is None:
-        return resize(quantise(broad), size)
+    def filled(self, picture: Tensor, hole: Tensor, needed: Tensor | None = None) -> Tensor:
+        """Return the (H, W, 3) uint8 picture with an (H, W) uint8 `hole` painted.
 
-    agreed, grain = first.estimate.split(3, 2)
-    guide = torch.dstack([agreed.lerp(broad, say + lined), grain])
-    quilt = settled(features, hole, replace(first, estimate=guide), lined, COARSE).finer(scale)
-    guide = quilt.estimate[..., :3].lerp(ruled, sure)
-    quilt = settled(details, finer, replace(quilt, estimate=guide), sure, FINE, scale)
+        Only the `needed` part of the hole and its surroundings are painted, if that is given.
+        """
+        size = shape_of(picture)
+        small = shrunk(size, PAINTED_SIDE)
+        mask = pool(hole, small) > 0
+        wanted = mask if needed is None else pool(needed, small) > 0
+        if mask.all() or not wanted.any():
+            return picture
+        x, y, width, height = cv2.boundingRect(wanted.byte().numpy())
+        rows = slice(max(0, y - CONTEXT), y + height + CONTEXT)
+        columns = slice(max(0, x - CONTEXT), x + width + CONTEXT)
+        colours = pool(picture, small) / 255
+        colours[rows, columns] = self.inpaint(colours[rows, columns], mask[rows, columns])
+        if self.sketch:
+            colours += self._towards_clip(colours, mask, self.sketch)
+        enlarged = cv2.resize(quantise(colours).numpy(), size[::-1], interpolation=cv2.INTER_CUBIC)
+        painted = laid_over(picture, torch.from_numpy(enlarged), hole)
+        return with_grain(painted, hole, hole if needed is None else needed, size[0] / small[0])
 
-    sewn, reached = quilt.sewn(picture, finer.wanted), hole.wanted
-    colours = pool(sewn, fine) / 255
-    aim = quilt.estimate.lerp(ruled, RULED * sure)
-    shift = mean_about(aim - colours, finer.wanted.float()[..., None], TEXTURE)
-    error = push_pull(broad - pool(colours + shift, cells), reached)
-    drift = blur(say.clamp(min=PULL) * error, wish.finest)
-    # What the patches get wrong where they overlap real cells fades out from the seam.
-    overlap = known & reached
-    seam = push_pull((error - drift) * overlap[..., None], torch.where(overlap, 1.0, 0.01))
-    shift = resize((255 * (shift + resize(drift + seam, fine))).round().short(), size)
-    return torch.from_numpy(cv2.add(sewn.numpy(), shift.numpy(), dtype=cv2.CV_8U))
-
-
-def _grain(picture: Tensor, known: Tensor) -> Tensor:
-    """(h, w) strength of the texture that cells average away. Without it, the smoothest patch
-    would always match best."""
-    grey, side = cv2.extractChannel(picture.numpy(), 1), 2 * (len(picture) // len(known)) + 1
-    fine = torch.from_numpy(cv2.absdiff(grey, cv2.blur(grey, (side, side))))
-    grain = 2.5 / 255 * pool(fine, shape_of(known))
-    # Clear of the hole's own edge, which is no texture.
-    return blur(push_pull(grain, erode(known, 1)), 1.0)
+    def _towards_clip(self, colours: Tensor, mask: Tensor, sketch: Sketch) -> Tensor:
+        """Return the smooth change that gives a fill the clip's broad colours."""
+        shape, box = shape_of(colours), torch.tensor(self.box)
+        points = centres_in((box + SKETCH_REACH) / (1 + 2 * SKETCH_REACH), shape)
+        seen = sample(sketch.weight, points) * ((points - 0.5).abs().amax(0) < 0.5) * mask
+        sigma = CLIP_BLUR * shape[0] / float(box[3] - box[1])
+        change = (sample(sketch.colour, points) - colours) * seen[..., None]
+        # Beside the known pixels the inpainter knows better, and the seam must not show.
+        trust = ramp(nearest(~mask)[0], 0, 2 * sigma)
+        return mean_about(change, mask.float()[..., None], sigma) * trust[..., None]

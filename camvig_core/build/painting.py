@@ -2,22 +2,16 @@
 
 import math
 
-import cv2
-import torch
 from torch import Tensor
 
-from ..clip import Sketch
 from ..image.raster import dilate, laid_over, pool, quantise, ramp, resize, shape_of
 from ..progress import CancelCheck
 from ..render.layers import Layer, cover_of
-from ..render.workers import in_order, worker_count
 from .depth_edges import DepthEdges
-from .fill import filled
-from .hidden import hidden_layers
-from .holes import Holes, touched
+from .fill import Painter
+from .hidden import hidden_layers, within_things
 from .mattes import Mattes
-from .sketch import Wish
-from .unfilled import Unfilled, cell_of
+from .unfilled import Unfilled
 
 KEPT_APART = (0.04, 0.08)
 """In sides of the picture: this close to a depth edge in the margin, its far side is painted from
@@ -28,17 +22,14 @@ difference is the background's own texture, which would otherwise travel with th
 
 
 def painted_layers(
-    view: Unfilled, sketch: Sketch | None, check_cancelled: CancelCheck
+    view: Unfilled, painter: Painter, check_cancelled: CancelCheck
 ) -> tuple[Layer, ...]:
-    """`sketch` is that of the clip that was generated from the view's picture."""
     size, disparity = view.layout.shape, view.disparity
-    cell = cell_of(view.layout.picture)
-    cells = size[0] // cell, size[1] // cell
     side = math.sqrt(math.prod(view.layout.picture)) * len(disparity) / size[0]
     edges, known = DepthEdges.of(disparity), pool(view.unknown, shape_of(disparity)) == 0
     check_cancelled()
     mattes = Mattes.of(view.colour, known, disparity, edges)
-    *middles, background = hidden = hidden_layers(disparity, edges, side)
+    *_, background = hidden = hidden_layers(disparity, edges, side)
 
     alphas = [resize(each.present.byte() * 255, size) for each in hidden]
     holes = [
@@ -47,21 +38,24 @@ def painted_layers(
     ]
     far_side = (edges.distance < 0) & ~dilate(background.covered, 1)
     apart = quantise(far_side * (1 - ramp(-edges.distance / side, *KEPT_APART)))
-    masks = (touched(each, cells) for each in (view.subject, view.unknown, mattes.tainted))
-    lacking = Holes(pool(disparity, cells), *masks)
 
-    beyond, behind = (Wish.of(sketch, view.layout.box, cells, x) for x in (False, True))
-    jobs = [(lacking.beyond(), beyond)]
-    jobs += [(lacking.middle(*each), behind) for each in zip(middles, holes, strict=False)]
-    jobs += [(lacking.background(holes[-1], apart, edges, side), behind)]
+    def large(mask: Tensor) -> Tensor:
+        return resize(mask.byte() * 255, size)
+
+    def solid(mask: Tensor) -> Tensor:
+        return (dilate(mask, round(2 * size[0] / len(disparity))) > 0).byte() * 255
+
     check_cancelled()
-    fills = []
-    for fill in in_order(lambda job: filled(view.colour, *job), jobs, worker_count()):
-        check_cancelled()
-        fills.append(fill)
-
-    margin = laid_over(fills.pop(0), fills[-1], resize(apart, size))
-    front = laid_over(view.colour, margin, _from_seam(view.unknown, cell))
+    margin = painter.filled(view.colour, view.unknown)
+    things = within_things(edges, side, 0.1 * side)
+    hole = solid(holes[-1] | large(things)) | view.unknown
+    check_cancelled()
+    behind = painter.filled(margin, hole, holes[-1] | resize(apart, size) & view.unknown)
+    front = laid_over(margin, behind, resize(apart, size).minimum(view.unknown))
+    check_cancelled()
+    fills = [
+        painter.filled(front, solid(each | large(~background.covered)), each) for each in holes[:-1]
+    ] + [behind]
     layers = [Layer(front, mattes.alpha, view.invented, mattes.disparity)]
     for each, alpha, hole, colour in zip(hidden, alphas, holes, fills, strict=True):
         colour = laid_over(front, colour, hole)
@@ -70,9 +64,3 @@ def painted_layers(
         colour[rim] = colour[rim].clamp(real - HALO_DARKER, real * HALO_BRIGHTER).byte()
         layers.append(Layer(colour, alpha, hole, each.disparity))
     return tuple(layers)
-
-
-def _from_seam(unknown: Tensor, cell: int) -> Tensor:
-    """The fill takes over within a cell of what is known."""
-    distance = cv2.distanceTransform(unknown.numpy(), cv2.DIST_L1, 3, dstType=cv2.CV_8U)
-    return torch.from_numpy(cv2.convertScaleAbs(distance, alpha=255 / (cell + 0.5)))

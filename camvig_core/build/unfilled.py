@@ -12,8 +12,6 @@ from ..camera.pinhole import Cameras
 from ..image.raster import (
     Shape,
     centres_in,
-    dilate,
-    erode,
     nearest,
     pool,
     push_pull_rows,
@@ -24,13 +22,11 @@ from ..image.raster import (
     scaled,
     shape_of,
     shrunk,
-    step_height,
 )
 from ..progress import CancelCheck
-from ..render.layers import LEAST_JUMP, MOST_DISPARITY, Layout
+from ..render.layers import MOST_DISPARITY, Layout
 from ..render.renderer import Renderer
 from .depth_edges import sharpen
-from .lines import Lines
 
 DISPARITY_SIDE = 512
 CELLS = 128
@@ -77,12 +73,9 @@ class Unfilled:
         shape = scaled(layout.shape, math.sqrt(disparity.numel() / math.prod(layout.picture)))
         points = centres_in(torch.tensor(layout.box), shape)
         inside = (points - 0.5).abs().amax(0) < 0.5
-        small = scaled(layout.shape, min(1, 2 / cell_of(layout.picture)))
-        lines = Lines.of(pool(torch.from_numpy(colour), small) / 255, pool(unknown, small) == 0)
         straight = sample(disparity, points, "nearest")
         marked = sample(torch.zeros(1, 1) if subject is None else subject, points) > 0.5
-        sources = _along_outlines(lines, inside, straight, marked)
-        wide, marked = _continued(straight.take(sources), inside, layout), marked.take(sources)
+        wide = _continued(straight, inside, layout)
         return cls(layout, torch.from_numpy(colour), unknown, unknown, wide, marked)
 
     @classmethod
@@ -107,20 +100,6 @@ class Unfilled:
         invented = pixels[..., 3].maximum(unknown)
         colour = pixels[..., :3].contiguous()
         return cls(layout, colour, unknown, invented, disparity, torch.zeros_like(known))
-
-
-def _along_outlines(lines: Lines, known: Tensor, disparity: Tensor, subject: Tensor) -> Tensor:
-    """For each pixel, the flat place of the known one that it continues. That is the closest,
-    unless a line carries an outline past it: to follow others would tear a slope."""
-    closest = nearest(known)[1]
-    lined = known | (resize(lines.sure, shape_of(known)) > 0.5)
-    sources = lines.sources(known).take(nearest(lined)[1])
-    steps = step_height(disparity, 1) > LEAST_JUMP * disparity.clamp(min=1)
-    rim = known & ~erode(known, 1) & ~steps & (dilate(subject, 1) == erode(subject, 1))
-    labels = torch.from_numpy(cv2.connectedComponents(rim.numpy().view(np.uint8))[1])
-    labels = labels.take(nearest(rim)[1])
-    across = labels.take(sources) != labels.take(closest)
-    return sources.where(across | steps.take(closest), closest)
 
 
 def _continued(straight: Tensor, known: Tensor, layout: Layout) -> Tensor:

@@ -12,7 +12,10 @@ from camvig_core.camera.segments import segments_of
 from camvig_core.clip import NativeClip, Sketch
 from camvig_core.depth_estimate import DepthEstimate
 from camvig_core.image.raster import blur, centres
+from camvig_core.models import inpainter
 from camvig_core.progress import ignore
+
+INPAINTER = inpainter.load()
 
 
 @dataclass
@@ -39,10 +42,10 @@ class Studio:
         builder = SceneBuilder(photo, estimate, path, segments, finish, device, ignore)
         blank = torch.zeros(17, 128, 128, 3)
         clip = NativeClip(blank, blank[..., :2], blank[:, :16, :16], self.sketch)
-        builder.add(clip)
+        builder.add(INPAINTER.inpaint, self.sketch)
         for segment in segments[1:]:
             self.prompts.append(builder.prompt(segment))
-            builder.add(clip)
+            builder.add(INPAINTER.inpaint, self.sketch)
         return builder.scene(torch.zeros(5, 16, 16, dtype=torch.long), clip.frames, self.motion)
 
     def film(self, photo, path, depth=None, **settings):

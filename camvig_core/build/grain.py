@@ -1,0 +1,59 @@
+"""Giving a fill the fine texture of the photo beside it.
+
+The inpainter's fills are soft, and softer still when they are enlarged. Each tile of a fill
+borrows the finest detail of a nearby tile of the photo that has about its colours.
+"""
+
+import cv2
+import torch
+from einops import rearrange
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..image.raster import blur, centres, pool, shape_of
+
+TILE, FINEST = 10, 1.0
+"""In the inpainter's pixels: the side of a tile, and the blur below which detail is borrowed."""
+DISTANCE_WEIGHT = 150.0
+"""A tile that is a whole picture away counts as much as one whose colours are this many levels
+off. Focus and noise change across a photo, so a near tile is the better source."""
+OUTLIER = 3.5
+"""Detail beyond this many times its tile's median is an edge or a letter, and is not copied."""
+ALIKE = 40.0
+"""A pixel takes little detail from one whose brightness is this many levels off."""
+
+
+def with_grain(picture: Tensor, hole: Tensor, needed: Tensor, enlargement: float) -> Tensor:
+    """Return the (H, W, 3) uint8 picture with detail added to the `needed` part of its `hole`.
+
+    Both masks are (H, W) uint8. The fill was painted `enlargement` times smaller.
+    """
+    (height, width), side = shape_of(picture), round(TILE * enlargement)
+    grid = -(-height // side), -(-width // side)
+
+    def tiles(plane: Tensor) -> Tensor:
+        padding = 0, grid[1] * side - width, 0, grid[0] * side - height
+        padded = F.pad(plane[None], padding, "replicate")[0]
+        return rearrange(padded, "(r h) (c w) -> (r c) (h w)", h=side, w=side)
+
+    holes = tiles(hole)
+    (targets,), (sources,) = tiles(needed).amax(1).nonzero().T, (holes.amax(1) == 0).nonzero().T
+    if not len(sources):
+        return picture
+    places = centres(grid).flatten(1).T * DISTANCE_WEIGHT
+    traits = torch.cat([pool(picture, grid).flatten(0, 1).float(), places], 1)
+    sources = sources[torch.cdist(traits[targets], traits[sources]).argmin(1)]
+
+    grey = torch.from_numpy(cv2.cvtColor(picture.numpy(), cv2.COLOR_RGB2GRAY)).float()
+    fine, broad = tiles(grey), tiles(blur(grey, FINEST * enlargement))
+    theirs, own = (fine[each] - broad[each] for each in (sources, targets))
+    wanted, present = (each.abs().median(1, keepdim=True).values for each in (theirs, own))
+    # Unrelated detail adds in power, so only what the fill lacks is borrowed.
+    gain = (1 - (present / (wanted + 1e-3)).square()).clamp(min=0).sqrt()
+    alike = ((broad[sources] - broad[targets]) / ALIKE).square_().neg_().exp_()
+    added = torch.zeros_like(holes, dtype=torch.int16)
+    detail = theirs.clamp(-OUTLIER * wanted, OUTLIER * wanted) * gain * alike
+    added[targets] = (detail * holes[targets] / 255).round().short()
+    added = rearrange(added, "(r c) (h w) -> (r h) (c w)", r=grid[0], h=side)[:height, :width]
+    colours = cv2.merge([added.contiguous().numpy()] * 3)
+    return torch.from_numpy(cv2.add(picture.numpy(), colours, dtype=cv2.CV_8U))
