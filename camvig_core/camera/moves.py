@@ -9,10 +9,13 @@ from scipy.spatial.transform import Rotation
 
 from ..errors import CamViGError
 from .limits import MAX_DEGREES, MAX_TRAVEL, MAX_ZOOM, check_choice, check_range
-from .poses import assemble
+from .poses import assemble, focal_of
 
 Point = tuple[float, float, float]
 AHEAD: Point = (0.0, 0.0, 1.0)
+DEFAULT_FOV = 55.0
+MOST_WIDE_TRAVEL = 1.5
+"""A wide lens lengthens a default slide by at most this factor."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,23 @@ class Move:
     axis: Point
     """The direction of travel, or the axis of a right-handed rotation. A zoom uses its z."""
     default_amount: float
+    """For a lens of `DEFAULT_FOV`."""
+
+    def scale_for(self, fov: float) -> float:
+        """Return the factor that suits a default amount to a lens with this field of view.
+
+        A sideways move shifts the picture in proportion to the focal length, so a long lens needs
+        less of it. Moves along or about the line of sight look the same through any lens.
+        """
+        if self.axis[2]:
+            return 1.0
+        # A wide lens gets no larger turn, since its corners already sweep faster than its middle.
+        most = MOST_WIDE_TRAVEL if self.kind == "travel" else 1.0
+        return min(float(focal_of(DEFAULT_FOV) / focal_of(fov)), most)
+
+    def amount_for(self, fov: float) -> float:
+        """Return the default amount for a lens with this field of view."""
+        return self.default_amount * self.scale_for(fov)
 
 
 MOVES = {
@@ -55,12 +75,12 @@ EASINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def trace(
-    name: str, amount: float | None, progress: np.ndarray, pivot: Point
+    name: str, amount: float | None, progress: np.ndarray, pivot: Point, fov: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """(frames, 4, 4) poses and (frames,) focal ratios of a move, as `progress` runs from 0 to 1."""
     check_choice("move", name, MOVES)
     move = MOVES[name]
-    amount = move.default_amount if amount is None else amount
+    amount = move.amount_for(fov) if amount is None else amount
     what, same_lens = f"The amount of {name}", np.ones_like(progress)
     if move.kind == "travel":
         check_range(
@@ -81,6 +101,13 @@ def trace(
     # Distance grows with focal length, so the pivot's whole plane keeps its place and size.
     ratio = amount**progress
     return assemble(np.eye(3), np.outer((1 - ratio) * checked_pivot(pivot)[2], move.axis)), ratio
+
+
+def with_unit(amount: float, kind: str) -> str:
+    """Return an amount of this kind of move as a message gives it, such as "9.4 degrees"."""
+    if kind in ("zoom", "dolly_zoom"):
+        return f"a ratio of {amount:.2f}"
+    return f"{float(f'{amount:.2g}'):g} {'median depths' if kind == 'travel' else 'degrees'}"
 
 
 def turned_about(centre: np.ndarray, degrees: np.ndarray) -> np.ndarray:

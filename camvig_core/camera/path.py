@@ -26,10 +26,9 @@ from .limits import (
     check_range,
     check_size,
 )
-from .moves import AHEAD, EASINGS, Point, trace
+from .moves import AHEAD, DEFAULT_FOV, EASINGS, Point, trace
 from .reframing import Reframing, turns_for
 
-DEFAULT_FOV = 55.0
 DEFAULT_FRAMES = 49
 FITTED_TRAVEL = 0.15
 
@@ -133,14 +132,14 @@ class CameraPath:
         easing: str = "linear",
         pivot: Point = AHEAD,
     ) -> CameraPath:
-        """One of `moves.MOVES`; without an amount, the one that suits it.
+        """One of `moves.MOVES`; without an amount, the default one for that lens.
 
         Orbits and the dolly zoom hold `pivot` still in the picture.
         """
         check_frames(frames)
         check_fov(fov)
         check_choice("easing", easing, EASINGS)
-        poses, zoom = trace(name, amount, EASINGS[easing](np.linspace(0, 1, frames)), pivot)
+        poses, zoom = trace(name, amount, EASINGS[easing](np.linspace(0, 1, frames)), pivot, fov)
         return cls.from_arrays(poses, geometry.fov_of(geometry.focal_of(fov) * zoom))
 
     @classmethod

@@ -24,6 +24,7 @@ from ..render.shot import Shot
 from ..render.video import Video
 from .export import write_export
 from .finish import Finish
+from .invented import warn_if_too_large
 from .plates import Plate, plates_of, with_plates
 from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
 from .storage import read_scene, write_scene
@@ -133,6 +134,7 @@ class Scene:
         refuse_collision(disparity, key, along, REBUILD)
         cameras = framed(path, self.photo, disparity, settings, lambda: report(0, 1))
         homes = homes_of(cameras, views, width / height, lambda: report(0, 1))
+        warn_if_too_large(cameras, path.photo_frame, path.photo_fov, self.survey)
         renderer = Renderer(self.photo, views, self.device)
         staging = Staging.of(
             settings, subject_in(self.survey).point, renderer, cameras, homes, lambda: report(0, 1)

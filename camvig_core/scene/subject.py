@@ -1,63 +1,133 @@
-"""The point of a photo to aim at."""
+"""Finds a photo's subject: the point to aim at, and the boxes that a shot should keep in view."""
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from ..camera.pinhole import Box
 from ..image.raster import blur, centres, resize, shape_of, shrunk
 from .survey import Survey
 
-SIDE = 96
-SMALLEST = 0.004
+SIDE = 128
+SMALLEST = 0.002
 """A subject covers at least this share of the photo."""
-LEAST_LEAD = 0.12
-"""Of a thing's disparity over what is beside it, as a share of its own."""
+MASK_FAINT, MASK_SURE = 0.35, 0.7
+"""Hysteresis thresholds on the subject mask, which is often patchy on a subject and faintly
+speckled on a building. A region above the first counts only if part of it is above the second."""
+LEAST_COMPANION = 0.25
+"""Another marked region is kept in view too if it is this large beside the subject."""
+LEAST_PROMINENCE = 0.06
+"""An unmarked subject is nearer than what lies on both its sides by this share of its disparity."""
 CENTRALITY = 0.22
 """Photographers keep a subject within about this share of the picture from its middle."""
 
 
 class Subject(NamedTuple):
+    """All its coordinates are in fractions of the photo."""
+
     point: tuple[float, float]
-    """x and y in fractions of the photo."""
-    top: float | None = None
-    """The y at which it ends, unless the photo cuts it off there."""
+    boxes: tuple[Box, ...] = ()
+    """What a shot should keep in view, best first. Later ones are smaller, for narrower shapes."""
+    head: Box | None = None
+    """The upper part of a marked subject."""
+
+    def aimed_at(self, point: tuple[float, float]) -> "Subject":
+        """Return the subject for the user's own aim. If that is on the head, the head is kept."""
+        x, y = point
+        if self.head and self.head[0] <= x <= self.head[2] and self.head[1] <= y <= self.head[3]:
+            return Subject(point, (self.head, (x, self.head[1], x, self.head[1])), self.head)
+        return Subject(point)
 
 
 def subject_in(survey: Survey) -> Subject:
-    """Its point is the middle if nothing stands out."""
+    """Return what the subject mask marks, or else what stands out in depth, or else the middle."""
     shape = shrunk(shape_of(survey.disparity), SIDE)
-    x, y = centres(shape).numpy()
-    central = np.exp(-((x - 0.5) ** 2 + (y - 0.5) ** 2) / (2 * CENTRALITY**2))
-    marked = np.zeros(shape, bool)
+    centrality = np.exp(-((centres(shape).numpy() - 0.5) ** 2).sum(0) / (2 * CENTRALITY**2))
     if survey.subject is not None:
-        marked = resize(survey.subject.float(), shape).numpy() > 0.5
-    if marked.any():
-        thing = _heaviest(marked, central**0.25)
-    else:
-        lead = _lead(blur(resize(survey.disparity, shape), 0.7).numpy())
-        weight = lead * central
-        thing = _heaviest(weight > max(weight.max() / 3, LEAST_LEAD / 2), weight)
-        if thing.mean() < SMALLEST:
-            return Subject((0.5, 0.5))
-        # Being central picks the thing, but must not cut its head off.
-        above = np.logical_or.accumulate(thing[::-1])[::-1]
-        thing = _heaviest(thing | (above & (lead > np.median(lead[thing]) / 2)), thing)
+        mask = resize(survey.subject.float(), shape).numpy()
+        # The mask has chosen already, so size counts for more here than position.
+        if regions := _marked_regions(mask, centrality**0.25):
+            return _marked_subject(regions)
 
-    # What matters of a tall thing, such as a face, is at its top: take a square's worth from there.
-    rows = np.flatnonzero(thing.any(1))
-    upper = thing & (np.arange(shape[0])[:, None] <= rows[0] + thing.sum() / len(rows))
-    off = np.hypot((x - x[upper].mean()) * shape[1], (y - y[upper].mean()) * shape[0])
-    # A ring's or a crescent's own middle is not on it.
-    inward = cv2.distanceTransform(np.pad(upper, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    best = np.where(inward >= inward.max() / 2, off, np.inf).argmin()
-    return Subject((float(x.flat[best]), float(y.flat[best])), float(rows[0] / shape[0]) or None)
+    prominence = _prominence(blur(resize(survey.disparity, shape), 1.0).numpy())
+    weight = prominence * centrality
+    region = _heaviest(weight > max(weight.max() / 3, LEAST_PROMINENCE), weight)
+    if region.mean() < SMALLEST:
+        return Subject((0.5, 0.5))
+    # Centrality only chooses the region. It is grown up and down to its full height.
+    prominent = region.any(0) & (prominence > np.median(prominence[region]) / 2)
+    region = _heaviest(region | prominent, region)
+    # People, animals and products are marked, so this is a building, a tree or a rock.
+    x, y = _middle(region)
+    _, top, _, bottom = _uncut(_bounds(region), (x, y))
+    return Subject((x, y), ((x, top, x, bottom),))
 
 
-def _lead(disparity: np.ndarray) -> np.ndarray:
-    """How much nearer each pixel is than the farthest to its left and the farthest to its right.
+def _marked_regions(mask: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """Return the mask's main connected regions as boolean maps, the heaviest first."""
+    _, labels = cv2.connectedComponents((mask > MASK_FAINT).astype(np.uint8))
+    sure = mask > MASK_SURE
+    if not sure.any():
+        return []
+    totals = np.bincount(labels[sure], weights[sure])
+    large = np.bincount(labels[sure]) >= SMALLEST * mask.size
+    chosen = large & (totals >= LEAST_COMPANION * totals.max())
+    return [labels == label for label in np.argsort(-totals) if chosen[label]]
 
-    The ground and the walls come nearer too, but have nothing farther on both sides.
+
+def _marked_subject(regions: list[np.ndarray]) -> Subject:
+    """Describe the first of these regions, with the others as its companions."""
+    (x, y), head, body = _parts(regions[0])
+    bodies = np.array([body, *(_parts(region)[2] for region in regions[1:])])
+    group = (*bodies[:, :2].min(0).tolist(), *bodies[:, 2:].max(0).tolist())
+    crown = x, head[1], x, head[1]
+    return Subject((x, y), (group, body, head, crown), head)
+
+
+def _parts(region: np.ndarray) -> tuple[tuple[float, float], Box, Box]:
+    """Return a marked region's aim, the box of its head, and the box of all that is to be kept."""
+    # A tall subject's face is at its top, so the head is a square's worth of rows from there.
+    rows, numbers = np.flatnonzero(region.any(1)), np.arange(len(region))[:, None]
+    upper = region & (numbers <= rows[0] + region.sum() / len(rows))
+    point = _middle(upper)
+    # Its width is taken above the aim, which leaves the shoulders out.
+    left, top, right, _ = _bounds(upper & (numbers <= point[1] * len(region)))
+    head = _uncut((left, top, right, _bounds(upper)[3]), point)
+    # A portrait's body runs out of the bottom of the photo, so it cannot be whole anyway.
+    return point, head, head if region[-1].any() else _uncut(_bounds(region), point)
+
+
+def _middle(region: np.ndarray) -> tuple[float, float]:
+    """Return the point well inside a region that is nearest to its centroid.
+
+    The centroid itself may miss the region, as a ring's does.
+    """
+    inset = cv2.distanceTransform(np.pad(region, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    candidates = np.argwhere(inset >= inset.max() / 2)
+    distances = np.linalg.norm(candidates - np.argwhere(region).mean(0), axis=1)
+    y, x = (candidates[distances.argmin()] + 0.5) / region.shape
+    return float(x), float(y)
+
+
+def _bounds(region: np.ndarray) -> Box:
+    left, top, across, down = cv2.boundingRect(region.astype(np.uint8))
+    height, width = region.shape
+    return left / width, top / height, (left + across) / width, (top + down) / height
+
+
+def _uncut(box: Box, point: tuple[float, float]) -> Box:
+    """Move each side that the photo's border cuts to `point`, since it cannot be kept in view."""
+    left, top, right, bottom = (
+        side if 0 < side < 1 else inner for side, inner in zip(box, 2 * point, strict=True)
+    )
+    return left, top, right, bottom
+
+
+def _prominence(disparity: np.ndarray) -> np.ndarray:
+    """Return how much nearer each pixel is than the farthest on its left and on its right.
+
+    The ground and the walls come nearer too, but they have nothing farther on both sides.
     """
     left = np.minimum.accumulate(disparity, 1)
     right = np.minimum.accumulate(disparity[:, ::-1], 1)[:, ::-1]
@@ -65,6 +135,6 @@ def _lead(disparity: np.ndarray) -> np.ndarray:
 
 
 def _heaviest(marked: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The connected part of a mask that weighs most."""
+    """Return the connected region of a boolean map that has the greatest total weight."""
     _, labels = cv2.connectedComponents(marked.astype(np.uint8))
     return marked & (labels == np.bincount(labels.ravel(), (weights * marked).ravel()).argmax())

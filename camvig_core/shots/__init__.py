@@ -1,1 +1,1 @@
-"""Moves fitted to one photo: aimed, sized and cropped. Each comes out as a CameraPath."""
+"""Fits a move to one photo: its aim, its amount and its crop. The result is a CameraPath."""

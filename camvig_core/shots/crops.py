@@ -1,84 +1,97 @@
-"""Where a path's frames are cut from the photo: round the aim, and on real pixels."""
+"""Cuts a path's frames from the photo: round the subject, and on real pixels.
+
+Positions here are in shares of a frame, measured from its middle.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from ..camera.moves import Point
 from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras
-from ..camera.pivot import seen_along
 from ..camera.projection import focal_lengths
 from ..progress import ignore
 from ..render.crop import MAX_CROP, border_points, crop_zoom
 from ..scene.survey import Survey
-from .headroom import HEADROOM
+from .target import Target
 
 IN_VIEW = 0.4
-"""The aim stays within this share of a frame from its middle, at the price of invented pixels."""
-LOWEST_AIM = 1 / 6
-"""Of a frame, below its middle. Headroom pushes the aim no lower than this, the lower third."""
+"""Without a zoom, the aim stays this near to the frame's middle, even if that invents pixels."""
 _FRAMES = 129
-_ZOOMS = np.geomspace(1, MAX_CROP, 600)
 
 
-def cropped_to(
-    path: CameraPath, aim: Point | None, top: Point | None, survey: Survey, inside: bool
-) -> CameraPath:
-    """A reframed path with every frame shifted by one share of itself, so that the move is kept.
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """One window that is cut from every frame alike, so that the move itself is unchanged."""
 
-    It centres on `aim`, but leaves room above the subject's `top`. If `inside`, it is also zoomed
-    just enough that no frame looks past the photo's border.
-    """
-    key = Cameras.of_photo(path.photo_fov, survey.aspect)
-    some = path.resampled(min(len(path), _FRAMES))
-    # From here on, places are measured from each frame's middle, in shares of the frame.
-    track = np.zeros((1, 2)) if aim is None else _track(some, aim, survey)
-    low, high = _real_pixels(Cameras.along(some, survey.aspect), key, survey)
-    fits = (high - low >= 1 / _ZOOMS[:, None] - 1e-5).all(1)
-    side = 1 / _ZOOMS[fits.argmax() if fits.any() else -1] if inside else 1
-    wanted = (track.min(0) + track.max(0)) / 2
-    if top is not None:
-        clear = _track(some, top, survey)[:, 1].min() + (0.5 - HEADROOM) * side
-        wanted[1] = min(wanted[1], max(clear, track[:, 1].max() - LOWEST_AIM * side))
-    offset = _within(wanted, low, high, side / 2)
-    if not inside:
-        if aim is not None:
-            offset = _within(offset, track.max(0), track.min(0), -IN_VIEW)
-        photo = Cameras.along(path, survey.aspect)[path.photo_frame :][:1]
-        offset = _within(offset, *_real_pixels(photo, key, survey), 0.5)
+    offset: np.ndarray
+    """(2,) the window's middle."""
+    side: float
+    """Its width and height, which is 1 with no zoom."""
+    kept: np.ndarray | None
+    """(2, 2) corners of all that the target's box covers along the path."""
 
-    focal = focal_lengths(path.fov, path.aspect or survey.aspect).numpy()
-    path = path.with_frames(*path.arrays(), path.shift + offset.round(6) / focal)
-    if not inside:
-        return path
-    return path.zoomed(crop_zoom(survey.disparity, key, Cameras.along(path, survey.aspect), ignore))
+    @classmethod
+    def of(cls, path: CameraPath, target: Target | None, survey: Survey, inside: bool) -> "Crop":
+        """Centre a window on the target, as far as its box and then the photo's border allow.
 
+        If `inside`, the window is small enough that no frame looks past the border.
+        """
+        some = path.resampled(min(len(path), _FRAMES))
+        real = _real_pixels(some, survey)
+        side = float(np.clip(np.diff(real, axis=0).min(), 1 / MAX_CROP, 1)) if inside else 1.0
+        if target is None:
+            return cls(_within(np.zeros(2), real, side), side, None)
+        track, kept = target.aim_track(some), target.extent(some)
+        aim = np.stack([track.min(0), track.max(0)])
+        offset = _around(aim.mean(0), kept, side)
+        offset[1] = min(offset[1], kept[0, 1] + side / 2)  # if only one end fits, it is the head
+        offset = _within(offset, real, side)
+        if not inside:
+            at_photo = _real_pixels(path.sampled(np.array([path.photo_frame])), survey)
+            offset = _within(_around(offset, aim, 2 * IN_VIEW), at_photo, 1)
+        return cls(offset, side, kept)
 
-def lost_share(path: CameraPath, survey: Survey) -> float:
-    """About how much of a frame's width or height it costs to keep inside the photo."""
-    frames = Cameras.along(path.resampled(_FRAMES), survey.aspect)
-    low, high = _real_pixels(frames, Cameras.of_photo(path.photo_fov, survey.aspect), survey)
-    return float(1 - (high - low).min())
+    @property
+    def keeps_target(self) -> bool:
+        return self.kept is None or abs(self.kept - self.offset).max() <= self.side / 2 + 1e-3
 
+    def widened(self) -> "Crop":
+        """Return the nearest window that holds the target's box, though it passes the border."""
+        assert self.kept is not None
+        side = max(self.side, float(np.diff(self.kept, axis=0).max()))
+        return Crop(_around(self.offset, self.kept, side), side, self.kept)
 
-def _track(path: CameraPath, point: Point, survey: Survey) -> np.ndarray:
-    seen = seen_along(path, torch.tensor([point]).float(), survey.aspect)
-    return np.nan_to_num(seen[:, 0].double().numpy() - 0.5)
-
-
-def _real_pixels(frames: Cameras, key: Cameras, survey: Survey) -> tuple[np.ndarray, np.ndarray]:
-    """The top left and bottom right of what the photo fills in every frame."""
-    seen = frames.rays_in(key).in_viewers(*border_points(survey.disparity)) - 0.5
-    top, bottom, left, right = seen.reshape(len(frames) * 2, 4, -1, 2).swapaxes(0, 1)
-    before, after = (left[..., 0], top[..., 1]), (right[..., 0], bottom[..., 1])
-    # A border that is behind the camera is in no frame.
-    return (
-        np.array([np.nanmax(side, initial=-1e3) for side in before]),
-        np.array([np.nanmin(side, initial=1e3) for side in after]),
-    )
+    def shifted(self, path: CameraPath, photo_aspect: float) -> CameraPath:
+        """Return the path with each lens shifted to the window's middle."""
+        focal = focal_lengths(path.fov, path.aspect or photo_aspect).numpy()
+        return path.with_frames(*path.arrays(), path.shift + self.offset.round(6) / focal)
 
 
-def _within(place: np.ndarray, low: np.ndarray, high: np.ndarray, room: float) -> np.ndarray:
-    """The nearest place that has `room` on both sides, or else halfway between them."""
-    middle = (low + high) / 2
-    return place.clip(np.minimum(low + room, middle), np.maximum(high - room, middle))
+def least_zoom(path: CameraPath, survey: Survey) -> float:
+    """Return the least zoom at which no frame looks past the photo's border."""
+    photo = Cameras.of_photo(path.photo_fov, survey.aspect)
+    return crop_zoom(survey.disparity, photo, Cameras.along(path, survey.aspect), ignore)
+
+
+def _real_pixels(path: CameraPath, survey: Survey) -> np.ndarray:
+    """Return the (2, 2) top left and bottom right of what the photo fills in every frame."""
+    photo = Cameras.of_photo(path.photo_fov, survey.aspect)
+    rays = Cameras.along(path, survey.aspect).rays_in(photo)
+    seen = rays.in_viewers(*border_points(survey.disparity)) - 0.5
+    top, bottom, left, right = seen.reshape(len(path) * 2, 4, -1, 2).swapaxes(0, 1)
+    # A border that is behind the camera is NaN, and limits no frame.
+    first = [np.nanmax(side, initial=-1e3) for side in (left[..., 0], top[..., 1])]
+    last = [np.nanmin(side, initial=1e3) for side in (right[..., 0], bottom[..., 1])]
+    return np.array([first, last])
+
+
+def _within(offset: np.ndarray, box: np.ndarray, side: float) -> np.ndarray:
+    """Move a window the least that puts it inside a box. If it cannot fit, centre it on the box."""
+    middle = box.mean(0)
+    return offset.clip(np.minimum(box[0] + side / 2, middle), np.maximum(box[1] - side / 2, middle))
+
+
+def _around(offset: np.ndarray, box: np.ndarray, side: float) -> np.ndarray:
+    """Move a window the least that puts a box inside it. If it cannot fit, centre it on the box."""
+    return _within(offset, box[::-1], -side)

@@ -1,4 +1,4 @@
-"""What a user asks of a shot, and the path that this comes to for one photo."""
+"""The Plan: what a user asks of a shot, and the path that this comes to for one photo."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,39 +7,72 @@ import numpy as np
 
 from ..camera.keyframes import from_keyframes
 from ..camera.limits import MAX_TRAVEL, check_choice, check_fov, check_frames, check_range
-from ..camera.moves import AHEAD, EASINGS, MOVES, Point
+from ..camera.moves import AHEAD, EASINGS, MOVES, Move, Point, with_unit
 from ..camera.path import DEFAULT_FOV, DEFAULT_FRAMES, CameraPath
-from ..camera.pinhole import Box
-from ..camera.pivot import depth_at, pivot_at
+from ..camera.pinhole import Box, Cameras
 from ..camera.style import styled
 from ..errors import CamViGError
+from ..scene.invented import MOST_FRAMES, SAFE_LOAD, Invented
 from ..scene.subject import Subject, subject_in
 from ..scene.survey import Survey
-from . import views
-from .amounts import LEAST_SHARE, suited_share
+from . import paths
+from .amounts import best_move
 from .checks import check_aim, check_boxes, check_shape, frames_in
-from .crops import cropped_to
-from .headroom import raised
+from .crops import Crop, least_zoom
 from .presets import PRESETS
+from .target import Target
 
 KEN_BURNS_TRAVEL = 0.2
 KEN_BURNS_SECONDS = 4.0
 FARTHEST_AIM = 1.2
-"""In median depths. A preset is sized by its aim's distance, but by no more than this."""
+"""In median depths. A preset's travel grows with its aim's distance, up to this distance."""
+SHORTEST_SLIDE = 0.5
+"""A narrow shape shortens a preset's slide, to no less than this share."""
+MOST_ZOOM = 1.25
+"""A chosen amount needs no more zoom than this to stay inside the photo."""
 _SOURCES = ("preset", "move", "ken_burns", "keyframes", "path")
 # Each setting, and the sources on which it has an effect.
-_SERVES = {
+_APPLIES_TO = {
     "amount": ("preset", "move", "ken_burns"),
-    "easing": ("move", "ken_burns"),
+    "easing": ("preset", "move", "ken_burns"),
     "aim": ("preset", "move", "keyframes", "path"),
     "centred": ("move", "keyframes", "path"),
 }
 
 
 @dataclass(frozen=True, eq=False)
+class Fit:
+    """A plan's path for one photo, and what was chosen for it."""
+
+    path: CameraPath
+    amount: float | None
+    """The amount that was chosen, or None if the user gave one or the shot has none."""
+    kind: str
+    """The kind of move, which sets the unit of the amount."""
+    side: Literal["left", "right"] | None
+    """The side of the photo to which a swing was shifted."""
+    zoom: float | None
+    """The crop's zoom, or None without a crop. It is below 1 if the subject needed more room."""
+
+    @property
+    def summary(self) -> str:
+        """A phrase for the user, as in "9.4 degrees, mostly to the left, zoomed in 1.12 times"."""
+        parts = [] if self.amount is None else [with_unit(self.amount, self.kind)]
+        if self.side:
+            parts.append(f"mostly to the {self.side}")
+        if self.zoom is not None:
+            way, ratio = ("in", self.zoom) if self.zoom >= 1 else ("out", 1 / self.zoom)
+            parts.append(f"zoomed {way} {ratio:.2f} times" if ratio >= 1.005 else "not zoomed in")
+        return ", ".join(parts)
+
+
+@dataclass(frozen=True, eq=False)
 class Plan:
-    """Give one of the first five. A preset or Ken Burns is eased, timed, suited and kept inside
-    the photo, and a preset is aimed at the subject. The others gain only what is asked for."""
+    """A shot, described with no photo at hand. Give exactly one of the first five fields.
+
+    A preset or Ken Burns is eased, timed, sized to the photo and kept inside it, and a preset is
+    aimed at the subject. The other kinds of shot get only the treatment that is asked for.
+    """
 
     preset: str | None = None
     move: str | None = None
@@ -53,7 +86,7 @@ class Plan:
     aspect: float | None = None
     """The video's width over its height; by default the photo's."""
     centred: bool = False
-    """The photo is the middle of the move."""
+    """Whether the photo is the middle of the move, and not its start."""
     crop: bool = False
     """Zoom in just enough that no frame looks past the photo's border."""
     frames: int | None = None
@@ -61,24 +94,28 @@ class Plan:
     """In seconds, in place of `frames`."""
     fps: float = 24.0
     fov: float | None = None
-    """The photo's; by default the `path`'s, or 55."""
+    """The photo's field of view; by default the `path`'s, or 55."""
     easing: str | None = None
     loop: str = "off"
     shake: float = 0.0
     shake_seed: int = 0
 
     def __post_init__(self) -> None:
-        """Refuses all that is wrong whatever the photo."""
+        """Refuse all that would be wrong for any photo."""
         given = [name for name in _SOURCES if getattr(self, name) is not None]
         if len(given) != 1:
             raise CamViGError(f"A plan takes one of {', '.join(_SOURCES)}, and has {len(given)}.")
-        for name, sources in _SERVES.items():
+        for name, sources in _APPLIES_TO.items():
             value = getattr(self, name)
             if value is not None and value is not False and given[0] not in sources:
                 raise CamViGError(
                     f"This kind of shot has no use for the setting {name!r}.",
                     f"drop {{{name}}}, which does not go with {{{given[0]}}}",
                 )
+        if self.preset in MOVES:
+            raise CamViGError(f"{self.preset} is a move, not a preset.", "give it as {move}")
+        if self.move in PRESETS:
+            raise CamViGError(f"{self.move} is a preset, not a move.", "give it as {preset}")
         for name, choices in ("preset", PRESETS), ("move", MOVES), ("easing", EASINGS):
             if getattr(self, name) is not None:
                 check_choice(name, getattr(self, name), choices)
@@ -94,103 +131,144 @@ class Plan:
 
     @property
     def needs_depth(self) -> bool:
-        """Whether the path depends on more of the photo than its shape."""
+        """Whether the path depends on more of the photo than its width and height."""
         return self._finished or self.aim is not None or self.amount == "auto" or self.crop
 
     def draft(self, photo_aspect: float) -> CameraPath:
-        """A path of the right length and shape, which is neither aimed nor suited."""
-        return self._shaped(Survey.flat(photo_aspect), AHEAD, 1.0).simplest(photo_aspect)
+        """Return a path of the right length and shape, which is not yet aimed, sized or cropped."""
+        survey = Survey.flat(photo_aspect)
+        return self._uncropped(survey, AHEAD, self._amount(survey, AHEAD)).simplest(photo_aspect)
 
     def pivot_in(self, survey: Survey) -> Point:
-        """The point of the scene that it aims at."""
-        if not self._aimed:
-            return AHEAD
-        x, y = self._subject(survey).point
-        return pivot_at(x, y, survey.aspect, self._fov, depth_at(x, y, survey.disparity))
+        """Return the point of the scene that the shot aims at."""
+        return target.pivot if (target := self._target(survey)) else AHEAD
 
     def path_for(self, survey: Survey) -> CameraPath:
-        """`survey` is `pipeline.survey(photo)` or `scene.survey`."""
-        pivot, share = self.pivot_in(survey), 1.0
-        inside = self.crop or (self._finished and survey.bordered)
-        if self.amount == "auto" or (self._finished and self.amount is None):
-            share = self._preset_share(pivot[2], survey.aspect) if self.preset else 1.0
-            share *= suited_share(self._shaped(survey, pivot, share), survey, inside)
-        path, top = self._shaped(survey, pivot, share), None
-        if self._aimed and (y := self._subject(survey).top) is not None:
-            top = pivot[0], pivot_at(0.5, y, survey.aspect, self._fov, pivot[2])[1], pivot[2]
-            if self.preset or self.move:
-                path = self._shaped(survey, raised(pivot, top, path, survey.aspect), share)
-        if self._aimed or inside:
-            path = cropped_to(path, pivot if self._aimed else None, top, survey, inside)
-        return path.simplest(survey.aspect)
+        """Return the path for one photo. `survey` is `pipeline.survey(photo)` or `scene.survey`."""
+        return self.fit(survey).path
 
-    @property
-    def _aimed(self) -> bool:
-        return self.aim is not None or self.preset is not None
+    def fit(self, survey: Survey) -> Fit:
+        """Return the path for one photo, with the amount, side and zoom that were chosen."""
+        target = self._target(survey)
+        pivot = target.pivot if target else AHEAD
+        inside = self.crop or (self._finished and survey.bordered)
+        automatic = self.amount == "auto" or (self._finished and self.amount is None)
+
+        def aimed(lean: float, share: float) -> CameraPath:
+            amount = self._amount(survey, pivot, share)
+            path = self._uncropped(survey, pivot, amount, lean)
+            if target and self._move and (held := target.held_point(path)) != pivot:
+                return self._uncropped(survey, held, amount, lean)
+            return path
+
+        def holds(lean: float, share: float) -> bool:
+            path = aimed(lean, share).resampled(MOST_FRAMES)
+            if target or inside:
+                crop = Crop.of(path, target, survey, inside)
+                if crop.side < 1 / MOST_ZOOM or (self.preset and not crop.keeps_target):
+                    return False
+                path = crop.shifted(path, survey.aspect).zoomed(1 / crop.side)
+            frames = Cameras.along(path, survey.aspect)
+            return Invented.in_frames(frames, self._fov, survey).load.max() <= SAFE_LOAD
+
+        either_side = self.preset is not None and PRESETS[self.preset].either_side
+        share, lean = best_move(holds, either_side) if automatic else (1.0, 0.0)
+        path, zoom = aimed(lean, share), None
+        if target or inside:
+            crop = Crop.of(path, target, survey, inside)
+            # If even the least amount would cut the subject, an invented border does less harm.
+            if self.preset and automatic and not self.crop and not crop.keeps_target:
+                crop = crop.widened()
+                zoom = 1 / crop.side
+            path = crop.shifted(path, survey.aspect)
+            zoom = zoom or (least_zoom(path, survey) if inside else None)
+        return Fit(
+            path.zoomed(zoom or 1).simplest(survey.aspect),
+            self._amount(survey, pivot, share) if automatic else None,
+            self._move.kind if self._move else "travel",
+            ("right" if lean > 0 else "left") if lean else None,
+            zoom,
+        )
 
     @property
     def _finished(self) -> bool:
         return self.preset is not None or self.ken_burns is not None
 
     @property
+    def _move(self) -> Move | None:
+        """The named move that the shot is made of, if any."""
+        return PRESETS[self.preset].move if self.preset else MOVES.get(self.move or "")
+
+    @property
     def _fov(self) -> float:
         own = DEFAULT_FOV if self.path is None else self.path.photo_fov
         return own if self.fov is None else self.fov
 
-    def _subject(self, survey: Survey) -> Subject:
-        return (
-            subject_in(survey) if self.aim is None or self.aim == "subject" else Subject(self.aim)
-        )
+    def _target(self, survey: Survey) -> Target | None:
+        if self.aim is None and self.preset is None:
+            return None
+        if self.aim is None or self.aim == "subject":
+            subject = subject_in(survey)
+        else:
+            subject = subject_in(survey).aimed_at(self.aim) if self.preset else Subject(self.aim)
+        aspect = self.aspect or (self.path and self.path.aspect) or survey.aspect
+        return Target.of(subject, survey, self._fov, aspect)
 
-    def _shaped(self, survey: Survey, pivot: Point, share: float) -> CameraPath:
-        """With `share` of the amount, and frames that are cut from the middle."""
-        path = self._bare(survey, pivot, share)
+    def _amount(self, survey: Survey, pivot: Point, share: float = 1.0) -> float:
+        """Return the user's amount, or else that share of the default for this lens and aim."""
+        if self.amount is not None and self.amount != "auto":
+            return self.amount
+        if (move := self._move) is None:
+            return share * KEN_BURNS_TRAVEL
+        amount = PRESETS[self.preset].amount if self.preset else move.default_amount
+        share *= move.scale_for(self._fov)
+        if self.preset:
+            # A preset does the same to a near subject as to a far one. An orbit or a dolly zoom
+            # already travels in proportion to the distance, so it only needs the limit.
+            share *= min(pivot[2], FARTHEST_AIM) / (1 if move.kind == "travel" else pivot[2])
+            if move.kind == "travel" and move.axis[0] and self.aspect:
+                share *= float(np.clip(self.aspect / survey.aspect, SHORTEST_SLIDE, 1))
+        return amount**share if move.kind in ("zoom", "dolly_zoom") else amount * share
+
+    def _uncropped(
+        self, survey: Survey, pivot: Point, amount: float, lean: float = 0.0
+    ) -> CameraPath:
+        """Return the path with its loop and shake, and with frames cut from the photo's middle."""
+        path = self._bare(survey, pivot, amount, lean)
         path = styled(path, self.loop, self.shake, self.shake_seed, self.fps)
         return path.cropped(survey.aspect, self.aspect or path.aspect or survey.aspect)
 
-    def _bare(self, survey: Survey, pivot: Point, share: float) -> CameraPath:
-        amount = None if isinstance(self.amount, str) else self.amount
+    def _bare(self, survey: Survey, pivot: Point, amount: float, lean: float) -> CameraPath:
         if self.preset is not None:
             preset = PRESETS[self.preset]
             time = np.linspace(0, 1, self._length(preset.seconds), endpoint=not preset.loops)
-            timed = {name: share * timing(time) for name, timing in preset.moves.items()}
-            return views.moved(timed, preset.amount if amount is None else amount, pivot, self._fov)
+            time = self._eased(time, "linear" if preset.loops else "ease_in_out")
+            return paths.of_moves(preset.progress(time, lean), amount, pivot, self._fov)
         if self.ken_burns is not None:
-            progress = self._progress(self._length(KEN_BURNS_SECONDS), "ease_in_out")
-            travel = share * KEN_BURNS_TRAVEL if amount is None else amount
-            check_range(
-                "The amount of Ken Burns, in median depths,", travel, 0, MAX_TRAVEL, "amount"
-            )
+            what = "The amount of Ken Burns, in median depths,"
+            check_range(what, amount, 0, MAX_TRAVEL, "amount")
+            time = self._eased(np.linspace(0, 1, self._length(KEN_BURNS_SECONDS)), "ease_in_out")
             aspect = self.aspect or survey.aspect
-            return views.between(self.ken_burns, progress, travel, survey, aspect, self._fov)
+            return paths.ken_burns(self.ken_burns, time, amount, survey, aspect, self._fov)
         if self.move is not None:
-            progress = share * self._progress(self._length() or DEFAULT_FRAMES, "linear")
+            time = self._eased(np.linspace(0, 1, self._length() or DEFAULT_FRAMES), "linear")
             if self.centred:
-                progress -= progress[views.nearest_to_middle(progress[:, None])]
-            return views.moved({self.move: progress}, amount, pivot, self._fov)
+                time -= time[paths.nearest_to_middle(time[:, None])]
+            return paths.of_moves({self.move: time}, amount, pivot, self._fov)
         if self.path is None:
             path = from_keyframes(self.keyframes or "", fov=self._fov, pivot=pivot)
         else:
             path = self.path if self.fov is None else self.path.with_fov(self.fov)
         path = path.fitted().resampled(self._length() or len(path)).reframed()
-        return views.centred(path) if self.centred else path
+        return paths.centred(path) if self.centred else path
 
-    def _length(self, seconds: float | None = None) -> int:
-        """In frames; 0 if neither the plan nor `seconds` says."""
+    def _length(self, default_seconds: float | None = None) -> int:
+        """Return the number of frames, or 0 if the plan gives no length and there is no default."""
         if self.frames is not None:
             check_frames(self.frames)
             return self.frames
-        seconds = seconds if self.duration is None else self.duration
+        seconds = default_seconds if self.duration is None else self.duration
         return 0 if seconds is None else frames_in(seconds, self.fps)
 
-    def _progress(self, frames: int, easing: str) -> np.ndarray:
-        return EASINGS[self.easing or easing](np.linspace(0, 1, frames))
-
-    def _preset_share(self, depth: float, photo_aspect: float) -> float:
-        """A preset does the same to its subject at any distance, up to `FARTHEST_AIM`."""
-        move = MOVES[next(iter(PRESETS[str(self.preset)].moves))]
-        if move.kind != "travel":
-            return min(depth, FARTHEST_AIM) / depth
-        # A whole slide would carry the subject out of a narrow frame.
-        width = (self.aspect or photo_aspect) / photo_aspect if move.axis[0] else 1
-        return min(depth, FARTHEST_AIM) * float(np.clip(width, LEAST_SHARE, 1))
+    def _eased(self, time: np.ndarray, default: str) -> np.ndarray:
+        return EASINGS[self.easing or default](time)

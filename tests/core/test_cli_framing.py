@@ -75,7 +75,6 @@ def test_a_preset_from_a_photo_and_a_scene_built_for_it(pipeline, monkeypatch):
         ("--preset spin", "--preset"),
         ("--preset sway --move left", "--preset"),
         ("--preset sway --centred", "--centred"),
-        ("--preset sway --easing linear", "--easing"),
         ("--preset sway --strength 2", "--strength"),
         ("--preset sway --duration nan", "--duration"),
         ("--move left --duration 0", "--duration"),

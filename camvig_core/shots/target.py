@@ -1,0 +1,75 @@
+"""What a shot aims at and must keep in view, placed in the 3D scene."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ..camera.moves import Point
+from ..camera.path import CameraPath
+from ..camera.pivot import depth_at, pivot_at, seen_along
+from ..scene.subject import Subject
+from ..scene.survey import Survey
+
+MARGIN = 0.05
+"""The room round a subject, as a share of the frame. With less, it seems to touch the border."""
+MOST_FILLED = 0.9
+"""A box fits a narrower shape if it fills no more than this of it, which leaves room to move."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    pivot: Point
+    """The point that is aimed at."""
+    box: np.ndarray
+    """(2, 2) the top left and bottom right of what must stay in view, in fractions of the photo.
+    It lies at the pivot's depth, and includes its margin."""
+    photo_aspect: float
+    fov: float
+
+    @classmethod
+    def of(cls, subject: Subject, survey: Survey, fov: float, aspect: float) -> "Target":
+        """Choose, across and down, the subject's first box that fits a video's `aspect`."""
+        frame = np.minimum([aspect / survey.aspect, survey.aspect / aspect], 1)
+        box = np.tile(np.array(subject.point, float), (2, 1))
+        for corners in np.reshape(subject.boxes[::-1], (-1, 2, 2)):
+            fits = (corners[1] - corners[0] <= MOST_FILLED * frame) | (frame > MOST_FILLED)
+            box = np.where(fits, corners, box)
+        # A subject that is near the photo's border keeps half of the room that it has.
+        spare = (frame - (box[1] - box[0])).clip(0) / 2
+        room = np.minimum([box[0], 1 - box[1]], spare)
+        box += np.minimum(MARGIN * frame, room / 2) * [[-1], [1]] * bool(subject.boxes)
+        depth = depth_at(*subject.point, survey.disparity)
+        return cls(pivot_at(*subject.point, survey.aspect, fov, depth), box, survey.aspect, fov)
+
+    def aim_track(self, path: CameraPath) -> np.ndarray:
+        """Return (frames, 2) positions of the pivot, in shares of a frame from its middle."""
+        return self._seen(path, [self.pivot])[:, 0]
+
+    def extent(self, path: CameraPath) -> np.ndarray:
+        """Return the (2, 2) corners of all that the box covers along a path, measured likewise."""
+        corners = [self._lifted(x, y) for x in self.box[:, 0] for y in self.box[:, 1]]
+        seen = self._seen(path, corners).reshape(-1, 2)
+        return np.stack([seen.min(0), seen.max(0)])
+
+    def held_point(self, path: CameraPath) -> Point:
+        """Return the point nearest to the pivot that a push or a zoom can hold still without
+        pushing the box out of the photo. `path` is the move towards the pivot itself."""
+        x, y, depth = self.pivot
+        heights = np.diff(self._seen(path, [self.pivot, (x, y + 0.01, depth)])[..., 1]).ravel()
+        growth = float((heights / max(heights[path.photo_frame], 1e-9)).max())
+        # Orbits and slides change the subject's size only a little, and hold no other point.
+        if growth < 1.02 or not np.allclose(path.poses[:, :3, :3], np.eye(3)):
+            return self.pivot
+        # Growing about a point p takes a side of the box from s to p + growth * (s - p).
+        highest, lowest = (growth * self.box - [[0], [1]]) / (growth - 1)
+        photo = CameraPath.move("still", frames=1, fov=self.fov)
+        held = np.minimum(np.maximum(self.aim_track(photo)[0] + 0.5, lowest), highest)
+        return self._lifted(*held.clip(0, 1))
+
+    def _lifted(self, x: float, y: float) -> Point:
+        return pivot_at(x, y, self.photo_aspect, self.fov, self.pivot[2])
+
+    def _seen(self, path: CameraPath, points: list[Point]) -> np.ndarray:
+        seen = seen_along(path, torch.tensor(points).float(), self.photo_aspect)
+        return np.nan_to_num(seen.double().numpy() - 0.5)
