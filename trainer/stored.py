@@ -1,4 +1,4 @@
-"""The small versioned JSON files in which a run keeps its books."""
+"""Reads and writes the small versioned JSON files of runs and datasets."""
 
 import json
 from pathlib import Path
@@ -11,6 +11,7 @@ VERSION = 1
 
 
 def read_record(file: Path) -> dict[str, Any] | None:
+    """Return the file's keys without its version, or None if there is no such file."""
     if not file.exists():
         return None
     try:

@@ -1,4 +1,4 @@
-"""Filling frozen dataclasses from a recipe's tables, with every key and type checked."""
+"""Fills frozen dataclasses from a recipe's tables, with every key and type checked."""
 
 import dataclasses
 import difflib
@@ -27,7 +27,7 @@ def refuse_unknown(given: Collection[str], known: Collection[str], what: str = "
 
 
 def typed(key: str, value: Any, kind: Any) -> Any:
-    """`value` as a `kind`. By way of JSON, a list may be a tuple, but "3" is never a number."""
+    """Return `value` as the type `kind`. A list may become a tuple, but "3" is never a number."""
     try:
         return TypeAdapter(kind).validate_json(json.dumps(value, allow_nan=False), strict=True)
     except ValidationError as error:
@@ -37,7 +37,7 @@ def typed(key: str, value: Any, kind: Any) -> Any:
 
 
 def updated(defaults: T, table: Mapping[str, Any]) -> T:
-    """A copy of a dataclass with the table's values. Nested tables update nested dataclasses."""
+    """Copy a dataclass with the table's values. Nested tables update nested dataclasses."""
     refuse_unknown(table, keys_of(defaults))
     kinds = get_type_hints(type(defaults))
     changes = {}
@@ -52,15 +52,17 @@ def updated(defaults: T, table: Mapping[str, Any]) -> T:
 
 @contextmanager
 def inside(place: object) -> Iterator[None]:
-    """Say where in the recipe a refusal arose."""
+    """Prefix any refusal from the block with the place in the recipe where it arose."""
     try:
         yield
     except CamViGError as error:
-        raise CamViGError(f"{place}: {error.cause}", *error.remedies) from None
+        raise CamViGError(
+            f"{place}: {error.cause}", *error.remedies, setting=error.setting
+        ) from None
 
 
 def flattened(settings: Any, prefix: str = "") -> dict[str, Any]:
-    """A dataclass's values as JSON would hold them, with dotted keys for nested ones."""
+    """Return a dataclass's values as JSON would hold them, with dotted keys for nested ones."""
     flat: dict[str, Any] = {}
     for key in keys_of(settings):
         if dataclasses.is_dataclass(value := getattr(settings, key)):

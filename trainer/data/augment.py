@@ -1,4 +1,4 @@
-"""More for a MAGVIT model's transformer to learn from, with no more rendering."""
+"""Data augmentation for a transformer over MAGVIT tokens: flipped clips, and lagging context."""
 
 from collections.abc import Callable
 
@@ -15,8 +15,11 @@ MIRRORED, BACKWARDS, UPSIDE_DOWN = 1, 2, 4
 
 
 class FlippedClips(ClipSet):
-    """Only the frames and cameras are flipped, which is all that MAGVIT's tokens need. Played
-    backwards, a clip keeps its unit, the median depth of what is now its last frame."""
+    """A set of clips, mirrored, reversed in time or upside down, by the bits of `flips`.
+
+    Only the frames and cameras are flipped, which is all that MAGVIT's tokens need. A reversed
+    clip keeps its unit of distance, the median depth of what is now its last frame.
+    """
 
     def __init__(self, clips: ClipSet, flips: int) -> None:
         super().__init__(clips.folder, len(clips.files))
@@ -39,15 +42,15 @@ class FlippedClips(ClipSet):
 
 
 def with_flips(sets: list[ClipSet], symmetries: int) -> list[ClipSet]:
-    """Each set, in that many of its 8 forms."""
+    """Return each set in that many of its eight flipped forms, the original included."""
     return sets + [FlippedClips(clips, flips) for flips in range(1, symmetries) for clips in sets]
 
 
 def lagging(photo: Tensor, video: Tensor, share: float, rng: np.random.Generator) -> Tensor:
-    """(4, 256) tokens in which that share of the bits keep the value that they last had.
+    """Return the (4, 256) video tokens with a share of their bits held at their previous value.
 
-    In a slow move each bit is likelier to stay than to change, so drawn tokens fall behind. A model
-    that is only ever shown true ones takes that for a slow scene, and stops.
+    In a slow move each bit is likelier to stay than to change, so sampled tokens fall behind the
+    camera. A model that has seen only true context takes that for a slow scene, and stops moving.
     """
     held = lfq.to_tokens(torch.from_numpy(share - rng.random((*video.shape, CODE_BITS))))
     frames = [photo]

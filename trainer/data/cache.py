@@ -1,4 +1,4 @@
-"""A folder for each data source, named after what decides its clips, so that runs can share it."""
+"""The data cache: a folder for each source, named by a hash of what determines its clips."""
 
 import hashlib
 import io
@@ -15,8 +15,8 @@ from .sources import Source
 from .splits import SHARD
 
 MARKER = "camvig.json"
-"""In every folder that the trainer fills."""
-_OF_A_RUN = (MARKER, "lock", "model.safetensors", "stages")
+"""The file that marks every folder which the trainer fills."""
+_OF_A_RUN = (MARKER, "lock", "model.safetensors", "start.safetensors", "recipe.json", "stages")
 
 
 def source_folder(cache: Path, kind: str, source: Source, seed: int) -> Path:
@@ -27,7 +27,7 @@ def source_folder(cache: Path, kind: str, source: Source, seed: int) -> Path:
 
 
 def described(source: Any) -> dict[str, Any]:
-    """A source's keys, and a digest of the names and sizes of the files that it reads."""
+    """Return a source's keys, and a digest of the names and sizes of the files that it reads."""
     keys = flattened(source)
     if not keys.get("path"):
         return keys
@@ -53,7 +53,7 @@ def content_digest(inputs: Iterable[Path | bytes]) -> str:
 
 
 def contents_of(sources: Iterable[tuple[str, Source]]) -> list[str]:
-    """A digest for each source. It reads every input file, so pass the result on."""
+    """Return a digest of each source's inputs. This reads every file, so call it once."""
     return [content_digest(source.inputs()) for _, source in sources]
 
 
@@ -66,21 +66,20 @@ def check_sources(sources: Iterable[tuple[str, Source]]) -> None:
 def build_sources(
     sources: Iterable[tuple[str, Source]], contents: list[str], cache: Path, seed: int
 ) -> TrainingData:
-    """Makes the clips that the cache lacks."""
+    """Make the clips that the cache lacks, and open them all. All processes must call it."""
     data = TrainingData([], [])
     for (kind, source), digest in zip(sources, contents, strict=True):
         built = source.build(claimed_folder(cache, kind, source, digest, seed), seed)
-        data.train.extend(built.train)
-        data.held_out.extend(built.held_out)
-        data.stills.extend(built.stills)
-        data.photos.extend(built.photos)
+        for name, sets in vars(built).items():
+            getattr(data, name).extend(sets)
     return data
 
 
 def claimed_folder(cache: Path, kind: str, source: Source, contents: str, seed: int) -> Path:
-    """The source's folder, or one beside it if its inputs have been edited since it was filled.
+    """Return the source's folder, or a new one beside it if its inputs have since been edited.
 
-    Its marker notes `contents`, their digest, and the keys for whoever tidies the cache.
+    `contents` is the inputs' digest. The folder's marker records it, and also the source's keys,
+    so that someone who tidies the cache can tell what each folder holds.
     """
     folder = source_folder(cache, kind, source, seed)
     marker = read_record(folder / MARKER)

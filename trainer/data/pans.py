@@ -1,5 +1,8 @@
-"""Camera moves across crops of real photos. The rest of a photo is the true answer to what a move
-reveals, and what a pasted thing hides is known too."""
+"""Makes clips by moving a camera across a crop of a real photo, which stands as a tilted plane.
+
+The rest of the photo is the ground truth for what the move reveals. So is whatever a pasted cut-out
+hides.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -20,12 +23,12 @@ from .shards import KEY_SIZE, PHOTO_SIZE, Clip, TrainingData
 from .stills import StillSource
 
 CLIPS_A_PHOTO = 4
-WIDEST = 1.9
-"""In picture sides: the most that a clip may see in all, or its crop would be too small."""
+MOST_EXTENT = 1.9
+"""The most that a whole clip may see, in sides of its first frame. More would shrink the crop."""
 LEAST_REVEALED = 0.04
-"""Likewise, beyond the first frame. A move that reveals less teaches little."""
+"""The least that a clip must see beyond its first frame, in the same units."""
 PASTED_SHARE = 0.3
-"""Of the clips whose camera travels."""
+"""The share of the clips with a travelling camera that get a cut-out in front."""
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
 
 
@@ -57,7 +60,7 @@ def pan_clip(
     moves: Moves = "any",
     whole: bool = False,
 ) -> Clip:
-    """Of an (H, W, 3) uint8 photo, which stands before the camera as a tilted card."""
+    """Film an (H, W, 3) uint8 photo along a random move."""
     plane = np.array(
         [*(slopes := rng.normal(0, (0.15, 0.35)).clip(-0.6, 0.6)), 1 - sum(slopes) / 2]
     )
@@ -65,30 +68,32 @@ def pan_clip(
         poses, focal = random_camera(rng, moves)
         to_frames = _homographies(plane, poses, focal)
         seen = np.linalg.inv(to_frames) @ _CORNERS
-        places = seen[:, :2] / seen[:, 2:]
-        first, extent = places.min((0, 2)), np.ptp(places, axis=(0, 2))
-        telling = moves == "seven" or extent.sum() > 2 + LEAST_REVEALED
-        if telling and seen[:, 2].min() > 0 and extent.max() < WIDEST:
+        corners = seen[:, :2] / seen[:, 2:]
+        first, extent = corners.min((0, 2)), np.ptp(corners, axis=(0, 2))
+        reveals_enough = moves == "seven" or extent.sum() > 2 + LEAST_REVEALED
+        if reveals_enough and seen[:, 2].min() > 0 and extent.max() < MOST_EXTENT:
             break
     backdrop = _cropped(photo, rng)
-    cards = [(backdrop, _placing(backdrop, first, extent), to_frames)]
+    planes = [(backdrop, _placement(backdrop, first, extent), to_frames)]
     disparity = _on_plane(plane)
     if not poses[:, :3, 3].any():
-        # Depth does not show in a turn, so it may be as wild as a real scene's.
-        bumps = torch.from_numpy(rng.normal(0, rng.uniform(0.1, 0.9), (6, 6))).float()
-        disparity = resize(bumps, (PHOTO_SIZE, PHOTO_SIZE)).exp()
+        # A pure rotation looks the same at any depth, so the clip gets a random depth map.
+        noise = torch.from_numpy(rng.normal(0, rng.uniform(0.1, 0.9), (6, 6))).float()
+        disparity = resize(noise, (PHOTO_SIZE, PHOTO_SIZE)).exp()
     elif cutouts and rng.random() < PASTED_SHARE:
-        thing, size = _premultiplied(cutouts[rng.integers(len(cutouts))]), rng.uniform(0.3, 0.8, 2)
-        placing = _placing(thing, rng.uniform(0.15, 0.85, 2) - size / 2, size)
+        cutout, size = _premultiplied(cutouts[rng.integers(len(cutouts))]), rng.uniform(0.3, 0.8, 2)
+        placement = _placement(cutout, rng.uniform(0.15, 0.85, 2) - size / 2, size)
         level = float(disparity.max()) + rng.uniform(0.1, 1)
-        cards.append((thing, placing, _homographies(np.array([0, 0, level]), poses, focal)))
-        covered = _drawn(thing, placing, PHOTO_SIZE)[..., 3] > 127
+        planes.append((cutout, placement, _homographies(np.array([0, 0, level]), poses, focal)))
+        covered = _drawn(cutout, placement, PHOTO_SIZE)[..., 3] > 127
         disparity = torch.where(torch.from_numpy(covered), level, disparity)
     unit = disparity.median()
     disparity, poses[:, :3, 3] = (disparity / unit).clamp(max=5), poses[:, :3, 3] * unit
 
     def view(frame: int, size: int) -> Tensor:
-        pixels, *over = (_drawn(card, moved[frame] @ put, size) for card, put, moved in cards)
+        pixels, *over = (
+            _drawn(picture, moved[frame] @ put, size) for picture, put, moved in planes
+        )
         for each in over:
             pixels = (pixels * (1 - each[..., 3:] / 255) + each[..., :3]).clip(0, 255).round()
         return torch.from_numpy(pixels).byte()
@@ -100,7 +105,7 @@ def pan_clip(
 
 
 def _homographies(plane: np.ndarray, poses: Tensor, focal: Tensor) -> np.ndarray:
-    """(17, 3, 3) from frame 0's picture to each frame's, for disparity `plane @ (x, y, 1)`."""
+    """Return (17, 3, 3) maps from frame 0 to each frame, for the disparity `plane @ (x, y, 1)`."""
     lenses, pose = np.tile(np.eye(3), (FRAMES, 1, 1)), poses.double().numpy()
     lenses[:, [0, 1], [0, 1]], lenses[:, :2, 2] = focal.numpy(), 0.5
     offsets = np.linalg.inv(lenses[0]) - pose[:, :3, 3:] * plane
@@ -113,7 +118,7 @@ def _on_plane(plane: np.ndarray) -> Tensor:
 
 
 def _cropped(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """At about twice the size at which it is shown small, and in other colours."""
+    """Return a random crop as a 224 px square, perhaps mirrored or with its channels shuffled."""
     shape = np.array(photo.shape[:2])
     sides = np.maximum(1, shape * rng.uniform(0.6, 1.05, 2).clip(max=1)).astype(int)
     top, left = rng.integers(shape - sides + 1)
@@ -129,14 +134,14 @@ def _premultiplied(cutout: Cutout) -> np.ndarray:
     return np.pad(small, ((1, 1), (1, 1), (0, 0)))
 
 
-def _placing(card: np.ndarray, first: np.ndarray, extent: np.ndarray) -> np.ndarray:
-    """(3, 3) from the card's pixels to a box of frame 0's picture."""
-    step = extent / card.shape[1::-1]
+def _placement(picture: np.ndarray, first: np.ndarray, extent: np.ndarray) -> np.ndarray:
+    """Return the (3, 3) map from a picture's pixels to a box in frame 0, in picture fractions."""
+    step = extent / picture.shape[1::-1]
     return np.vstack([np.column_stack([np.diag(step), first + step / 2]), [0, 0, 1]])
 
 
-def _drawn(card: np.ndarray, to_picture: np.ndarray, size: int) -> np.ndarray:
+def _drawn(picture: np.ndarray, to_picture: np.ndarray, size: int) -> np.ndarray:
     fine = size * max(1, 2 * SIZE // size)
     to_pixels = np.array([[fine, 0, -0.5], [0, fine, -0.5], [0, 0, 1]]) @ to_picture
-    pixels = cv2.warpPerspective(card, to_pixels, (fine, fine), borderMode=cv2.BORDER_REPLICATE)
+    pixels = cv2.warpPerspective(picture, to_pixels, (fine, fine), borderMode=cv2.BORDER_REPLICATE)
     return cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)

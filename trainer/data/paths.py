@@ -1,5 +1,8 @@
-"""Random camera moves. They are drawn without looking at the scene, so that a picture says nothing
-about where its camera will go."""
+"""Random camera moves for training.
+
+They are drawn without looking at the scene, so that a picture says nothing about where its camera
+will go, and a model has to read the camera tokens.
+"""
 
 from typing import Literal
 
@@ -22,12 +25,12 @@ SEVEN = {
     "still": (0, 0, 0),
 }
 _TIME = np.linspace(0, 1, FRAMES)[:, None]
-# Position, rotation vector and log zoom.
-_REACH = np.array([MOST_TRAVEL] * 3 + [np.radians(MOST_TURN_DEGREES)] * 3 + [np.log(MOST_ZOOM)])
+# The largest move in one clip: its position, rotation vector and log zoom.
+_LIMITS = np.array([MOST_TRAVEL] * 3 + [np.radians(MOST_TURN_DEGREES)] * 3 + [np.log(MOST_ZOOM)])
 
 
 def random_move(rng: np.random.Generator, moves: Moves = "any") -> tuple[np.ndarray, np.ndarray]:
-    """(17, 4, 4) poses in units of the median depth, and (17,) ratios of focal length.
+    """Return (17, 4, 4) poses in units of the median depth, and (17,) ratios of focal length.
 
     "seven" keeps to the paper's directions, at one speed, since its signals carry no other.
     """
@@ -48,7 +51,7 @@ def random_move(rng: np.random.Generator, moves: Moves = "any") -> tuple[np.ndar
     else:
         end = rng.normal(size=7) * rng.random(7) * (rng.random(7) < 0.7)
     curve = (
-        _timing(rng)
+        _random_easing(rng)
         * end
         / max(np.linalg.norm(end[:3]), np.linalg.norm(end[3:6]), abs(end[6]), 1e-9)
     )
@@ -57,27 +60,27 @@ def random_move(rng: np.random.Generator, moves: Moves = "any") -> tuple[np.ndar
             np.sin(np.pi * _TIME * rng.uniform(0.5, 4, 7)) * rng.normal(0, 0.3, 7) * rng.random(7)
         )
         curve = (curve + waves).clip(-1, 1)
-    return _posed(curve * strength * _REACH)
+    return _posed(curve * strength * _LIMITS)
 
 
 def straight_move(direction: str, travel: float = 0.15) -> tuple[np.ndarray, np.ndarray]:
-    """One of the paper's seven directions, evenly spaced."""
+    """Return one of the paper's seven directions, evenly spaced."""
     return _posed(_TIME * travel * np.array([*SEVEN[direction], 0, 0, 0, 0]))
 
 
 def random_lens(rng: np.random.Generator) -> np.ndarray:
-    """(2,) focal lengths over width and height, from long to wide and from portrait to panorama."""
+    """Return fx over width and fy over height, for a random lens and aspect ratio."""
     aspect = 1.0 if rng.random() < 0.25 else np.exp(rng.uniform(-0.8, 1.0))
     return np.array([1, aspect]) * np.exp(np.clip(rng.normal(0.05, 0.4), -1, 1.4))
 
 
 def random_camera(rng: np.random.Generator, moves: Moves = "any") -> tuple[Tensor, Tensor]:
-    """(17, 4, 4) poses and (17, 2) focal lengths."""
+    """Return (17, 4, 4) poses and (17, 2) focal lengths."""
     poses, zoom = random_move(rng, moves)
     return torch.tensor(poses).float(), torch.tensor(zoom[:, None] * random_lens(rng)).float()
 
 
-def _timing(rng: np.random.Generator) -> np.ndarray:
+def _random_easing(rng: np.random.Generator) -> np.ndarray:
     smooth = _TIME**2 * (3 - 2 * _TIME)
     curves = [_TIME, smooth, _TIME**2, 1 - (1 - _TIME) ** 2, np.sin(np.pi * _TIME)]
     return curves[rng.choice(5, p=[0.55, 0.2, 0.08, 0.1, 0.07])]

@@ -1,4 +1,4 @@
-"""Photographing a scene along a random move, with the exact motion of every pixel."""
+"""Renders a scene along a camera move into a clip, with the exact flow of every pixel."""
 
 import cv2
 import numpy as np

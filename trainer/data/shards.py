@@ -19,14 +19,12 @@ from camvig_core.errors import CamViGError
 from camvig_core.io.tensor_file import DamagedFile, TensorFile, write_tensors
 
 from ..run.parallel import World
-from ..run.workers import in_workers, spare_cores
+from ..run.workers import on_all_cores
 from .photo_folder import PhotoFolder
 
 VERSION = 1
 PHOTO_SIZE = 224
 KEY_SIZE = 64
-LEAST_SHARDS_A_WORKER = 4
-"""A worker that would get fewer is not started, since each has to load its source's assets."""
 NETWORK_BATCH = 8
 """Examples that go through a network together when tokens or features are made."""
 MOST_MAPPED_SHARDS = 40_000
@@ -92,8 +90,7 @@ def fill(
     world.wait()
     own = range(1 + world.rank, count, world.size)
     missing = [number for number in own if not _shard_file(folder, number).exists()]
-    workers = 0 if on_device else min(spare_cores(), len(missing) // LEAST_SHARDS_A_WORKER)
-    written = in_workers(write, missing, workers if workers > 1 else 0)
+    written = map(write, missing) if on_device else on_all_cores(write, missing)
     name, silent = f"{folder.parent.name}/{folder.name}", not (missing and world.leads)
     for _ in tqdm(written, name, len(missing), unit="shard", disable=silent):
         pass
@@ -195,12 +192,16 @@ class ClipSet(ShardSet):
 
 @dataclass(frozen=True)
 class TrainingData:
+    """What a recipe's sources have made. Each list has an entry for each source of its kind."""
+
     train: list[ClipSet]
     held_out: list[ClipSet]
     stills: list[tuple[ShardSet, ShardSet]] = field(default_factory=list)
     """Single pictures, for the depth network: those to train on, and those held out."""
     photos: list[tuple[PhotoFolder, ShardSet, ShardSet]] = field(default_factory=list)
-    """Those of the stills that are real photos, after their folder."""
+    """The stills that are real photos, each pair of sets with the folder that it came from."""
+    whole_photos: list[tuple[ShardSet, ShardSet]] = field(default_factory=list)
+    """Uncropped photos, for the inpainter: those to train on, and those held out."""
 
 
 class _Shard:

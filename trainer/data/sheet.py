@@ -19,10 +19,10 @@ _BLACK = np.zeros((1, 1, 3), np.uint8)
 
 
 def write_sheet(folder: Path, file: Path, rows: int = 12) -> None:
-    """A row for each of some clips, evenly spread over all the shards under `folder`.
+    """Write a picture with one clip in each row, sampled evenly from the shards under `folder`.
 
     Left to right: the photo, four later frames, disparity (black if unknown) and the last flow.
-    A still shows its things and its subject in place of frames.
+    A still shows its segments and its subject in place of frames.
     """
     if not 1 <= rows <= MOST_ROWS:
         raise CamViGError(f"A sheet has 1 to {MOST_ROWS} rows, not {rows}.")
@@ -76,7 +76,7 @@ def _grey(disparity: np.ndarray) -> np.ndarray:
 
 
 def _coloured(flow: np.ndarray) -> np.ndarray:
-    """Hue is direction, and white is no motion."""
+    """Draw a flow field. Hue is direction, and white is no motion."""
     length, degrees = cv2.cartToPolar(flow[..., 0], flow[..., 1], angleInDegrees=True)
     hsv = np.dstack([degrees, np.sqrt(length / FULL_COLOUR_FLOW).clip(0, 1), np.ones_like(length)])
     return (255 * cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)).astype(np.uint8)

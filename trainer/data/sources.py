@@ -12,6 +12,7 @@ from .pans import PanSource
 from .photos import PhotoSource
 from .shards import TrainingData
 from .videos import VideoSource
+from .whole_photos import WholePhotoSource
 
 
 class Source(Protocol):
@@ -21,7 +22,7 @@ class Source(Protocol):
         """Quickly refuse bad input, by name. Every source is checked before any is built."""
 
     def inputs(self) -> Sequence[Path | bytes]:
-        """The files and cameras that decide the clips, so that an edit to one is noticed."""
+        """Return the files and cameras that determine the clips, so that edits are noticed."""
 
     def build(self, folder: Path, seed: int) -> TrainingData:
         """Make the clips that `folder` lacks. It belongs to one source with one set of keys."""
@@ -36,4 +37,5 @@ SOURCES: dict[str, type[Source]] = {
     "stills": RenderedStillSource,
     "photos": PhotoSource,
     "pans": PanSource,
+    "whole_photos": WholePhotoSource,
 }

@@ -1,4 +1,4 @@
-"""A source's training and held-out clips, each shard from its own random numbers."""
+"""The base classes of data sources, which write a training split and a held-out split."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,9 +13,10 @@ from camvig_core.errors import CamViGError
 from .shards import Clip, TrainingData, write_shards
 
 SHARD = 32
+"""Examples in a shard."""
 
 MakeClips = Callable[[np.random.Generator, int, bool], list[Clip]]
-"""From random numbers, how many clips are wanted, and whether they are to be held out."""
+"""Takes a generator, the number of clips to make, and whether they are to be held out."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Splits:
     held_out: int = 64
     """Above one shard, both counts are rounded up to whole shards, so that a dataset can grow."""
     whole: bool = False
-    """All 17 frames, for the paper's tokenizer, and not just the key frames."""
+    """Whether to store all 17 frames, which the paper's tokenizer needs, or the five key frames."""
     on_device: ClassVar[bool] = False
     """Whether making clips may use a GPU. If not, they are made by a worker on each core."""
 
@@ -35,6 +36,8 @@ class Splits:
             raise CamViGError("clips and held_out must be at least 1.")
 
     def write(self, folder: Path, seed: int, make: MakeClips) -> TrainingData:
+        """Make the missing shards. Each has its own seed, so they can be made in any order."""
+
         def shard(held_out: bool, count: int, number: int) -> list[Clip]:
             rng = np.random.default_rng([seed, held_out, number])
             return make(rng, min(SHARD, count), held_out)
@@ -60,5 +63,5 @@ class ClipSource(Splits):
     @property
     def location(self) -> Path:
         if not self.path:
-            raise CamViGError("It needs a path.")
+            raise CamViGError("It needs a path.", "pass {captures}, {videos} or {photos}")
         return Path(self.path).expanduser()

@@ -1,9 +1,9 @@
-"""Ordinary video files as uncontrolled clips: they keep a model's sense of scene motion."""
+"""Cuts clips from ordinary videos. They have no camera path, and teach a model scene motion."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -19,29 +19,38 @@ from camvig_core.clip import FRAMES, SIZE, SPAN
 from camvig_core.errors import CamViGError
 from camvig_core.image.flow import small_picture, track
 
+from ..run.workers import on_all_cores
 from .shards import KEY_SIZE, PHOTO_SIZE, Clip, TrainingData
 from .splits import ClipSource
 
 SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".wmv")
 HELD_OUT_EVERY = 10
-TRIES = 12  # for a moment with motion in it
-MOST_TRIES = 100  # for one with no cut or damage
-LEAD_IN = 30  # frames by which to seek early, since some containers seek by decoding time
-UNINDEXED = ("mpegts", "mpeg")  # a seek in these does not go back to a key frame
-CUT = 40  # mean change between two frames, of 255
-DRIFT = 1 / SIZE
-NOISE = 8  # of 255
-STIR = 0.01  # a clip in which a smaller share of the pixels changes is frozen
+TRIES_FOR_MOTION = 12
+"""Random moments that are tried before one with little motion is accepted."""
+MOST_TRIES = 100
+"""Random moments that are tried for one with no cut and no damage."""
+SEEK_MARGIN = 30
+"""Frames by which to seek early, since some containers seek by decoding time."""
+UNINDEXED_FORMATS = ("mpegts", "mpeg")
+"""A seek in these does not go back to a key frame."""
+CUT_THRESHOLD = 40
+"""The mean change between two frames, out of 255, above which there is a cut."""
+TRACKING_DRIFT = 1 / SIZE
+"""Flow under one pixel may be the tracker's error."""
+NOISE_LEVEL = 8
+"""Out of 255. A pixel that changes less is taken to be still."""
+LEAST_MOVING_SHARE = 0.01
+"""A clip in which a smaller share of the pixels changes counts as frozen."""
 
 
 @dataclass(frozen=True)
 class Footage:
-    """A run of a video's frames."""
+    """A range of a video's frames, indexed so that any of them can be sought."""
 
     file: Path
-    stamps: np.ndarray
+    timestamps: np.ndarray
     """Their presentation times, in the stream's units."""
-    leads: np.ndarray
+    seek_offsets: np.ndarray
     """How long before each to seek, so that it can be decoded; 0 to read from the file's start."""
     stride: int
     """Frames of the video to a frame of a clip."""
@@ -51,14 +60,16 @@ class Footage:
         return (FRAMES - 1) * self.stride + 1
 
     def part(self, frames: slice) -> "Footage":
-        return replace(self, stamps=self.stamps[frames], leads=self.leads[frames])
+        return replace(
+            self, timestamps=self.timestamps[frames], seek_offsets=self.seek_offsets[frames]
+        )
 
     def window(self, first: int) -> Iterator[np.ndarray]:
-        """Up to 17 upright (H, W, 3) uint8 frames."""
+        """Yield up to 17 upright (H, W, 3) uint8 frames, starting at frame number `first`."""
         with _opened(self.file) as container:
-            start = int(self.stamps[first])
-            if lead := int(self.leads[first]):
-                container.seek(start - lead, stream=container.streams.video[0])
+            start = int(self.timestamps[first])
+            if offset := int(self.seek_offsets[first]):
+                container.seek(start - offset, stream=container.streams.video[0])
             onward = (frame for frame in container.decode(video=0) if (frame.pts or 0) >= start)
             for frame in islice(onward, 0, self.span, self.stride):
                 yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
@@ -82,20 +93,23 @@ class VideoSource(ClipSource):
         return sorted(file for file in found if file.suffix.lower() in SUFFIXES)
 
     def footage(self) -> tuple[list[Footage], list[Footage]]:
-        """For training, and held out: every tenth video, or among fewer the end of each."""
+        """Return the footage to train on and the footage that is held out.
+
+        Every tenth video is held out. With under ten videos, the end of each one is.
+        """
         if self.fps < 0.001:
             raise CamViGError(f"fps must be at least 0.001, not {self.fps:g}.")
         files = self.inputs()
         if not files:
             raise CamViGError(f"{self.location} holds no videos ({' '.join(SUFFIXES)}).")
         if len(files) >= HELD_OUT_EVERY:
-            train = [_indexed(file, self.fps, 1) for file in files]
+            train = list(on_all_cores(partial(_indexed, fps=self.fps, least_clips=1), files))
             held_out = train[::HELD_OUT_EVERY]
             del train[::HELD_OUT_EVERY]
             return train, held_out
         train, held_out = [], []
         for video in (_indexed(file, self.fps, 2) for file in files):
-            end = max(video.span, len(video.stamps) // HELD_OUT_EVERY)
+            end = max(video.span, len(video.timestamps) // HELD_OUT_EVERY)
             train.append(video.part(slice(-end)))
             held_out.append(video.part(slice(-end, None)))
         return train, held_out
@@ -110,35 +124,38 @@ class VideoSource(ClipSource):
 
 
 def cut_clip(videos: list[Footage], rng: np.random.Generator, whole: bool) -> Clip:
-    """A random crop of a random moment with no cut in it, and if possible with some motion."""
+    """Cut a random crop of a random moment with no cut in it, and if possible with some motion."""
     best: tuple[float, np.ndarray, np.ndarray] | None = None
     for tried in range(MOST_TRIES):
-        if best and tried >= TRIES:
+        if best and tried >= TRIES_FOR_MOTION:
             break
         video = videos[rng.integers(len(videos))]
         try:
             pictures = list(_random_crops(video, rng))
         except CamViGError as error:
-            # Stopping would cost the clips made so far: without that file, the source is another.
+            # Stopping would waste the clips so far, as removing the file changes the cache's key.
             _say_once(f"{error} The damaged part is left out.")
             continue
         frames = np.array([small_picture(picture, (SIZE, SIZE)) for picture in pictures], np.int16)
-        if len(frames) < FRAMES or np.abs(np.diff(frames, axis=0)).mean((1, 2, 3)).max() > CUT:
+        if (
+            len(frames) < FRAMES
+            or np.abs(np.diff(frames, axis=0)).mean((1, 2, 3)).max() > CUT_THRESHOLD
+        ):
             continue
-        stir = float((_change(frames) > 3 * NOISE).mean())
-        if best is None or stir > best[0]:
-            best = stir, pictures[0], frames.astype(np.uint8)
-        if stir > STIR:
+        moving = float((_change(frames) > 3 * NOISE_LEVEL).mean())
+        if best is None or moving > best[0]:
+            best = moving, pictures[0], frames.astype(np.uint8)
+        if moving > LEAST_MOVING_SHARE:
             break
     if best is None:
         raise CamViGError(
-            f"Found no {FRAMES} sound frames without a cut in {video.file}; raise fps."
+            f"Found no {FRAMES} undamaged frames without a cut in {video.file}; raise fps."
         )
     _, photo, frames = best
-    cell = SIZE // KEY_SIZE
+    factor = SIZE // KEY_SIZE
     flow = (
-        _steadied(track(frames), frames)[::SPAN]
-        .reshape(-1, KEY_SIZE, cell, KEY_SIZE, cell, 2)
+        _without_drift(track(frames), frames)[::SPAN]
+        .reshape(-1, KEY_SIZE, factor, KEY_SIZE, factor, 2)
         .mean((2, 4))
     )
     if not whole:
@@ -153,7 +170,7 @@ def _say_once(line: str) -> None:
 
 def _random_crops(video: Footage, rng: np.random.Generator) -> Iterator[np.ndarray]:
     share, corner = rng.uniform(0.6, 1, 2), rng.random(2)
-    for frame in video.window(int(rng.integers(len(video.stamps) - video.span + 1))):
+    for frame in video.window(int(rng.integers(len(video.timestamps) - video.span + 1))):
         height, width = np.ceil(share * frame.shape[:2]).astype(int)
         top, left = (corner * (1 - share) * frame.shape[:2]).astype(int)
         crop = frame[top : top + height, left : left + width]
@@ -161,22 +178,25 @@ def _random_crops(video: Footage, rng: np.random.Generator) -> Iterator[np.ndarr
 
 
 def _change(frames: np.ndarray) -> np.ndarray:
-    """(H, W) how far each pixel ever strays from frame 0, apart from a change of exposure."""
+    """Return each pixel's largest change from frame 0, ignoring changes of exposure."""
     change = frames[1:].astype(np.float32) - frames[0]
     return np.abs(change - np.median(change[:, ::4, ::4], (1, 2), keepdims=True)).max((0, 3))
 
 
-def _steadied(flow: Tensor, frames: np.ndarray) -> Tensor:
-    """Tracking drifts on blank walls. If the camera is fixed, what never changes never moved."""
-    resting = flow.norm(dim=3).amax(0).numpy() < DRIFT
+def _without_drift(flow: Tensor, frames: np.ndarray) -> Tensor:
+    """If the camera is fixed, zero the flow of pixels that never change.
+
+    Tracking drifts on blank walls. The camera counts as fixed if much of the texture is at rest.
+    """
+    resting = flow.norm(dim=3).amax(0).numpy() < TRACKING_DRIFT
     edges = np.hypot(*np.gradient(frames[0].mean(2)))
     fixed = edges[resting].sum() > 0.3 * edges.sum()
-    still = cv2.blur(_change(frames), (5, 5)) < NOISE
+    still = cv2.blur(_change(frames), (5, 5)) < NOISE_LEVEL
     return flow * torch.from_numpy(~still)[..., None] if fixed else flow
 
 
 def _indexed(file: Path, fps: float, least_clips: int) -> Footage:
-    """Reads every packet, but decodes only the first frame and the last few."""
+    """Index and check a video. This reads every packet, but decodes only the two ends."""
     with _opened(file) as container:
         stream = container.streams.video[0]
         packets = [
@@ -188,25 +208,29 @@ def _indexed(file: Path, fps: float, least_clips: int) -> Footage:
             for packet in container.demux(stream)
             if packet.size
         ]
-        stamps = np.sort([stamp for stamp, _, _ in packets if stamp is not None])
+        timestamps = np.sort([stamp for stamp, _, _ in packets if stamp is not None])
         # A container may count a few frames that an edit list leaves out.
         if any(corrupt for _, _, corrupt in packets) or len(packets) < 0.9 * stream.frames:
             raise CamViGError(f"The video {file} is damaged or cut short.")
-        if len(stamps) < len(packets):
+        if len(timestamps) < len(packets):
             raise CamViGError(f"The video {file} has no timestamps; convert it to mp4.")
-        reached = np.arange(len(stamps))
-        if container.format.name in UNINDEXED:
-            keys = np.isin(stamps, np.array([stamp for stamp, key, _ in packets if key]))
+        reached = np.arange(len(timestamps))
+        if container.format.name in UNINDEXED_FORMATS:
+            keys = np.isin(timestamps, np.array([stamp for stamp, key, _ in packets if key]))
             reached = np.maximum.accumulate(reached * keys)
-        leads = np.where(reached > LEAD_IN, stamps - stamps[(reached - LEAD_IN).clip(0)], 0)
-        video = Footage(file, stamps, leads, max(1, round((stream.average_rate or fps) / fps)))
-    if len(stamps) < least_clips * video.span:
+        seek_offsets = np.where(
+            reached > SEEK_MARGIN, timestamps - timestamps[(reached - SEEK_MARGIN).clip(0)], 0
+        )
+        video = Footage(
+            file, timestamps, seek_offsets, max(1, round((stream.average_rate or fps) / fps))
+        )
+    if len(timestamps) < least_clips * video.span:
         raise CamViGError(
-            f"The video {file} has {len(stamps)} frames and needs {least_clips * video.span}."
+            f"The video {file} has {len(timestamps)} frames and needs {least_clips * video.span}."
         )
     if next(video.window(0), None) is None:
         raise CamViGError(f"The video {file} has no frame that can be decoded.")
-    list(video.window(len(stamps) - 1))
+    list(video.window(len(timestamps) - 1))
     return video
 
 

@@ -1,4 +1,4 @@
-"""The paper's evaluation: total-flow MSE of native clips, beside what it must beat."""
+"""The paper's evaluation of camera following: native clips' total-flow MSE, with baselines."""
 
 from collections.abc import Iterable
 from statistics import fmean
@@ -18,7 +18,7 @@ from .trials import SAMPLING, Subject, Trial, direction_of, load_trials
 
 
 def report(model: CamViG, run: Run, videos: int, likelihood: bool) -> str:
-    """A table to read. Its figures, with each direction's and video's, go to flow-error.json."""
+    """Return the results as a table, and write them in full to flow-error.json."""
     trials = load_trials(run.data_folder, videos)
     subject = Subject(model.to(World.current().device), trials)
     cameras, sampling = subject.cameras, SAMPLING
@@ -64,7 +64,7 @@ def scores(flows: Iterable[np.ndarray], trials: list[Trial]) -> dict[str, Any]:
 
 @torch.no_grad()
 def right_by_likelihood(subject: Subject) -> float:
-    """Share of the true videos whose tokens cost least under their own direction, of the seven."""
+    """Return the share of true videos that are likeliest under their own direction, of seven."""
     model, right = subject.model, []
     for number, trial in enumerate(subject.trials):
         video = model.tokenizer.encode(trial.clip.frames.to(subject.device) / 255)[1:]

@@ -26,7 +26,7 @@ History = dict[int, dict[str, float]]
 
 
 class MeasuredTask(TransformerTask):
-    """Generates the trials at each validation. They never choose which weights are kept."""
+    """Also generates the test videos at each validation. They do not affect the "error"."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class MeasuredTask(TransformerTask):
         travelling, lively = self._travelling, self._lively
         flows = travelling.flows(travelling.cameras, SAMPLING, capture=False)
         following = scores(flows, travelling.trials)
-        # Drawn freely, or a model's most likely motion, which is none, would be all that shows.
+        # Motion is sampled at a temperature here, because the most likely motion is none.
         free = replace(SAMPLING, motion_temperature=FREE_MOTION_TEMPERATURE)
         free_flows = lively.flows(lively.cameras, free, capture=False)
         return super().validate() | {
@@ -54,7 +54,7 @@ class MeasuredTask(TransformerTask):
 
 
 def compare(recipe: Recipe, run: Run, videos: int) -> bool:
-    """Train the last stage once for each mix, after the same earlier ones. False if out of time."""
+    """Train the last stage once for each mix, from the same start. Return False if out of time."""
     *earlier, last = recipe.stages
     if last.kind != "transformer":
         raise CamViGError("The recipe's last stage must be a transformer stage.")

@@ -44,15 +44,16 @@ class Trial:
     """(128, 128, 2) the true video's total flow."""
 
     def camera(self, direction: str | None = None) -> tuple[Tensor, Tensor]:
-        """(1, 17, 4, 4) poses and (1, 17, 2) focal lengths, for its own direction or another."""
+        """Return (1, 17, 4, 4) poses and (1, 17, 2) focal lengths, by default of its own move."""
         poses = torch.tensor(straight_move(direction or self.direction)[0]).float()
         assert self.clip.focal is not None
         return poses[None], self.clip.focal[None]
 
 
 def load_trials(folder: Path, videos: int, lively: bool = False) -> list[Trial]:
-    """A scene for each video, taking the seven directions in turn; rendered once into `folder`.
+    """Return the test videos, which are rendered once into `folder`.
 
+    Each has its own scene, and they take the seven directions in turn.
     If `lively`, the camera stays still and things in the scene move.
     """
     if not 1 <= videos <= MOST_VIDEOS:
@@ -67,7 +68,7 @@ def load_trials(folder: Path, videos: int, lively: bool = False) -> list[Trial]:
         )
 
     def shard(number: int) -> list[Clip]:
-        return [next(_takes(library(), number, directions[number % len(directions)], lively))]
+        return [next(_candidates(library(), number, directions[number % len(directions)], lively))]
 
     clips: ClipSet = write_shards(folder / ("lively" if lively else "seven"), videos, shard)
     flows = clips.derived(
@@ -81,25 +82,25 @@ def load_trials(folder: Path, videos: int, lively: bool = False) -> list[Trial]:
     ]
 
 
-def _takes(library: Library, number: int, direction: str, lively: bool) -> Iterator[Clip]:
+def _candidates(library: Library, number: int, direction: str, lively: bool) -> Iterator[Clip]:
     for attempt in count():
-        # Sources use 0 and 1 in second place, for their training and held-out scenes.
+        # The seed's second number is 0 or 1 in every data source, so these scenes are new.
         rng = np.random.default_rng([number, 2 + lively, attempt])
         scene = RenderedScene(library, int(rng.integers(2**63)), lively)
         start, move = scene.start(rng), straight_move(direction)
         # Key frames first: most of the cost is in the rest, and many draws are rejected.
-        glance = render_move(scene, start, *move, photo_size=16)
-        if glance is None:
+        draft = render_move(scene, start, *move, photo_size=16)
+        if draft is None:
             continue
-        stir = SIZE * glance.flow[-1].norm(dim=-1).mean()
-        if (stir > LIVELY_PIXELS) if lively else (glance.poses is not None):
+        motion = SIZE * draft.flow[-1].norm(dim=-1).mean()
+        if (motion > LIVELY_PIXELS) if lively else (draft.poses is not None):
             clip = render_move(scene, start, *move, whole=True, photo_size=OVERSAMPLED_PHOTO)
             assert clip is not None
             yield replace(clip, focal=torch.tensor(start.focal).float().repeat(len(clip.frames), 1))
 
 
 class Subject:
-    """A model, with its reading of each trial's photo and camera."""
+    """The model under test, with each trial's photo and camera already encoded."""
 
     @torch.no_grad()
     def __init__(self, model: CamViG, trials: list[Trial]) -> None:
@@ -119,16 +120,16 @@ class Subject:
     def flows(
         self, cameras: Tensor | None, sampling: Sampling, capture: bool = True
     ) -> Iterator[np.ndarray]:
-        """The total flow of each trial's native clip, given (trials, 424) camera tokens or none.
+        """Yield each trial's generated total flow, for (trials, 424) camera tokens or none.
 
         `capture` is as for `sample`.
         """
-        heard = self.cameras if cameras is None else cameras
+        tokens_in = self.cameras if cameras is None else cameras
         # In token order, a batch would need another pass at every wrong guess in any of its videos.
         at_once = 1 if self.model.config.transformer.order == "token" else AT_ONCE
         for first in range(0, len(self.trials), at_once):
             numbers = list(range(len(self.trials))[first : first + at_once])
-            prompt = self.prompt(numbers, heard[numbers], cameras is not None)
+            prompt = self.prompt(numbers, tokens_in[numbers], cameras is not None)
             videos = sample(self.model.transformer, prompt, sampling, seed=first, capture=capture)
             for number, video in zip(numbers, videos, strict=True):
                 anchor = self.anchors[number]
@@ -142,7 +143,7 @@ class Subject:
 
 
 def direction_of(flow: np.ndarray) -> str:
-    """Which of the seven moves a total flow shows: the strongest of two slides and an expansion."""
+    """Name the move that a total flow shows, by the strongest of two shifts and an expansion."""
     outward = pixel_centres(SIZE, SIZE).numpy() - 0.5
     expansion = (flow * outward).sum(2).mean() / np.sqrt((outward**2).sum(2).mean())
     # In the order of DIRECTIONS: when the camera goes left, the picture goes right.
@@ -154,5 +155,5 @@ def direction_of(flow: np.ndarray) -> str:
 
 
 def scene_motion(flow: np.ndarray) -> float:
-    """Mean pixels moved in a still camera's total flow, less any drift of the whole picture."""
+    """Return a total flow's mean length in pixels, less any drift of the whole picture."""
     return float(np.linalg.norm(flow - np.median(flow, (0, 1)), axis=2).mean())

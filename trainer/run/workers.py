@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from camvig_core.errors import CamViGError
 
@@ -17,6 +18,8 @@ Result = TypeVar("Result")
 # Workers must be forked, because their work refers to models and closures that cannot be pickled.
 # Windows has no fork, and on macOS it is unsafe.
 CAN_FORK = sys.platform == "linux"
+LEAST_JOBS_A_WORKER = 4
+"""A worker that would get fewer is not started, since each has to load its own assets."""
 
 
 def spare_cores() -> int:
@@ -24,6 +27,12 @@ def spare_cores() -> int:
     if not CAN_FORK:
         return 0
     return len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+def on_all_cores(work: Callable[[Key], Result], keys: Sequence[Key]) -> Iterator[Result]:
+    """Yield `work(key)` for each key, in order, from as many workers as are worth starting."""
+    workers = min(spare_cores(), len(keys) // LEAST_JOBS_A_WORKER)
+    return in_workers(work, keys, workers if workers > 1 else 0)
 
 
 def in_workers(
@@ -53,11 +62,16 @@ def in_workers(
 class _Work(Dataset):
     def __init__(self, work: Callable[[Any], Any]) -> None:
         self.work = work
+        self.thread = ThreadPoolExecutor(1)
 
     def __getitem__(self, key: Any) -> Any:
         # Errors meant for the user are returned, or torch would add a traceback to their message.
         try:
-            return self.work(key)
+            if get_worker_info() is None:
+                return self.work(key)
+            # A forked thread inherits handles to thread pools that no longer run, and PyAV's
+            # colour conversion waits for its pool for ever. A new thread starts its own pools.
+            return self.thread.submit(self.work, key).result()
         except (CamViGError, OSError) as error:
             return error
         except SafetensorError as error:  # how safetensors reports a full disk

@@ -57,7 +57,7 @@ def test_a_shard_is_opened_once_and_a_tensor_is_checked_once_and_never_copied(
 @pytest.mark.skipif(not CAN_FORK, reason="workers are forked")
 @pytest.mark.parametrize(("on_device", "makers"), [(False, 3), (True, 1)])
 def test_cpu_work_is_spread_over_the_cores(tmp_path, monkeypatch, on_device, makers):
-    monkeypatch.setattr(shards, "spare_cores", lambda: 2)
+    monkeypatch.setattr("camvig_trainer.run.workers.spare_cores", lambda: 2)
     shards.fill(tmp_path, 9, lambda n: [{"value": torch.tensor([n, os.getpid()])}], on_device)
     made = shards.ShardSet(tmp_path, {"value": (torch.int64, [(2,)])})
     numbers, pids = zip(*(made.read(n, "value").tolist() for n in range(9)), strict=True)

@@ -49,7 +49,7 @@ def test_a_pan_gives_uncontrolled_clips_with_even_leftward_flow(dataset):
 
 def test_held_out_footage_is_never_trained_on(pan, tmp_path):
     (train,), (held_out,) = VideoSource(path=str(pan)).footage()
-    assert train.stamps.max() < held_out.stamps.min()
+    assert train.timestamps.max() < held_out.timestamps.min()
     for number in range(10):
         shutil.copy(pan, tmp_path / f"{number}.mp4")
     train, held_out = VideoSource(path=str(tmp_path)).footage()
