@@ -1,17 +1,49 @@
-"""One photo and a 3D camera path in, a video that follows the path out."""
+"""One photo and a 3D camera path in, a video that follows the path out.
 
-from .camera.path import CameraPath
+The public names are imported when they are first used, so that the command starts without torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .errors import CamViGError
-from .models.transformer.sampling import Sampling
-from .pipeline import CamViGPipeline
-from .render.looks.look import Look
-from .render.shot import Shot
-from .render.video import Video
-from .scene.depth_map import DepthMap
-from .scene.finish import Finish
-from .scene.scene import Scene
-from .shots.plan import Plan
 
+__version__ = "0.3.0"
+
+if TYPE_CHECKING:
+    from .camera.path import CameraPath
+    from .models.transformer.sampling import Sampling
+    from .pipeline import CamViGPipeline
+    from .render.looks.look import Look
+    from .render.shot import Shot
+    from .render.video import Video
+    from .scene.depth_map import DepthMap
+    from .scene.finish import Finish
+    from .scene.scene import Scene
+    from .shots.plan import Plan
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name], __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
+_MODULES = {
+    "CamViGPipeline": ".pipeline",
+    "CameraPath": ".camera.path",
+    "DepthMap": ".scene.depth_map",
+    "Finish": ".scene.finish",
+    "Look": ".render.looks.look",
+    "Plan": ".shots.plan",
+    "Sampling": ".models.transformer.sampling",
+    "Scene": ".scene.scene",
+    "Shot": ".render.shot",
+    "Video": ".render.video",
+}
 __all__ = [
     "CamViGError",
     "CamViGPipeline",

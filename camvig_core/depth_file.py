@@ -1,8 +1,9 @@
-"""Depth maps on disk, with every bit that they store: pictures, EXR, and NumPy arrays."""
+"""Reading depth maps at their full precision, from pictures, EXR, HEIC and NumPy files."""
 
 import zipfile
 import zlib
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
@@ -11,43 +12,46 @@ from PIL import Image, UnidentifiedImageError
 from torch import Tensor
 
 from .errors import CamViGError
-from .io.photo import (
-    DEEP_MODES,
-    check_pixels,
-    decoder,
-    opened,
-    orientation_of,
-    oriented,
-    reading,
-    upright,
-)
+from .io.photo import DEEP_MODES, check_pixels, decoder, opened, oriented, reading, upright
+from .io.photo_tags import orientation_of
 
-SUFFIXES = (".png", ".tif", ".tiff", ".exr", ".npy", ".npz", ".jpg", ".jpeg", ".webp")
+SUFFIXES = (".png", ".tif", ".tiff", ".exr", ".npy", ".npz", ".jpg", ".jpeg", ".webp", ".heic")
 
 
 def read_depth(file: str | Path) -> Tensor:
-    """(h, w) values as stored, turned as the file's own EXIF says."""
+    """Return a depth map's (h, w) values as they are stored, turned as its own EXIF says."""
     readers = {".npy": _array, ".npz": _array, ".exr": _exr, ".tif": _tiff, ".tiff": _tiff}
     with reading("depth map", file):
         return to_depth(readers.get(Path(file).suffix.lower(), _picture)(Path(file)))
 
 
 def to_depth(values: Tensor) -> Tensor:
-    """(h, w) from (h, w) or a grey (h, w, channels) picture."""
-    if values.ndim == 3 and 1 <= values.shape[2] <= 4:
-        colours = values[..., : 3 if values.shape[2] >= 3 else 1]
-        finite = colours.nan_to_num(0, 0, 0)
-        # A false-colour map's brightness is not its depth. The margin is for JPEG noise.
-        if (finite.amax(2) - finite.amin(2)).mean() > 0.05 * finite.abs().max():
-            raise CamViGError("The depth map is in colour; give the greyscale version.")
-        values = colours.amax(2)  # a mean would round a value that marks the sky
-    if values.ndim != 2:
-        raise CamViGError(f"A depth map's shape is (height, width), not {tuple(values.shape)}.")
-    return values
+    """Return (h, w) values from (h, w), or from a picture that is grey or has only red."""
+    _check_shape(tuple(values.shape))
+    if values.ndim == 2:
+        return values
+    colours = values[..., : 3 if values.shape[2] >= 3 else 1]
+    if not colours[..., 1:].any():  # game engines write depth to the red channel
+        return colours[..., 0].contiguous()
+    finite = colours.nan_to_num(0, 0, 0)
+    # A false-colour map's brightness is not its depth. The margin is for JPEG noise.
+    if (finite.amax(2) - finite.amin(2)).mean() > 0.05 * finite.abs().max():
+        raise CamViGError("The depth map is in colour; give the greyscale version.")
+    return colours.amax(2)  # a mean would round a value that marks the sky
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 and not (len(shape) == 3 and 1 <= shape[2] <= 4):
+        raise CamViGError(f"A depth map's shape is (height, width), not {shape}.")
+    check_pixels(shape[1], shape[0])
 
 
 def _picture(file: Path) -> Tensor:
     with opened("depth map", file) as image:
+        if image.format == "HEIF":
+            if not (embedded := image.info.get("depth_images")):
+                raise CamViGError(f"{file} holds no depth map. Phones add one in portrait mode.")
+            return _floats(np.asarray(embedded[0]))
         # Pillow keeps only the top 8 bits of 16-bit colour, and of 16-bit grey with alpha.
         if image.format == "PNG" and image.mode in ("RGB", "RGBA", "LA"):
             return oriented(_by_opencv(file), orientation_of(image))
@@ -61,8 +65,8 @@ def _tiff(file: Path) -> Tensor:
             if image.mode not in ("RGB", "RGBA"):
                 return _by_pillow(image)
     except UnidentifiedImageError:
-        pass  # Pillow knows no floats but single grey ones
-    return _by_opencv(file)  # which turns a TIFF itself
+        pass  # Pillow reads float TIFFs only if they have one channel
+    return _by_opencv(file)  # OpenCV applies a TIFF's orientation itself
 
 
 def _by_pillow(image: Image.Image) -> Tensor:
@@ -71,28 +75,44 @@ def _by_pillow(image: Image.Image) -> Tensor:
 
 
 def _by_opencv(file: Path) -> Tensor:
-    # From bytes, because on Windows OpenCV cannot open a name that is not ASCII.
+    # We decode from bytes, because on Windows OpenCV cannot open a name that is not ASCII.
     data = np.fromfile(file, np.uint8)
     values = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
     if values is None:
         raise ValueError("it is damaged, or stores its values in an unusual way")
-    return _floats(values)
+    return _floats(values[..., 2::-1] if values.ndim == 3 else values)  # OpenCV's order is BGR
 
 
 def _array(file: Path) -> Tensor:
+    with file.open("rb") as stream:
+        if stream.read(2) != b"PK":
+            return _stored_array(stream)
     try:
-        stored = np.load(file, mmap_mode="r", allow_pickle=False)
-        if isinstance(stored, np.ndarray):
-            return _floats(stored.squeeze())
-        with stored:
-            return _floats(stored[_depth_among(stored.files, "arrays")].squeeze())
+        with zipfile.ZipFile(file) as archive:
+            members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+            with archive.open(members[_depth_among(list(members), "arrays")]) as member:
+                return _stored_array(member)
     except (zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(error) from None
 
 
+def _stored_array(stream: IO[bytes]) -> Tensor:
+    """Read one array in NumPy's format. Its header is checked first, since it may be huge."""
+    npy = np.lib.format
+    stream.seek(0)
+    is_first_version = npy.read_magic(stream) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if dtype.kind not in "biuf":
+        raise ValueError(f"it holds values of type {dtype}, not numbers")
+    _check_shape(tuple(side for side in shape if side != 1))
+    stream.seek(0)
+    return _floats(npy.read_array(stream).squeeze())
+
+
 def _exr(file: Path) -> Tensor:
     exr = decoder("OpenEXR", file)
-    file.stat()  # for the system's words on a missing file
+    file.stat()  # so that a missing file gets the system's own message
     try:
         for part in exr.File(str(file), header_only=True).parts:
             first, last = part.header["dataWindow"]
@@ -105,12 +125,12 @@ def _exr(file: Path) -> Tensor:
     if not channels:
         raise ValueError("it is damaged")
     if set(channels) == set("RGB"):
-        return _floats(np.dstack(list(channels.values())))
+        return _floats(np.dstack([channels[name] for name in "RGB"]))
     return _floats(channels[_depth_among(list(channels), "channels")])
 
 
 def _depth_among(names: list[str], kind: str) -> str:
-    """The only one, or the one named as renderers and depth estimators name it."""
+    """Choose the only name, or else the one that renderers and depth models give to depth."""
     for likely in (
         names,
         [name for name in names if name.lower() in ("depth", "z")],
@@ -122,6 +142,4 @@ def _depth_among(names: list[str], kind: str) -> str:
 
 
 def _floats(values: np.ndarray) -> Tensor:
-    if values.ndim >= 2:
-        check_pixels(values.shape[1], values.shape[0])
     return torch.from_numpy(np.array(values, dtype=np.float32))

@@ -4,18 +4,19 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
 import numpy as np
-from PIL import Image
 from torch import Tensor
 
 from .errors import CamViGError
 from .io.atomic import replacing
 from .io.frame_folder import check_folder, replacing_frames
+from .io.outputs import check_writable, writing
 from .io.photo import to_bytes
 
 DEFAULT_FPS = 24.0
@@ -35,9 +36,10 @@ def check_output(
     """Refuse what `write_video` would, so that a caller can ask before making any frames."""
     if file == "":
         raise CamViGError("The output's name is empty.")
-    with _blaming(file):
+    with writing(file):
         suffix = _ending(file)
-        check_place(Path(file), as_folder=not suffix)
+        check_writable(Path(file), as_folder=not suffix)
+        check_folder(Path(file))
     if suffix and suffix not in _ENCODERS:
         raise CamViGError(
             f"Cannot write {file}: name an .mp4, .mov, .webp or .gif file, or end a folder's name "
@@ -75,8 +77,10 @@ def write_videos(
     fps: float = DEFAULT_FPS,
     crf: int = 18,
 ) -> None:
-    """Several in one pass: each of `frames` has a picture for each file. None appears until all
-    are whole."""
+    """Write several videos in one pass. Each item of `frames` has one picture for each file.
+
+    No file appears until all are complete.
+    """
     moments = (list(map(to_bytes, pictures)) for pictures in frames)
     first = next(moments, None)
     if first is None:
@@ -87,7 +91,7 @@ def write_videos(
         writers = []
         for file, picture in zip(files, first, strict=True):
             for stack in (drafts, encoders):
-                stack.enter_context(_blaming(file))
+                stack.enter_context(writing(file, av.FFmpegError))
             if suffix := _ending(file):
                 draft = drafts.enter_context(replacing(file))
                 writers.append(encoders.enter_context(_encoding(draft, suffix, picture, fps, crf)))
@@ -95,20 +99,12 @@ def write_videos(
                 writers.append(drafts.enter_context(replacing_frames(Path(file))))
         for pictures in chain([first], moments):
             for file, write, picture in zip(files, writers, pictures, strict=True):
-                with _blaming(file):
+                with writing(file, av.FFmpegError):
                     write(picture)
 
 
-@contextmanager
-def _blaming(file: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, av.FFmpegError) as error:
-        raise CamViGError(f"Cannot write {file}: {error.strerror or error}.") from None
-
-
 def _ending(file: str | Path) -> str:
-    """The extension that chooses the format, or "" for a folder, such as `take_0.5`."""
+    """Return the extension that chooses the format, or "" for a folder, such as `take_0.5`."""
     suffix = Path(file).suffix.lower()
     if str(file).endswith(("/", os.sep)) or suffix[1:].isdigit():
         return ""
@@ -119,26 +115,17 @@ def names_folder(file: str | Path) -> bool:
     return not _ending(file)
 
 
-def check_place(file: Path, as_folder: bool) -> None:
-    if file.exists() and file.is_dir() != as_folder:
-        other = "file" if as_folder else "folder"
-        raise CamViGError(f"Cannot write {file}: a {other} has that name.")
-    home = file if file.is_dir() else next(filter(Path.exists, file.absolute().parents), file)
-    if not (home.is_dir() and os.access(home, os.W_OK)):
-        raise CamViGError(f"Cannot write {file}: {home} is not a folder that you can write to.")
-    check_folder(file)
-
-
 @contextmanager
 def _encoding(
     file: Path, suffix: str, first: np.ndarray, fps: float, crf: int
 ) -> Iterator[Callable[[np.ndarray], None]]:
     muxing = {"movflags": "+faststart"} if suffix in (".mp4", ".mov") else {"loop": "0"}
     with av.open(str(file), "w", format=suffix[1:], container_options=muxing) as container:
-        stream = container.add_stream(_ENCODERS[suffix], Fraction(fps).limit_denominator(1001))
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = container.add_stream(_ENCODERS[suffix], rate)
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = first.shape[:2]
-        # Halved chroma plays everywhere, but needs even sides.
+        # Subsampled chroma plays everywhere, but needs even sides.
         odd, alpha = stream.width % 2 or stream.height % 2, first.shape[2:] == (4,)
         if suffix == ".mp4":
             stream.options = {"crf": str(crf), "preset": "veryfast"}
@@ -148,7 +135,7 @@ def _encoding(
             layout = "yuva444p10le" if alpha else "yuv444p10le" if odd else "yuv422p10le"
             convert = _for_bt709(stream, layout)
         elif suffix == ".gif":
-            convert = _for_gif(stream, first)
+            convert = _for_gif(stream, first, rate)
         else:
             stream.pix_fmt, stream.options, convert = "bgra", {"quality": "85"}, _as_frame
         yield lambda picture: container.mux(stream.encode(convert(picture)))
@@ -171,17 +158,33 @@ def _for_bt709(stream: av.VideoStream, layout: str) -> _Convert:
     )
 
 
-def _for_gif(stream: av.VideoStream, first: np.ndarray) -> _Convert:
-    stream.pix_fmt, argb = "pal8", np.full((256, 4), 255, np.uint8)
-    # The first frame's colours serve throughout: a palette for each frame would flicker. Grey
-    # has them all, since a mask starts black.
-    palette = Image.fromarray(first).quantize(255) if first.ndim == 3 else None
-    colours = np.reshape(palette.getpalette() or [], (-1, 3)) if palette else np.c_[:256]
-    argb[: len(colours), 1:] = colours
+def _for_gif(stream: av.VideoStream, first: np.ndarray, rate: Fraction) -> _Convert:
+    """Map every frame to the first frame's palette, because a palette for each would flicker."""
+    stream.pix_fmt = "pal8"
+    if first.ndim == 2:  # a mask video starts black, so its first frame lacks the greys
+        argb = np.column_stack([np.full(256, 255), *[np.arange(256)] * 3]).astype(np.uint8)
+        return lambda picture: av.VideoFrame.from_ndarray((picture, argb), "pal8")  # type: ignore[arg-type]
+    # FFmpeg's palette keeps the colours of small things, which Pillow's median cut loses.
+    graph, times = av.filter.Graph(), count()
+    layout: Any = {"width": stream.width, "height": stream.height, "time_base": 1 / rate}
+    sample, frames = (graph.add_buffer(format="rgb24", **layout) for _ in range(2))
+    choose, use, sink = map(graph.add, ("palettegen", "paletteuse", "buffersink"))
+    sample.link_to(choose)
+    frames.link_to(use, 0, 0)
+    choose.link_to(use, 0, 1)
+    use.link_to(sink)
+    graph.configure()
+    frame = _as_frame(first)
+    frame.pts = 0
+    sample.push(frame)
+    sample.push(None)
 
     def convert(picture: np.ndarray) -> av.VideoFrame:
-        if palette:
-            picture = np.asarray(Image.fromarray(picture).quantize(palette=palette))
-        return av.VideoFrame.from_ndarray((picture, argb), "pal8")  # type: ignore[arg-type]
+        frame = _as_frame(picture)
+        frame.pts = next(times)
+        frames.push(frame)
+        mapped = graph.pull()
+        assert isinstance(mapped, av.VideoFrame)
+        return mapped
 
     return convert

@@ -13,6 +13,7 @@ from PIL import Image, ImageSequence
 from torch import Tensor
 
 from .errors import CamViGError
+from .image.hdr import HLG, PQ, srgb_from_hdr
 from .io.photo import read_photo, to_bytes, to_tensor
 
 MAX_READ_FRAMES = 10_000
@@ -56,29 +57,47 @@ class VideoFile:
 
 
 def read_video(file: str | Path) -> Tensor:
-    """A short video whole, as (T, H, W, 3) in 0..1."""
+    """Read all of a short video, as (T, H, W, 3) in 0..1."""
     return torch.from_numpy(np.stack(list(VideoFile(file)))) / 255
 
 
+def frame_pixels(frame: av.VideoFrame) -> np.ndarray:
+    """Return a decoded frame as upright (H, W, 3) uint8, converted to sRGB if it is HDR."""
+    if frame.color_trc in (PQ, HLG):
+        signal = frame.to_ndarray(format="rgb48le")
+        pixels = srgb_from_hdr(signal, frame.color_trc, frame.color_primaries)
+    else:
+        pixels = frame.to_ndarray(format="rgb24")
+    return np.rot90(pixels, round(frame.rotation / 90))
+
+
+def files_of_video(file: Path) -> list[Path]:
+    """Return the files that reading a video opens: itself, or a folder's pictures in order."""
+    if not file.is_dir():
+        return [file]
+    pictures = [entry for entry in file.glob("[!.]*") if entry.suffix.lower() in _PICTURES]
+    return sorted(pictures, key=numbers_in_order)
+
+
 def _stored_frames(file: Path) -> Iterator[Path | Image.Image | av.VideoFrame]:
-    """Not yet as pixels, so that counting them is quick."""
+    """Yield the frames without converting them to pixels, so that counting them is quick."""
     if file.is_dir():
-        pictures = [entry for entry in file.glob("[!.]*") if entry.suffix.lower() in _PICTURES]
-        yield from sorted(pictures, key=numbers_in_order)
+        yield from files_of_video(file)
     elif file.suffix.lower() == ".webp":  # FFmpeg writes animated WebP but cannot read it
         with Image.open(file) as image:
             yield from ImageSequence.Iterator(image)
     else:
-        # An open file, because FFmpeg takes a name with a colon for a protocol.
+        # We pass an open file, because FFmpeg takes a name with a colon for a protocol.
         with file.open("rb") as handle, av.open(handle, "r") as container:
             yield from container.decode(video=0) if container.streams.video else ()
 
 
 def _pixels(frame: Path | Image.Image | av.VideoFrame) -> np.ndarray:
     if isinstance(frame, av.VideoFrame):
-        return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+        return frame_pixels(frame)
     return to_bytes(read_photo(frame) if isinstance(frame, Path) else to_tensor(frame))
 
 
 def numbers_in_order(file: Path) -> str:
+    """Return a sort key that puts room2 before room10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), file.name.lower())

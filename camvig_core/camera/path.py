@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ..errors import CamViGError
 from ..io.atomic import replacing
+from ..io.outputs import writing
 from . import formats
 from . import poses as geometry
 from .formats.records import WIDESCREEN, Track
@@ -190,11 +191,8 @@ class CameraPath:
             text = formats.chan.dump(track, rotation_order, aspect)
         else:
             text = formats.native.dump(track)
-        try:
-            with replacing(file) as draft:
-                draft.write_bytes(text.encode())
-        except OSError as error:
-            raise CamViGError(f"Cannot write {Path(file).name}: {error.strerror}.") from error
+        with writing(file), replacing(file) as draft:
+            draft.write_bytes(text.encode())
 
     def resampled(self, frames: int) -> CameraPath:
         """The same move, from the same first pose to the same last, in another number of frames."""

@@ -1,99 +1,130 @@
 """`camvig generate FOLDER`: a clip for each photo, and a reel of them all."""
 
 import argparse
-from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain, count
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 from tqdm import tqdm
 
 from ..camera.limits import check_range
-from ..errors import CamViGError
+from ..errors import CamViGError, collecting_warnings
 from ..io.atomic import replacing
+from ..io.outputs import writing
 from ..io.photo import reading
 from ..io.reel import Reel
-from ..pipeline import CamViGPipeline
 from ..video_file import check_output, write_video
-from ..video_reading import VideoFile
-from .files import check_distinct, inputs_of, pictures_in, writing
-from .job import EXTRA_VIDEOS, Job
+from ..video_reading import MAX_READ_FRAMES, VideoFile
+from .files import check_distinct, inputs_of
+from .job import EXTRA_VIDEOS, Job, Take
 from .messages import complain, refusing_when_out_of_memory, say
 from .model_options import pipeline_from
+from .photo_folder import CLIP_SUFFIX, clips_of, locked, photos_in
 from .source import Source
 from .stamps import origin, settings_digest, stamp, stamped_origin
+from .video_options import full_size
 
-CLIP_SUFFIX = ".mp4"
 LONGEST_DISSOLVE = 60.0
 ONE_PHOTO_OPTIONS = ("depth", "subject_mask", "motion_mask", "save_path", "alpha", *EXTRA_VIDEOS)
 _NOT_IN_A_CLIP = ("output", "quiet", "device", "dino_folder", "reel", "dissolve")
 
 
-def add_batch_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("a folder of photos").add_argument
-    add("--reel", metavar="FILE", help="also join the clips into one video")
-    add("--dissolve", type=float, default=0.5, metavar="SECONDS", help="default: %(default)g")
-
-
-def refuse_batch_options(options: argparse.Namespace) -> None:
-    if given := options.given & {"reel", "dissolve"}:
-        flag = options.flags[max(given)]
-        raise CamViGError(f"{flag} goes with a folder of photos, and {options.photo} is not one.")
-
-
 def run_batch(options: argparse.Namespace) -> None:
-    clips = _clips_of(pictures_in(options.photo), Path(options.output))
-    options.size = options.size.for_any_photo()  # or one small photo could set the reel's size
-    _check(options, clips)
-    settings, due, failed = settings_digest(options, _NOT_IN_A_CLIP), {}, []
+    clips = clips_of(photos_in(options.photo), Path(options.output))
+    options.size = full_size(options.size)  # or one small photo could set the reel's size
+    with collecting_warnings() as common_warnings:
+        _check(options, clips)
+    for message in common_warnings:
+        complain(message)
+    batch = _Batch(options, clips, common_warnings)
+    with locked(Path(options.output)):
+        if due := batch.due():
+            batch.make(due)
+        made = [clip for photo, clip in clips.items() if photo not in batch.failed]
+        if options.reel and made:
+            _join(options, made)
+    if batch.failed:
+        names = ", ".join(photo.name for photo in clips if photo in batch.failed)
+        raise CamViGError(f"{len(batch.failed)} of {len(clips)} photos gave no clip: {names}.")
+
+
+@dataclass
+class _Batch:
+    options: argparse.Namespace
+    clips: dict[Path, Path]
+    """The clip of each photo."""
+    common_warnings: list[str]
+    """Warnings about the options, which are not repeated for each photo."""
+    failed: set[Path] = field(default_factory=set)
+
+    def due(self) -> dict[Path, bytes]:
+        """Return the photos whose clips are missing or out of date, with their new origins."""
+        settings, due = settings_digest(self.options, _NOT_IN_A_CLIP), {}
+        for photo, clip in self.clips.items():
+            with self._reporting(photo):
+                with reading("photo", photo):
+                    made_from = origin(photo, settings)
+                if _our_origin(clip) == made_from:
+                    say(self.options, f"Kept {clip}: it is finished.")
+                else:
+                    due[photo] = made_from
+        return due
+
+    def make(self, due: dict[Path, bytes]) -> None:
+        """Write the clips. Each scene is built in a thread, while the clip before it is drawn."""
+        options, pipeline, photos = self.options, pipeline_from(self.options), list(due)
+
+        def prepare(photo: Path) -> Take | None:
+            with self._reporting(photo):
+                job = Job.of(options, Source.read(photo, options), self.clips[photo])
+                return job.prepare(lambda: pipeline)
+            return None
+
+        with (
+            ThreadPoolExecutor(1) as builder,
+            tqdm(photos, unit="photo", leave=False, disable=options.quiet) as progress,
+        ):
+            ahead = builder.submit(prepare, photos[0])
+            for following, photo in enumerate(progress, 1):
+                take = ahead.result()
+                if following < len(photos):
+                    ahead = builder.submit(prepare, photos[following])
+                if take:
+                    with self._reporting(photo):
+                        self._write(take, self.clips[photo], due[photo])
+
+    def _write(self, take: Take, clip: Path, made_from: bytes) -> None:
+        with replacing(clip) as draft:
+            try:
+                summary = take.write(draft)
+            except CamViGError as error:  # the user knows the clip, and not its draft
+                cause = error.cause.replace(str(draft), str(clip))
+                raise CamViGError(cause, *error.remedies) from None
+            stamp(draft, made_from)
+            replaces = _our_origin(clip) is not None  # checked again, since a run can take hours
+        note = ", in place of one from other settings or another photo" if replaces else ""
+        say(self.options, f"Wrote {clip}: {summary}{note}.")
 
     @contextmanager
-    def carrying_on(photo: Path) -> Iterator[None]:
-        try:
-            with refusing_when_out_of_memory(), writing(clips[photo]):
-                yield
-        except CamViGError as error:
-            complain(f"{photo.name}: {error.worded(options.flags)}")
-            failed.append(photo)
-
-    for photo, clip in clips.items():
-        with carrying_on(photo):
-            with reading("photo", photo):
-                made_from = origin(photo, settings)
-            if _our_origin(clip) == made_from:
-                say(options, f"Kept {clip}: it is finished.")
-            else:
-                due[photo] = made_from
-    if due:
-        pipeline = pipeline_from(options)
-        with tqdm(due, unit="photo", leave=False, disable=options.quiet) as photos:
-            for photo in photos:
-                with carrying_on(photo):
-                    _make(options, photo, clips[photo], due[photo], pipeline)
-    if options.reel and (made := [clip for photo, clip in clips.items() if photo not in failed]):
-        _join(options, made)
-    if failed:
-        names = ", ".join(photo.name for photo in failed)
-        raise CamViGError(f"{len(failed)} of {len(clips)} photos gave no clip: {names}.")
-
-
-def _clips_of(photos: list[Path], folder: Path) -> dict[Path, Path]:
-    """Photos that share a stem keep their endings. Some file systems ignore case."""
-    stems, taken = Counter(photo.stem.casefold() for photo in photos), set()
-    clips = {}
-    for photo in photos:
-        stem = photo.stem if stems[photo.stem.casefold()] == 1 else photo.name
-        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-        name = next(each for each in names if each.casefold() not in taken)
-        taken.add(name.casefold())
-        clips[photo] = folder / f"{name}{CLIP_SUFFIX}"
-    return clips
+    def _reporting(self, photo: Path) -> Iterator[None]:
+        """Print the block's warnings and refusal under the photo's name, and let the run go on."""
+        with collecting_warnings() as messages:
+            try:
+                with refusing_when_out_of_memory(), writing(self.clips[photo]):
+                    yield
+            except CamViGError as error:
+                messages.append(error.worded(self.options.flags))
+                self.failed.add(photo)
+        for message in messages:
+            if message not in self.common_warnings:
+                complain(f"{photo.name}: {message}")
 
 
 def _check(options: argparse.Namespace, clips: dict[Path, Path]) -> None:
-    """What is wrong whatever the photo is refused once, and not for each."""
+    """Refuse once, before any work, whatever would be wrong for every photo."""
     if not clips:
         raise CamViGError(f"The folder {options.photo} holds no photos.")
     if given := options.given & {*ONE_PHOTO_OPTIONS}:
@@ -107,17 +138,23 @@ def _check(options: argparse.Namespace, clips: dict[Path, Path]) -> None:
             "join them in one video with {reel}",
         )
     stand_in = Source(torch.zeros(()).expand(1000, 1000, 3))
-    Job.of(options, stand_in, folder / f"any{CLIP_SUFFIX}")
+    job = Job.of(options, stand_in, folder / f"any{CLIP_SUFFIX}")
+    check_distinct([*inputs_of(options), *clips], [*clips.values(), options.reel])
     if options.reel is not None:
         check_range("--dissolve", options.dissolve, 0, LONGEST_DISSOLVE)
         check_output(options.reel, stand_in.size, options.fps)
-        check_distinct([*inputs_of(options), *clips, *clips.values()], [options.reel])
+        if (frames := len(job.camera.draft)) > MAX_READ_FRAMES:
+            raise CamViGError(
+                f"A reel joins clips of at most {MAX_READ_FRAMES} frames, not {frames}.",
+                "make the clips shorter",
+                "leave {reel} out",
+            )
     elif "dissolve" in options.given:
         raise CamViGError("--dissolve goes with --reel.")
 
 
 def _our_origin(clip: Path) -> bytes | None:
-    """None if there is no such file. Refuses one that is not ours."""
+    """Return what a clip was made from, or None if it does not exist. Refuse another's file."""
     earlier = stamped_origin(clip)
     if earlier is None and clip.exists():
         raise CamViGError(
@@ -125,18 +162,6 @@ def _our_origin(clip: Path) -> bytes | None:
             "Move it, or name another folder."
         )
     return earlier
-
-
-def _make(
-    options: argparse.Namespace, photo: Path, clip: Path, made_from: bytes, pipeline: CamViGPipeline
-) -> None:
-    source = Source.read(photo, options)
-    with replacing(clip) as draft:
-        summary = Job.of(options, source, draft).run(lambda: pipeline)
-        stamp(draft, made_from)
-        replaces = _our_origin(clip) is not None  # again, since a folder can take hours
-    note = ", in place of one from other settings or another photo" if replaces else ""
-    say(options, f"Wrote {clip}: {summary}{note}.")
 
 
 def _join(options: argparse.Namespace, clips: list[Path]) -> None:

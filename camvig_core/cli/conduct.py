@@ -1,4 +1,4 @@
-"""What `camvig` and `camvig-train` both do: refuse a repeated flag, name flags, stop cleanly."""
+"""The argument parser and the signal handling that `camvig` and `camvig-train` share."""
 
 import argparse
 import signal
@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-# `kill`, and a terminal that closes: by SIGHUP, or on Windows by SIGBREAK.
+# `kill` sends SIGTERM. A terminal that closes sends SIGHUP, or SIGBREAK on Windows.
 _STOPS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 class Parser(argparse.ArgumentParser):
-    """Refuses a second value for a flag, where argparse drops the first, and an empty one.
+    """A parser that refuses an empty value, and a flag that is given twice.
 
-    Its result has `flags`: each flag of the chosen subcommand, by the setting that it fills;
-    and `given`: the settings that the user named.
+    Its result has two more attributes. `flags` maps each setting of the chosen subcommand to its
+    flag, and `given` is the set of the settings that the user named.
     """
 
     def __init__(self, *arguments: Any, **keys: Any) -> None:
@@ -45,7 +45,10 @@ class _Once(argparse.Action):
 
 @contextmanager
 def stopping_like_ctrl_c() -> Iterator[None]:
-    """So that drafts are removed. A signal that is ignored, as under nohup, stays so."""
+    """Turn `kill` and a closed terminal into `KeyboardInterrupt`, so that drafts are removed.
+
+    A signal that is being ignored, as under nohup, stays ignored.
+    """
     before = {stop: signal.getsignal(stop) for stop in _STOPS}
     heeded = [stop for stop in _STOPS if before[stop] != signal.SIG_IGN]
 

@@ -1,31 +1,35 @@
-"""The `camvig` command: its subcommands, and how it stops."""
+"""The `camvig` command's entry point. It imports a subcommand only once the flags are parsed."""
 
 import argparse
-import warnings
 from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
 from typing import NoReturn
 
+from .. import __version__
 from ..errors import CamViGError
-from . import evaluate, generate, scene
+from . import flags
 from .conduct import Parser, stopping_like_ctrl_c
-from .messages import complain, refusing_when_out_of_memory
+from .flag_values import check_names
+from .messages import complain, printing_warnings, refusing_when_out_of_memory
 
 REFUSED, INTERRUPTED = 2, 130
 COMMANDS = {
-    "generate": (generate, "make a video from a photo or a scene"),
-    "scene": (scene, "build a scene to draw many moves from, to repaint or to export"),
-    "eval": (evaluate, "measure whether a video's camera obeyed"),
+    "generate": ("generate", flags.add_generate, "make a video from a photo or a scene"),
+    "scene": ("scene", flags.add_scene, "build a scene to draw from, to repaint or to export"),
+    "eval": ("evaluate", flags.add_evaluate, "measure whether a video's camera obeyed"),
 }
+"""Each subcommand's module, the function that adds its flags, and its summary."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit status. Whatever stops a command is told in one line on stderr."""
+    """Run the command and return its exit status. Whatever stops it is one line on stderr."""
     options = argparse.Namespace(flags={}, given=set())
     try:
-        with stopping_like_ctrl_c(), warnings.catch_warnings(), refusing_when_out_of_memory():
-            warnings.showwarning = complain  # type: ignore[assignment]
-            options = _parser().parse_args(arguments)
-            options.run(options)
+        with stopping_like_ctrl_c():
+            check_names(options := _parser().parse_args(arguments))
+            with printing_warnings(), refusing_when_out_of_memory():
+                options.run(options)
         return 0
     except KeyboardInterrupt:
         complain("Stopped.")
@@ -49,10 +53,13 @@ class _Parser(Parser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="camvig", description="One photo and a 3D camera path in, a video out.")
+    parser.add_argument("--version", action="version", version=f"camvig {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    for name, (command, summary) in COMMANDS.items():
-        options = commands.add_parser(name, help=summary)
-        options.set_defaults(run=command.run)
-        command.add_options(options)
+    for name, (module, add_flags, summary) in COMMANDS.items():
+        add_flags(command := commands.add_parser(name, help=summary))
+        command.set_defaults(run=partial(_run, module))
     return parser
+
+
+def _run(module: str, options: argparse.Namespace) -> None:
+    import_module(f".{module}", __package__).run(options)

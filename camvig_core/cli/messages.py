@@ -1,15 +1,15 @@
-"""What the command says: one line at a time, above any progress bar."""
+"""Printing results, warnings and refusals: one line each, above any progress bar."""
 
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-
-from tqdm import tqdm
+from functools import cache
+from typing import TextIO
 
 from ..errors import CamViGError
-from ..memory import is_out_of_memory
 
 
 def say(options: argparse.Namespace, message: str) -> None:
@@ -18,22 +18,33 @@ def say(options: argparse.Namespace, message: str) -> None:
 
 
 def tell(message: str) -> None:
-    """A reader that has left, as `head` does, stops no work."""
+    """Print a result. The work goes on if the reader has left, as `head` does."""
     try:
-        tqdm.write(_printable(message))
-        sys.stdout.flush()
+        _write(message, sys.stdout)
     except BrokenPipeError:
-        # Or Python would flush the rest as it exits, and fail again.
+        # Otherwise Python would flush the rest as it exits, and fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def complain(message: object, *_: object) -> None:
+def complain(message: str) -> None:
+    """Print a warning or a refusal, as one line on stderr."""
     with suppress(OSError):  # the terminal may have closed
-        tqdm.write(" ".join(["camvig:", *_printable(str(message)).split()]), sys.stderr)
+        _write(" ".join(["camvig:", *message.split()]), sys.stderr)
+
+
+@contextmanager
+def printing_warnings() -> Iterator[None]:
+    """Print each of the block's warnings once, as a plain line."""
+    once = cache(complain)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: once(str(message))  # type: ignore[assignment]
+        yield
 
 
 @contextmanager
 def refusing_when_out_of_memory() -> Iterator[None]:
+    from ..memory import is_out_of_memory  # imported late, to keep --help quick
+
     try:
         yield
     except Exception as error:
@@ -43,7 +54,12 @@ def refusing_when_out_of_memory() -> Iterator[None]:
         raise CamViGError("Out of memory.", *remedies) from None
 
 
-def _printable(message: str) -> str:
-    """A file's name may hold what the terminal's encoding cannot."""
-    encoding = sys.stdout.encoding or "utf-8"
-    return message.encode(encoding, "backslashreplace").decode(encoding)
+def _write(line: str, stream: TextIO) -> None:
+    # A file's name may hold characters that the terminal's encoding lacks.
+    encoding = stream.encoding or "utf-8"
+    line = line.encode(encoding, "backslashreplace").decode(encoding)
+    if bars := sys.modules.get("tqdm"):  # it is slow to import, and without it there is no bar
+        bars.tqdm.write(line, stream)
+    else:
+        print(line, file=stream)
+    stream.flush()

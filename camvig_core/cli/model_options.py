@@ -1,50 +1,47 @@
-"""The options that choose the model, and how it samples."""
+"""Loading the model that the flags ask for. A saved scene needs none, so its code loads late."""
+
+from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 
-from ..models.transformer.sampling import Sampling
-from ..pipeline import CamViGPipeline
+from ..errors import CamViGError
 
-WEIGHT_OPTIONS = ("checkpoint", "dino_folder")
+if TYPE_CHECKING:
+    from .. import CamViGPipeline, Sampling
+
+WEIGHT_OPTIONS = ("checkpoint", "inpainter", "dino_folder")
 SAMPLING_OPTIONS = ("temperature", "top_k", "guidance")
 
-Loader = Callable[[], CamViGPipeline]
-"""Called only once the quick refusals are past."""
 
-
-def add_model_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("model").add_argument
-    add("--checkpoint", metavar="FILE", help="or a Hugging Face repository (default: our weights)")
-    add("--dino-folder", type=Path, metavar="DIR", help="a local copy of the checkpoint's DINOv2")
-    add("--device", type=_device, help="cpu, cuda or mps (default: the fastest present)")
-    add("--temperature", type=float, default=Sampling.temperature, help="default: %(default)g")
-    add("--top-k", type=int, default=Sampling.top_k, metavar="K", help="default: all")
-    add("--guidance", type=float, default=Sampling.guidance, help="default: %(default)g")
+def check_device(name: str | None) -> None:
+    try:
+        torch.ones(1, device=name)
+    except (AssertionError, ImportError, RuntimeError):  # which one depends on torch's build
+        raise CamViGError(f"This torch has no device {name!r}.", setting="device") from None
 
 
 def sampling_from(options: argparse.Namespace) -> Sampling:
-    return Sampling(options.temperature, options.top_k, options.guidance)
+    from .. import Sampling
+
+    return Sampling(
+        **{name: getattr(options, name) for name in options.given & {*SAMPLING_OPTIONS}}
+    )
 
 
 def pipeline_from(options: argparse.Namespace) -> CamViGPipeline:
-    from transformers.utils import logging  # slow, so not before the quick refusals
+    from transformers.utils import logging
+
+    from .. import CamViGPipeline
 
     logging.disable_progress_bar()  # its bar would stay on the screen, above any refusal
     logging.set_verbosity_error()  # and so would its table of a depth model's missing weights
     return CamViGPipeline.from_pretrained(
         options.checkpoint,
+        inpainter=options.inpainter,
         dino_folder=options.dino_folder,
         device=options.device,
         depth_model=options.depth_model,
     )
-
-
-def _device(text: str) -> torch.device:
-    try:
-        return torch.ones(1, device=text).device
-    except (AssertionError, ImportError, RuntimeError):  # which one depends on the build
-        raise argparse.ArgumentTypeError(f"this torch has no device {text!r}") from None

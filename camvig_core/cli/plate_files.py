@@ -1,20 +1,23 @@
-"""A scene's plates as pictures in a folder, to be painted in any program."""
+"""Writing a scene's plates to a folder, to be painted in any program, and reading them back."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from ..errors import CamViGError
 from ..image.raster import resize, shape_of
-from ..io.photo import opened, to_bytes, to_tensor, upright, write_picture
+from ..io.atomic import move_all, scratch_in
+from ..io.outputs import check_writable, writing
+from ..io.photo import opened, to_bytes, to_tensor, upright
 from ..scene.plates import Plate
-from .files import check_writable, pictures_in
+from .files import pictures_in
 
 
 def check_plate_folder(folder: Path) -> None:
-    check_writable(folder / "plate.png")
+    check_writable(folder, as_folder=True)
     if folder.is_dir() and (pictures := pictures_in(folder)):
         raise CamViGError(
             f"The folder {folder} holds pictures, such as {pictures[0].name}, which may have been "
@@ -23,14 +26,17 @@ def check_plate_folder(folder: Path) -> None:
 
 
 def write_plates(folder: Path, plates: list[Plate]) -> None:
-    check_plate_folder(folder)  # it may have gained one while the scene was built
-    for plate in plates:
-        write_picture(folder / f"{plate.name}.png", plate.image)
-        write_picture(folder / f"{plate.name}_mask.png", plate.mask)
+    """Write all of the plates and their masks, or none, so that a failed run can be repeated."""
+    with writing(folder), scratch_in(folder, "plates") as scratch:
+        for plate in plates:
+            for name, pixels in (plate.name, plate.image), (f"{plate.name}_mask", plate.mask):
+                Image.fromarray(to_bytes(pixels)).save(scratch / f"{name}.png")
+        check_plate_folder(folder)  # it may have gained a picture while the scene was built
+        move_all([(draft, folder / draft.name) for draft in scratch.iterdir()])
 
 
 def read_plates(folder: Path, plates: list[Plate]) -> list[Tensor]:
-    """A picture for each plate: its own, where the folder has no painted one."""
+    """Return each plate's painted picture, or the plate itself if the folder has none for it."""
     files, images = pictures_in(folder), []
     for plate in plates:
         found = {file: _read(file, plate) for file in files if file.stem.lower() == plate.name}
@@ -50,7 +56,7 @@ def read_plates(folder: Path, plates: list[Plate]) -> list[Tensor]:
 
 
 def _read(file: Path, plate: Plate) -> Tensor:
-    """The plate shows through where the picture is transparent, as under a painted layer."""
+    """Read a painted picture. Where it is transparent, the plate shows through."""
     with opened("plate", file) as image:
         image = upright(image)
         over_white = to_tensor(image)

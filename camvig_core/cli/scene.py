@@ -1,39 +1,23 @@
 """`camvig scene`: build a scene, save or export it, and take its plates out and back."""
 
 import argparse
-from pathlib import Path
 
+from ..camera.path import CameraPath
 from ..errors import CamViGError
+from ..io.outputs import check_writable
 from ..scene.export import SUFFIXES
 from ..scene.scene import Scene
 from ..scene.storage import holds_scene
-from ..video_file import DEFAULT_FPS
-from .camera_options import add_camera_options, check_needs
-from .depth_options import add_depth_options, shaping_from
-from .files import check_distinct, check_writable, inputs_of
-from .framing_options import FRAMED_SOURCES, TIMED, add_framing_options, camera_from
+from .camera_options import check_needs, check_rotation_order
+from .depth_options import shaping_from
+from .files import check_distinct, inputs_of
+from .framing_options import FRAMED_SOURCES, TIMED, camera_from
 from .messages import say
-from .model_options import add_model_options, pipeline_from, sampling_from
+from .model_options import check_device, pipeline_from, sampling_from
 from .plate_files import check_plate_folder, read_plates, write_plates
 from .source import SCENE_SUFFIX, Source, is_scene, refuse_with_scene
 
 _ENDINGS = ", ".join((SCENE_SUFFIX, *SUFFIXES))
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("photo", type=Path, help="a photo, or a saved scene")
-    add("-o", "--output", type=Path, metavar="FILE", help=_ENDINGS)
-    add("--plates", type=Path, metavar="DIR", help="write its plates and their masks, to paint")
-    add("--repainted", type=Path, metavar="DIR", help="put painted plates into a saved scene")
-    add("--alpha", action="store_true", help="keep the photo's transparency")
-    add("-q", "--quiet", action="store_true", help="print nothing but refusals")
-    add_framing_options(parser, add_camera_options(parser, required=False))
-    add = parser.add_argument_group("as in the video that it is for").add_argument
-    add("--frames", type=int, metavar="N", help="the path's length before --last-frame and --shake")
-    add("--fps", type=float, help=f"the rate for --shake or --duration (default: {DEFAULT_FPS:g})")
-    add_depth_options(parser)
-    add_model_options(parser)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -53,12 +37,14 @@ def run(options: argparse.Namespace) -> None:
 
 def _check(options: argparse.Namespace) -> None:
     output, saved = options.output, is_scene(options.photo)
+    check_device(options.device)
     check_needs(options, {"repainted": ("output",), "fps": TIMED})
     if output is None and options.plates is None:
         raise CamViGError("Say what to write: -o FILE, or --plates DIR.")
     if saved:
         refuse_with_scene(options, *FRAMED_SOURCES, "aim", "centred", "duration", "alpha")
         check_needs(options)
+        check_rotation_order(options)
     elif "guidance" in options.given and not options.given & {*FRAMED_SOURCES}:
         raise CamViGError("--guidance pushes towards a camera move, and none was given.")
     elif options.repainted or (options.plates and not (output and is_scene(output))):
@@ -72,15 +58,18 @@ def _check(options: argparse.Namespace) -> None:
         check_writable(output)
         if is_scene(output) and output.exists() and not holds_scene(output):
             raise CamViGError(f"{output} is not a scene, and may be a model: name another file.")
-    check_distinct([*inputs_of(options), options.plates], [output])
+    check_distinct(inputs_of(options), [options.plates, output])
     if options.plates:
         check_plate_folder(options.plates)
 
 
 def _built(options: argparse.Namespace, source: Source) -> Scene:
-    options.fps = DEFAULT_FPS if options.fps is None else options.fps
-    camera, sampling = camera_from(options, source.aspect), sampling_from(options)
+    camera, sampling = camera_from(options, source), sampling_from(options)
     finish = shaping_from(options, source)
     pipeline = pipeline_from(options)
-    path = None if camera is None else camera.path(lambda: pipeline.survey(source.photo, finish))
+    path = None if camera is None else camera.fit(lambda: pipeline.survey(source.photo, finish))[0]
+    if path is None and source.fov:
+        path = CameraPath.move("still", fov=source.fov)  # a scene takes its lens from its path
+    if path is not None and (note := source.lens_note(options, path)):
+        say(options, f"Building the scene {note}.")
     return pipeline.scene(source.photo, path, options.seed, sampling, finish)

@@ -1,6 +1,7 @@
-"""A note at the end of an mp4, which tells that we wrote it, unchanged, and from what.
+"""The stamp at the end of a folder run's clip, which says what the clip was made from.
 
-It is a `free` box, which players skip, so a clip needs no other file beside it.
+It is an mp4 `free` box, which players skip. It holds the origin, which is a digest of the photo
+and the settings, and a digest of the clip itself, which shows whether it was edited since.
 """
 
 import argparse
@@ -8,9 +9,11 @@ import hashlib
 from collections.abc import Collection
 from pathlib import Path
 
-from ..models.checkpoint import BUNDLED
-from .files import INPUT_OPTIONS
+from .. import __version__
+from ..io.photo import reading
+from .files import files_by_option
 
+_WEIGHTS = Path(__file__).parents[1] / "weights"
 _DIGEST = hashlib.sha256().digest_size
 _MARK = b"freeCamViG clip 1"
 _LENGTH = 4 + len(_MARK) + 2 * _DIGEST
@@ -18,15 +21,16 @@ _HEAD = _LENGTH.to_bytes(4, "big") + _MARK
 
 
 def settings_digest(options: argparse.Namespace, ignored: Collection[str]) -> bytes:
-    """Of the options' values. One that names a file changes with that file."""
+    """Return a digest of our version and weights, the options, and the files that they name."""
     values = {name: getattr(options, name, None) for name in options.flags if name not in ignored}
-    for name in values.keys() & INPUT_OPTIONS:
-        if (value := values[name]) and (place := Path(value)).exists():
-            # Not by content: checkpoints and captures run to gigabytes.
-            stats = [file.stat() for file in [place, *sorted(place.rglob("*"))] if file.is_file()]
-            values[name] = [(each.st_size, each.st_mtime_ns) for each in stats]
+    named = {name: files for name, files in files_by_option(options).items() if name in values}
+    for name, files in (named | {"weights": sorted(_WEIGHTS.glob("*.safetensors"))}).items():
+        with reading("file", values.get(name) or _WEIGHTS):
+            # A model from Hugging Face has no file here, and is known by its name.
+            contents = [_digest(file, b"") for file in files if file.is_file()]
+        values[name] = contents or values.get(name)
     chosen = sorted((name, repr(value)) for name, value in values.items() if value is not None)
-    return _digest(BUNDLED, ascii(chosen).encode())
+    return hashlib.sha256(ascii([__version__, chosen]).encode()).digest()
 
 
 def origin(photo: Path, settings: bytes) -> bytes:
@@ -40,7 +44,7 @@ def stamp(clip: Path, made_from: bytes) -> None:
 
 
 def stamped_origin(clip: Path) -> bytes | None:
-    """None for a file that is not ours, or has been edited."""
+    """Return the origin in a clip's stamp, or None if the file is not ours or was edited."""
     if not clip.is_file() or (length := clip.stat().st_size - _LENGTH) < 0:
         return None
     with clip.open("rb") as file:
@@ -50,7 +54,7 @@ def stamped_origin(clip: Path) -> bytes | None:
 
 
 def _digest(file: Path, salt: bytes, length: int | None = None) -> bytes:
-    """Of the file, or of its first bytes."""
+    """Hash `salt` and then the file, or only its first `length` bytes."""
     digest, left = hashlib.sha256(salt), file.stat().st_size if length is None else length
     with file.open("rb") as stream:
         while block := stream.read(min(left, 1 << 20)):

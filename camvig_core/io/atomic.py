@@ -1,4 +1,4 @@
-"""Writing that either finishes or leaves no trace."""
+"""Atomic writes: an output appears whole, or the old one stays as it was."""
 
 import os
 import re
@@ -20,8 +20,8 @@ def replacing(target: str | Path) -> Iterator[Path]:
     The path has the target's name, so writers that go by extension work. After an error, a full
     disk or Ctrl-C, an existing target is as it was. Missing parent folders are made.
     """
-    target = Path(target).resolve()  # through a link, as a plain write would go
-    # Beside the target, because a rename is only atomic within one file system.
+    target = Path(target).resolve()  # follow a link, as a plain write would
+    # The draft lies beside the target, because a rename is only atomic within one file system.
     with scratch_in(target.parent, target.name) as scratch:
         draft = scratch / target.name
         yield draft
@@ -35,7 +35,7 @@ def replacing(target: str | Path) -> Iterator[Path]:
 
 @contextmanager
 def scratch_in(home: Path, name: str) -> Iterator[Path]:
-    """A hidden folder for drafts of `name`. Any that a killed process left for it is removed."""
+    """Yield a hidden folder for drafts of `name`, and remove any that a killed process left."""
     home.mkdir(parents=True, exist_ok=True)
     # A process id means something only on its own machine.
     prefix = f".partial-{zlib.crc32(os.fsencode(f'{socket.gethostname()}/{name}')):08x}"
@@ -45,8 +45,20 @@ def scratch_in(home: Path, name: str) -> Iterator[Path]:
             shutil.rmtree(left, ignore_errors=True)
     scratch = home / f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}"
     try:
-        # Not by tempfile: on Windows, what is made in its folders stays private when moved out.
+        # We avoid tempfile: on Windows, files from its folders stay private when moved out.
         scratch.mkdir()
         yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Rename each source to its target. If one fails, undo the others."""
+    try:
+        for source, target in moves:
+            source.rename(target)
+    except BaseException:
+        for source, target in reversed(moves):
+            if target.exists() and not source.exists():
+                target.rename(source)
+        raise

@@ -1,7 +1,7 @@
-"""A video as a folder of PNGs, in which we replace only what we can show that we wrote.
+"""Writing a video as a folder of PNGs, without ever replacing a picture of the user's.
 
-Each frame ends in a text chunk with a checksum of its name and bytes, so one that the user has
-made, renamed or retouched is told from ours with no other file's help.
+Each frame ends in a text chunk with a checksum of its name and bytes. A frame that the user has
+made, renamed or retouched therefore has no matching checksum.
 """
 
 import io
@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import CamViGError
-from .atomic import scratch_in
+from .atomic import move_all, scratch_in
 
 _FRAME = re.compile(r"frame_\d{5,}\.png", re.IGNORECASE)  # some file systems ignore case
 _OF_A_FILE_MANAGER = re.compile(r"\..*|thumbs\.db|desktop\.ini|icon\r|@eadir", re.IGNORECASE)
@@ -24,7 +24,7 @@ _END = b"\0\0\0\0IEND\xaeB`\x82"
 
 
 def check_folder(folder: Path) -> None:
-    """Refuse one with frames that are not ours, or that is in use for something else."""
+    """Refuse a folder that holds frames that we did not write, or that has another use."""
     if folder.is_dir() and not _our_frames(folder):
         for entry in sorted(folder.iterdir()):
             if not _OF_A_FILE_MANAGER.fullmatch(entry.name):
@@ -36,8 +36,10 @@ def check_folder(folder: Path) -> None:
 
 @contextmanager
 def replacing_frames(folder: Path) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that takes the next uint8 frame. All appear, or none; a folder stays in
-    place, with its other files."""
+    """Yield a function that writes the next uint8 frame.
+
+    The frames appear together when the block ends. An existing folder keeps its other files.
+    """
     place, numbers = folder.resolve(), count()
     with scratch_in(place if place.is_dir() else place.parent, place.name) as scratch:
         new, old = scratch / "new", scratch / "old"
@@ -53,25 +55,13 @@ def replacing_frames(folder: Path) -> Iterator[Callable[[np.ndarray], None]]:
         yield write
         if place.is_dir():
             leaving = [(frame, old / frame.name) for frame in _our_frames(folder)]
-            _move_all(leaving + [(frame, place / frame.name) for frame in new.iterdir()])
+            move_all(leaving + [(frame, place / frame.name) for frame in new.iterdir()])
         else:
             new.rename(place)
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """Or none of them."""
-    try:
-        for source, target in moves:
-            source.rename(target)
-    except BaseException:
-        for source, target in reversed(moves):
-            if target.exists() and not source.exists():
-                target.rename(source)
-        raise
-
-
 def _our_frames(folder: Path) -> list[Path]:
-    """All that are named like frames. Raises if one of them is not ours."""
+    """Return the files that are named like frames. Refuse the folder if any is not ours."""
     frames = sorted(entry for entry in folder.iterdir() if _FRAME.fullmatch(entry.name))
     length = len(_ending("", b""))
     for frame in frames:
@@ -85,6 +75,7 @@ def _our_frames(folder: Path) -> list[Path]:
 
 
 def _ending(name: str, body: bytes) -> bytes:
+    """Return the last two chunks of a frame: its checksum, and PNG's end marker."""
     text = b"CamViG\0frame 1 %08x" % zlib.crc32(body, zlib.crc32(name.encode()))
     chunk = b"tEXt" + text
     return len(text).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big") + _END

@@ -1,4 +1,4 @@
-"""A mask on disk, as painting programs and segmenters save one."""
+"""Reading masks, as painting programs and segmentation models save them."""
 
 import math
 from pathlib import Path
@@ -12,7 +12,7 @@ from .photo import DEEP_MODES, opened, oriented, upright
 
 SAME_ASPECT = 0.05
 _LABELS = 0.05
-"""Values that all lie under this share of white are a segmenter's labels, and no greys."""
+"""If all values lie under this share of white, they are class labels and not shades of grey."""
 MOST_GREY = 0.5
 """A picture with more of its area between black and white than this is no subject mask."""
 
@@ -20,8 +20,10 @@ MOST_GREY = 0.5
 def read_mask(
     file: str | Path, photo_aspect: float, photo_orientation: int, kind: str = "subject"
 ) -> Tensor:
-    """(h, w) in 0..1, the way up that the photo is shown. Of a cut-out, it is the alpha. A motion
-    mask keeps its greys."""
+    """Read a mask as (h, w) values in 0..1, turned the way that the photo is shown.
+
+    The mask of a cut-out is its alpha. A motion mask keeps its shades of grey.
+    """
     with opened(f"{kind} mask", file) as image:
         image = upright(image)
         if image.mode in DEEP_MODES:
@@ -35,7 +37,7 @@ def read_mask(
     mask = torch.from_numpy(values.astype(np.float32)).clamp(min=0)
     if kind == "motion" and greys and mask.max() > _LABELS * np.iinfo(values.dtype).max:
         mask /= np.iinfo(values.dtype).max
-    else:  # by the largest value, since segmenters write 1, or a dull colour
+    else:  # segmentation models write 1, or a dull colour, where we expect white
         mask /= mask.max().clamp(min=1e-9)
     if kind == "subject" and ((mask - 0.5).abs() < 0.4).float().mean() > MOST_GREY:
         raise CamViGError(f"{file} is not a mask: paint the subject white and the rest black.")

@@ -1,4 +1,4 @@
-"""Photos as people have them, turned into upright float tensors."""
+"""Reading photos of any format as upright sRGB tensors, and choosing a video's size for one."""
 
 import importlib
 import io
@@ -11,11 +11,14 @@ from typing import IO, Any
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from ..errors import CamViGError
+from ..image.hdr import HLG, PQ, srgb_from_hdr
 from .atomic import replacing
+from .outputs import writing
+from .photo_tags import colour_codes, refuse_other_kinds, refuse_raw_name
 
 MAX_PHOTO_PIXELS = 150_000_000
 DEFAULT_LONG_SIDE = 1280
@@ -28,19 +31,21 @@ _JPEG_END = b"\xff\xd9"
 
 
 def read_photo(file: str | Path, alpha: bool = False) -> Tensor:
-    """(H, W, 3) sRGB in 0..1, or (H, W, 4) with `alpha`."""
+    """Read a photo as (H, W, 3) sRGB in 0..1, or as (H, W, 4) with `alpha`."""
     with opened("photo", file) as image:
         return to_tensor(image, alpha)
 
 
 def to_tensor(photo: Image.Image | Tensor, alpha: bool = False) -> Tensor:
-    """(H, W, 3) float32 in 0..1, upright and laid over white; with `alpha`, (H, W, 4) as it is.
+    """Return a photo as upright (H, W, 3) float32 in 0..1, with any transparency laid over white.
 
-    A tensor is (H, W) or (H, W, 1 to 4), and either uint8 or floats in 0..1.
+    With `alpha`, the result is (H, W, 4) and keeps the transparency. A given tensor is (H, W) or
+    (H, W, 1 to 4), and either uint8 or floats in 0..1.
     """
     if isinstance(photo, Image.Image):
         check_pixels(*photo.size)
-        photo = _srgb_pixels(upright(photo))
+        refuse_other_kinds(photo)
+        photo = _srgb_pixels(photo)
     elif not isinstance(photo, Tensor):
         raise CamViGError(f"A photo is a PIL image or a tensor, not {type(photo).__name__}.")
     if photo.ndim == 2:
@@ -61,29 +66,26 @@ def to_tensor(photo: Image.Image | Tensor, alpha: bool = False) -> Tensor:
 
 
 def to_bytes(pixels: Tensor) -> np.ndarray:
-    """The uint8 array of a picture that is uint8 already, or floats in 0..1."""
+    """Return a picture as a uint8 array. It may be given as uint8, or as floats in 0..1."""
     if pixels.dtype != torch.uint8:
         pixels = (pixels.clamp(0, 1) * 255).round().byte()
     return pixels.cpu().contiguous().numpy()
 
 
 def write_picture(file: str | Path, pixels: Tensor) -> None:
-    """(H, W, 3) pixels in the format that the file's ending names."""
-    try:
-        with replacing(file) as draft:
-            Image.fromarray(to_bytes(pixels)).save(draft)
-    except (OSError, ValueError) as error:
-        raise CamViGError(f"Cannot write {file}: {_reason(error)}.") from None
+    """Write (H, W) or (H, W, 3) pixels in the format that the file's ending names."""
+    with writing(file, ValueError), replacing(file) as draft:
+        Image.fromarray(to_bytes(pixels)).save(draft)
 
 
 def default_size(width: float, height: float) -> tuple[int, int]:
-    """The photo's shape with even sides, which every player takes, and none over 1280."""
+    """Return a photo's size, shrunk to at most 1280 and made even so that every player takes it."""
     scale = min(1.0, DEFAULT_LONG_SIDE / max(width, height))
     return _even(width * scale), _even(height * scale)
 
 
 def largest_part(width: int, height: int, aspect: float | None) -> tuple[float, float]:
-    """The width and height of the most of a picture that has that shape."""
+    """Return the width and height of the largest crop that has the given aspect."""
     return (min(width, height * aspect), min(height, width / aspect)) if aspect else (width, height)
 
 
@@ -94,40 +96,35 @@ def video_size(
     height: int = 0,
     aspect: float | None = None,
 ) -> tuple[int, int]:
-    """The size asked for. A side left at 0 is even, and follows from `aspect` or the photo's."""
+    """Return a video's size. A side that is left at 0 follows from `aspect`, or the photo's."""
     if not width and not height:
         return default_size(*largest_part(photo_width, photo_height, aspect))
     aspect = aspect or photo_width / photo_height
     return width or _even(height * aspect), height or _even(width / aspect)
 
 
-def orientation_of(image: Image.Image) -> int:
-    """The EXIF orientation, 1 to 8, that turns what the sensor saw upright."""
-    # A HEIC is decoded upright, and its tag is moved aside.
-    tag = image.info.get("original_orientation") or image.getexif().get(ExifTags.Base.Orientation)
-    return tag if isinstance(tag, int) and 1 <= tag <= 8 else 1
-
-
 def oriented(pixels: Tensor, orientation: int) -> Tensor:
-    """An (H, W, ...) picture as the sensor saw it, turned upright by an EXIF orientation."""
+    """Turn an (H, W, ...) picture upright, given its EXIF orientation."""
     mirrored_axes = [(), (1,), (0, 1), (0,)][(orientation - 1) % 4]
     return (pixels.transpose(0, 1) if orientation > 4 else pixels).flip(mirrored_axes).contiguous()
 
 
 @contextmanager
 def opened(kind: str, file: str | Path) -> Iterator[Image.Image]:
-    """A picture whose header alone has been read."""
+    """Open a picture without decoding it. `kind` says what it is for, in any refusal."""
+    refuse_raw_name(file)
     with reading(kind, file), Path(file).open("rb") as handle:
         heic = handle.read(12)[4:] in _HEIC_BRANDS
         handle.seek(0)
-        # Not by registering pi-heif's plugin, which would change Pillow for the whole program.
+        # We do not register pi-heif's plugin, because that would change Pillow for everyone.
         image = decoder("pi_heif", file).HeifImageFile(handle) if heic else Image.open(handle)
         check_pixels(*image.size)
+        refuse_other_kinds(image, file)
         yield image
 
 
 def upright(image: Image.Image) -> Image.Image:
-    """Decoded, and turned as its EXIF says."""
+    """Decode a picture, and turn it as its EXIF says."""
     undecoded = getattr(image, "tile", None) and getattr(image, "fp", None)
     if undecoded and image.format == "TIFF":
         # Given a file's name, Pillow maps a turned TIFF into memory with its sides swapped.
@@ -143,7 +140,7 @@ def upright(image: Image.Image) -> Image.Image:
 
 
 def decoder(module: str, file: str | Path) -> ModuleType:
-    """A library that the package depends on, but that ComfyUI does not install."""
+    """Import a decoder that our package depends on, but that ComfyUI does not install."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError:
@@ -152,10 +149,10 @@ def decoder(module: str, file: str | Path) -> ModuleType:
 
 @contextmanager
 def reading(kind: str, file: str | Path) -> Iterator[None]:
-    """Turns what a missing or damaged file raises into a refusal."""
+    """Turn the errors that a missing or damaged file raises into a refusal."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Pillow's, on big photos and odd EXIF
+            warnings.simplefilter("ignore")  # Pillow warns of big photos and odd EXIF
             yield
     except CamViGError:
         raise
@@ -166,7 +163,8 @@ def reading(kind: str, file: str | Path) -> Iterator[None]:
     except Image.DecompressionBombError:
         raise CamViGError(f"The {kind} {file} is over {_LIMIT}; scale it down.") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's, for a damaged file
-        raise CamViGError(f"Cannot read the {kind} {file}: {_reason(error)}.") from None
+        reason = getattr(error, "strerror", None) or error
+        raise CamViGError(f"Cannot read the {kind} {file}: {reason}.") from None
 
 
 def check_pixels(width: int, height: int) -> None:
@@ -177,17 +175,16 @@ def check_pixels(width: int, height: int) -> None:
 
 
 def _with_end_marker(jpeg: IO[bytes]) -> Image.Image | None:
-    """The picture, if the marker is all that it lacks: only then does no filler show in it."""
+    """Decode a JPEG that lacks only its end marker. Return None if part of its picture is lost.
+
+    The file is completed with two different fillers. If both give one picture, neither shows.
+    """
     jpeg.seek(0)
     data = jpeg.read()
     one, other = (
         Image.open(io.BytesIO(data + 64 * filler + _JPEG_END)) for filler in (b"\x00", b"\xaa")
     )
     return one if one.tobytes() == other.tobytes() else None
-
-
-def _reason(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error)
 
 
 def _even(side: float) -> int:
@@ -202,12 +199,17 @@ def _unit_range(pixels: Tensor) -> Tensor:
 
 
 def _srgb_pixels(image: Image.Image) -> Tensor:
-    """(H, W) floats for deep greys, which Pillow would clip; else (H, W, 3 or 4) uint8."""
+    """Return upright (H, W, 3 or 4) uint8 sRGB, or (H, W) floats for greys of over 8 bits."""
+    (transfer, primaries), image = colour_codes(image), upright(image)
     if image.mode in DEEP_MODES:
         grey = torch.from_numpy(np.array(image, dtype=np.float32))
         return grey if image.mode == "F" else grey / 65535
     transparent = "transparency" in image.info or image.mode in ("RGBA", "RGBa", "LA", "PA")
     mode = "RGBA" if transparent else "RGB"
+    if transfer in (PQ, HLG):
+        pixels = np.array(image.convert(mode))
+        pixels[..., :3] = srgb_from_hdr(pixels[..., :3], transfer, primaries)
+        return torch.from_numpy(pixels)
     if image.mode == "LAB":
         return _converted(image, ImageCms.createProfile("LAB"), mode)
     if image.mode in (mode, "CMYK") and (profile := image.info.get("icc_profile")):

@@ -1,4 +1,4 @@
-"""Clips joined by dissolves, a frame at a time."""
+"""Joining clips into a reel with dissolves, a frame at a time."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
@@ -16,7 +16,7 @@ BACKDROP_BRIGHTNESS = 0.6
 
 
 class Reel:
-    """(H, W, 3) uint8 frames, of the size that most clips have."""
+    """The joined clips' (H, W, 3) uint8 frames, at the size that most of the clips have."""
 
     def __init__(self, clips: Sequence[VideoFile], dissolve_frames: int) -> None:
         """A dissolve takes at most half of either clip."""
@@ -45,7 +45,7 @@ class Reel:
 
 
 def _fitted(frame: Tensor, shape: Shape) -> np.ndarray:
-    """Whole, in the middle. Where its shape leaves room, a blurred copy fills that."""
+    """Fit a whole frame into `shape`, over a blurred copy of itself that fills the rest."""
     if shape_of(frame) == shape:
         return frame.numpy()
     least, most = sorted(np.divide(shape, shape_of(frame)))

@@ -1,6 +1,8 @@
 """Safetensors files that carry a checksum, so that a flipped bit is noticed."""
 
 import json
+import os
+import re
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,20 +23,27 @@ class DamagedFile(Exception):
 
 
 def write_tensors(file: str | Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
-    """Whole or not at all. Each tensor has its own checksum, so that it can be read alone."""
+    """Write the file atomically, with a checksum for each tensor. A full disk raises `OSError`."""
     own = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     checksums = {_OF_METADATA: _text_checksum(metadata)}
     checksums |= {name: _checksum(tensor) for name, tensor in own.items()}
     with replacing(file) as draft:
         draft.touch()
         usual = draft.stat().st_mode
-        save_file(own, draft, metadata | {_CHECKSUMS: json.dumps(checksums)})
+        try:
+            save_file(own, draft, metadata | {_CHECKSUMS: json.dumps(checksums)})
+        except SafetensorError as error:
+            if code := re.search(r"os error (\d+)", str(error)):  # it wraps the system's error
+                raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+            raise
         draft.chmod(usual)  # safetensors makes its files private
 
 
 class TensorFile:
-    """A file's `metadata` and `shapes`, and its tensors on demand. One that has no checksums, as
-    up to 0.2.0, is taken as it stands."""
+    """An opened file, with its `metadata` and `shapes`. Its tensors are read on demand.
+
+    Files from 0.2.0 have no checksums, and are read unchecked.
+    """
 
     def __init__(self, file: str | Path) -> None:
         self.file = file
@@ -56,7 +65,7 @@ class TensorFile:
             raise DamagedFile(file)
 
     def read(self, *names: str) -> dict[str, Tensor]:
-        """Copies of those tensors, by default of all, which outlive a change to the file."""
+        """Return copies of the named tensors, or of all, which stay valid if the file changes."""
         try:
             with safe_open(self.file, "pt") as opened:
                 tensors = {name: opened.get_tensor(name).clone() for name in names or self.shapes}

@@ -11,7 +11,8 @@ from torch import Tensor
 from ..build.depth_edges import sharpen
 from ..errors import CamViGError
 from ..image.raster import Shape, push_pull, resize, shape_of, shrunk
-from ..io.photo import orientation_of, oriented
+from ..io.photo import oriented
+from ..io.photo_tags import orientation_of
 from ..render.layers import MOST_DISPARITY
 
 LEAST_RANGE = 0.5

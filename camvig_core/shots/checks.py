@@ -1,13 +1,17 @@
 """A plan's values, as people type them and as they must be."""
 
-import re
-from numbers import Real
+from __future__ import annotations
 
-import numpy as np
+import re
+from collections.abc import Sized
+from numbers import Real
+from typing import TYPE_CHECKING
 
 from ..camera.limits import MAX_FRAMES, check_range
-from ..camera.pinhole import Box
 from ..errors import CamViGError
+
+if TYPE_CHECKING:  # the command parses its flags with this module, before it imports torch
+    from ..camera.pinhole import Box
 
 MOST_ASPECT = 20.0
 SMALLEST_BOX = 0.05
@@ -58,11 +62,11 @@ def check_aim(aim: object) -> None:
 def check_boxes(boxes: tuple[Box, Box] | None) -> None:
     if boxes is None:
         return
-    if len(boxes) != 2 or any(np.shape(box) != (4,) for box in boxes):
+    if len(boxes) != 2 or not all(isinstance(box, Sized) and len(box) == 4 for box in boxes):
         raise CamViGError("Ken Burns takes two rectangles: left, top, right and bottom of each.")
     for box in boxes:
-        sides = np.subtract(box[2:], box[:2])
-        if not all(0 <= edge <= 1 for edge in box) or sides.min() < SMALLEST_BOX - 1e-9:
+        shorter = min(box[2] - box[0], box[3] - box[1])
+        if not all(0 <= edge <= 1 for edge in box) or shorter < SMALLEST_BOX - 1e-9:
             raise CamViGError(
                 "A rectangle is left, top, right and bottom, from 0 to 1 across the photo and at "
                 f"least {SMALLEST_BOX:g} apart, not {', '.join(f'{edge:g}' for edge in box)}."

@@ -1,4 +1,3 @@
-import argparse
 import tracemalloc
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from torch.testing import assert_close
 from camvig_core import CameraPath, cli
 from camvig_core.camera.compose import shaken
 from camvig_core.camera.poses import focal_of
-from camvig_core.cli import generate
 from camvig_core.cli.camera_options import path_from
+from camvig_core.cli.main import _parser
 from camvig_core.metrics import evaluate
 from camvig_core.video_file import write_video
 
@@ -26,8 +25,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def path_of(line):
-    generate.add_options(parser := argparse.ArgumentParser())
-    return path_from(parser.parse_args(f"photo.png -o a.mp4 {line}".split()), 1.5)
+    return path_from(_parser().parse_args(f"generate photo.png -o a.mp4 {line}".split()), 1.5)
 
 
 def test_fov_replaces_a_files_lens_and_keeps_its_zoom():
@@ -71,8 +69,8 @@ def test_a_cut_draws_the_frames_that_the_whole_path_would(others):
         ),
         ("--path either.chan", "Set --rotation-order to Nuke"),
         *(
-            (f"--reference a.mp4 {flag} 1", f"{flag} goes with")
-            for flag in ("--fov", "--shake", "--loop")
+            (f"--reference a.mp4 {flag} {value}", f"{flag} goes with")
+            for flag, value in (("--fov", 1), ("--shake", 1), ("--loop", "circuit"))
         ),
     ],
 )

@@ -1,6 +1,10 @@
+import errno
+import os
 from pathlib import Path
+from queue import Queue
 from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -8,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from camvig_core import CameraPath, CamViGError, CamViGPipeline, cli
+from camvig_core import CameraPath, CamViGError, CamViGPipeline, Shot, cli
+from camvig_core.errors import warn
 from camvig_core.io.reel import Reel
 from camvig_core.video_reading import read_video
 
@@ -78,7 +83,6 @@ def test_only_what_has_changed_is_made_again(loads, capsys):
 
 def test_a_file_that_appears_during_the_run_is_left_alone(monkeypatch, capsys):
     def load(*arguments, load=CamViGPipeline.from_pretrained, **keys):
-        Path("out").mkdir()
         Path("out/room10.mp4").write_text("mine")
         return load(*arguments, **keys)
 
@@ -127,6 +131,7 @@ def test_a_reel_has_its_stated_length_and_never_goes_back(shapes, dissolve):
         ("in -o out --reel out/room2.mp4", "would replace"),
         ("in -o out --reel a.avi", "name an .mp4"),
         ("in -o out --reel a.mp4 --dissolve -1", "--dissolve"),
+        ("in -o out --reel a.mp4 --frames 10001", "at most 10000 frames"),
         ("in -o out --dissolve 1", "goes with --reel"),
         ("in/room2.png -o a.mp4 --reel b.mp4", "goes with a folder"),
         (". -o out", "holds no photos"),
@@ -142,3 +147,79 @@ def test_what_is_wrong_for_every_photo_is_refused_once(loads, capsys, line, caus
 def test_a_ratio_gives_every_photo_one_size():
     assert camvig("generate in --move right --frames 1 --size 1:10 -o out") == 0
     assert {read_video(clip).shape[1:3] for clip in Path("out").iterdir()} == {(1280, 128)}
+
+
+@pytest.mark.parametrize(
+    ("option", "name"), [("--path", "a.chan"), ("--move left --overlay", "a.bmp")]
+)
+def test_inputs_of_one_size_and_date_are_told_apart(capsys, option, name):
+    for number, date, told in (1, 0, "Wrote"), (2, 0, "Wrote"), (2, 99, "Kept"):
+        Path("a.chan").write_text(f"1 0 0 0 0 0 0\n2 0 0 0 0 {number} 0")
+        Image.new("RGB", (4, 4), number).save("a.bmp")
+        os.utime(name, (date, date))
+        assert camvig(f"generate in {option} {name} --frames 2 -o out") == 0
+        assert capsys.readouterr().out.count(told) == 2
+
+
+def test_a_second_run_into_one_folder_is_refused(monkeypatch, capsys):
+    def load(*arguments, load=CamViGPipeline.from_pretrained, **keys):
+        monkeypatch.setattr(CamViGPipeline, "from_pretrained", load)
+        statuses.append(camvig(f"{RUN} --crop"))
+        return load(*arguments, **keys)
+
+    statuses = []
+    monkeypatch.setattr(CamViGPipeline, "from_pretrained", load)
+    assert camvig(RUN) == 0 and statuses == [2] and len(times()) == 2
+    assert "Another camvig is writing clips to out" in capsys.readouterr().err
+    assert camvig(f"{RUN} --crop") == 0
+
+
+@pytest.mark.parametrize("reel", ["reel.webp", "reel.gif"])
+def test_a_reel_among_the_photos_is_no_photo_and_skipped_pictures_are_named(capsys, reel):
+    for name in "raw.DNG", "layers.psd":
+        Path("in", name).touch()
+    run = "generate in --move right --frames 4 -o in"
+    assert [camvig(line) for line in (*[f"{run} --reel in/{reel}"] * 2, run)] == [0, 0, 0]
+    assert sorted(clip.name for clip in Path("in").glob("*.mp4")) == ["room10.mp4", "room2.mp4"]
+    printed = capsys.readouterr().err
+    assert all(f"Skipped {name}" in printed for name in (reel, "raw.DNG", "layers.psd"))
+    assert camvig(f"generate in/{reel} --move right --frames 2 -o direct.mp4") == 0
+
+
+def test_a_warning_names_each_photo_that_it_is_for(studio, monkeypatch, capsys):
+    def scene(*arguments, scene=studio.scene):
+        warn("Too far.")
+        return scene(*arguments)
+
+    monkeypatch.setattr(studio, "scene", scene)
+    assert camvig(f"{RUN} -q") == 0
+    assert capsys.readouterr().err == "camvig: room2.png: Too far.\ncamvig: room10.JPG: Too far.\n"
+
+
+def test_one_scene_and_no_more_is_built_while_a_clip_is_drawn(studio, monkeypatch):
+    def scene(*arguments, scene=studio.scene):
+        begun.put(None)
+        return scene(*arguments)
+
+    def frames(shot, frames=Shot.__iter__):
+        # Wait for this photo's scene at first, and for the next photo's while there is one.
+        for _ in range([2, 1, 1, 0][len(drawn)]):
+            begun.get(timeout=60)
+        drawn.append(begun.qsize())
+        return frames(shot)
+
+    begun, drawn = Queue(), []
+    for name in "cd":
+        Image.new("RGB", (16, 16)).save(f"in/{name}.png")
+    monkeypatch.setattr(studio, "scene", scene)
+    monkeypatch.setattr(Shot, "__iter__", frames)
+    assert camvig(RUN) == 0 and drawn == [0] * 4
+
+
+def test_a_full_disk_names_the_clip_and_not_its_draft(monkeypatch, capsys):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No room")
+
+    monkeypatch.setattr(av, "open", full)
+    assert camvig(f"{RUN} -q") == 2
+    assert f"Cannot write {Path('out/room2.mp4')}: No room." in capsys.readouterr().err

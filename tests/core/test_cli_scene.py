@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -6,10 +7,11 @@ import pytest
 import torch
 from PIL import Image
 
-from camvig_core import CamViGError, CamViGPipeline, Scene, cli
+from camvig_core import CameraPath, CamViGError, CamViGPipeline, Scene, cli
 from camvig_core.io.mask_file import read_mask
 from camvig_core.io.photo import read_photo, write_picture
 from camvig_core.models.checkpoint import BUNDLED
+from camvig_core.video_file import write_video
 from camvig_core.video_reading import read_video
 
 
@@ -116,3 +118,59 @@ def test_masks_read_alike_however_they_are_saved():
     assert np.array_equal(read_mask("mask.png", 1.5, 6), mask)
     with pytest.raises(CamViGError, match="turned by 90"):
         read_mask("mask.png", 1.5, 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the file size with setrlimit")
+@pytest.mark.parametrize("output", ["-o t.safetensors", "-o t.glb", "--plates plates"])
+def test_a_full_disk_is_one_line_and_a_retry_works(saved, monkeypatch, capsys, output):
+    import resource
+
+    def save(image, file, save=Image.Image.save, **options):
+        save(image, file, **options)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50, before[1]))
+
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with monkeypatch.context() as patch:
+        if "plates" in output:  # the disk fills up after the first picture
+            patch.setattr(Image.Image, "save", save)
+        else:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (50, before[1]))
+        try:
+            status = camvig(f"scene s.safetensors {output}")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert status == 2
+    assert capsys.readouterr().err == f"camvig: Cannot write {output.split()[1]}: File too large.\n"
+    assert camvig(f"scene s.safetensors {output}") == 0
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "generate s.safetensors -o a.mp4 --path cap --save-path cap/transforms.json",
+        "generate s.safetensors -o a.mp4 --path cap --save-path link/transforms.json",
+        "generate s.safetensors -o a.mp4 --path model --save-path model/sparse/0/images.txt",
+        "generate s.safetensors -o a.mp4 --path model/sparse/0/images.txt "
+        "--save-path model/sparse/0/cameras.txt",
+        "generate photo.png -o a.mp4 --dino-folder cap --save-path cap/transforms.json",
+        "generate photo.png -o a.mp4 --depth-model cap --save-path cap/transforms.json",
+        "eval frames --move left --plot frames/frame_00002.png",
+        "eval frames --reference linked --flow photo.png",
+    ],
+)
+def test_no_output_replaces_a_file_that_is_read_through_a_folder(saved, capsys, line):
+    for folder in "cap", "model/sparse/0", "linked":
+        Path(folder).mkdir(parents=True)
+    CameraPath.move("right", frames=2).save("cap/transforms.json")
+    Path("model/sparse/0/cameras.txt").write_text("1 SIMPLE_PINHOLE 48 48 48 24 24")
+    Path("model/sparse/0/images.txt").write_text("1 1 0 0 0 0 0 0 1 a.png")
+    write_video("frames", torch.rand(3, 48, 48, 3))
+    Path("link").symlink_to("cap")
+    Path("linked/1.png").symlink_to("../photo.png")
+    assert camvig(line) == 2 and "would replace" in capsys.readouterr().err
+
+
+def test_an_output_may_lie_beside_the_files_of_a_capture(saved):
+    CameraPath.move("right", frames=2).save("transforms.json")
+    for _ in range(2):
+        assert camvig("generate s.safetensors --path . -o a.mp4 --save-path drawn.json") == 0

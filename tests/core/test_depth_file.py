@@ -1,3 +1,7 @@
+import io
+import tracemalloc
+import zipfile
+
 import cv2
 import numpy as np
 import OpenEXR
@@ -7,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from camvig_core import CamViGError
+from camvig_core import CamViGError, CamViGPipeline
 from camvig_core.cli import main
 from camvig_core.depth_file import read_depth
 from camvig_core.io.photo import oriented
@@ -81,7 +85,10 @@ def test_a_file_cut_short_is_refused(tmp_path_factory, suffix, share):
         read_depth(file)
 
 
-def test_the_command_turns_a_map_with_its_photo_and_asks_which_end_is_near(tmp_path, photo, capsys):
+def test_the_command_turns_a_map_with_its_photo_and_asks_which_end_is_near(
+    tmp_path, photo, pipeline, monkeypatch, capsys
+):
+    monkeypatch.setattr(CamViGPipeline, "from_pretrained", lambda *_, **__: pipeline)
     exif = Image.Exif()
     exif[0x0112] = 6
     sideways = Image.fromarray((photo[::4, ::4].rot90() * 255).byte().numpy())
@@ -94,3 +101,39 @@ def test_the_command_turns_a_map_with_its_photo_and_asks_which_end_is_near(tmp_p
     assert main([*command, *depth, "--near", "dark"]) == 0
     assert main([*command, "--near", "dark"]) == 2
     assert main([*command, *depth, "--near", "dark", "--metric-depth"]) == 2
+
+
+def test_depth_in_the_red_channel_alone_is_read(tmp_path):
+    zeros = np.zeros_like(METRES)
+    exr = write_exr(tmp_path / "a.exr", R=METRES, G=zeros, B=zeros, A=zeros + 1)
+    cv2.imwrite(str(tmp_path / "a.png"), np.dstack([0 * WHOLE, 0 * WHOLE, WHOLE]))
+    assert read_depth(exr).tolist() == METRES.tolist()
+    assert read_depth(tmp_path / "a.png").tolist() == WHOLE.tolist()
+
+
+def test_a_phones_portrait_gives_its_embedded_map_and_never_its_brightness(shared_data):
+    depth = read_depth(shared_data / "faults" / "heic_depth" / "portrait.heic")
+    assert depth[[60, 120, 120], [20, 80, 180]].tolist() == [0, 255, 126]
+    with pytest.raises(CamViGError, match="holds no depth map"):
+        read_depth(shared_data / "faults" / "photo.heic")
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".npz"])
+@pytest.mark.parametrize(
+    ("shape", "cause"), [((50, 200, 200), "shape is"), ((20_000, 20_000), "megapixels")]
+)
+def test_an_array_of_the_wrong_shape_is_refused_from_its_header(tmp_path, suffix, shape, cause):
+    header, file = {"descr": "<f4", "fortran_order": False, "shape": shape}, tmp_path / f"d{suffix}"
+    np.lib.format.write_array_header_1_0(start := io.BytesIO(), header)
+    data = start.getvalue() + bytes(8_000_000)
+    if suffix == ".npy":
+        file.write_bytes(data)
+    else:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("depth.npy", data)
+    tracemalloc.start()
+    with pytest.raises(CamViGError, match=cause):
+        read_depth(file)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1_000_000

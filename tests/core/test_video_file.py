@@ -197,3 +197,11 @@ def test_unreadable_videos_are_refused(tmp_path):
     for name in "text.mp4", "empty", "gone.mp4", "gone.webp":
         with pytest.raises(CamViGError, match=name):
             read_video(tmp_path / name)
+
+
+def test_a_small_thing_keeps_its_colour_in_a_gif(tmp_path, texture):
+    frame = texture(200, 300) * torch.tensor([0.6, 0.7, 1.0])
+    frame[100:106, 150:160] = torch.tensor([0.95, 0.05, 0.1])
+    write_video(tmp_path / "a.gif", [frame, frame.roll(9, 1)])
+    red = read_video(tmp_path / "a.gif")[1, 100:106, 159:169].mean((0, 1))
+    assert red.tolist() == pytest.approx([0.95, 0.05, 0.1], abs=0.05)

@@ -1,6 +1,5 @@
 """Camera files of other tools: one module a format, and here the choice between them."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import CamViGError
+from ...errors import CamViGError, warn
+from ..limits import check_choice
 from ..poses import fov_of
 from . import cameractrl, chan, colmap, llff, native, nerfstudio, recammaster, splatting, transforms
 from .records import WIDESCREEN, Lens, PosedView, Track
+from .rigs import rig_cameras
 from .text import read_json, read_table
 
 __all__ = ["SAVE_FORMATS", "SUFFIXES", "Lens", "PosedView", "Track", "read_track", "read_views"]
@@ -59,14 +60,35 @@ def read_track(
     content = _read(Path(source), False, rotation_order, camera, aspect)
     if isinstance(content, Track):
         return content
+    settings: tuple[str, ...] = ()
+    if cameras := rig_cameras(content):
+        name, settings = str(camera or next(iter(cameras))).strip().lower(), ("camera",)
+        check_choice("camera", name, cameras)
+        content = cameras[name]
+        if not camera:
+            warn(
+                f"{Path(source).absolute().name} is from a rig of {len(cameras)} cameras "
+                f"({', '.join(cameras)}). Using {name}. For another, set the camera to its name."
+            )
     poses = np.stack([view.world_from_camera for view in content])
     lenses = [view.lens for view in content if view.lens]
     if others := {lens.model for lens in lenses} - {"pinhole"}:
-        message = f"{Path(source).name} has a {min(others)} lens. Only its poses are used."
-        warnings.warn(message, stacklevel=3)
+        warn(f"{Path(source).name} has a {min(others)} lens. Only its poses are used.")
     if others or len(lenses) < len(content):
-        return Track(poses)
-    return Track(poses, fov_of([lens.fx / lens.width for lens in lenses]))
+        return Track(poses, settings=settings)
+    return Track(poses, fov_of([lens.fx / lens.width for lens in lenses]), settings=settings)
+
+
+def files_of_path(source: Path) -> list[Path]:
+    """Return every file that reading a camera file, or a capture's folder, may open."""
+    if not source.is_dir():
+        model = colmap.model_files(source.parent) if source.stem.lower() in _COLMAP_STEMS else None
+        return [source, *(model or ())]
+    files = [source / name for name in (*_IN_A_FOLDER, *_IN_A_FOLDER_LAST)]
+    for home in source, *(source / name for name in _COLMAP_FOLDERS):
+        for folder in home, *colmap.numbered_folders(home):
+            files += colmap.model_files(folder) or ()
+    return list(filter(Path.is_file, files))
 
 
 def format_for(file: str | Path) -> str:

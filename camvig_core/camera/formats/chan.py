@@ -38,7 +38,7 @@ def parse(rows: np.ndarray, rotation_order: str | None, aspect: float, header: s
     note = Note.found_in(header)
     if rotation_order is None and note.order is None:
         _refuse_ambiguous(rows)
-    order, aspect = _order(rotation_order or note.order or "Nuke"), note.aspect or aspect
+    order, aspect = axis_order(rotation_order or note.order or "Nuke"), note.aspect or aspect
     if note.order not in (None, order):
         raise CamViGError(
             f"It was saved with the order {note.order}, not {order}.",
@@ -57,7 +57,7 @@ def parse(rows: np.ndarray, rotation_order: str | None, aspect: float, header: s
 
 
 def dump(track: Track, rotation_order: str, aspect: float) -> str:
-    order = _order(rotation_order)
+    order = axis_order(rotation_order)
     axes, columns = _euler_axes(order)
     poses = FLIP_Y_AND_Z @ track.world_from_camera @ FLIP_Y_AND_Z
     with warnings.catch_warnings():
@@ -95,7 +95,8 @@ def _shape(order: str, aspect: float) -> float:
     return BLENDER_SENSOR * min(aspect, 1) if order == PROGRAMS["Blender"] else aspect
 
 
-def _order(choice: str) -> str:
+def axis_order(choice: str) -> str:
+    """Return the order of the axes, such as ZXY, for a program's name or an order in any case."""
     order = PROGRAMS.get(choice.title(), choice.upper())
     check_choice("rotation order", order, ROTATION_ORDERS)
     return order

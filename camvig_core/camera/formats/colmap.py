@@ -6,7 +6,6 @@ Both kinds are streamed, because the feature points that we skip can run to giga
 import os
 import re
 import struct
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...errors import CamViGError
+from ...errors import CamViGError, warn
 from ..limits import MAX_FRAMES, check_frames
 from ..poses import assemble, inverted, naming_photos, refuse_frames, refuse_wild_numbers, steadied
 from .records import Lens, PosedView, find_photos, natural_order
@@ -55,21 +54,23 @@ def model_files(folder: Path) -> tuple[Path, Path] | None:
     return None
 
 
+def numbered_folders(folder: Path) -> list[Path]:
+    return [entry for entry in sorted(folder.glob("[0-9]*")) if entry.name.isdigit()]
+
+
 def largest_model(folder: Path) -> Path | None:
     """The images file of the largest model among the folder's `0`, `1` and so on.
 
     COLMAP numbers them as it finds them, and the first is often a false start.
     """
-    numbered = (entry for entry in sorted(folder.glob("[0-9]*")) if entry.name.isdigit())
-    files = [images for _, images in filter(None, map(model_files, numbered))]
+    files = [images for _, images in filter(None, map(model_files, numbered_folders(folder)))]
     if len(files) < 2:
         return next(iter(files), None)
     counts = {file: sum(1 for _ in _images(file)) for file in files}
     largest = max(files, key=counts.__getitem__)
-    warnings.warn(
+    warn(
         f"{folder} has {len(files)} COLMAP models. Using {largest.parent.name}, the largest, with "
-        f"{counts[largest]} images. For another, name its folder.",
-        stacklevel=2,
+        f"{counts[largest]} images. For another, name its folder."
     )
     return largest
 

@@ -58,7 +58,7 @@ def colmap_binary():
     return cameras, images
 
 
-@pytest.mark.filterwarnings("ignore:.*fisheye")
+@pytest.mark.filterwarnings("ignore:.*(fisheye|rig)")
 def test_files_of_real_tools_read_as_expected(shared_data):
     folder = shared_data / "cameras"
     expected = json.loads((folder / "expected.json").read_text())
@@ -68,6 +68,10 @@ def test_files_of_real_tools_read_as_expected(shared_data):
     assert len(cases) == 20
     for name, camera, facts in cases:
         path = CameraPath.load(folder / name, camera=camera, fov=33)
+        if "t265" in name:  # a stereo rig, of which a path follows one camera
+            assert len(path) == facts["n_poses"] // 2
+            poses = [view.world_from_camera for view in read_views(folder / name)]
+            path = CameraPath.from_arrays(poses, 33, file_units=True)
         assert len(path) == facts["n_poses"] and path.file_units, name
         assert float(path.fov[0]) == pytest.approx(facts["hfov_deg"] or 33, abs=0.02), name
         for key, column in (("right", 0), ("forward", 2), ("position", 3)):
@@ -383,3 +387,39 @@ def test_a_damaged_file_gives_a_usable_path_or_one_line(samples, index, edits):
         assert "\n" not in str(error) and file.name in str(error)
     finally:
         file.write_bytes(good)
+
+
+def colmap_model(write, photos):
+    """`photos` are a name, a camera's id and a position along x."""
+    lenses = (f"{id} SIMPLE_PINHOLE 640 480 {300 + id} 320 240\n" for id in range(1, 9))
+    write("cameras.txt", "".join(lenses))
+    lines = (f"{n} 1 0 0 0 {-x} 0 0 {id} {name}\n\n" for n, (name, id, x) in enumerate(photos))
+    return write("images.txt", "".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "second_id", "names"),
+    [
+        ("cam0/00{}.jpg", "cam1/00{}.jpg", 2, ("cam0", "cam1")),
+        ("00{}_left.png", "00{}_right.png", 1, ("left", "right")),
+        ("rig/a/frame_1{}0.jpg", "rig/b/frame_1{}3.jpg", 2, ("a", "b")),
+        ("IMG_{}0.jpg", "IMG_{}1.jpg", 2, ("1", "2")),
+    ],
+)
+def test_a_rig_gives_one_cameras_path_and_says_which(write, first, second, second_id, names):
+    photos = [(first.format(n), 1, n) for n in range(4)]
+    file = colmap_model(write, photos + [(second.format(n), second_id, 9 - n) for n in range(4)])
+    with pytest.warns(UserWarning, match=f"rig of 2 cameras .* Using {names[0]}"):
+        assert CameraPath.load(file).poses[:, 0, 3].tolist() == [0, 1, 2, 3]
+    assert CameraPath.load(file, camera=names[1]).poses[:, 0, 3].tolist() == [0, -1, -2, -3]
+    assert len(read_views(file)) == 8
+    with pytest.raises(CamViGError, match=", ".join(names)):
+        CameraPath.load(file, camera="rear")
+
+
+@pytest.mark.parametrize(
+    "ids", [range(1, 9), [1, 1, 1, 1, 2, 2, 2, 2], [1, 1, 2, 1, 1, 2, 1, 1]], ids=str
+)
+def test_one_camera_that_changes_its_lens_is_no_rig(write, ids):
+    file = colmap_model(write, [(f"IMG_{n}.jpg", id, n) for n, id in enumerate(ids)])
+    assert CameraPath.load(file).poses[:, 0, 3].tolist() == list(range(8))
