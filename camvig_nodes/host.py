@@ -1,10 +1,15 @@
-"""All that touches ComfyUI. Without it the nodes run, less folders, progress and offloading."""
+"""The only module that touches ComfyUI.
+
+Without ComfyUI the nodes still run, but have no folders, progress bar or offloading.
+"""
 
 import asyncio
 import copy
 import logging
+import re
 import time
 from collections.abc import Callable, Collection
+from fractions import Fraction
 from pathlib import Path, PureWindowsPath
 from typing import Any, Generic, TypeVar
 
@@ -21,6 +26,7 @@ try:
     import folder_paths
     from aiohttp import web
     from comfy import model_management, model_patcher, utils
+    from comfy_api.latest import InputImpl, Types
     from server import PromptServer
 except ModuleNotFoundError:
     PRESENT = False
@@ -29,7 +35,8 @@ else:
 
 Module = TypeVar("Module", bound=nn.Module)
 FOLDER = "camvig"
-_IN_OUTPUT = " [output]"  # ComfyUI's own way to name a file there
+IN_OUTPUT = " [output]"  # ComfyUI's own way to name a file there
+_NUMBERED = re.compile(r"_\d{5,}_$")  # how ComfyUI ends the stem of a file that it saves
 _BAR_STEPS = 1000
 _PREVIEW_SIDE = 512
 _PREVIEW_SECONDS = 0.2
@@ -55,7 +62,7 @@ def add_prompt_editor(edit: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
 
 
 def add_sample_inputs(folder: Path) -> None:
-    """Templates can only name files in the input folder. Nothing there is overwritten."""
+    """Copy the templates' sample files into the input folder, without overwriting any."""
     try:
         for sample in folder.glob("*.*"):
             target = Path(folder_paths.get_input_directory(), f"{FOLDER}_{sample.name}")
@@ -67,7 +74,7 @@ def add_sample_inputs(folder: Path) -> None:
 
 
 def model_files() -> dict[str, Path]:
-    """The safetensors in models/camvig, and in any `camvig` folder of extra_model_paths.yaml."""
+    """List the safetensors in models/camvig and in the `camvig` folders of extra_model_paths."""
     return {
         name.replace("\\", "/"): Path(folder_paths.get_full_path(FOLDER, name) or name)
         for name in (folder_paths.get_filename_list(FOLDER) if PRESENT else ())
@@ -80,23 +87,30 @@ def model_folder(name: str) -> Path | None:
     return next(filter(Path.is_dir, (Path(root, name) for root in roots)), None)
 
 
-def input_names(suffixes: Collection[str]) -> list[str]:
-    """Files in the input folder, then in our part of the output folder."""
+def input_names(suffixes: Collection[str], saved: bool = False) -> list[str]:
+    """List the files with these suffixes in the input folder, then in output/camvig.
+
+    `saved` adds the numbered files anywhere in the output folder, as our save nodes write them.
+    """
     if not PRESENT:
         return []
-    inputs, outputs = folder_paths.get_input_directory(), folder_paths.get_output_directory()
-    return [
-        file.relative_to(root).as_posix() + mark
-        for root, part, mark in ((inputs, "", ""), (outputs, FOLDER, _IN_OUTPUT))
-        for file in sorted(Path(root, part).rglob("*"))
-        if file.suffix.lower() in suffixes and file.is_file()
+
+    def files_in(folder: Path) -> list[Path]:
+        return sorted(x for x in folder.rglob("*") if x.suffix.lower() in suffixes and x.is_file())
+
+    inputs = Path(folder_paths.get_input_directory())
+    outputs = Path(folder_paths.get_output_directory())
+    return [file.relative_to(inputs).as_posix() for file in files_in(inputs)] + [
+        file.relative_to(outputs).as_posix() + IN_OUTPUT
+        for file in files_in(outputs if saved else outputs / FOLDER)
+        if file.is_relative_to(outputs / FOLDER) or _NUMBERED.search(file.stem)
     ]
 
 
 @checking("file")
 def input_file(name: str) -> Path:
-    if name.endswith(_IN_OUTPUT):
-        file = _inside(folder_paths.get_output_directory(), name.removesuffix(_IN_OUTPUT), "output")
+    if name.endswith(IN_OUTPUT):
+        file = _inside(folder_paths.get_output_directory(), name.removesuffix(IN_OUTPUT), "output")
     else:
         file = _inside(folder_paths.get_input_directory(), name.removesuffix(" [input]"), "input")
     if not file.is_file():
@@ -106,18 +120,21 @@ def input_file(name: str) -> Path:
 
 @checking("filename_prefix")
 def new_output_file(prefix: str, suffix: str) -> tuple[Path, str]:
-    """The next free numbered file for a prefix, and its name for `input_file`."""
+    """Return the next free numbered file for a prefix, and its name for `input_file`."""
     root = folder_paths.get_output_directory()
     if _inside(root, prefix, "output") == Path(root):
         raise CamViGError("The filename_prefix is empty.")
     prefix = PureWindowsPath(prefix).as_posix()
     folder, stem, number, subfolder, _ = folder_paths.get_save_image_path(prefix, root)
     name = f"{stem}_{number:05}_{suffix}"
-    return Path(folder, name), Path(subfolder, name).as_posix() + _IN_OUTPUT
+    return Path(folder, name), Path(subfolder, name).as_posix() + IN_OUTPUT
 
 
 def _inside(root: str, name: str, kind: str) -> Path:
-    """A workflow may be a stranger's, and linked values skip ComfyUI's validation."""
+    """Return the file of that name in `root`, and refuse a name that leads out of it.
+
+    A workflow may be a stranger's, and values that arrive by a link skip ComfyUI's validation.
+    """
     # Read the Windows way everywhere, which knows both slashes and drives. Spelling is checked
     # first, because merely resolving a network path would contact its host.
     spelled = PureWindowsPath(name)
@@ -129,13 +146,36 @@ def _inside(root: str, name: str, kind: str) -> Path:
 
 
 def stamp(files: Collection[Path]) -> str:
-    """For IS_CHANGED: differs once any of the files does."""
+    """Return a text that changes whenever one of the files does."""
     stats = {file: file.stat() for file in files if file.exists()}
     return str([(file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()])
 
 
+def input_stamp(name: str | None) -> str:
+    """Return the `stamp` of the file that a widget names, or "" if there is no such file."""
+    try:
+        return stamp([input_file(name or "")])
+    except CamViGError:
+        return ""
+
+
+def video(frames: Tensor, fps: float) -> Any:
+    """Wrap (T, H, W, 3) frames as ComfyUI's VIDEO type."""
+    if not PRESENT:
+        return None
+    rate = Fraction(fps).limit_denominator(1001)
+    return InputImpl.VideoFromComponents(Types.VideoComponents(images=frames, frame_rate=rate))
+
+
+def file_3d(file: Path) -> Any:
+    """Wrap a file as ComfyUI's FILE_3D type, which older releases lack."""
+    if PRESENT and hasattr(Types, "File3D"):
+        return Types.File3D(str(file))
+    return withheld("This ComfyUI is too old for 3D files on a wire. Use the model_file output.")
+
+
 def withheld(reason: str) -> Any:
-    """An output that was not made. Only a node that is wired to it stops, and tells the reason."""
+    """Stand in for an output that was not made. A node that is wired to it fails with `reason`."""
     try:
         from comfy_execution.graph import ExecutionBlocker
     except ModuleNotFoundError:
@@ -144,13 +184,13 @@ def withheld(reason: str) -> Any:
 
 
 def make_room(ram_bytes: int) -> None:
-    """Newer ComfyUI fills spare RAM with idle models' weights, and gives it back when asked."""
+    """Ask for RAM. Newer ComfyUI fills spare RAM with idle models, and frees it when asked."""
     if PRESENT and hasattr(model_management, "ensure_pin_budget"):
         model_management.ensure_pin_budget(ram_bytes)
 
 
 def make_device_room(working_bytes: int) -> None:
-    """Has ComfyUI move models off its device until this much is free there."""
+    """Have ComfyUI move models off its device until this much is free there."""
     if device().type != "cpu":
         reserved = model_management.extra_reserved_memory()
         model_management.free_memory(working_bytes + reserved, device())
@@ -174,9 +214,9 @@ class Offloaded(Generic[Module]):
 
 
 def fetch(weights: Collection[Offloaded[Any]], working_bytes: int) -> None:
-    """All in one call, or ComfyUI might send one away to make room for the next."""
+    """Move weights to ComfyUI's device, in one call so that none is evicted for the next."""
     if PRESENT:
-        # Whole, because plain torch layers cannot run while their weights are elsewhere.
+        # Load them in full: plain torch layers cannot run while their weights are elsewhere.
         patchers = [each.patcher for each in weights]
         model_management.load_models_gpu(patchers, working_bytes, force_full_load=True)
 
@@ -189,13 +229,13 @@ class Progress:
         self._start, self._span, self._shown_at = 0.0, 1.0, -_PREVIEW_SECONDS
 
     def part(self, start: float, end: float) -> "Progress":
-        """The stretch between two shares of this one."""
+        """Return a reporter for the part of this one's range between two fractions."""
         part = copy.copy(self)
         part._start, part._span = self._start + start * self._span, (end - start) * self._span
         return part
 
     def shared(self, jobs: int) -> list["Progress"]:
-        """An equal stretch for each."""
+        """Divide this reporter's range equally among several jobs."""
         return [self.part(index / jobs, (index + 1) / jobs) for index in range(jobs)]
 
     def __call__(self, done: int, total: int, picture: Tensor | None = None) -> None:

@@ -1,28 +1,15 @@
-"""Refusals in the running node's own words: they name the widget at fault, and those to change."""
+"""Rewords the core's refusals for a node, so that they name its widgets."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
 from typing import Any
 
 from ..camvig_core import CamViGError
-from .inputs.declarations import Input
+from .inputs.declarations import Input, declarations_of
+from .inputs.path import notes_of
 
 _WIDGETS_OF_SETTING = {"size": ("width", "height"), "metric": ("metric_depth",)}
 """The widgets for those settings that have another name in Python."""
-
-
-def in_own_words(node: Any) -> type:
-    """The node's class, with its function rewording the refusals that pass through it."""
-    function = getattr(node, node.FUNCTION)
-
-    @wraps(function)
-    def wrapped(*args: Any, **inputs: Any) -> Any:
-        with reworded(node, inputs):
-            return function(*args, **inputs)
-
-    setattr(node, node.FUNCTION, wrapped)
-    return node
 
 
 @contextmanager
@@ -31,12 +18,12 @@ def reworded(node: Any, inputs: dict[str, Any]) -> Iterator[None]:
     try:
         yield
     except CamViGError as error:
-        declared = {name: x for group in node.INPUT_TYPES().values() for name, x in group.items()}
+        declared = declarations_of(node)
         names = {name: name for name in declared}
         for setting, widgets in _WIDGETS_OF_SETTING.items():
             if all(name in declared for name in widgets):
                 names[setting] = " and ".join(widgets)
-        if "path" in names:
+        if notes_of(inputs.get("path")).imported:
             names["last_frame"] = "ImportPath's last_frame"
         message, blamed = error.worded(names), " or ".join(_at_fault(declared, inputs, error))
         raise CamViGError(f"Check {blamed}. {message}" if blamed else message) from None
@@ -47,9 +34,7 @@ def _at_fault(declared: dict[str, Input], inputs: dict[str, Any], error: CamViGE
 
     ComfyUI does not check a widget's limits when its value arrives by a link.
     """
-    invalid = [
-        name for name, x in declared.items() if name in inputs and not _allows(x, inputs[name])
-    ]
+    invalid = [name for name, x in declared.items() if not _allows(x, inputs.get(name))]
     widgets = _WIDGETS_OF_SETTING.get(error.setting or "", (error.setting,))
     named = [name for name in declared if name in widgets and _is_widget(declared[name])]
     return [name for name in named if name in invalid] or named or invalid
@@ -62,6 +47,8 @@ def _is_widget(declaration: Input) -> bool:
 
 def _allows(declaration: Input, value: Any) -> bool:
     kind, options = declaration
+    if value is None:
+        return True
     if isinstance(kind, list):
         return value in kind
     return "min" not in options or options["min"] <= value <= options["max"]

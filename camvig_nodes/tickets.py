@@ -1,7 +1,7 @@
-"""What recent runs made, kept for the viewport.
+"""Keeps the scenes and other values of recent runs on the server, for the viewport.
 
-A node returns a ticket among its `ui` outputs. The page finds it in ComfyUI's history, beside the
-prompt that made it, and hands it back.
+A node stores a value and returns a random ticket for it among its `ui` outputs. The page finds the
+ticket in ComfyUI's history, beside the prompt that made it, and sends it back in its requests.
 """
 
 import secrets
@@ -17,51 +17,52 @@ from ..camvig_core.scene.survey import Survey
 _NUMBER_BYTES = 32  # of a float in a list
 
 
-class Shelf:
-    """Drops the least recently used things beyond either limit, but never the latest."""
+class TicketCache:
+    """An LRU cache with limits on count and bytes. The latest entry is kept whatever its size."""
 
     def __init__(self, most: int, most_bytes: int) -> None:
         self._most, self._most_bytes = most, most_bytes
-        self._things: OrderedDict[str, tuple[Any, int]] = OrderedDict()
+        self._entries: OrderedDict[str, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def put(self, thing: Any) -> str:
-        ticket, size = secrets.token_hex(8), _bytes_of(thing)
+    def put(self, value: Any) -> str:
+        ticket, size = secrets.token_hex(8), _bytes_of(value)
         with self._lock:
-            self._things[ticket] = thing, size
-            while len(self._things) > 1 and self._is_overfull():
-                self._things.popitem(last=False)
+            self._entries[ticket] = value, size
+            while len(self._entries) > 1 and self._is_overfull():
+                self._entries.popitem(last=False)
         return ticket
 
     def get(self, ticket: str | None) -> Any:
-        """None if it has been dropped."""
+        """Return the ticket's value, or None if it has been evicted."""
         with self._lock:
-            if ticket is None or ticket not in self._things:
+            if ticket is None or ticket not in self._entries:
                 return None
-            self._things.move_to_end(ticket)
-            return self._things[ticket][0]
+            self._entries.move_to_end(ticket)
+            return self._entries[ticket][0]
 
     def _is_overfull(self) -> bool:
-        held = sum(size for _, size in self._things.values())
-        return len(self._things) > self._most or held > self._most_bytes
+        held = sum(size for _, size in self._entries.values())
+        return len(self._entries) > self._most or held > self._most_bytes
 
 
-SCENES = Shelf(8, 384 << 20)
-VALUES = Shelf(256, 64 << 20)
+SCENES = TicketCache(8, 384 << 20)
+VALUES = TicketCache(256, 64 << 20)
 """Surveys, and the paths, poses and points that nodes were given."""
 
 
-def scene_ui(scenes: Sequence[Scene]) -> dict[str, list[str]]:
-    """Of a batch, the first is shown."""
-    return {"camvig_scene": [SCENES.put(scenes[0])]}
+def scene_ui(scenes: Sequence[Scene]) -> dict[str, list[Any]]:
+    """Return the `ui` outputs that let the viewport show the first of these scenes."""
+    return {"camvig_scene": [SCENES.put(scenes[0])], "camvig_scene_count": [len(scenes)]}
 
 
-def survey_ui(survey: Survey) -> dict[str, list[Any]]:
-    return {"camvig_survey": [VALUES.put(survey)], "camvig_aspect": [survey.aspect]}
+def survey_ui(survey: Survey, fov: float | None = None) -> dict[str, list[Any]]:
+    """Return the `ui` outputs that tell the viewport a photo's depth, subject, shape and lens."""
+    return {"camvig_survey": [VALUES.put((survey, fov))], "camvig_aspect": [survey.aspect]}
 
 
 def given_ui(inputs: dict[str, Any]) -> dict[str, list[Any]]:
-    """A node's inputs, for those that the page cannot read off the graph."""
+    """Return a node's inputs as `ui` outputs. The page cannot read computed ones off the graph."""
     given = {
         name: value if isinstance(value, str | int | float) else {"ticket": VALUES.put(value)}
         for name, value in inputs.items()
@@ -70,9 +71,9 @@ def given_ui(inputs: dict[str, Any]) -> dict[str, list[Any]]:
     return {"camvig_given": [given]}
 
 
-def _bytes_of(thing: Any) -> int:
-    if is_dataclass(thing):
-        thing = list(vars(thing).values())
-    if isinstance(thing, list | tuple):
-        return sum(map(_bytes_of, thing))
-    return getattr(thing, "nbytes", _NUMBER_BYTES)
+def _bytes_of(value: Any) -> int:
+    if is_dataclass(value):
+        value = list(vars(value).values())
+    if isinstance(value, list | tuple):
+        return sum(map(_bytes_of, value))
+    return getattr(value, "nbytes", _NUMBER_BYTES)

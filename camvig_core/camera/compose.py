@@ -78,13 +78,10 @@ def looped(path: CameraPath, frames: int | None = None) -> CameraPath:
     frames = len(path) if frames is None else frames
     check_frames(frames)
     path = path.fitted()
-    poses, fov = path.arrays()
-    lens = np.column_stack([np.log(focal_of(fov)), path.shift])
-    steps = np.column_stack([_twists(inverted(poses[:-1]) @ poses[1:]), np.diff(lens, axis=0)])
-    gap = np.append(_twists(inverted(poses[-1:]) @ poses[0]), lens[0] - lens[-1])
+    poses, _ = path.arrays()
+    lens, steps, gap = _steps_and_gap(path)
     times = np.arange(len(poses), dtype=float)
-    if np.linalg.norm(gap) > 1e-5:
-        duration = HOMEWARD_TIME * np.linalg.norm(gap) / np.linalg.norm(steps, axis=1).mean()
+    if duration := homeward_frames(path):
         share = np.linspace(0, 1, 129)[1:, None]
         # A cubic Hermite curve, as three screw motions: an orbit comes home along its own circle.
         leave = steps[-1] * duration * share * (1 - share) ** 2
@@ -96,6 +93,22 @@ def looped(path: CameraPath, frames: int | None = None) -> CameraPath:
         times = np.append(times, times[-1] + duration * share)
     at = np.interp(np.arange(frames) / frames * times[-1], times, np.arange(len(times)))
     return path.sampled(at)
+
+
+def homeward_frames(path: CameraPath) -> float:
+    """Return how long `looped` takes to come home from the path's end, in the path's frames."""
+    _, steps, gap = _steps_and_gap(path)
+    if (distance := float(np.linalg.norm(gap))) <= 1e-5:
+        return 0.0
+    return HOMEWARD_TIME * distance / float(np.linalg.norm(steps, axis=1).mean())
+
+
+def _steps_and_gap(path: CameraPath) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each frame's lens, the motion between frames, and that from the last to the first."""
+    poses, fov = path.arrays()
+    lens = np.column_stack([np.log(focal_of(fov)), path.shift])
+    steps = np.column_stack([_twists(inverted(poses[:-1]) @ poses[1:]), np.diff(lens, axis=0)])
+    return lens, steps, np.append(_twists(inverted(poses[-1:]) @ poses[0]), lens[0] - lens[-1])
 
 
 def shaken(path: CameraPath, degrees: float = 0.25, seed: int = 0, fps: float = 24.0) -> CameraPath:

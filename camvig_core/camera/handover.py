@@ -23,7 +23,7 @@ WAN_GROUP = 4  # frames to one of Wan's latent frames
 WAN_STEP = 16  # pixels
 STOCK_FOCAL = 0.5  # of ComfyUI's own node: fx over the width and fy over the height of its source
 MAX_EMBEDDING_BYTES = 16 << 30
-BLANK = 0.5
+GREY = (0.5, 0.5, 0.5)
 
 
 def wan_length(frames: int) -> int:
@@ -112,12 +112,13 @@ def masked_frames(
     for_vace: bool = True,
     depth_frames: Tensor | None = None,
     progress: Progress = ignore,
+    colour: tuple[float, float, float] = GREY,
 ) -> tuple[Tensor, Tensor]:
-    """(T, H, W, 3) frames with revealed areas in grey, and the (T, H, W) mask: 1 = generate.
+    """(T, H, W, 3) frames with revealed areas in `colour`, and the (T, H, W) mask: 1 = generate.
 
     `revealed` is one mask or one a frame, of any size. It grows by `grow` pixels, to cover seams.
     For VACE, the sides become steps of 16 and the last frame is held until there are 4k + 1.
-    `depth_frames`, a picture for each frame, take the grey's place: VACE then paints to that shape.
+    `depth_frames`, a picture for each frame, take the colour's place, to show the holes' shape.
     """
     if depth_frames is not None and len(depth_frames) != len(frames):
         raise CamViGError(f"There are {len(depth_frames)} depth frames for {len(frames)} frames.")
@@ -144,7 +145,7 @@ def masked_frames(
             for part in (to_tensor(frame), marked.float())
         )
         mask[index] = torch.from_numpy(cv2.dilate((holes > 0.25).astype(np.uint8), disc))
-        blank = torch.tensor(BLANK)
+        blank = torch.tensor(colour)
         if depth_frames is not None:
             depth = to_tensor(depth_frames[min(index, len(frames) - 1)]).cpu()
             blank = torch.from_numpy(cv2.resize(depth.numpy(), (width, height)))

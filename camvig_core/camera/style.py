@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .compose import looped, ping_pong, shaken
+from .compose import homeward_frames, looped, ping_pong, shaken
 from .limits import check_choice
 from .path import CameraPath
 
@@ -20,3 +20,12 @@ def styled(
     check_choice("loop", loop, LOOPS)
     path = LOOPS[loop](path)
     return shaken(path, shake, shake_seed, fps) if shake else path
+
+
+def loop_time_scale(path: CameraPath, loop: str) -> float:
+    """Return the factor from a path's frame numbers to those at which its loop first shows them."""
+    if loop == "off" or len(path) == 1:
+        return 1.0
+    if loop == "ping_pong":
+        return len(path) // 2 / (len(path) - 1)
+    return len(path) / (len(path) - 1 + homeward_frames(path.fitted()))

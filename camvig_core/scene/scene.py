@@ -72,13 +72,20 @@ class Scene:
     def save(self, file: str | Path) -> None:
         write_scene(file, vars(self))
 
-    def export(self, file: str | Path) -> None:
-        """As a textured mesh (.glb) or Gaussian splats (.ply), with the photo's camera."""
-        if self.alpha is None:
-            write_export(file, self.photo, self.key_views)
-        else:
-            renderer = Renderer(self.photo, self.key_views, self.device)
-            write_export(file, *on_white(renderer, self.alpha))
+    def export(self, file: str | Path, path: CameraPath | None = None, fps: float = 24.0) -> None:
+        """Write a textured mesh (.glb) or Gaussian splats (.ply), with the photo's camera.
+
+        `path` gives the photo its lens, and a .glb holds it as a second, animated camera.
+        """
+        scene = self if path is None else self.through(path.photo_fov)
+        photo, views = scene.photo, scene.key_views
+        if self.alpha is not None:
+            photo, views = on_white(Renderer(photo, views, self.device), self.alpha)
+        write_export(file, photo, views, path, fps)
+
+    def through(self, fov: float) -> "Scene":
+        """Return the same scene for a photo whose horizontal field of view is `fov`."""
+        return replace(self, key_views=self._through(fov))
 
     @property
     def plates(self) -> list[Plate]:

@@ -1,4 +1,4 @@
-"""Our socket types, and input declarations that cannot omit their tooltip."""
+"""The types of our wires, and helpers that declare a node's inputs, each with a tooltip."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +13,18 @@ TOKENS = "CAMVIG_TOKENS"
 
 Input = tuple[str | list[str], dict[str, Any]]
 Inputs = dict[str, dict[str, Input]]
+
+
+def declarations_of(node: Any) -> dict[str, Input]:
+    """Return a node's required and optional inputs by name."""
+    declared = node.INPUT_TYPES()
+    return declared["required"] | declared.get("optional", {})
+
+
+def advanced(declaration: Input) -> Input:
+    """Mark a rarely used widget, which newer frontends hide until the user asks for it."""
+    kind, options = declaration
+    return kind, options | {"advanced": True}
 
 
 def socket(kind: str, tooltip: str) -> Input:
@@ -41,7 +53,10 @@ def text(default: str, tooltip: str, **extra: Any) -> Input:
 
 
 def filename_prefix(name: str) -> Input:
-    return text(f"camvig/{name}", "Where, within ComfyUI's output folder.")
+    return text(
+        f"camvig/{name}",
+        "A name within ComfyUI's output folder. %date:yyyy-MM-dd% works as in Save Image.",
+    )
 
 
 SCENE_INPUT = socket(SCENE, "From BuildScene, LoadScene or Repaint.")

@@ -1,4 +1,4 @@
-"""The user's own depth map, which Generate, BuildScene and PickPoint must read alike."""
+"""The inputs for the user's own depth map, and how an IMAGE becomes one."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ from torch import Tensor
 from ...camvig_core import CamViGError, DepthMap
 from ...camvig_core.depth_file import to_depth
 from ...camvig_core.scene.depth_map import NEAR_ENDS
-from .declarations import choice, socket, toggle
+from .declarations import advanced, choice, socket, toggle
+from .images import as_batch
 
 NOT_CHOSEN = "not chosen"
 DEPTH = socket("IMAGE", "Your own depth map of the photo, of any size. LoadDepth reads files.")
@@ -17,15 +18,22 @@ NEAR = choice(
     "Which end of the depth map is near. If not chosen, bright; a map that looks inside out is "
     "then refused.",
 )
-"""Optional, so that a prompt from before it existed can leave it out, which means bright."""
+"""A prompt that leaves this out means bright."""
+# The nodes that take a Shape can take a depth map directly too, but one Shape serves them all.
+DIRECT_DEPTH = socket("IMAGE", "A depth map for this node alone. Shape gives one to several nodes.")
+DIRECT_METRIC, DIRECT_NEAR = advanced(METRIC), advanced(NEAR)
 _CLIPPED_SHARE = 0.95
-"""Of the pixels that are not black. A 16-bit map has few values under 255."""
+"""A map is clipped if this share of its non-black pixels is white. Few 16-bit values are < 255."""
 _TOP_BYTE_LEVELS = 40
-"""The top byte of 10 m in millimetres. No 8-bit map is made that dark."""
+"""The top byte of 10 m in millimetres. A true 8-bit map is never that dark throughout."""
 
 
-def depth_map(image: Tensor, metric: bool, near: Any) -> DepthMap:
-    """From an (H, W, C) image."""
+def depth_maps(images: Tensor, metric: bool, near: Any) -> tuple[DepthMap, ...]:
+    """Return a depth map for each picture of an IMAGE input."""
+    return tuple(_depth_map(image, metric, near) for image in as_batch("depth", images))
+
+
+def _depth_map(image: Tensor, metric: bool, near: Any) -> DepthMap:
     values = to_depth(image.float())
     if image.is_floating_point() and (damage := _damage(values, metric)):
         raise CamViGError(
@@ -36,7 +44,10 @@ def depth_map(image: Tensor, metric: bool, near: Any) -> DepthMap:
 
 
 def _damage(values: Tensor, metric: bool) -> str | None:
-    """Load Image cuts 16-bit grey off at 255, and keeps only the top byte of 16-bit colour."""
+    """Describe the damage that Load Image has done to a 16-bit map, if any.
+
+    It clips 16-bit grey at 255, and keeps only the top byte of 16-bit colour.
+    """
     white = int((values == 1).sum())
     # A white shape on a mostly black ground is a mask, and a fair map, unless black is a hole.
     if white > _CLIPPED_SHARE * values.count_nonzero() and (metric or 2 * white > values.numel()):

@@ -1,6 +1,5 @@
-"""Scenes to videos: the inputs, outputs and work that Generate and RenderScene share."""
+"""Draws videos from scenes, with the inputs and outputs that Generate and RenderScene share."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from ...camvig_core import CameraPath, Finish, Look, Scene
 from ...camvig_core.camera.path import DEFAULT_FRAMES
+from ...camvig_core.errors import warn
 from ...camvig_core.io.photo import video_size
 from ...camvig_core.memory import (
     gpu_drawing_bytes,
@@ -20,10 +20,10 @@ from ...camvig_core.memory import (
 from ...camvig_core.render.looks.shutter import MOST_MOMENTS
 from ...camvig_core.render.settings import MAX_SCENE_MOTION
 from .. import host
-from .declarations import TOKENS, integer, number, socket, toggle
+from .declarations import PATH, TOKENS, advanced, integer, number, socket, toggle
 from .images import masks_for
 from .look_node import LOOK_INPUT, PLAIN
-from .pairing import photos_for
+from .path import cropped_to_aim, notes_of, photos_for
 
 _AUTOMATIC = "0 keeps the photo's or path's shape; with both at 0, no side is over 1280."
 DRAWING = {
@@ -34,10 +34,10 @@ DRAWING = {
         0, 0, MAX_SCENE_MOTION, 0.1, "How fast sky and water drift. With no path, 0 counts as 1."
     ),
 }
-"""These lie amid Generate's widgets, so a further one belongs in `EXTRAS`."""
+"""Other widgets follow these in Generate, so a new input must go at the end of `EXTRAS`."""
 EXTRAS = {
     "look": LOOK_INPUT,
-    "draw_depth": toggle(False, "Make depth_frames even unwired. Wiring it is enough."),
+    "draw_depth": advanced(toggle(False, "Draw depth_frames even when that output is not wired.")),
     "motion_mask": socket("MASK", "Over the photo: only where it is 1 may sky and water drift."),
 }
 _OUTPUTS = {
@@ -48,9 +48,9 @@ _OUTPUTS = {
     "tokens": (TOKENS, "The generated video tokens."),
     "depth_frames": ("IMAGE", "Every frame's depth, on one scale."),
     "transparency": ("MASK", "1 where a frame is clear, as Join Image with Alpha takes it."),
+    "video": ("VIDEO", "The frames at the path's frame rate, for Save Video."),
+    "path": (PATH, "The path as it was drawn, for FlowEval or another model."),
 }
-Videos = tuple[list[Tensor], ...]
-"""For each output, a list with an entry for each scene."""
 
 
 class VideoNode:
@@ -61,7 +61,7 @@ class VideoNode:
 
 @dataclass(frozen=True)
 class Drawing:
-    """The values of the inputs that say how a scene is drawn, under their names."""
+    """The values of the inputs that say how a scene is drawn. Each field has its input's name."""
 
     path: CameraPath | None = None
     width: int = 0
@@ -72,12 +72,19 @@ class Drawing:
     draw_depth: bool = False
     motion_mask: Tensor | None = None
     alpha: bool = False
-    """No input: whether the photo came with its transparency."""
+    """Whether the photo came with its transparency. This alone is not an input."""
 
     @classmethod
     def taken_from(cls, inputs: dict[str, Any]) -> "Drawing":
-        """Removes its own from `inputs`."""
+        """Take the drawing's inputs out of a node's `inputs`, and leave the rest."""
         return cls(**{x.name: inputs.pop(x.name) for x in fields(cls) if x.name in inputs})
+
+    def aimed(self, photo: Tensor) -> "Drawing":
+        """Return this drawing with its path cut to the video's shape, around the path's aim."""
+        if self.path is None or not (self.width and self.height):
+            return self
+        aspects = photo.shape[1] / photo.shape[0], self.width / self.height
+        return replace(self, path=cropped_to_aim(self.path, *aspects))
 
     def finish(self, photo: Tensor) -> Finish:
         aspect = None if self.path is None else self.path.aspect
@@ -88,18 +95,18 @@ class Drawing:
         return replace(finish, depth_frames=self.draw_depth)
 
     def require_room(self, photo: Tensor, videos: int) -> None:
-        """Asks for RAM for so many videos of an (H, W, C) photo. Refuses what cannot fit."""
+        """Ask for the RAM for so many videos of an (H, W, C) photo, and refuse what cannot fit."""
         size, frames = self.finish(photo).rendering.frame_size(photo), videos * self._frames
         extras = self.draw_depth + self.alpha
         host.make_room(video_bytes(frames, size, extras) + self._working_bytes(photo))
         require_video_memory(frames, size, extras)
         if host.device().type == "cpu":
             require_drawing_memory(
-                size, photo[..., 0].numel(), frames, extras, self.finish(photo).load
+                size, photo[..., 0].numel(), frames, extras, self.finish(photo).rendering.load
             )
 
     def motion_masks(self, photos: int) -> list[Tensor | None]:
-        """For each of a batch that `path` is for."""
+        """Return the motion mask for each photo of a batch that `path` is for."""
         chosen = photos_for(self.path, photos)
         if self.motion_mask is None:
             return [None] * len(chosen)
@@ -108,26 +115,32 @@ class Drawing:
 
     def videos(
         self, scenes: Sequence[Scene], masks: list[Tensor | None], progress: host.Progress
-    ) -> Videos:
-        videos = map(self._video, scenes, masks, progress.shared(len(scenes)))
-        return tuple(map(list, zip(*videos, strict=True)))
+    ) -> dict[str, Any]:
+        """Draw every scene, and return a video node's outputs with a line about each clip."""
+        videos = list(map(self._video, scenes, masks, progress.shared(len(scenes))))
+        summary = notes_of(self.path).summary
+        clips = [
+            f"{len(frames)} frames of {frames.shape[2]}x{frames.shape[1]} at {self._fps:g} fps."
+            + (f" The move is {summary}." if summary else "")
+            for frames, *_ in videos
+        ]
+        return {
+            "ui": {"camvig_report": clips},
+            "result": tuple(map(list, zip(*videos, strict=True))),
+        }
 
-    def _video(
-        self, scene: Scene, mask: Tensor | None, progress: host.Progress
-    ) -> tuple[Tensor, ...]:
+    def _video(self, scene: Scene, mask: Tensor | None, progress: host.Progress) -> tuple[Any, ...]:
         host.make_device_room(self._working_bytes(scene.photo))
         scene = replace(scene, device=host.device())
         finish = replace(self.finish(scene.photo), motion_mask=mask)
         shot = scene.shoot(self.path, finish, progress.part(0, 0))
         if shot.living is None and (self.scene_motion or self.path is None):
-            logging.getLogger(__name__).warning(
-                "CamViG: no sky or water to move, or none in the motion mask."
-            )
+            warn("Nothing moves: the photo has no sky or water, or none in the motion mask.")
         video = shot.collected(
             lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
         )
         depth = video.depth[None, ..., None].repeat(1, 1, 1, 3)
-        # Expanded, they take no more memory.
+        # The extra channels are views, which take no more memory.
         if video.depth_frames is None:
             depths = host.withheld("Turn on draw_depth in the CamViG node that draws these frames.")
         else:
@@ -136,7 +149,13 @@ class Drawing:
             clear = torch.zeros(video.depth.shape).expand_as(video.revealed)
         else:
             clear = video.alpha.neg_().add_(1)
-        return video.frames, video.revealed, video.native, depth, video.tokens, depths, clear
+        pictures = video.frames, video.revealed, video.native, depth, video.tokens, depths, clear
+        path = CameraPath.move("still") if self.path is None else self.path
+        return *pictures, host.video(video.frames, self._fps), path
+
+    @property
+    def _fps(self) -> float:
+        return notes_of(self.path).fps
 
     @property
     def _frames(self) -> int:

@@ -1,6 +1,5 @@
-"""What the nodes that load one `file` from ComfyUI's folders share."""
+"""The base class of the nodes that load one `file` from ComfyUI's folders."""
 
-from ...camvig_core import CamViGError
 from .. import host
 from .declarations import Inputs, choice
 
@@ -10,20 +9,20 @@ class FileNode:
     FILE_TOOLTIP: str
 
     @classmethod
+    def file_names(cls) -> list[str]:
+        return host.input_names(cls.SUFFIXES)
+
+    @classmethod
     def INPUT_TYPES(cls) -> Inputs:
-        names = host.input_names(cls.SUFFIXES)
-        return {"required": {"file": choice(names, cls.FILE_TOOLTIP, camvig_suffixes=cls.SUFFIXES)}}
+        file = choice(cls.file_names(), cls.FILE_TOOLTIP, camvig_suffixes=cls.SUFFIXES)
+        return {"required": {"file": file}}
 
     @classmethod
     def VALIDATE_INPUTS(cls, file: str) -> bool:
-        # Refused here, a missing file would let the other outputs run and end in "success".
+        # If a missing file were refused here, the other outputs would run and end in "success".
         return True
 
     @classmethod
     def IS_CHANGED(cls, file: str | None = None) -> str | float:
-        if file is None:
-            return float("nan")  # it comes by a link, so we cannot know which file to watch
-        try:
-            return host.stamp([host.input_file(file)])
-        except CamViGError:
-            return ""
+        # A name that arrives by a link is None here. NaN makes ComfyUI run the node every time.
+        return float("nan") if file is None else host.input_stamp(file)

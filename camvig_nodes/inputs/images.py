@@ -1,4 +1,4 @@
-"""IMAGE inputs as other packs' nodes really give them."""
+"""Normalises IMAGE and MASK inputs, which other packs give in many shapes."""
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from ...camvig_core.io.photo import to_tensor
 
 
 def as_batch(name: str, images: Tensor) -> Tensor:
-    """(B, H, W, 1 to 4). A lone picture may lack the batch axis, and grey ones the channel axis."""
+    """Return (B, H, W, 1 to 4) pictures. The input may lack its batch axis or its channel axis."""
     if images.ndim == 3:
         images = images[None] if images.shape[2] <= 4 else images[..., None]
     if images.ndim != 4 or images.shape[3] > 4 or not images.numel():
@@ -21,7 +21,7 @@ def as_batch(name: str, images: Tensor) -> Tensor:
 
 
 def with_transparency(images: Tensor, transparency: Tensor | None) -> Tensor:
-    """A batch with alpha, from ComfyUI's kind of mask: of any size, and 1 where clear."""
+    """Add an alpha channel from one of ComfyUI's masks, which has any size and is 1 where clear."""
     if transparency is None:
         return images
     masks = masks_for("transparency", transparency, len(images))
@@ -32,11 +32,15 @@ def with_transparency(images: Tensor, transparency: Tensor | None) -> Tensor:
 
 
 def masks_for(name: str, masks: Tensor, images: int) -> list[Tensor]:
-    """An (h, w) mask in 0..1 for each of so many images, from one for all or one each."""
-    masks = as_batch(name, masks[None] if masks.ndim == 2 else masks)
-    if len(masks) not in (1, images):
+    """Return an (h, w) mask in 0..1 for each of so many images, given one for all or one each."""
+    each = as_masks(name, masks)
+    if len(each) not in (1, images):
         kind = name.removesuffix("_mask")
-        raise CamViGError(f"There are {len(masks)} {kind} masks for {images} images.")
-    return [mask[..., 0].float().cpu().clamp(0, 1).contiguous() for mask in masks] * (
-        images // len(masks)
-    )
+        raise CamViGError(f"There are {len(each)} {kind} masks for {images} images.")
+    return each * (images // len(each))
+
+
+def as_masks(name: str, masks: Tensor) -> list[Tensor]:
+    """Split a MASK input into (h, w) masks. Resampling can leave them a little outside 0..1."""
+    masks = as_batch(name, masks[None] if masks.ndim == 2 else masks)
+    return [mask[..., 0].float().cpu().clamp(0, 1).contiguous() for mask in masks]

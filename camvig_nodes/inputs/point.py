@@ -9,7 +9,7 @@ from ...camvig_core.scene.survey import Survey
 
 @dataclass(frozen=True)
 class PickedPoint:
-    """Not yet a point in the scene: that depends on the lens, which the path's node knows."""
+    """A point of the photo, with its depth. Its place in 3D depends on the path node's lens."""
 
     x: float
     y: float

@@ -1,15 +1,29 @@
-"""The widgets that steer the transformer, shared by Generate and NativeClip."""
+"""The widgets that control how the transformer samples tokens."""
 
 from ...camvig_core import Sampling
-from .declarations import integer, number
+from .declarations import advanced, integer, number
 
-SEED = integer(0, 0, 2**64 - 1, "The same seed gives the same video.", control_after_generate=True)
+_AFFECTED = (
+    "It affects the native clip, the tokens and how sky and water drift, and with a MAGVIT "
+    "checkpoint the fills' broad colours. With the bundled weights, an ordinary move's frames "
+    "stay the same."
+)
+SEED = integer(0, 0, 2**64 - 1, f"Seeds the transformer. {_AFFECTED}", control_after_generate=True)
 SAMPLING = {
-    "temperature": number(
-        Sampling.temperature, 0, 2, 0.05, "Variety between seeds. 0 gives one result for all."
+    "temperature": advanced(
+        number(Sampling.temperature, 0, 2, 0.05, f"How much seeds differ. {_AFFECTED}")
     ),
-    "top_k": integer(Sampling.top_k, 0, 512, "Draw from only this many choices; 0 is all."),
-    "guidance": number(
-        Sampling.guidance, 0, 10, 0.1, "Above 1, exaggerates the camera in the native clip."
+    "top_k": advanced(
+        integer(Sampling.top_k, 0, 512, "Sample from only this many likeliest tokens; 0 is all.")
+    ),
+    "guidance": advanced(
+        number(
+            Sampling.guidance,
+            0,
+            10,
+            0.1,
+            "Above 1, exaggerates the camera's move in the native clip and the tokens. The "
+            "full-size frames follow the path exactly, whatever this is.",
+        )
     ),
 }

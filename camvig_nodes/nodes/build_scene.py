@@ -1,4 +1,4 @@
-"""Photos in, one scene for each photo out."""
+"""BuildScene builds a 3D scene from each photo."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from ...camvig_core.io.photo import default_size
 from .. import host
 from ..inputs.building import TOKENS_INPUT, TRANSPARENCY_INPUT, scenes_of
 from ..inputs.declarations import PATH, SCENE, Inputs, socket
-from ..inputs.depth import DEPTH, METRIC, NEAR
+from ..inputs.depth import DIRECT_DEPTH, DIRECT_METRIC, DIRECT_NEAR
 from ..inputs.images import as_batch, with_transparency
 from ..inputs.model import MODEL_INPUT, Model
 from ..inputs.sampling import SAMPLING, SEED
@@ -19,8 +19,6 @@ from ..tickets import scene_ui
 
 class CamViGBuildScene:
     DESCRIPTION = "Turns a photo into a 3D scene, to render many times, repaint, save or export."
-    CATEGORY = "CamViG/scene"
-    FUNCTION = "run"
     RETURN_TYPES = (SCENE,)
     RETURN_NAMES = ("scene",)
     OUTPUT_IS_LIST = (True,)
@@ -31,15 +29,15 @@ class CamViGBuildScene:
         return {
             "required": {
                 "model": MODEL_INPUT,
-                "photo": socket("IMAGE", "A batch gives one scene a photo."),
+                "photo": socket("IMAGE", "A batch gives a scene for each photo."),
                 "seed": SEED,
                 **SAMPLING,
-                "metric_depth": METRIC,
-                "near": NEAR,
+                "metric_depth": DIRECT_METRIC,
+                "near": DIRECT_NEAR,
             },
             "optional": {
                 "path": socket(PATH, "A larger move that the scene must reach along."),
-                "depth": DEPTH,
+                "depth": DIRECT_DEPTH,
                 "shape": SHAPE_INPUT,
                 "tokens": TOKENS_INPUT,
                 "transparency": TRANSPARENCY_INPUT,
@@ -55,7 +53,7 @@ class CamViGBuildScene:
         **inputs: Any,
     ) -> dict[str, Any]:
         photos = with_transparency(as_batch("photo", photo), transparency)
-        # Only a video has a limit on its size, and none is drawn here.
+        # A photo may be larger than a video can be, so name a size that is always allowed.
         finish = Finish(
             default_size(photos.shape[2], photos.shape[1]), alpha=transparency is not None
         )

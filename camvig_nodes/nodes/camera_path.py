@@ -1,4 +1,4 @@
-"""A named move, alone or joined to an earlier path."""
+"""CameraPath makes a named move, alone or joined to an earlier path."""
 
 from typing import Any
 
@@ -9,17 +9,12 @@ from ...camvig_core.camera.moves import EASINGS, MOVES
 from ...camvig_core.camera.path import DEFAULT_FRAMES
 from ...camvig_core.camera.style import styled
 from ..inputs.declarations import PATH, Inputs, choice, integer, number, socket
+from ..inputs.path import FPS
 from ..inputs.path_node import FOV, PHOTO, PIVOT, STYLE, PathNode, in_scene
 from ..inputs.point import PickedPoint
+from ..inputs.units import MOVE_UNITS
 
 _JOINS = ("after", "together")
-_UNITS = {
-    "travel": "depths",
-    "turn": "degrees",
-    "orbit": "degrees",
-    "zoom": "ratio",
-    "dolly_zoom": "ratio",
-}
 
 
 class CamViGCameraPath(PathNode):
@@ -27,22 +22,22 @@ class CamViGCameraPath(PathNode):
 
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:
-        amounts = {name: [move.default_amount, _UNITS[move.kind]] for name, move in MOVES.items()}
         return {
             "required": {
                 "move": choice(
                     MOVES,
                     "What the camera does. left and right slide it; pans and tilts turn it.",
                     default="orbit_right",
-                    camvig_amounts=amounts,
+                    camvig_units=MOVE_UNITS,
+                    camvig_defaults={name: move.default_amount for name, move in MOVES.items()},
                 ),
                 "amount": number(
                     0,
                     -MAX_DEGREES,
                     MAX_DEGREES,
                     0.01,
-                    "0 takes an amount that suits the move. Travel is in median depths of the "
-                    "photo, turns and orbits in degrees, zooms as a ratio of focal lengths.",
+                    "0 takes an amount that suits the move and the lens. Travel is in median "
+                    "depths, turns and orbits in degrees, and zooms are a ratio of focal lengths.",
                 ),
                 "frames": integer(
                     DEFAULT_FRAMES, 1, MAX_FRAMES, "More frames go slower, and no farther."
@@ -53,9 +48,10 @@ class CamViGCameraPath(PathNode):
                 **STYLE,
             },
             "optional": {
-                "previous": socket(PATH, "A path to build on. Its lens is kept."),
+                "previous": socket(PATH, "A path to build on. Its lens and frame rate are kept."),
                 "pivot": PIVOT,
                 "photo": PHOTO,
+                "fps": FPS,
             },
         }
 

@@ -1,4 +1,4 @@
-"""The detokenizer. It never sees a path."""
+"""Decode turns video tokens into the native clip. It never sees a path."""
 
 from torch import Tensor
 
@@ -11,8 +11,6 @@ from ..inputs.model import MODEL_INPUT, Model
 
 class CamViGDecode:
     DESCRIPTION = "Decodes video tokens into the native clip: 17 frames of 128x128."
-    CATEGORY = "CamViG/tokens"
-    FUNCTION = "run"
     RETURN_TYPES = ("IMAGE",)
     RETURN_NAMES = ("native",)
     INPUT_IS_LIST = True  # tokens come as a list and their photos as a batch, which we pair
@@ -35,14 +33,14 @@ class CamViGDecode:
         pairs = zip(tokens, _photos_for(len(tokens), photo), strict=True)
         bar, clips = host.Progress(), []
         for index, (clip, picture) in enumerate(pairs):
-            # A list of models that runs out repeats its last, as ComfyUI has it.
+            # Like ComfyUI, repeat the last model if that list is the shorter one.
             clips.append(model[min(index, len(model) - 1)].ready().decode(clip, picture).frames)
             bar(index + 1, len(tokens))
         return (clips,)
 
 
 def _photos_for(clips: int, given: list[Tensor]) -> list[Tensor]:
-    """One for each clip: the first of each video, each photo of a batch, or one for all."""
+    """Pair a photo with each clip: each video's first frame, a batch's photos, or one for all."""
     batches = [as_batch("photo", each) for each in given]
     if len(batches) == clips:
         return [batch[0] for batch in batches]

@@ -1,4 +1,4 @@
-"""The video tokenizer."""
+"""Encode turns a video into tokens."""
 
 from torch import Tensor
 
@@ -9,8 +9,6 @@ from ..inputs.model import MODEL_INPUT, Model
 
 class CamViGEncode:
     DESCRIPTION = "Encodes a video as 5x16x16 tokens."
-    CATEGORY = "CamViG/tokens"
-    FUNCTION = "run"
     RETURN_TYPES = (TOKENS,)
     RETURN_NAMES = ("tokens",)
     OUTPUT_TOOLTIPS = ("For Decode, Generate or BuildScene.",)

@@ -1,4 +1,4 @@
-"""Did the camera obey? For video from any generator."""
+"""FlowEval measures whether the camera obeyed, in a video from any generator."""
 
 from typing import Any
 
@@ -22,14 +22,12 @@ _NUMBERS = {
 
 class CamViGFlowEval:
     DESCRIPTION = "Measures whether a video's camera follows a path, or matches a reference video."
-    CATEGORY = "CamViG"
-    FUNCTION = "run"
     OUTPUT_NODE = True
     RETURN_TYPES = ("STRING", "IMAGE", "IMAGE", "BOOLEAN", *("FLOAT" for _ in _NUMBERS))
     RETURN_NAMES = ("report", "flow", "plot", "obeyed", *_NUMBERS)
     OUTPUT_TOOLTIPS = (
         "The findings in words.",
-        "Total optical flow: hue is direction.",
+        "The total optical flow. Hue shows its direction.",
         "Asked against measured motion.",
         "True only if the camera clearly followed the path.",
         *(f"{meaning} NaN if not measured." for meaning in _NUMBERS.values()),
@@ -64,7 +62,12 @@ class CamViGFlowEval:
         found = evaluate(frames, path, reference, host.Progress(), aspect)
         pictures = found.flow_picture[None], found.plot[None]
         numbers = (found.numbers.get(name, float("nan")) for name in _NUMBERS)
+        obeyed = found.verdict == "obeyed"
         return {
-            "ui": {"text": [found.report], "camvig_report": [found.report]},
-            "result": (found.report, *pictures, found.verdict == "obeyed", *numbers),
+            "ui": {
+                "text": [found.report],
+                "camvig_report": [found.report],
+                "camvig_obeyed": [obeyed],
+            },
+            "result": (found.report, *pictures, obeyed, *numbers),
         }

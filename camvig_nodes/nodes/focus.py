@@ -1,4 +1,4 @@
-"""Depth of field."""
+"""Focus adds depth of field to a look."""
 
 from typing import Any
 

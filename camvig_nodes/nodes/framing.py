@@ -1,4 +1,4 @@
-"""A finished shot, a move or any path, fitted to one photo."""
+"""Framing fits a preset, a move or any path to one photo."""
 
 from typing import Any
 
@@ -9,6 +9,22 @@ from ...camvig_core.shots.presets import PRESETS
 from ..inputs.declarations import PATH, POINT, Inputs, choice, number, socket, toggle
 from ..inputs.plan_node import SETTINGS, SURVEY, PlanNode
 from ..inputs.point import PickedPoint
+from ..inputs.units import MOVE_UNITS, PRESET_UNITS
+
+PRESET = choice(
+    (*PRESETS, *MOVES),
+    "A finished shot. The entries after those are CameraPath's plain moves.",
+    default="orbit",
+    camvig_units=PRESET_UNITS | MOVE_UNITS,
+)
+AMOUNT = number(
+    0,
+    -MAX_DEGREES,
+    MAX_DEGREES,
+    0.01,
+    "How far the camera moves, in the unit that is shown. 0 takes an amount that suits the photo.",
+)
+AIM = socket(POINT, "From PickPoint. Without it, the subject.")
 
 
 class CamViGFraming(PlanNode):
@@ -20,19 +36,15 @@ class CamViGFraming(PlanNode):
     def INPUT_TYPES(cls) -> Inputs:
         return {
             "required": {
-                "preset": choice(
-                    (*PRESETS, *MOVES), "A finished shot or, from left on, a move.", default="orbit"
-                ),
-                "amount": number(
-                    0, -MAX_DEGREES, MAX_DEGREES, 0.01, "0 suits the photo. Else as in CameraPath."
-                ),
+                "preset": PRESET,
+                "amount": AMOUNT,
                 "centred": toggle(False, "For a move or a path: the photo is its middle."),
                 "crop": toggle(True, "Never see past the photo's border. A preset never does."),
                 **SETTINGS,
             },
             "optional": {
                 **SURVEY,
-                "aim": socket(POINT, "From PickPoint. Without it, the subject."),
+                "aim": AIM,
                 "path": socket(PATH, "To be framed in place of the preset. It keeps its lens."),
             },
         }

@@ -1,4 +1,4 @@
-"""Photos and a path in, one video for each photo out: BuildScene and RenderScene in one."""
+"""Generate makes a video from each photo and a path. It is BuildScene and RenderScene in one."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,11 +8,11 @@ from torch import Tensor
 from .. import host
 from ..inputs.building import TOKENS_INPUT, TRANSPARENCY_INPUT, scenes_of
 from ..inputs.declarations import PATH, Inputs, socket
-from ..inputs.depth import DEPTH, METRIC, NEAR
+from ..inputs.depth import DIRECT_DEPTH, DIRECT_METRIC, DIRECT_NEAR
 from ..inputs.drawing import DRAWING, EXTRAS, Drawing, VideoNode
 from ..inputs.images import as_batch, with_transparency
 from ..inputs.model import MODEL_INPUT, Model
-from ..inputs.pairing import photos_for
+from ..inputs.path import photos_for
 from ..inputs.sampling import SAMPLING, SEED
 from ..inputs.shape import SHAPE_INPUT
 from ..tickets import scene_ui
@@ -22,26 +22,24 @@ _BUILDING_SHARE = 0.5  # of the progress bar
 
 class CamViGGenerate(VideoNode):
     DESCRIPTION = "Turns a photo into a video that follows a camera path."
-    CATEGORY = "CamViG"
-    FUNCTION = "run"
 
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:
         return {
             "required": {
                 "model": MODEL_INPUT,
-                "photo": socket("IMAGE", "The first frame. A batch gives one video a photo."),
+                "photo": socket("IMAGE", "The first frame. A batch gives a video for each photo."),
                 "seed": SEED,
                 **DRAWING,
                 **SAMPLING,
-                "metric_depth": METRIC,
+                "metric_depth": DIRECT_METRIC,
             },
             "optional": {
                 "path": socket(
                     PATH, "How the camera moves. Without one, it holds still and the photo lives."
                 ),
-                "depth": DEPTH,
-                "near": NEAR,
+                "depth": DIRECT_DEPTH,
+                "near": DIRECT_NEAR,
                 "shape": SHAPE_INPUT,
                 "tokens": TOKENS_INPUT,
                 "transparency": TRANSPARENCY_INPUT,
@@ -54,9 +52,10 @@ class CamViGGenerate(VideoNode):
     ) -> dict[str, Any]:
         photos, bar = with_transparency(as_batch("photo", photo), transparency), host.Progress()
         drawing = replace(Drawing.taken_from(inputs), alpha=transparency is not None)
+        drawing = drawing.aimed(photos[0])
         drawing.require_room(photos[0], len(photos_for(drawing.path, len(photos))))
         finish, building = drawing.finish(photos[0]), bar.part(0, _BUILDING_SHARE)
         masks = drawing.motion_masks(len(photos))
         scenes = scenes_of(model, photos, drawing.path, finish, building, motion=False, **inputs)
         videos = drawing.videos(scenes, masks, bar.part(_BUILDING_SHARE, 1))
-        return {"ui": scene_ui(scenes), "result": videos}
+        return videos | {"ui": videos["ui"] | scene_ui(scenes)}

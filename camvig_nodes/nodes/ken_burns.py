@@ -1,4 +1,4 @@
-"""From one rectangle of the photo to another, with parallax."""
+"""KenBurns moves from one rectangle of the photo to another, with parallax."""
 
 from typing import Any
 

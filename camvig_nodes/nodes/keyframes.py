@@ -1,4 +1,4 @@
-"""A path through typed keyframes."""
+"""Keyframes makes a path through typed poses."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from ...camvig_core import CameraPath
 from ...camvig_core.camera.keyframes import INTERPOLATIONS, from_keyframes
 from ...camvig_core.camera.style import styled
 from ..inputs.declarations import Inputs, choice, text
+from ..inputs.path import FPS
 from ..inputs.path_node import FOV, PHOTO, PIVOT, STYLE, PathNode, in_scene
 from ..inputs.point import PickedPoint
 
@@ -28,7 +29,7 @@ class CamViGKeyframes(PathNode):
                 "fov": FOV,
                 **STYLE,
             },
-            "optional": {"pivot": PIVOT, "photo": PHOTO},
+            "optional": {"pivot": PIVOT, "photo": PHOTO, "fps": FPS},
         }
 
     def trace(

@@ -1,60 +1,84 @@
-"""The weights, under ComfyUI's memory management."""
+"""LoadCamViG loads the networks, and puts them under ComfyUI's memory management."""
 
 from pathlib import Path
 
 from ...camvig_core import CamViGError, CamViGPipeline
 from ...camvig_core.io.tensor_file import DamagedFile, TensorFile
+from ...camvig_core.models import inpainter as inpainters
 from ...camvig_core.models.checkpoint import BUNDLED, load
 from ...camvig_core.models.depth.dino import BACKBONES
 from .. import host
-from ..inputs.declarations import MODEL, Inputs, choice
+from ..inputs.declarations import MODEL, Inputs, advanced, choice
 from ..inputs.model import Model
 
 BUNDLED_NAME = "camvig-small (bundled)"
+BUNDLED_INPAINTER = "camvig-inpainter (bundled)"
 
 
 class CamViGLoad:
     DESCRIPTION = "Loads the bundled weights, or a checkpoint from models/camvig."
-    CATEGORY = "CamViG"
-    FUNCTION = "run"
     RETURN_TYPES = (MODEL,)
     RETURN_NAMES = ("model",)
-    OUTPUT_TOOLTIPS = ("The tokenizers and the transformer.",)
+    OUTPUT_TOOLTIPS = ("The paper's model, the depth network and the inpainter.",)
 
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:
         tooltip = "The bundled weights, or a .safetensors file in models/camvig."
-        names = [name for name, file in _files().items() if _may_be_checkpoint(file)]
-        return {"required": {"checkpoint": choice(names, tooltip)}}
+        painter = "Paints what the photo hides: the bundled one, or your own in models/camvig."
+        return {
+            "required": {"checkpoint": choice(_names(_checkpoints(), "camvig"), tooltip)},
+            "optional": {
+                "inpainter": advanced(choice(_names(_inpainters(), "camvig_inpainter"), painter))
+            },
+        }
 
     @classmethod
-    def VALIDATE_INPUTS(cls, checkpoint: str) -> bool:
-        # Refused here, a missing file would let the other outputs run and end in "success".
+    def VALIDATE_INPUTS(cls, checkpoint: str, inpainter: str = BUNDLED_INPAINTER) -> bool:
+        # If a missing file were refused here, the other outputs would run and end in "success".
         return True
 
     @classmethod
-    def IS_CHANGED(cls, checkpoint: str | None = None) -> str:
-        files = _files()
-        return host.stamp([files[checkpoint]] if checkpoint in files else files.values())
+    def IS_CHANGED(
+        cls, checkpoint: str | None = None, inpainter: str | None = BUNDLED_INPAINTER
+    ) -> str:
+        # A name that arrives by a link is None here, so then every file is watched.
+        chosen = (checkpoint, _checkpoints()), (inpainter, _inpainters())
+        return host.stamp(
+            [file for name, files in chosen for key, file in files.items() if name in (key, None)]
+        )
 
-    def run(self, checkpoint: str) -> tuple[Model]:
-        file = _files().get(checkpoint.replace("\\", "/"))
-        if file is None:
-            raise CamViGError(f"There is no checkpoint {checkpoint!r} in models/camvig.")
-        model = load(file).requires_grad_(False)
+    def run(self, checkpoint: str, inpainter: str = BUNDLED_INPAINTER) -> tuple[Model]:
+        painter = inpainters.load(_file("inpainter", inpainter, _inpainters()))
+        model = load(_file("checkpoint", checkpoint, _checkpoints())).requires_grad_(False)
         if backbone := getattr(model.config.tokenizer, "backbone", None):
             model.tokenizer.load_prior(host.model_folder(backbone))
-        return (Model(CamViGPipeline(model)),)
+        return (Model(CamViGPipeline(model, painter)),)
 
 
-def _files() -> dict[str, Path]:
+def _checkpoints() -> dict[str, Path]:
     return {BUNDLED_NAME: BUNDLED, **host.model_files()}
 
 
-def _may_be_checkpoint(file: Path) -> bool:
-    """Scenes and other networks are safetensors too. A damaged file is listed, so that choosing it
-    says what is wrong, unless it lies in another network's folder."""
-    try:
-        return "camvig" in TensorFile(file).metadata
-    except DamagedFile:
-        return not (file.parent.name in BACKBONES or file.with_name("config.json").exists())
+def _inpainters() -> dict[str, Path]:
+    return {BUNDLED_INPAINTER: inpainters.BUNDLED, **host.model_files()}
+
+
+def _file(kind: str, name: str, files: dict[str, Path]) -> Path:
+    if (file := files.get(name.replace("\\", "/"))) is None:
+        raise CamViGError(f"There is no {kind} {name!r} in models/camvig.", setting=kind)
+    return file
+
+
+def _names(files: dict[str, Path], header: str) -> list[str]:
+    """List the files of one kind, which is told by a key in their metadata.
+
+    A damaged file is listed, so that loading it says why, unless it is in another network's folder.
+    """
+
+    def may_fit(file: Path) -> bool:
+        try:
+            return header in TensorFile(file).metadata
+        except DamagedFile:
+            return not (file.parent.name in BACKBONES or file.with_name("config.json").exists())
+
+    return [name for name, file in files.items() if may_fit(file)]

@@ -1,4 +1,4 @@
-"""A depth map from a file, with all its bits, which ComfyUI's Load Image does not keep."""
+"""LoadDepth reads a depth map at its full precision, which Load Image does not keep."""
 
 from torch import Tensor
 
@@ -9,8 +9,6 @@ from ..inputs.file_node import FileNode
 
 class CamViGLoadDepth(FileNode):
     DESCRIPTION = "Loads a depth map whole: 8-bit, 16-bit or float pictures, EXR, .npy or .npz."
-    CATEGORY = "CamViG"
-    FUNCTION = "run"
     RETURN_TYPES = ("IMAGE",)
     RETURN_NAMES = ("depth",)
     OUTPUT_TOOLTIPS = ("For a depth input. The values are the file's, not 0..1.",)

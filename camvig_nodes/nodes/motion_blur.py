@@ -1,4 +1,4 @@
-"""Motion blur."""
+"""MotionBlur adds the camera's motion blur to a look."""
 
 from ...camvig_core.render.looks.look import MAX_SHUTTER
 from ..inputs.declarations import Inputs, number

@@ -1,4 +1,4 @@
-"""The paper's model alone, with no scene or renderer."""
+"""NativeClip runs the paper's model alone, with no scene or renderer."""
 
 from typing import Any
 
@@ -14,8 +14,6 @@ from ..inputs.sampling import SAMPLING, SEED
 
 class CamViGNativeClip:
     DESCRIPTION = "Samples video tokens for a photo and a path, and shows them as the native clip."
-    CATEGORY = "CamViG/tokens"
-    FUNCTION = "run"
     RETURN_TYPES = ("IMAGE", TOKENS)
     RETURN_NAMES = ("native", "tokens")
     OUTPUT_IS_LIST = (True, True)
@@ -26,7 +24,7 @@ class CamViGNativeClip:
         return {
             "required": {
                 "model": MODEL_INPUT,
-                "photo": socket("IMAGE", "The first frame. A batch gives one clip a photo."),
+                "photo": socket("IMAGE", "The first frame. A batch gives a clip for each photo."),
                 "seed": SEED,
                 **SAMPLING,
             },

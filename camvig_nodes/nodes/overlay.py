@@ -1,10 +1,12 @@
-"""A picture that stands in the scene."""
+"""Overlay adds a picture, such as a title, that stands in the scene."""
 
 from typing import Any
 
 from torch import Tensor
 
 from ...camvig_core import CamViGError
+from ...camvig_core.errors import warn
+from ...camvig_core.io.photo import to_tensor
 from ...camvig_core.render.looks.look import FARTHEST_OVERLAY
 from ..inputs.declarations import Inputs, number, socket
 from ..inputs.images import as_batch, with_transparency
@@ -25,7 +27,10 @@ class CamViGOverlay(LookNode):
             },
             "optional": {
                 "look": LOOK_INPUT,
-                "transparency": socket("MASK", "The picture's mask from Load Image: 1 is clear."),
+                "transparency": socket(
+                    "MASK",
+                    "1 where the picture is clear. One straight from Load Image needs none.",
+                ),
             },
         }
 
@@ -35,4 +40,15 @@ class CamViGOverlay(LookNode):
         if len(pictures := as_batch("overlay", overlay)) > 1:
             raise CamViGError(f"An overlay is one picture, and this is a batch of {len(pictures)}.")
         (picture,) = with_transparency(pictures, transparency)
+        if (to_tensor(picture, alpha=True)[..., 3] == 1).all():
+            warn(
+                "The overlay has no transparency, so it is drawn as a solid card. For a title, "
+                "wire its mask to transparency."
+            )
         return {"overlay": picture, "overlay_depth": overlay_depth or None}
+
+    def repeated(self) -> None:
+        raise CamViGError(
+            "A video has one overlay, and an earlier Overlay is in this chain. Put both pictures "
+            "on one canvas."
+        )

@@ -1,4 +1,4 @@
-"""A point of the photo for orbits and dolly zooms to hold still."""
+"""PickPoint chooses a point of the photo to aim at, orbit or focus on."""
 
 import base64
 import io
@@ -16,7 +16,7 @@ from ...camvig_core.image.raster import quantise
 from ...camvig_core.io.photo import to_bytes, to_tensor
 from ...camvig_core.scene.survey import Survey
 from ..inputs.declarations import MODEL, POINT, Inputs, number, socket
-from ..inputs.depth import DEPTH, METRIC, NEAR
+from ..inputs.depth import DIRECT_DEPTH, DIRECT_METRIC, DIRECT_NEAR
 from ..inputs.images import as_batch
 from ..inputs.model import Model
 from ..inputs.point import PickedPoint
@@ -26,11 +26,9 @@ from ..tickets import given_ui, survey_ui
 
 class CamViGPickPoint:
     DESCRIPTION = "Click the photo to choose what an orbit or a dolly zoom holds still."
-    CATEGORY = "CamViG"
-    FUNCTION = "run"
     RETURN_TYPES = (POINT,)
     RETURN_NAMES = ("pivot",)
-    OUTPUT_TOOLTIPS = ("For the pivot input of CameraPath or Keyframes.",)
+    OUTPUT_TOOLTIPS = ("For a pivot, aim or focus input.",)
 
     @classmethod
     def INPUT_TYPES(cls) -> Inputs:
@@ -39,12 +37,12 @@ class CamViGPickPoint:
                 "photo": socket("IMAGE", "The photo to pick on; of a batch, the first."),
                 "x": number(0.5, 0, 1, 0.01, "From the left edge, as a fraction of the width."),
                 "y": number(0.5, 0, 1, 0.01, "From the top edge, as a fraction of the height."),
-                "metric_depth": METRIC,
+                "metric_depth": DIRECT_METRIC,
             },
             "optional": {
                 "model": socket(MODEL, "Finds how far away the point is. Else: the median depth."),
-                "depth": DEPTH,
-                "near": NEAR,
+                "depth": DIRECT_DEPTH,
+                "near": DIRECT_NEAR,
                 "shape": SHAPE_INPUT,
             },
         }
@@ -62,9 +60,10 @@ class CamViGPickPoint:
     ) -> dict[str, Any]:
         picture = to_tensor(as_batch("photo", photo)[0])
         aspect = picture.shape[1] / picture.shape[0]
-        finish = shape.finish(Finish(), 0, depth, metric_depth, near)
+        shape = shape.with_depth(depth, metric_depth, near)
+        finish = shape.finish(Finish(), 0)
         if model:
-            survey = shape.pipeline(model, depth).survey(picture, finish)
+            survey = shape.pipeline(model).survey(picture, finish)
         elif finish.building.digests():
             flat = DepthEstimate(torch.ones(2, 2))
             survey = Survey(aspect, *shape_from(flat, picture_of(quantise(picture)), finish))
@@ -75,7 +74,7 @@ class CamViGPickPoint:
 
 
 def _thumbnail(picture: Tensor) -> str:
-    """A data URL to pick on, for photos that no node upstream displays."""
+    """Return a small copy as a data URL. The page cannot fetch a photo that a node computes."""
     image, file = Image.fromarray(to_bytes(picture)), io.BytesIO()
     image.thumbnail((384, 384))
     image.save(file, "JPEG")

@@ -1,4 +1,4 @@
-"""A scene's invented parts as pictures with masks, for other nodes to paint."""
+"""Plates gives a scene's fills as pictures with masks, for other nodes to paint."""
 
 import math
 
@@ -12,14 +12,14 @@ from ..inputs.declarations import SCENE_INPUT, Inputs, number, text
 
 PLATE = text("", "One plate's name, such as margin or background. Empty: all of them.")
 _STEP = 16
-"""A VAE crops a picture to its own steps, of 8 or 16, and the paint would come back shifted."""
+"""Sides are multiples of this. A VAE crops to multiples of 8 or 16, which shifts the paint."""
 _LEAST_STEPS = math.ceil(0.5 / SAME_ASPECT) + 1
-"""Along a side, so that rounding it does not make a picture that Repaint takes for a crop."""
+"""The fewest steps along a side. With fewer, Repaint would take the rounded shape for a crop."""
 _MOST_MEGAPIXELS = 16
 
 
 def named(plates: list[Plate], name: str) -> list[int]:
-    """The indices of the plates that the `plate` widget asks for."""
+    """Return the indices of the plates that the `plate` widget asks for."""
     name = name.strip().lower()
     found = [index for index, plate in enumerate(plates) if name in ("", plate.name)]
     if not found:
@@ -30,8 +30,6 @@ def named(plates: list[Plate], name: str) -> list[int]:
 
 class CamViGPlates:
     DESCRIPTION = "Takes out what a scene has invented, as pictures and masks to inpaint."
-    CATEGORY = "CamViG/scene"
-    FUNCTION = "run"
     RETURN_TYPES = ("IMAGE", "MASK", "STRING")
     RETURN_NAMES = ("images", "masks", "names")
     OUTPUT_IS_LIST = (True,) * 3

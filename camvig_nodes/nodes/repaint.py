@@ -1,4 +1,4 @@
-"""Painted plates back into their scenes."""
+"""Repaint puts painted plates back into their scenes."""
 
 from typing import Any
 
@@ -14,8 +14,6 @@ from .plates import PLATE, named
 
 class CamViGRepaint:
     DESCRIPTION = "Puts painted plates back into a scene, so that the paint holds in every frame."
-    CATEGORY = "CamViG/scene"
-    FUNCTION = "run"
     RETURN_TYPES = (SCENE,)
     RETURN_NAMES = ("scene",)
     INPUT_IS_LIST = True  # each scene takes as many of the images as it has plates

@@ -1,4 +1,4 @@
-"""A path as a file for this pack or another tool."""
+"""SavePath writes a path as a camera file, for this pack or another tool."""
 
 from typing import Any
 
@@ -12,8 +12,6 @@ from ..inputs.declarations import PATH, Inputs, choice, filename_prefix, integer
 
 class CamViGSavePath:
     DESCRIPTION = "Saves a camera path as CamViG JSON, CameraCtrl text, nerfstudio JSON or .chan."
-    CATEGORY = "CamViG/hand over"
-    FUNCTION = "run"
     OUTPUT_NODE = True
     RETURN_TYPES = ()
 

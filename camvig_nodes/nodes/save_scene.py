@@ -1,4 +1,4 @@
-"""A scene as a file that LoadScene and the command open."""
+"""SaveScene writes a scene as a file that LoadScene and the command can open."""
 
 from typing import Any
 
@@ -9,8 +9,6 @@ from ..inputs.declarations import SCENE_INPUT, Inputs, filename_prefix
 
 class CamViGSaveScene:
     DESCRIPTION = "Saves a scene whole, to render it later with no model."
-    CATEGORY = "CamViG/scene"
-    FUNCTION = "run"
     OUTPUT_NODE = True
     RETURN_TYPES = ()
 

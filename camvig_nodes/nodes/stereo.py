@@ -1,4 +1,4 @@
-"""Two eyes, side by side."""
+"""Stereo adds side-by-side left and right views to a look."""
 
 from ...camvig_core.render.looks.look import MAX_STEREO
 from ..inputs.declarations import Inputs, number

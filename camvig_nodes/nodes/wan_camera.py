@@ -1,4 +1,4 @@
-"""A path as camera conditioning for Wan and CameraCtrl models."""
+"""WanCamera turns a path into camera conditioning for Wan and CameraCtrl models."""
 
 import numpy as np
 from torch import Tensor
@@ -12,15 +12,13 @@ from ..inputs.images import as_batch
 
 WAN_SIZE_TOOLTIPS = ("For the Wan node.", "For the Wan node.", "Frames, for the Wan node.")
 _SAME_VIEW = 0.005
-"""In radians, median depths or shares of the lens: a few of Wan's pixels."""
+"""Two cameras are the same within this many radians, median depths or shares of the lens."""
 _RAY_BYTES = 6 * 4
 """Six floats for each pixel of each frame, with frame 0 filling a whole group."""
 
 
 class CamViGWanCamera:
     DESCRIPTION = "Turns any path into the camera input of Wan Fun Camera or a CameraCtrl model."
-    CATEGORY = "CamViG/hand over"
-    FUNCTION = "run"
     RETURN_TYPES = ("WAN_CAMERA_EMBEDDING", "INT", "INT", "INT", "CAMERACTRL_POSES", "IMAGE")
     RETURN_NAMES = ("camera_embedding", "width", "height", "length", "poses", "start_image")
     OUTPUT_TOOLTIPS = (
@@ -36,8 +34,8 @@ class CamViGWanCamera:
         return {
             "required": {
                 "path": socket(PATH, "The camera's path."),
-                "width": integer(832, step, 8192, "Of Wan's video.", step=step),
-                "height": integer(480, step, 8192, "Of Wan's video.", step=step),
+                "width": integer(832, step, 8192, "The width of Wan's video.", step=step),
+                "height": integer(480, step, 8192, "The height of Wan's video.", step=step),
                 "length": integer(0, 0, MAX_FRAMES, "Frames, rounded up to 4k + 1; 0: the path's."),
                 "travel_scale": number(
                     1, 0, 1000, 0.1, "Multiplies the travel. ComfyUI's own slides travel 1.5."
@@ -85,7 +83,7 @@ class CamViGWanCamera:
 
 
 def _refuse_another_start(path: CameraPath, photo_aspect: float, aspect: float) -> None:
-    """Wan starts from the middle of the photo, whatever the path does."""
+    """Refuse a path that does not start at the middle of the photo, where Wan always starts."""
     still = CameraPath.move("still", frames=1, fov=path.photo_fov)
     ours, wans = (each.cropped(photo_aspect, aspect) for each in (path, still))
     off = np.append(ours.poses[0] - wans.poses[0], [*ours.shift[0], ours.fov[0] / wans.fov[0] - 1])

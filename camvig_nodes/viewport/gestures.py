@@ -1,4 +1,4 @@
-"""What a gesture in the viewport does to the text of a Keyframes node."""
+"""Turns a gesture in the viewport into a change to the text of a Keyframes node."""
 
 from typing import Any
 
@@ -8,12 +8,22 @@ from ...camvig_core.camera.poses import focal_of
 
 ORBIT_DEGREES = 40.0
 PUSH = 0.5
-"""For a drag across the whole picture. Slides and turns keep the picture under the pointer."""
+"""How far a drag across the whole picture orbits, in degrees, and pushes, in median depths."""
+
+
+def with_first_key(text: str) -> str:
+    """Give a text that has no keys the photo's own, so that there is a pose to start from."""
+    has_keys = any(line.partition("#")[0].strip(" \t,;") for line in text.splitlines())
+    return text if has_keys else f"{text}\n0:".lstrip()
 
 
 def edited(inputs: dict[str, Any], edit: dict[str, Any]) -> str:
-    """`edit` has a `frame`, and `delete`, `to`, or how far each tool has been dragged there, to the
-    right and down, in widths of the picture."""
+    """Return the keyframes text with the key at the edit's `frame` deleted, moved or set.
+
+    The edit holds `delete`, or the frame to move the key `to`, or how far each tool was dragged.
+    A drag is to the right and down, in widths of the photo. Slides and turns are scaled to keep
+    the picture under the pointer.
+    """
     text, frame, fov = inputs["keyframes"], int(edit["frame"]), inputs["fov"]
     if edit.get("delete"):
         return without_key(text, frame)

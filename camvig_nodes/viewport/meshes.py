@@ -1,4 +1,4 @@
-"""A key view as small textured meshes, and the matrices that put them on the screen."""
+"""Packs a key view as small textured meshes, and makes the matrices that project them."""
 
 import base64
 import io
@@ -14,15 +14,15 @@ from ...camvig_core.scene.export.mesh import EMPTY, Mesh
 from ...camvig_core.scene.export.surfaces import Surface, surfaces_of
 
 PHOTO_SIDE = 560
-"""The photo gets the area of this square: about that of a large node."""
+"""The photo is sent with about this many pixels a side, which suits a large node."""
 STEPS = 4096
-"""Of a vertex, to the picture's side and to a disparity of 1."""
+"""Vertices are quantised to this many steps along a side, and to a disparity of 1."""
 NEAREST = 0.01
-"""In median depths: what is nearer to the camera is not drawn."""
+"""The near clipping plane, in median depths."""
 
 
 def packed(scene: Scene, number: int) -> dict[str, Any]:
-    """Layers from back to front. A vertex is x and y in fractions of the picture, and disparity."""
+    """Return the layers, back to front. A vertex is x, y in picture fractions, and disparity."""
     view, (height, width) = scene.key_views[number], scene.photo.shape[:2]
     focal = view.camera(width / height).focal[0]
     picture = view.in_picture(view.layers[0].colour) if number else scene.photo
@@ -33,7 +33,7 @@ def packed(scene: Scene, number: int) -> dict[str, Any]:
 
 
 def clip_matrices(rays: Rays) -> np.ndarray:
-    """(n, 16) column by column, from a vertex to WebGL's clip space for each viewer."""
+    """Return an (n, 16) column-major matrix for each camera, from vertices to clip space."""
     offsets = np.tile([[1.0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]], (len(rays.eye), 1, 1))
     offsets[:, :, 2] = -rays.eye
     x, y, w = (np.linalg.inv(rays.homography) @ offsets).transpose(1, 0, 2)
@@ -56,7 +56,7 @@ def _layer(surface: Surface, focal: np.ndarray) -> dict[str, str]:
 
 
 def _triples(rows: np.ndarray) -> str:
-    """Each row less the one before, in 32 bits, by column and by byte: that deflates well."""
+    """Compress (n, 3) integers: delta and zigzag coding, split into byte planes, then deflate."""
     steps: np.ndarray = np.diff(rows.astype(np.int64), axis=0, prepend=0).T.ravel()
     folded = (steps << 1 ^ steps >> 63).astype("<u4")  # 0, -1, 1, -2 become 0, 1, 2, 3
     return base64.b64encode(zlib.compress(folded[:, None].view(np.uint8).T.tobytes())).decode()

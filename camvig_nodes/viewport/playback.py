@@ -1,4 +1,4 @@
-"""A path through a scene as the viewport plays it: its cameras, and where it stops being drawn."""
+"""Works out the cameras that the viewport plays, and where the scene can no longer be drawn."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,9 +18,9 @@ from ..inputs.drawing import Drawing
 from .meshes import clip_matrices
 
 MOST_FRAMES = 600
-"""Of a longer path, this many are spread over its length."""
+"""A longer path is shown by this many frames, spread evenly over it."""
 AIM_RADIUS = 0.01
-"""As a share of the frame: the nearest surface this close to a click is the one that is meant."""
+"""A click picks the nearest surface within this share of the frame."""
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,20 @@ class Playback:
     photo_camera: Cameras
     size: tuple[int, int]
     numbers: np.ndarray
-    """(n,) of the frames that are shown."""
+    """The (n,) frame numbers that are shown."""
     cameras: Cameras
     homes: np.ndarray
+    """The (n,) index of the key view that each frame is drawn from."""
     refusal: CamViGError | None
     drawn: int
-    """How many of them come before the refusal."""
+    """How many of the shown frames come before the refusal."""
 
     @classmethod
     def of(cls, scene: Scene, path: CameraPath, drawing: dict[str, Any]) -> "Playback":
-        """`drawing` holds the values of Generate's or RenderScene's widgets."""
+        """Play a path through a scene. `drawing` holds Generate's or RenderScene's widgets."""
+        aimed = Drawing(path, **drawing).aimed(scene.photo)
+        assert aimed.path is not None
+        path = aimed.path
         numbers = np.linspace(0, len(path) - 1, min(len(path), MOST_FRAMES)).round().astype(int)
         path, survey = path.fitted().sampled(numbers), scene.survey
         finish = Drawing(path, **drawing).finish(scene.photo)
@@ -72,6 +76,7 @@ class Playback:
         seen = rays.in_viewers(np.array([[x / z, y / z]]), np.array([1 / z]))[:, 0]
         return {
             "aspect": self.size[0] / self.size[1],
+            "photo_widths": float(self.photo_camera.focal[0, 0] / self.cameras.focal[0, 0]),
             "homes": self.homes.tolist(),
             "matrices": matrices.round(6).tolist(),
             "pivots": np.nan_to_num(seen, nan=-1).round(4).tolist(),
@@ -79,7 +84,7 @@ class Playback:
         }
 
     def warning(self, rebuilt: bool) -> str | None:
-        """`rebuilt` says that a run builds its scene for this path."""
+        """Say why the path cannot be drawn whole. `rebuilt` means a run builds a scene for it."""
         if (refusal := self.refusal) is None:
             return None
         first = self.numbers[self.drawn]
@@ -90,7 +95,7 @@ class Playback:
         return refusal.worded({"crop": "crop"})
 
     def aimed(self, frame: int, x: float, y: float) -> list[float]:
-        """The point of the photo that a frame shows at x and y. All are fractions of a picture."""
+        """Return the point of the photo that a frame shows at x and y, all in picture fractions."""
         disparity, index = self.scene.survey.disparity, int(abs(self.numbers - frame).argmin())
         points, values = centres(shape_of(disparity)).flatten(1).T.numpy(), disparity.flatten()
         rays = self.cameras[index : index + 1].rays_in(self.photo_camera)

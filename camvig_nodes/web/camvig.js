@@ -1,32 +1,36 @@
-// Adds the viewport, the point picker and the reports to CamViG's nodes.
+// Adds the viewport, the point picker, reports and other widgets to CamViG's nodes.
 import { app } from "../../scripts/app.js";
 import { addAmountHints } from "./amount_hints.js";
 import { addFileList } from "./file_lists.js";
 import { startWatching } from "./graph/watch.js";
 import { disableIdleWidgets } from "./idle_widgets.js";
-import { keepSavedNearEnd } from "./near_end.js";
 import { addPointPicker } from "./point_picker.js";
-import { addSavedNames, addVerdicts } from "./report.js";
+import { addClipReport, addSavedNames, addVerdicts, addWarnings } from "./report.js";
 import { orderTemplates } from "./template_order.js";
 import { addViewport } from "./viewport/viewport.js";
+import { expandPrefix, fixSeed, keepSavedNearEnd } from "./widget_values.js";
+
+const SAVING = [addSavedNames, expandPrefix];
 
 // These widgets come after the node's own, so they never shift a saved value.
 const EXTRAS = {
-  CamViGCameraPath: [addAmountHints, addViewport, disableIdleWidgets],
-  CamViGKeyframes: [addViewport, disableIdleWidgets],
-  CamViGImportPath: [addFileList, addViewport, disableIdleWidgets],
-  CamViGFraming: [addViewport, disableIdleWidgets],
-  CamViGKenBurns: [addViewport, disableIdleWidgets],
-  CamViGPickPoint: [addPointPicker, keepSavedNearEnd, disableIdleWidgets],
+  CamViGPhotoToVideo: [addAmountHints, addViewport, addClipReport],
+  CamViGCameraPath: [addAmountHints, addViewport],
+  CamViGKeyframes: [addViewport],
+  CamViGImportPath: [addFileList, addViewport],
+  CamViGFraming: [addAmountHints, addViewport],
+  CamViGKenBurns: [addViewport],
+  CamViGPickPoint: [addPointPicker, keepSavedNearEnd],
   CamViGLoadDepth: [addFileList],
-  CamViGGenerate: [keepSavedNearEnd, disableIdleWidgets],
-  CamViGBuildScene: [disableIdleWidgets],
-  CamViGSaveScene: [addSavedNames],
+  CamViGGenerate: [fixSeed, keepSavedNearEnd, addClipReport],
+  CamViGBuildScene: [fixSeed],
+  CamViGRenderScene: [addClipReport],
+  CamViGSaveScene: SAVING,
   CamViGLoadScene: [addFileList],
-  CamViGExportScene: [addSavedNames],
-  CamViGNativeClip: [disableIdleWidgets],
+  CamViGExportScene: SAVING,
+  CamViGNativeClip: [fixSeed],
   CamViGFlowEval: [addVerdicts],
-  CamViGSavePath: [addSavedNames, disableIdleWidgets],
+  CamViGSavePath: SAVING,
 };
 
 app.registerExtension({
@@ -40,6 +44,9 @@ app.registerExtension({
   },
   setup: startWatching,
   nodeCreated(node) {
+    if (!node.comfyClass?.startsWith("CamViG")) return;
     for (const add of EXTRAS[node.comfyClass] ?? []) add(node);
+    disableIdleWidgets(node);
+    addWarnings(node);
   },
 });

@@ -45,7 +45,7 @@ export function addFileList(node) {
   node.addWidget("button", "upload a file", null, () => chooser.click(), options).serialize = false;
 }
 
-/** Gives its name in ComfyUI's input folder. */
+/** Upload a file, and return its name in ComfyUI's input folder. */
 async function upload(file) {
   const body = new FormData();
   body.append("image", file); // ComfyUI's one upload route takes any file

@@ -14,11 +14,18 @@ function ownDepth(place) {
   return { metric_depth: none, near: none || typedValue(place, "metric_depth") === true };
 }
 
-// For each node, whether each widget that can be idle is so now.
+// For each kind of node, a function that says which of its widgets have no effect at present.
 const RULES = {
   CamViGCameraPath(place) {
     const [chained, still] = [wired(place, "previous"), typedValue(place, "move") === "still"];
-    return { fov: chained, join: !chained, amount: still, easing: still, ...unshaken(place) };
+    return {
+      fov: chained,
+      fps: chained,
+      join: !chained,
+      amount: still,
+      easing: still,
+      ...unshaken(place),
+    };
   },
   CamViGKeyframes: unshaken,
   CamViGImportPath(place) {
@@ -36,6 +43,8 @@ const RULES = {
   },
   CamViGKenBurns: ownDepth,
   CamViGPickPoint: ownDepth,
+  CamViGShape: ownDepth,
+  CamViGMaskedFrames: (place) => ({ hole_colour: wired(place, "depth_frames") }),
   CamViGGenerate: building,
   CamViGBuildScene: building,
   CamViGNativeClip: (place) => ({ guidance: !wired(place, "path") }),
@@ -48,6 +57,7 @@ const RULES = {
 };
 
 export function disableIdleWidgets(node) {
+  if (!RULES[node.comfyClass]) return;
   watch(node, (place) => {
     for (const [name, idle] of Object.entries(RULES[node.comfyClass](place))) {
       const widget = widgetNamed(node, name);

@@ -5,8 +5,8 @@ const FIRST_WAIT = 500;
 const LONGEST_WAIT = 8000;
 const TIMEOUT = 30000;
 
-/** Asks, and after each failure in a row advises a longer wait. Times are in milliseconds. */
-export class Patience {
+/** Sends requests, with exponential backoff after failures. Times are in milliseconds. */
+export class Backoff {
   #wait = FIRST_WAIT;
   #until = 0;
 
@@ -14,7 +14,7 @@ export class Patience {
     return performance.now() >= this.#until;
   }
 
-  /** The answer to a GET, or to a POST of `request`; undefined if none came. */
+  /** Return the answer to a GET, or to a POST of `request`. It is undefined if none came. */
   async ask(route, request) {
     const headers = { "Content-Type": "application/json" };
     const post = request && { method: "POST", headers, body: JSON.stringify(request) };

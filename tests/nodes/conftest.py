@@ -41,6 +41,7 @@ class Folders:
 
     def get_save_image_path(self, prefix, root):
         file = Path(root, prefix)
+        file.parent.mkdir(parents=True, exist_ok=True)
         number = 1 + len(list(file.parent.glob(f"{file.name}_*")))
         return file.parent, file.name, number, Path(prefix).parent, prefix
 
@@ -51,9 +52,12 @@ def comfy(tmp_path_factory):
     core = MagicMock()
     core.model_management.get_torch_device.return_value = torch.device("cpu")
     core.model_management.extra_reserved_memory.return_value = 0
-    return SimpleNamespace(
-        folder_paths=folders, comfy=core, server=MagicMock(), aiohttp=MagicMock()
+    types = SimpleNamespace(VideoComponents=SimpleNamespace, File3D=Path)
+    latest = SimpleNamespace(
+        Types=types, InputImpl=SimpleNamespace(VideoFromComponents=lambda x: x)
     )
+    others = {"server": MagicMock(), "aiohttp": MagicMock(), "comfy_api.latest": latest}
+    return SimpleNamespace(folder_paths=folders, comfy=core, **others)
 
 
 @pytest.fixture(scope="session")
@@ -82,9 +86,8 @@ def run(pack):
         if getattr(node, "INPUT_IS_LIST", False):
             inputs = {key: it if isinstance(it, list) else [it] for key, it in inputs.items()}
         returned = getattr(node(), node.FUNCTION)(**inputs)
-        returned = returned if isinstance(returned, dict) else {"result": returned}
         outputs = zip(getattr(node, "RETURN_NAMES", ()), returned.get("result", ()), strict=True)
-        return SimpleNamespace(ui=returned.get("ui"), **dict(outputs))
+        return SimpleNamespace(ui=returned["ui"], **dict(outputs))
 
     return run
 
@@ -99,10 +102,22 @@ def path(run):
     return run("CameraPath", move="right", frames=5, easing="linear").path
 
 
+@pytest.fixture(scope="session")
+def small(photo):
+    """A batch of one photo of 120x80."""
+    return photo[None, ::5, ::5]
+
+
+@pytest.fixture(scope="session")
+def small_scene(run, model, small):
+    return run("BuildScene", model=model, photo=small).scene[0]
+
+
 @pytest.fixture
 def bar(comfy):
     comfy.comfy.reset_mock(side_effect=True)
-    yield comfy.comfy.utils.ProgressBar.return_value.update_absolute
+    yield (update := comfy.comfy.utils.ProgressBar.return_value.update_absolute)
+    update.side_effect = None
     comfy.comfy.reset_mock(side_effect=True)
 
 

@@ -27,10 +27,13 @@ def test_advice_names_only_the_running_nodes_inputs(pack, run):
         assert str(refusal.value) == f"No {{way}}. {advice}"
 
 
-def test_a_circling_path_is_refused_with_the_widget_that_cuts_it(run, model):
+def test_advice_names_import_path_only_where_the_path_comes_from_one(run, model):
     circle = run("CameraPath", move="orbit_left", amount=360, frames=37, easing="linear").path
-    with pytest.raises(ValueError, match=r"can be drawn is 4\b.*ImportPath's last_frame"):
-        run("Generate", model=model, photo=PHOTO, path=circle)
+    imported = run("ImportPath", file=run("SavePath", path=circle).ui["text"][0]).path
+    for path, is_named in (circle, False), (run("CameraPath", previous=imported).path, True):
+        with pytest.raises(ValueError, match="can be drawn is") as refusal:
+            run("Generate", model=model, photo=PHOTO, path=path)
+        assert ("ImportPath's last_frame" in str(refusal.value)) == is_named
 
 
 def test_comfyui_is_asked_for_ram_before_the_check(pack, run, manager, monkeypatch):

@@ -2,14 +2,9 @@ import pytest
 import torch
 
 
-@pytest.fixture(scope="module")
-def small(photo):
-    return photo[None, ::5, ::5]
-
-
-@pytest.fixture(scope="module")
-def scene(run, model, small, path):
-    return run("BuildScene", model=model, photo=small, path=path).scene[0]
+@pytest.fixture
+def scene(small_scene):
+    return small_scene
 
 
 def test_chained_looks_draw_what_python_does(run, pack, scene, small, path):
@@ -60,5 +55,33 @@ def test_an_overlay_is_refused_in_the_nodes_own_words(run):
 def test_depth_is_drawn_by_the_node_whose_depth_frames_are_wired(pack):
     prompt = {key: {"class_type": "CamViGRenderScene", "inputs": {}} for key in "12"}
     prompt["3"] = {"class_type": "Other", "inputs": {"frames": ["1", 0], "depth": ["2", 5]}}
-    pack.camvig_nodes.prompts.with_wired_depth({"prompt": prompt})
+    pack.camvig_nodes.prompts.completed({"prompt": prompt})
     assert [prompt[key]["inputs"] for key in "12"] == [{}, {"draw_depth": True}]
+
+
+def test_an_overlay_gets_load_images_mask_or_says_that_it_is_solid(pack, run):
+    prompt = {"title": {"class_type": "LoadImage", "inputs": {"image": "camvig_coffee.jpg"}}}
+    for key, wired in {"bare": {}, "masked": {"transparency": ["other", 0]}}.items():
+        prompt[key] = {"class_type": "CamViGOverlay", "inputs": {"overlay": ["title", 0], **wired}}
+    pack.camvig_nodes.prompts.completed({"prompt": prompt})
+    assert prompt["bare"]["inputs"]["transparency"] == ["title", 1]
+    assert prompt["masked"]["inputs"]["transparency"] == ["other", 0]
+    (warning,) = run("Overlay", overlay=torch.ones(1, 4, 4, 3)).ui["camvig_warnings"]
+    assert "solid card" in warning
+    assert not run("Overlay", overlay=torch.full((1, 4, 4, 4), 0.5)).ui["camvig_warnings"]
+
+
+def test_a_second_look_of_one_kind_does_not_drop_the_first_in_silence(run):
+    title = torch.full((1, 4, 4, 4), 0.5)
+    look = run("Focus", look=run("Overlay", overlay=title).look)
+    assert not look.ui["camvig_warnings"]
+    assert "replaces" in run("Focus", look=look.look).ui["camvig_warnings"][0]
+    with pytest.raises(ValueError, match="one overlay"):
+        run("Overlay", overlay=title, look=look.look)
+
+
+def test_masked_frames_holes_are_grey_or_the_colour_asked_for(run):
+    inputs = {"frames": torch.zeros(1, 16, 16, 3), "revealed": torch.ones(1, 16, 16)}
+    assert run("MaskedFrames", **inputs).control_video.unique().tolist() == [0.5]
+    magenta = run("MaskedFrames", hole_colour="magenta", **inputs).control_video
+    assert magenta.mean((0, 1, 2)).tolist() == [1, 0, 1]

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import save_file
 
 from camvig_core.io.photo import read_photo
+from camvig_core.models import inpainter
 from camvig_core.models.checkpoint import BUNDLED
 
 
@@ -140,6 +141,7 @@ def test_the_offline_folder_is_that_of_the_checkpoints_backbone(pack, run, comfy
         **{"config.tokenizer.backbone": "dinov2-small", "requires_grad_": lambda _: weights}
     )
     monkeypatch.setattr(pack.camvig_nodes.nodes.load, "load", lambda file: weights)
+    weights.eval().transformer.device = "cpu"
     (folder := comfy.folder_paths.base / "models" / "camvig" / "dinov2-small").mkdir(exist_ok=True)
     run("Load")
     weights.tokenizer.load_prior.assert_called_once_with(folder)
@@ -153,3 +155,16 @@ def test_with_no_path_a_river_flows_and_a_cup_holds_still(run, model, photo):
     )
     assert len(cup) == len(water) == 49
     assert cup[0].equal(cup[24]) and (water[0] - water[24])[34:50, 60:].abs().mean() > 0.002
+
+
+def test_your_own_inpainter_is_listed_loaded_and_offloaded(pack, run, comfy, model):
+    painter = inpainter.load()
+    next(painter.parameters()).zero_()
+    inpainter.save(painter, file := comfy.folder_paths.base / "extra" / "painter.safetensors")
+    declared = pack.NODE_CLASS_MAPPINGS["CamViGLoad"].INPUT_TYPES()
+    assert file.name in declared["optional"]["inpainter"][0]
+    assert file.name not in declared["required"]["checkpoint"][0]
+    loaded = run("Load", inpainter=file.name).model.ready().inpainter
+    file.unlink()
+    assert not next(loaded.parameters()).any()
+    assert comfy.comfy.model_patcher.ModelPatcher.call_args.args[0] is loaded

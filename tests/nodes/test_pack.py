@@ -13,9 +13,14 @@ WORKFLOWS = sorted((ROOT / "workflows").glob("*.json"))
 STYLE = "loop shake shake_seed"
 SAMPLING = "temperature top_k guidance"
 PLAN = "aspect duration fps loop fov metric_depth near"
-VIDEO = "frames revealed native depth tokens depth_frames transparency"
+VIDEO = "frames revealed native depth tokens depth_frames transparency video path"
 # Workflows store widgets and outputs by position, so these may only grow at the end.
 PROMISED = {
+    "PhotoToVideo": (
+        "photo preset duration aspect amount loop scene_motion long_side fps fov",
+        "video frames path",
+    ),
+    "Cameras": ("path width height", "each_camera camera_list width height"),
     "Load": ("checkpoint", "model"),
     "CameraPath": (f"move amount frames fov easing join {STYLE}", "path preview"),
     "Keyframes": (f"keyframes interpolation fov {STYLE}", "path preview"),
@@ -32,12 +37,12 @@ PROMISED = {
     "MotionBlur": ("shutter", "look"),
     "Overlay": ("overlay overlay_depth", "look"),
     "Stereo": ("stereo", "look"),
-    "Shape": ("depth_strength depth_model", "shape"),
+    "Shape": ("depth_strength depth_model", "shape fov"),
     "BuildScene": (f"model photo seed {SAMPLING} metric_depth near", "scene"),
     "RenderScene": ("scene width height crop scene_motion", VIDEO),
     "SaveScene": ("scene filename_prefix", ""),
     "LoadScene": ("file", "scene"),
-    "ExportScene": ("scene filename_prefix format", ""),
+    "ExportScene": ("scene filename_prefix format", "model_3d camera_info model_file"),
     "Plates": ("scene megapixels plate", "images masks names"),
     "Repaint": ("scene images plate", "scene"),
     "FlowEval": (
@@ -73,6 +78,8 @@ def test_optional_inputs_grow_only_at_the_end(pack):
     for name, order in {
         "Generate": "path depth near shape tokens transparency look draw_depth motion_mask",
         "RenderScene": "path look draw_depth motion_mask",
+        "Shape": "subject_mask geometry depth metric_depth near",
+        "ImportPath": "poses photo last_frame cameras fps",
         "PickPoint": "model depth near shape",
         "BuildScene": "path depth shape tokens transparency",
     }.items():
@@ -85,9 +92,8 @@ def test_optional_inputs_grow_only_at_the_end(pack):
 def test_every_input_and_output_is_explained(pack, name):
     node = pack.NODE_CLASS_MAPPINGS[f"CamViG{name}"]
     page = (ROOT / pack.WEB_DIRECTORY / "docs" / f"CamViG{name}.md").read_text(encoding="utf-8")
-    for group in node.INPUT_TYPES().values():
-        for key, (_, options) in group.items():
-            assert options["tooltip"] and f"`{key}`" in page
+    for key, (_, options) in pack.camvig_nodes.inputs.declarations.declarations_of(node).items():
+        assert options["tooltip"] and f"`{key}`" in page
     assert len(getattr(node, "OUTPUT_TOOLTIPS", ())) == len(node.RETURN_TYPES)
 
 
@@ -130,3 +136,24 @@ def test_sample_inputs_never_overwrite_a_users_file(pack, comfy, tmp_path):
     (file := comfy.folder_paths.base / "input" / "camvig_mine.png").write_text("the user's")
     pack.camvig_nodes.host.add_sample_inputs(tmp_path)
     assert file.read_text() == "the user's"
+
+
+def api_nodes(name):
+    return json.loads((ROOT / "workflows" / "api" / f"{name}.json").read_bytes()).values()
+
+
+def test_every_node_is_in_a_template_or_the_manual_says_why_not(pack):
+    used = {node["class_type"] for file in WORKFLOWS for node in api_nodes(file.stem)}
+    manual = (ROOT / "docs" / "comfyui.md").read_text(encoding="utf-8")
+    reasons = manual.partition("## Nodes without a template")[2].partition("\n## ")[0]
+    for name in pack.NODE_CLASS_MAPPINGS:
+        assert (name in used) != (f"| {name.removeprefix('CamViG')} |" in reasons), name
+
+
+def test_the_fun_camera_template_travels_as_far_as_its_authors_paths(run):
+    inputs = {
+        node["class_type"]: {k: v for k, v in node["inputs"].items() if not isinstance(v, list)}
+        for node in api_nodes("hand_over_to_wan")
+    }
+    path = run("CameraPath", **inputs["CamViGCameraPath"]).path
+    assert 1.5 < path.poses[-1, :3, 3].norm() * inputs["CamViGWanCamera"]["travel_scale"] < 3

@@ -2,14 +2,9 @@ import pytest
 import torch
 
 
-@pytest.fixture(scope="module")
-def small(photo):
-    return photo[None, ::5, ::5]
-
-
-@pytest.fixture(scope="module")
-def scene(run, model, small):
-    return run("BuildScene", model=model, photo=small).scene[0]
+@pytest.fixture
+def scene(small_scene):
+    return small_scene
 
 
 def test_a_reel_takes_its_shape_from_the_path_and_its_place_from_the_mask(run, model, small):
@@ -72,3 +67,42 @@ def test_each_photo_of_a_batch_gets_its_own_path_even_through_another_node(run, 
     assert (frames[0] - photos[1]).abs().mean() < 0.03
     with pytest.raises(ValueError, match="framed for 2 photos"):
         run("Generate", path=left, model=model, photo=photos[[0, 1, 1]])
+
+
+@pytest.mark.parametrize("node", ["Framing", "CameraPath"])
+def test_a_narrow_size_keeps_the_aimed_point_in_view(run, model, scene, small, node):
+    aim = run("PickPoint", photo=small, x=0.85).pivot
+    if node == "Framing":
+        (path,) = run(node, preset="forward", duration=0.1, scene=scene, aim=aim).path
+    else:
+        path = run(node, frames=2, pivot=aim).path
+    for made in (
+        run("Generate", model=model, photo=small, path=path, width=40, height=80),
+        run("RenderScene", scene=scene, path=path, width=40, height=80),
+    ):
+        first = made.frames[0][0]
+        misses = [(first - small[0, :, left : left + 40]).abs().mean() for left in range(81)]
+        assert torch.tensor(misses).argmin() == pytest.approx(80, abs=2)
+    again = run("RenderScene", scene=scene, path=made.path[0]).frames[0]
+    assert (again - made.frames[0]).abs().max() < 0.02
+
+
+def test_the_paths_frame_rate_reaches_the_video_even_through_a_chain(run, scene):
+    (framed,) = run("Framing", scene=scene, preset="push_in", duration=0.1, fps=29.97).path
+    chained = run("CameraPath", previous=framed, move="still", frames=2, fps=12).path
+    for path, fps in (chained, 29.97), (run("CameraPath", frames=2, fps=12).path, 12):
+        made = run("RenderScene", scene=scene, path=path, width=16)
+        assert made.video[0].images is made.frames[0]
+        assert float(made.video[0].frame_rate) == pytest.approx(fps)
+
+
+def test_photo_to_video_is_framing_and_generate_for_each_photo(run, model, small):
+    settings = {"preset": "push_in", "duration": 0.25, "fps": 12, "aspect": "1:2"}
+    made = run(
+        "PhotoToVideo", photo=small.repeat(2, 1, 1, 1), model=model, long_side=48, **settings
+    )
+    (path,) = run("Framing", model=model, photo=small, **settings).path
+    (frames,) = run("Generate", model=model, photo=small, path=path, height=48).frames
+    assert made.video[0].images.equal(frames) and made.video[1].frame_rate == 12
+    first, _ = made.ui["camvig_report"]
+    assert first.startswith("3 frames of 24x48 at 12 fps. The move is 0.")

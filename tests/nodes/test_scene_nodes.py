@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from safetensors.torch import save_file
 
 GREEN = torch.tensor([0.0, 1, 0])
 
@@ -59,9 +60,10 @@ def test_a_saved_scene_is_listed_and_renders_with_no_model(pack, run, scene, pat
 
 @pytest.mark.parametrize(("format", "start"), [("glb", b"glTF"), ("ply", b"ply\n")])
 def test_export_writes_the_format_asked_for(run, scene, comfy, format, start):
-    run("ExportScene", scene=scene, filename_prefix=f"3d/{format}", format=format)
+    made = run("ExportScene", scene=scene, filename_prefix=f"3d/{format}", format=format)
     file = comfy.folder_paths.base / "output" / "3d" / f"{format}_00001_.{format}"
-    assert file.read_bytes().startswith(start)
+    assert file.read_bytes().startswith(start) and made.model_3d == file
+    assert made.ui["camvig_saved"] == [made.model_file] == [f"3d/{file.name}"]
 
 
 def test_scene_files_stay_in_comfyuis_folders(run, scene):
@@ -133,3 +135,24 @@ def test_cancel_is_heard_while_a_scene_is_built_framed_and_drawn(run, inputs, sc
         reports.append([call.args[0] for call in bar.call_args_list])
     assert reports[1].count(0) > reports[0].count(0) > 0
     assert sorted(set(reports[0])) == [0, 200, 400, 600, 800, 1000]
+
+
+def test_a_living_photo_in_which_nothing_moves_says_so_on_the_node(run, scene):
+    frozen = replace(scene, motion=torch.zeros_like(scene.motion))
+    (warning,) = run("RenderScene", scene=frozen, width=16).ui["camvig_warnings"]
+    assert "move" in warning
+
+
+def test_what_is_saved_under_any_prefix_is_listed_and_saved_models_are_not(
+    pack, run, scene, path, comfy
+):
+    def listed(node):
+        return pack.NODE_CLASS_MAPPINGS[f"CamViG{node}"].INPUT_TYPES()["required"]["file"][0]
+
+    (name,) = run("SaveScene", scene=scene, filename_prefix="job/cup").ui["text"]
+    folder = comfy.folder_paths.base / "output" / "job"
+    save_file({"x": torch.ones(1)}, folder / "merged_00001_.safetensors")
+    (folder / "caption.txt").touch()
+    assert [each for each in listed("LoadScene") if each.startswith("job/")] == [name]
+    (name,) = run("SavePath", path=path, filename_prefix="job/move").ui["text"]
+    assert [each for each in listed("ImportPath") if each.startswith("job/")] == [name]

@@ -51,8 +51,8 @@ def test_pick_point_follows_the_depth_strength(run, small, strength, depth):
 
 def test_a_depth_model_shapes_the_scene_and_the_pick(run, model, small, path, tiny, comfy):
     shape = run("Shape", depth_model="depth/tiny").shape
-    own, other = (each.nearness(small[0]) for each in (model.ready(), shape.pipeline(model, None)))
-    assert len(comfy.comfy.model_management.load_models_gpu.call_args.args[0]) == 2
+    own, other = (each.nearness(small[0]) for each in (model.ready(), shape.pipeline(model)))
+    assert len(comfy.comfy.model_management.load_models_gpu.call_args.args[0]) == 3
     # The middle of the patch in which the two differ most throughout.
     gaps = (own / other).log().abs().unfold(0, 14, 14).unfold(1, 14, 14).amin((2, 3))
     assert gaps.max() > 0.1
@@ -72,7 +72,7 @@ def test_a_workflow_can_name_only_depth_models_in_our_folders(pack, run, tiny, d
 
 
 def test_a_depth_model_is_loaded_again_only_when_its_files_change(pack, tiny):
-    node = pack.NODE_CLASS_MAPPINGS["CamViGShape"]()
+    node = pack.camvig_nodes.nodes.shape.CamViGShape()
     first, second = (node.run(strength, "depth/tiny")[0].depth_model for strength in (1, 2))
     (config := tiny / "config.json").write_text(config.read_text() + "\n")
     assert first is second is not node.run(2, "depth/tiny")[0].depth_model

@@ -82,14 +82,14 @@ def test_a_video_that_is_too_large_is_refused_in_the_widgets_words(ask, built):
     assert "width and height" in error
 
 
-def test_a_shelf_is_bounded_and_drops_what_was_used_longest_ago(pack):
-    shelf = pack.camvig_nodes.tickets.Shelf(most=3, most_bytes=100)
-    tickets = [shelf.put(np.zeros(10, np.uint8)) for _ in range(3)]
-    shelf.get(tickets[0])
-    tickets.append(shelf.put(np.zeros(10, np.uint8)))
-    assert [shelf.get(each) is not None for each in tickets] == [True, False, True, True]
-    large = shelf.put([torch.zeros(20), torch.zeros(20)])
-    assert shelf.get(large) and all(shelf.get(each) is None for each in tickets)
+def test_the_ticket_cache_is_bounded_and_drops_what_was_used_longest_ago(pack):
+    cache = pack.camvig_nodes.tickets.TicketCache(most=3, most_bytes=100)
+    tickets = [cache.put(np.zeros(10, np.uint8)) for _ in range(3)]
+    cache.get(tickets[0])
+    tickets.append(cache.put(np.zeros(10, np.uint8)))
+    assert [cache.get(each) is not None for each in tickets] == [True, False, True, True]
+    large = cache.put([torch.zeros(20), torch.zeros(20)])
+    assert cache.get(large) and all(cache.get(each) is None for each in tickets)
 
 
 def test_a_scene_that_is_gone_leaves_the_track(ask):
@@ -111,7 +111,7 @@ def test_nonsense_and_endless_chains_get_a_message(pack, ask, built):
 
 
 def test_the_frames_of_a_whole_chain_are_limited(pack, ask, monkeypatch):
-    monkeypatch.setattr(pack.camvig_nodes.viewport.staging, "MOST_TRACED", 13)
+    monkeypatch.setattr(pack.camvig_nodes.viewport.resolver, "MOST_TRACED", 13)
     chain = camera_path(previous=camera_path())
     assert ask("view", node=chain)["frames"] == 9
     assert "too many frames" in ask("view", node=camera_path(previous=chain))["error"]
@@ -151,3 +151,32 @@ def test_a_bad_value_is_refused_by_its_widgets_name(pack, run, built, path, node
 def test_an_odd_side_is_made_even(run, built, path):
     (frames,) = run("RenderScene", scene=built[0], path=path, width=31, height=21).frames
     assert frames.shape == (5, 22, 32, 3)
+
+
+def keyframes(text, **inputs):
+    inputs |= {"keyframes": text, "interpolation": "linear", "fov": 55}
+    return {"type": "CamViGKeyframes", "inputs": inputs}
+
+
+@pytest.mark.parametrize("text", ["", "# to do\n"])
+def test_a_key_can_be_set_in_a_text_that_has_none(ask, text):
+    assert ask("view", node=keyframes(text))["keys"] == [0]
+    answer = ask("view", node=keyframes(text), edit={"frame": 9, "push": [0, 0.2]})
+    assert answer["text"].startswith(text) and answer["text"].endswith("0:\n9: backward=0.1")
+    assert answer["keys"] == [0]  # until the page stores the text, the pose is no key
+
+
+@pytest.mark.parametrize("loop", ["off", "ping_pong", "circuit"])
+def test_keys_are_marked_where_they_land_in_a_loop(ask, run, loop):
+    node = keyframes("20: x=0.1\n48: x=0.03 y=0.1", loop=loop)
+    across = run("Keyframes", **node["inputs"]).path.poses[:, 0, 3]
+    landed = round(20 * ask("view", node=node)["time_scale"])
+    assert landed == (across.diff() < 0).nonzero()[0]
+
+
+def test_keys_are_posed_in_the_shape_of_a_later_framing(ask, built):
+    settings = {"preset": "orbit", "amount": 0, "aspect": "9:16", "duration": 9, "fov": 0}
+    framing = {"type": "CamViGFraming", "inputs": settings}
+    playback = ask("view", node=keyframes("4: x=0.02"), scene=built[1], framing=framing)["playback"]
+    assert playback["aspect"] == pytest.approx(9 / 16, abs=0.03) and len(playback["matrices"]) == 5
+    assert playback["photo_widths"] == pytest.approx(9 / 16 / 1.5, abs=0.02)

@@ -1,12 +1,12 @@
-// What a run would give to an input. ComfyUI's graphToPrompt knows too, but is not safe to call
-// several times a second: other packs' widgets upload files and draw random numbers in it.
+// Follows links to find what a run would give to an input. ComfyUI's graphToPrompt does so too,
+// but is not safe to poll: other packs' widgets upload files and draw random numbers in it.
 import { kindOf, widgetNamed } from "./places.js";
 
 const MUTED = 2;
 const BYPASSED = 4;
 const MOST_HOPS = 256;
 
-/** `{ widget, node }`, or `{ place, slot }` for a node's output, or undefined for nothing. */
+/** Return what feeds an input: `{ widget, node }`, an output's `{ place, slot }`, or undefined. */
 export function feedOf(place, name) {
   const { node } = place;
   const slot = node.inputs.findIndex((input) => input.name === name);
@@ -14,10 +14,10 @@ export function feedOf(place, name) {
   return intoInput(place, slot, 0) ?? (widget && { widget, node });
 }
 
-/** The place of the node that feeds an input. */
+/** Return the place of the node that feeds an input. */
 export const sourceOf = (place, name) => feedOf(place, name)?.place;
 
-/** The widget that holds an input's value, even in a primitive node; none if it is computed. */
+/** Return the widget that holds an input's value, even in a primitive. A computed one has none. */
 export function holderOf(place, name) {
   let feed = feedOf(place, name);
   for (let hops = 0; hops < MOST_HOPS && kindOf(feed?.place)?.startsWith("Primitive"); hops++) {
@@ -28,7 +28,7 @@ export function holderOf(place, name) {
 
 export const typedValue = (place, name) => holderOf(place, name)?.widget.value;
 
-/** Subgraph nodes and virtual ones have a `getInputLink` of another meaning. */
+/** Return the link into a slot. Subgraph and virtual nodes override `getInputLink`, so skip it. */
 export function linkInto(node, slot) {
   const { getInputLink } = globalThis.LiteGraph.LGraphNode.prototype;
   return node.graph && slot >= 0 ? getInputLink.call(node, slot) : null;

@@ -1,5 +1,6 @@
-// What is known of the photo that a node is given.
+// Finds the picture and shape of the photo that is wired to a node.
 import { api } from "../../../scripts/api.js";
+import { stampOf } from "./files.js";
 import { sourceOf, typedValue } from "./links.js";
 import { kindOf } from "./places.js";
 import { recall } from "./runs.js";
@@ -11,8 +12,8 @@ const pictures = new WeakMap();
 export const SHAPING = ["photo", "depth", "metric_depth", "near", "shape", "scene"];
 
 /**
- * `{ url, aspect, guessed }` as far as they are known. It is a guess if other nodes lie between
- * the loaded picture and this one, and no run has shown what they make of it.
+ * Return `{ url, aspect, guessed }`, as far as they are known. They are a guess if other nodes
+ * lie between the loaded picture and this one, and no run has shown what they make of it.
  */
 export function photoOf(place) {
   let source = sourceOf(place, "photo");
@@ -32,9 +33,10 @@ export function photoOf(place) {
 }
 
 function loadedBy(place) {
-  const name = /^(?:(.*)\/)?(.*?)(?: \[(\w+)\])?$/s.exec(typedValue(place, "image") ?? "");
+  const name = (typedValue(place, "image") ?? "").match(/^(?:(.*)\/)?(.*?)(?: \[(\w+)\])?$/s);
   const [, subfolder = "", filename, type = "input"] = name;
-  const url = api.apiURL(`/view?${new URLSearchParams({ filename, subfolder, type })}`);
+  const stamp = stampOf(place) ?? ""; // so that the browser's cache cannot serve a replaced file
+  const url = api.apiURL(`/view?${new URLSearchParams({ filename, subfolder, type, stamp })}`);
   if (pictures.get(place.node)?.getAttribute("src") !== url) {
     pictures.set(place.node, Object.assign(new Image(), { src: url }));
   }

@@ -1,4 +1,4 @@
-// Looks at our nodes several times a second. Values change by widget, link, undo, upload and
+// Polls our nodes several times a second. Values change by widget, link, undo, upload and
 // script, in a node or upstream, and no event covers them all, nor every way in and out of a graph.
 import { app } from "../../../scripts/app.js";
 import { placesIn } from "./places.js";

@@ -8,10 +8,10 @@ import { sceneFor } from "./scene_source.js";
 const PICKER = "CamViGPickPoint";
 const GAP = 40;
 
-/** The name of the node's input for a point, if it has one. */
+/** Return the name of the node's input for a point, if it has one. */
 export const aimInput = (node) => ["pivot", "aim"].find((name) => name in declared(node));
 
-/** At the photo's `point`. Gives what stops it, if anything does. */
+/** Aim the node at a `point` of the photo. If that cannot be done, return the reason. */
 export function aimAt(place, places, point) {
   let refusal;
   asOneStep(() => {
@@ -26,7 +26,7 @@ export function aimAt(place, places, point) {
   return refusal;
 }
 
-/** It is wired as the scene's maker is, so that a run finds the same depth. */
+/** Add a PickPoint, wired like the node that builds the scene so that it finds the same depth. */
 function addPicker(place, places) {
   const { node, hosts } = place;
   const like = [sceneFor(place, places).maker, place].find(

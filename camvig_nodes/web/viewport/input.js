@@ -1,4 +1,4 @@
-// What the pointer, the wheel and the keyboard do in a viewport.
+// Handles the pointer, the wheel and the keyboard in a viewport.
 import { hasFocus, onDrag, sharesIn } from "../panel.js";
 
 const DEGREES_PER_PIXEL = 0.5;
@@ -51,6 +51,7 @@ export function listen(viewport) {
     Backspace: () => editor?.delete(),
     Escape() {
       editor?.discard();
+      viewport.stopAiming();
       document.activeElement.blur();
     },
   };

@@ -1,16 +1,16 @@
 // Fetches and unpacks key views, as viewport/meshes.py packs them. All viewports share them.
-import { Patience } from "../server.js";
+import { Backoff } from "../server.js";
 
-const patience = new Patience();
+const backoff = new Backoff();
 const scenes = new Map();
 
-/** A key view's meshes, or undefined until they have come. Ask again later. */
+/** Return a key view's meshes. Until they have arrived it is undefined, so ask again later. */
 export function meshesOf(scene, home) {
   if (!scenes.has(scene)) scenes.set(scene, new Map());
   const homes = scenes.get(scene);
-  if (!homes.has(home) && patience.isOver()) {
+  if (!homes.has(home) && backoff.isOver()) {
     homes.set(home, undefined);
-    patience.ask("/camvig/meshes", { scene, home }).then(async (answer) => {
+    backoff.ask("/camvig/meshes", { scene, home }).then(async (answer) => {
       if (!answer) homes.delete(home);
       else if (answer.error) homes.set(home, answer);
       else homes.set(home, { ...answer, layers: await Promise.all(answer.layers.map(unpacked)) });
@@ -19,7 +19,7 @@ export function meshesOf(scene, home) {
   return homes.get(home);
 }
 
-/** Forgets every scene but these, and gives the meshes that are left. */
+/** Forget every scene but these, and return the meshes that are left. */
 export function keepScenes(wanted) {
   for (const scene of scenes.keys()) if (!wanted.includes(scene)) scenes.delete(scene);
   return [...scenes.values()].flatMap((homes) => [...homes.values()]);

@@ -1,7 +1,7 @@
 // Draws meshes with WebGL2. A page may have only a few contexts, so all viewports share one, and
 // copy their pictures out of it.
 
-// Left undivided by its disparity, a vertex lays the texture on just as the photo saw it.
+// Vertices stay in homogeneous form, so that the texture is interpolated as the photo saw it.
 const VERTEX_SHADER = `#version 300 es
 layout(location = 0) in vec3 vertex;
 uniform mat4 matrix;
@@ -42,13 +42,13 @@ export function canPaint() {
   return Boolean(gl);
 }
 
-/** Fills a 2D canvas. `marked` stripes what is invented. Call `canPaint` first. */
+/** Draw into a 2D canvas. `marked` stripes what is invented. Call `canPaint` first. */
 export function paint(canvas, meshes, matrix, marked) {
   painter.draw(canvas, meshes, matrix, marked);
   canvas.getContext("2d").drawImage(painter.gl.canvas, 0, 0);
 }
 
-/** Frees all other meshes; and with none left, the context. */
+/** Free every mesh but these. If none is left, free the WebGL context too. */
 export function keepMeshes(wanted) {
   if (wanted.length) return painter?.keep(wanted);
   painter?.gl.getExtension("WEBGL_lose_context")?.loseContext();

@@ -1,12 +1,12 @@
 // Keeps the server's answer about one path node up to date, with one request under way at most.
-import { Patience } from "../server.js";
+import { Backoff } from "../server.js";
 import { NeedsRun, requestFor } from "./request.js";
 
 const ROUTE = "/camvig/view";
 const SILENCE = "ComfyUI did not answer. Trying again.";
 
 export class Preview {
-  /** The last that was no refusal, and the scene that it was for. */
+  /** The last answer that was not an error, and the scene that it was for. */
   answer = {};
   scene;
   error;
@@ -14,7 +14,7 @@ export class Preview {
   stale = false;
   /** Changes a request before it is sent. */
   amend = (request) => request;
-  #patience = new Patience();
+  #backoff = new Backoff();
   #asked;
   #waiting = false;
 
@@ -24,11 +24,11 @@ export class Preview {
 
   async follow(place = this.place, places = this.places) {
     Object.assign(this, { place, places });
-    if (this.#waiting || !place?.node.graph || !this.#patience.isOver()) return;
+    if (this.#waiting || !place?.node.graph || !this.#backoff.isOver()) return;
     const request = this.#request();
     if (!request || JSON.stringify(request) === this.#asked) return;
     this.#waiting = true;
-    const answer = await this.#patience.ask(ROUTE, request);
+    const answer = await this.#backoff.ask(ROUTE, request);
     this.#waiting = false;
     this.#asked = answer && JSON.stringify(request);
     this.error = answer ? answer.error : SILENCE;
@@ -37,10 +37,10 @@ export class Preview {
     this.follow();
   }
 
-  /** The answer to the present request with these additions. */
+  /** Send the present request with these additions, and return the answer. */
   async ask(additions) {
     const request = this.#request();
-    const answer = request && (await this.#patience.ask(ROUTE, { ...request, ...additions }));
+    const answer = request && (await this.#backoff.ask(ROUTE, { ...request, ...additions }));
     return answer ?? { error: request ? "ComfyUI did not answer." : this.error };
   }
 

@@ -1,4 +1,4 @@
-// The viewport's picture: a frame of the playback, or the track from outside.
+// Draws the viewport's picture, which is a frame of the playback or the track from outside.
 import { element } from "../panel.js";
 import { keepScenes, meshesOf } from "./meshes.js";
 import { canPaint, keepMeshes, paint } from "./painter.js";
@@ -12,11 +12,11 @@ export class Screen {
   marker = element("div", "marker");
   picture = element("div", "picture", this.canvas, this.marker);
   stage = element("div", "stage", this.picture);
-  /** Of the outside view: further yaw and pitch, in degrees. */
+  /** The yaw and pitch that the user has added to the outside view, in degrees. */
   turn = [0, 0];
   #drawn = [];
 
-  /** Draws a frame, counted among the playback's own. Gives what stops it, if anything does. */
+  /** Draw the playback's frame at `index`. If that cannot be done, return the reason. */
   showPlayback(scene, playback, index, marked) {
     this.#hold(scene);
     const meshes = meshesOf(scene, playback.homes[index]);
@@ -36,7 +36,7 @@ export class Screen {
     if (this.#isNew(sketch, ...this.turn)) drawTrack(this.canvas, sketch, this.turn, pixel);
   }
 
-  /** Frees whatever no other screen shows. */
+  /** Free the meshes that no other screen shows. */
   release() {
     if (screens.delete(this)) keepMeshes(keepScenes([...screens.values()]));
   }

@@ -1,4 +1,4 @@
-// The frames as a bar: the playhead, the keys, and the part that the scene cannot draw.
+// Draws the timeline: the playhead, the keys, and the part that the scene cannot draw.
 import { element, onDrag, sharesIn } from "../panel.js";
 
 const ROOM = 1.25; // for keys beyond the last
@@ -9,12 +9,21 @@ export class Timeline {
   #refused = element("div", "refused");
   #keys = element("div", "keys");
   #playhead = element("div", "playhead");
-  bar = element("div", "timeline", this.#length, this.#refused, this.#keys, this.#playhead);
+  #draft = element("div", "draft");
+  bar = element(
+    "div",
+    "timeline",
+    this.#length,
+    this.#refused,
+    this.#keys,
+    this.#draft,
+    this.#playhead,
+  );
   #span = 1;
   #shownKeys;
   #drag;
 
-  /** `seek(frame)`, `holdKey(frame)` and `moveKey(frame, to)` are told of the pointer. */
+  /** `seek(frame)`, `holdKey(frame)` and `moveKey(frame, to)` are called by gestures. */
   constructor({ seek, holdKey, moveKey }) {
     const frameAt = (event) => Math.max(0, Math.round(sharesIn(this.bar, event)[0] * this.#span));
     onDrag(this.bar, {
@@ -38,7 +47,8 @@ export class Timeline {
     });
   }
 
-  show({ frames = 1, keys, playback }, playhead) {
+  /** `draft` is the frame of a pose that is not yet a key. It gets a hollow mark. */
+  show({ frames = 1, keys, time_scale: scale, playback }, playhead, draft) {
     const [last, refused] = [frames - 1, playback?.refused ?? frames];
     if (!this.#drag)
       this.#span = Math.max(keys ? Math.max(ROOM * last, LEAST_ROOM) : last, playhead, 1);
@@ -47,16 +57,19 @@ export class Timeline {
     this.#refused.style.left = this.#percent(refused);
     this.#refused.style.width = `max(4px, ${this.#percent(last - refused)})`;
     this.#playhead.style.left = this.#percent(playhead);
-    const shown = `${keys} of ${this.#span}`;
+    this.#draft.hidden = draft === undefined;
+    this.#draft.style.left = this.#percent(draft);
+    const shown = `${keys} times ${scale} of ${this.#span}`;
     if (this.#drag?.key || shown === this.#shownKeys) return;
     this.#shownKeys = shown;
-    this.#keys.replaceChildren(...(keys ?? []).map((frame) => this.#key(frame)));
+    this.#keys.replaceChildren(...(keys ?? []).map((frame) => this.#key(frame, scale)));
   }
 
-  #key(frame) {
+  /** Make a key's mark, at the frame on which the key lands. */
+  #key(frame, scale) {
     const key = Object.assign(element("div", "key"), { title: `Key at frame ${frame}` });
     key.dataset.frame = frame;
-    key.style.left = this.#percent(frame);
+    key.style.left = this.#percent(Math.round(frame * scale));
     return key;
   }
 

@@ -1,4 +1,4 @@
-// The path from outside. Python works out every line; this only turns them towards the viewer.
+// Draws the path from outside. Python works out the 3D lines, and this only projects them.
 
 /** `turn` is the viewer's further yaw and pitch, in degrees. `pixel` is the width of a thin line. */
 export function drawTrack(canvas, sketch, turn, pixel) {
@@ -20,7 +20,7 @@ export function drawTrack(canvas, sketch, turn, pixel) {
   }
 }
 
-/** Right and down, in the sketch's radii, as `Sketch.projected` has it. */
+/** Return a function from a 3D point to right and down, as `Sketch.projected` has it. */
 function projector(sketch, turn) {
   const [yaw, pitch] = [sketch.yaw + turn[0], sketch.pitch + turn[1]].map(
     (degrees) => (degrees * Math.PI) / 180,

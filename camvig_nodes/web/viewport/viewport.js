@@ -1,5 +1,5 @@
-// The view in a path node: it joins the server's answers, the picture and the controls.
-import { sourceOf, typedValue } from "../graph/links.js";
+// The viewport of a path node. It joins the server's answers, the picture and the controls.
+import { sourceOf } from "../graph/links.js";
 import { widgetNamed } from "../graph/places.js";
 import { watch } from "../graph/watch.js";
 import { addPanel, button, element, isOnScreen, setText } from "../panel.js";
@@ -7,20 +7,19 @@ import { aimAt, aimInput } from "./aiming.js";
 import { listen } from "./input.js";
 import { KeyEditor } from "./key_editor.js";
 import { canPaint } from "./painter.js";
-import { Playhead } from "./playhead.js";
+import { Playhead, playheadOf } from "./playhead.js";
 import { Preview } from "./preview.js";
 import { Screen } from "./screen.js";
 import { Timeline } from "./timeline.js";
 
 const HEIGHT = 260;
-const FPS = 24;
 const TELL_MILLISECONDS = 5000;
 const TOGGLES = {
   aim: ["Aim", "Then click what the camera should hold in place"],
   outside: ["Outside", "See the track from outside. Drag to look around, double-click to reset"],
   invented: ["Invented", "Stripe what the photo does not show"],
 };
-const NO_SCENE = "Run once with Generate or RenderScene to move through your photo here.";
+const NO_SCENE = "Run once, with a node that draws this path, to move through your photo here.";
 const NO_WEBGL = "This browser has no WebGL2, so only the track is shown.";
 const STALE = "The scene's inputs have changed. Run to update it.";
 
@@ -60,6 +59,7 @@ class Viewport {
     listen(this);
     const follow = (place, places) => {
       if (!isOnScreen(this.screen.stage)) return;
+      this.playhead = playheadOf(place);
       this.preview.follow(place, places);
       this.show();
     };
@@ -67,15 +67,15 @@ class Viewport {
   }
 
   get frame() {
-    const { place, answer } = this.preview;
-    return this.playhead.frame(answer.frames ?? 1, (place && typedValue(place, "fps")) || FPS);
+    const { frames = 1, fps = 1 } = this.preview.answer;
+    return this.playhead.frame(frames, fps);
   }
 
   isOn(toggle) {
     return this.#toggles[toggle].ariaPressed === "true";
   }
 
-  /** Only keys can lie beyond the last frame. */
+  /** Go to a frame. Only a Keyframes node can go beyond the last, to set a key there. */
   seek(frame) {
     const last = this.editor ? frame : (this.preview.answer.frames ?? 1) - 1;
     this.playhead.seek(Math.min(frame, last));
@@ -89,13 +89,17 @@ class Viewport {
     this.show();
   }
 
-  async aim([x, y]) {
+  stopAiming() {
     this.#toggles.aim.ariaPressed = false;
+  }
+
+  async aim([x, y]) {
+    this.stopAiming();
     const { aimed, error } = await this.preview.ask({ aim: { frame: this.frame, x, y } });
     this.tell(aimed ? aimAt(this.preview.place, this.preview.places, aimed) : error);
   }
 
-  /** Shows a message for a few seconds. */
+  /** Show a message for a few seconds. */
   tell(text) {
     this.#told = { text, until: performance.now() + TELL_MILLISECONDS };
   }
@@ -109,17 +113,20 @@ class Viewport {
     const obstacle = this.#showPicture(frame);
     this.#showControls(frame);
     const told = performance.now() < this.#told?.until && this.#told.text;
-    const editing = this.editor?.show(answer, frame);
+    const editing = this.editor?.show(answer);
     const all = [obstacle, stale && answer.playback && STALE, answer.warning, editing, ...notes];
     const words = [...all, ...(answer.notes ?? [])].filter(Boolean).join(" ");
     setText(this.#notice, told || error || words);
-    setText(this.#caption, error ? "" : (answer.sketch?.caption ?? ""));
+    const caption = answer.summary
+      ? `${answer.frames} frames  ·  ${answer.summary}`
+      : answer.sketch?.caption;
+    setText(this.#caption, error ? "" : (caption ?? ""));
     this.screen.picture.classList.toggle("camvig-stale", Boolean(error));
     cancelAnimationFrame(this.#animation);
     if (playhead.playing) this.#animation = requestAnimationFrame(() => this.show());
   }
 
-  /** Gives the reason if it cannot show the scene. */
+  /** Show the scene, or else show the track and return the reason. */
   #showPicture(frame) {
     const { answer, scene } = this.preview;
     const { playback, frames, sketch } = answer;
@@ -138,9 +145,11 @@ class Viewport {
   }
 
   #showControls(frame) {
-    const { answer, place } = this.preview;
+    const { answer, place, stale } = this.preview;
     const { aim, invented, outside } = this.#toggles;
-    aim.disabled = invented.disabled = !this.inside;
+    invented.disabled = !this.inside;
+    aim.disabled = !this.inside || Boolean(stale); // a point of the old scene may not fit the new
+    if (aim.disabled) this.stopAiming();
     outside.disabled = !answer.playback;
     const aimed = this.isOn("aim") || (!aim.hidden && sourceOf(place, aimInput(this.node)));
     this.screen.marker.hidden = !(this.inside && aimed);
@@ -148,7 +157,7 @@ class Viewport {
     this.screen.stage.style.cursor = this.isOn("aim") ? "crosshair" : grabs;
     setText(this.#play, this.playhead.playing ? "Pause" : "Play");
     if (document.activeElement !== this.#number) this.#number.value = frame;
-    this.#timeline.show(answer, frame);
+    this.#timeline.show(answer, frame, this.editor?.draftFrame);
   }
 
   #toggle(name) {

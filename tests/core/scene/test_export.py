@@ -9,8 +9,10 @@ import torch
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
-from camvig_core import CamViGError, Finish
+from camvig_core import CameraPath, CamViGError, Finish
+from camvig_core.camera.compose import together
 from camvig_core.camera.pinhole import Cameras
 from camvig_core.image.raster import centres, sample
 from camvig_core.scene.export.mesh import MATTE, SOLID, Mesh
@@ -113,3 +115,26 @@ def test_what_cannot_be_exported_is_told(scene, tmp_path):
         replace(scene, key_views=scene.key_views * 2).export(tmp_path / "a.glb")
     with pytest.raises(CamViGError, match="Cannot write"):
         scene.export(tmp_path / "a.glb" / "b.glb")
+
+
+def test_a_glb_carries_a_path_as_an_animated_camera(studio, texture, tmp_path):
+    path = CameraPath.move("dolly_zoom", frames=4, fov=70, pivot=(0.2, 0.1, 1))
+    path = together(path, CameraPath.move("pan_right", 10, frames=4))
+    studio.scene(texture(16, 32)).export(tmp_path / "a.glb", path, fps=6)
+    data = (tmp_path / "a.glb").read_bytes()
+    end = 20 + int.from_bytes(data[12:16], "little")
+    head, buffer = json.loads(data[20:end]), data[end + 8 :]
+
+    def values(accessor):
+        view = head["bufferViews"][head["accessors"][accessor]["bufferView"]]
+        return np.frombuffer(buffer, "<f4", view["byteLength"] // 4, view["byteOffset"])
+
+    (animation,) = head["animations"]
+    places, turns, lenses = (values(sampler["output"]) for sampler in animation["samplers"])
+    assert values(animation["samplers"][0]["input"]) == pytest.approx(np.arange(4) / 6)
+    assert places.reshape(4, 3) * (1, -1, -1) == pytest.approx(path.arrays()[0][:, :3, 3], abs=1e-6)
+    ahead = Rotation.from_quat(turns.reshape(4, 4)).apply((0, 0, -1)) * (1, -1, -1)
+    assert ahead == pytest.approx(path.arrays()[0][:, :3, 2], abs=1e-6)
+    assert 2 * np.tan(lenses / 2) == pytest.approx(np.tan(np.radians(path.fov.numpy()) / 2))
+    assert head["cameras"][0]["perspective"]["yfov"] == pytest.approx(lenses[0])
+    assert trimesh.load(tmp_path / "a.glb").geometry

@@ -77,7 +77,7 @@ def test_what_is_clear_stays_clear_through_a_long_move(studio, disc):
 
 def test_an_export_lies_on_white(studio, disc, monkeypatch):
     exported = []
-    monkeypatch.setattr(scene_module, "write_export", lambda *parts: exported.extend(parts))
+    monkeypatch.setattr(scene_module, "write_export", lambda *parts: exported.extend(parts[:3]))
     studio.scene(disc, alpha=True).export("a.glb")
     _, photo, (view,) = exported
     assert (photo / 255 - to_tensor(disc)).abs().max() < 0.03

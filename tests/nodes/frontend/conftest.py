@@ -40,6 +40,34 @@ CORE_NODES = {
     "VAEDecode": "samples:LATENT vae:VAE > IMAGE",
     "CheckpointLoaderSimple": "ckpt_name > MODEL CLIP VAE",
     "VAEEncodeForInpaint": "pixels:IMAGE vae:VAE mask:MASK grow_mask_by:INT > LATENT",
+    "LoadImageMask": "image channel > MASK",
+    "LoadMoGeModel": "model_name > MOGE_MODEL",
+    "MoGeInference": "moge_model:MOGE_MODEL image:IMAGE resolution_level:INT fov_x_degrees:FLOAT "
+    "batch_size:INT force_projection:BOOLEAN apply_mask:BOOLEAN > MOGE_GEOMETRY",
+    "PreviewGaussianSplat": "model_3d:FILE_3D_PLY viewport_state:STRING width:INT height:INT "
+    "model_3d_info:LOAD3D_MODEL_INFO camera_info:LOAD3D_CAMERA >",
+    "File3DToSplat": "model_3d:FILE_3D > SPLAT",
+    "RenderSplat": "splat:SPLAT width:INT height:INT frames:INT splat_scale:FLOAT sharpen:FLOAT "
+    "headlight_shading:FLOAT opacity_threshold:FLOAT render_style background:STRING bg_image:IMAGE "
+    "camera_info:LOAD3D_CAMERA > IMAGE MASK",
+    "RebatchImages": "images:IMAGE batch_size:INT > IMAGE",
+    "ModelPatchLoader": "name > MODEL_PATCH",
+    "WanUni3CControlnetApply": "model:MODEL model_patch:MODEL_PATCH vae:VAE render_video:IMAGE "
+    "strength:FLOAT start_percent:FLOAT end_percent:FLOAT > MODEL",
+    "WanImageToVideo": "positive:CONDITIONING negative:CONDITIONING vae:VAE width:INT height:INT "
+    "length:INT batch_size:INT clip_vision_output:CLIP_VISION_OUTPUT start_image:IMAGE "
+    "> CONDITIONING CONDITIONING LATENT",
+    "MiniMaxH3FunControlNetApply": "model:MODEL model_patch:MODEL_PATCH vae:VAE strength:FLOAT "
+    "start_percent:FLOAT end_percent:FLOAT control_video:IMAGE mask:MASK source_video:IMAGE "
+    "> MODEL",
+    "MiniMaxH3ReferenceToVideo": "clip:CLIP vae:VAE audio_vae:VAE prompt:STRING width:INT "
+    "height:INT length:INT ref_image_size > CONDITIONING LATENT",
+    "RandomNoise": "noise_seed:INT > NOISE",
+    "BasicGuider": "model:MODEL conditioning:CONDITIONING > GUIDER",
+    "KSamplerSelect": "sampler_name > SAMPLER",
+    "BasicScheduler": "model:MODEL scheduler steps:INT denoise:FLOAT > SIGMAS",
+    "SamplerCustomAdvanced": "noise:NOISE guider:GUIDER sampler:SAMPLER sigmas:SIGMAS "
+    "latent_image:LATENT > LATENT LATENT",
     "PreviewImage": "images:IMAGE >",
     "PrimitiveInt": "value:INT > INT",
     "ImageCrop": "image:IMAGE width:INT height:INT > IMAGE",
@@ -82,12 +110,13 @@ class Backend:
     def execute(self, prompt, workflow):
         """Every node. Gives each one's outputs, as lists, and what it shows."""
         results, shown, recipes = {}, {}, {}
+        self.pack.camvig_nodes.prompts.completed({"prompt": prompt})
 
         def visit(key):
             kind, inputs = prompt[key]["class_type"], prompt[key]["inputs"]
             links = {name: link for name, link in inputs.items() if isinstance(link, list)}
             sources = {name: (visit(node), slot) for name, (node, slot) in links.items()}
-            recipes[key] = repr((kind, inputs | sources))
+            recipes[key] = repr((kind, inputs | sources, prompt[key]["_meta"].get("camvig_stamp")))
             if recipes[key] not in self.cache:
                 lists = {name: [value] for name, value in inputs.items()}
                 lists |= {name: results[node][slot] for name, (node, slot) in links.items()}
@@ -120,7 +149,7 @@ class Backend:
     def LoadImage(self, image, **_):
         """A picture whose name says so is a batch of two."""
         picture = to_tensor(read_photo(self.inputs / image))
-        return (picture.repeat(1 + ("batch" in image), 1, 1, 1),)
+        return picture.repeat(1 + ("batch" in image), 1, 1, 1), picture.new_zeros(1, 64, 64)
 
     def ImageCrop(self, image, width, height):
         return (image[:, :height, :width],)
@@ -155,7 +184,7 @@ class Server(SimpleHTTPRequestHandler):
         if (route := self.path.removeprefix("/api")) not in routes:
             return self.reply({})
         self.backend.asked.append(route)
-        if self.backend.failures:
+        if self.backend.failures and route == "/camvig/view":
             self.backend.failures -= 1
             return self.send_error(503)
         return self.reply(routes[route](body))

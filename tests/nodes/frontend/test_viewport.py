@@ -2,6 +2,9 @@
 
 import base64
 import io
+import re
+import shutil
+from datetime import date
 
 import numpy as np
 import pytest
@@ -60,6 +63,7 @@ class User:
         queued = self.js("() => app.graphToPrompt()")
         results, shown = self.backend.execute(queued["output"], queued["workflow"])
         announce = """(shown) => {
+          app.api.dispatchCustomEvent("execution_start", { prompt_id: "run" });
           for (const [node, output] of Object.entries(shown))
             app.api.dispatchCustomEvent("executed", { node, display_node: node, output });
           app.api.dispatchCustomEvent("status", { exec_info: { queue_remaining: 0 } });
@@ -101,13 +105,13 @@ class User:
     def sees_the_scene(self):
         expect(self.part("invented")).to_be_enabled()
 
-    def drag(self, target, right, down=0):
+    def drag(self, target, right, down=0, button="left"):
         box, mouse = target.bounding_box(), self.page.mouse
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
         mouse.move(x, y)
-        mouse.down()
+        mouse.down(button=button)
         mouse.move(x + right, y + down, steps=2)
-        mouse.up()
+        mouse.up(button=button)
 
     def seek(self, frame):
         self.part("frame").fill(str(frame))
@@ -238,6 +242,15 @@ def test_keys_are_set_moved_deleted_and_undone_in_the_text(user):
     becomes(moved.__eq__)
     expect(user.page.locator(".camvig-key").locator("visible=true")).to_have_count(3)
     user.sees_the_scene()
+    expect(user.part("frame")).to_have_value("32")
+    user.seek(20)
+    user.js("""async () => {
+      const tab = app.extensionManager.workflow.activeWorkflow;
+      await app.loadGraphData({ nodes: [], links: [], version: 0.4 });
+      await app.loadGraphData(tab.activeState, true, true, tab);
+    }""")
+    user.sees_the_scene()
+    expect(user.part("frame")).to_have_value("20")
     user.seek(32)
     user.part("delete").click()
     becomes(lambda text: "32:" not in text)
@@ -249,6 +262,9 @@ def test_a_click_aims_and_the_orbit_then_holds_that_point(user):
     user.build("path", path=("CamViGCameraPath", {"frames": 3}), **GENERATE)
     user.sees_the_scene()
     x, y = dots_in(user.picture())[0] * user.part("picture").bounding_box()["width"]
+    user.part("aim").click()
+    user.page.keyboard.press("Escape")
+    expect(user.part("aim")).to_have_attribute("aria-pressed", "false")
     user.part("aim").click()
     user.part("picture").click(position={"x": x, "y": y})
     user.until(lambda: user.js("() => !!titled('CamViG PickPoint')"))
@@ -274,6 +290,65 @@ def test_the_wheel_zooms_the_graph_unless_the_view_has_focus(user):
     user.page.keyboard.press("Enter")
     user.until(lambda: "8: right=0.05 forward=0.015 # end" in user.value("path", "keyframes"))
     assert scale() == zoomed
+
+
+def test_a_middle_drag_pans_the_graph_and_pastes_nothing(user):
+    user.build("path", path=SLIDE)
+    user.js("window.pastes = 0; document.addEventListener('paste', () => pastes++, true)")
+    user.drag(user.part("stage"), 40, 16, button="middle")
+    assert user.js("[...app.canvas.ds.offset, pastes]") == pytest.approx([50, 20, 0], abs=1)
+
+
+@classic_only
+def test_in_a_loop_keys_are_marked_where_they_land_and_a_run_drops_a_pose(user):
+    def mark():
+        return user.page.locator(".camvig-key[data-frame='8']").evaluate("(key) => key.style.left")
+
+    user.build("path", path=(KEYS[0], {"keyframes": "8: x=0.05", "loop": "ping_pong"}), **GENERATE)
+    user.sees_the_scene()
+    assert float(mark().rstrip("%")) == pytest.approx(100 * 4 / 48, abs=0.01)
+    user.seek(2)
+    user.drag(user.part("picture"), 30)
+    expect(user.part("frame")).to_have_value("4")  # the same pose, in the keys' own time
+    expect(user.part("notice")).to_contain_text("not a key yet")
+    expect(user.part("draft")).to_be_visible()
+    expect(user.page.locator(".camvig-key")).to_have_count(2)
+    user.run()
+    expect(user.part("notice")).to_contain_text("the run left it out")
+    expect(user.page.locator(".camvig-draft")).to_be_hidden()
+
+
+@classic_only
+def test_a_photo_that_is_replaced_under_its_name_leaves_the_view(user):
+    shutil.copy(user.backend.inputs / "dots.png", file := user.backend.inputs / "swapped.png")
+    settings = {"duration": 0.125, "long_side": 48, "model": ["model", 0]}
+    nodes = {"photo": ("LoadImage", {"image": file.name}), "picker": ("CamViGPickPoint", PHOTO)}
+    user.build("path", "picker", path=("CamViGPhotoToVideo", PHOTO | settings), **nodes)
+    user.run()
+    user.sees_the_scene()
+    expect(user.part("report")).to_contain_text("3 frames of 48x32 at 24 fps")
+    Image.new("RGB", (32, 64)).save(file)
+    expect(user.part("notice")).to_contain_text("Run once")
+    expect(user.part("aim")).to_be_disabled()
+    picked = user.part("picker").locator(".camvig-picture")
+    user.until(lambda: (box := picked.bounding_box())["width"] < 0.6 * box["height"])
+
+
+@classic_only
+def test_a_warning_shows_on_a_node_that_had_no_report(user):
+    user.build("title", title=("CamViGOverlay", {"overlay": ["photo", 0]}))
+    user.run()
+    expect(user.part("warning")).to_contain_text("solid card")
+
+
+@classic_only
+def test_framings_amount_is_reset_when_its_unit_changes(user):
+    user.build("path", path=("CamViGFraming", {"amount": 9}))
+    user.until(lambda: user.js("widget('path', 'amount').label") == "amount (degrees)")
+    user.set("path", preset="sway")
+    assert user.value("path", "amount") == 9
+    user.set("path", preset="push_in")
+    assert user.value("path", "amount") == 0
 
 
 def test_the_text_box_and_the_picture_have_room_and_grow_with_the_node(user):
@@ -327,7 +402,7 @@ def test_what_other_nodes_compute_is_shown_after_a_run_and_stays(user):
     user.run()
     user.set("path", amount=3)
     expect(user.part("caption")).to_contain_text(f"{width} frames  ·  travel 0.05  ·  turn 3.0°")
-    expect(user.part("view")).to_contain_text("Run once with Generate or RenderScene")
+    expect(user.part("view")).to_contain_text("Run once, with a node that draws")
     box = user.part("picker").locator("[style*='data:image']").bounding_box()
     assert box["width"] / box["height"] == pytest.approx(width / 24, abs=0.02)
     user.set("crop", width=20)
@@ -343,18 +418,18 @@ def test_a_failed_request_is_made_again(user):
 
 def test_a_saved_path_can_be_chosen_at_once(user):
     prefix = f"camvig/<b>{len(user.backend.history)}"
-    save = "CamViGSavePath", {"path": ["path", 0], "filename_prefix": prefix}
+    save = "CamViGSavePath", {"path": ["path", 0], "filename_prefix": f"{prefix}%date:yyyy%"}
     user.build("save", "load", path=SLIDE, save=save, load=("CamViGImportPath", {}))
     user.js("() => { titled('load').mode = 2 }")
     user.run()
-    name = f"{prefix}_00001_.json [output]"
+    name = f"{prefix}{date.today().year}_00001_.json [output]"
     expect(user.part("report")).to_have_text(name)
     user.until(lambda: name in user.js("() => widget('load', 'file').options.values"))
 
 
 def test_verdicts_are_numbered_kept_across_tabs_and_marked_when_stale(user):
     judge = "CamViGFlowEval", {"frames": ["generate", 0], "path": ["path", 0]}
-    stale = "Stale: the inputs have changed since this run.Clip 1: "
+    stale = re.compile(r"Stale: the inputs have changed since this run\.\d of 2 clips obeyed")
     batch = "LoadImage", {"image": "batch.png"}
     user.build("judge", photo=batch, path=SLIDE, judge=judge, **GENERATE)
     user.run()
@@ -374,12 +449,13 @@ def test_verdicts_are_numbered_kept_across_tabs_and_marked_when_stale(user):
 
 
 @classic_only
-def test_a_verdict_is_fresh_though_the_server_turned_draw_depth_on(user):
+def test_a_verdict_is_fresh_though_draw_depth_and_the_seed_changed_by_themselves(user):
     judge = "CamViGFlowEval", {"frames": ["generate", 0], "path": ["path", 0]}
-    generate = "CamViGGenerate", GENERATE["generate"][1] | {"draw_depth": True}
-    user.build("judge", path=SLIDE, judge=judge, generate=generate)
+    size = "GetImageSize", {"image": ["generate", 5]}
+    user.build("judge", path=SLIDE, judge=judge, size=size, **GENERATE)
     user.run()
-    user.set("generate", draw_depth=False)
+    assert user.value("generate", "control_after_generate") == "fixed"
+    user.set("generate", control_after_generate="randomize", seed=7)
     user.set("path", amount=0.05)
     expect(user.part("report")).to_contain_text("Stale")
     user.set("path", amount=0.1)

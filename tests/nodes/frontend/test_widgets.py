@@ -11,12 +11,14 @@ from camvig_core import CameraPath
 from camvig_core.camera.sketch import sketch
 
 WORKFLOWS = Path(__file__).parents[3] / "workflows"
+SAVED = Path(__file__).with_name("saved")
+"""Templates as release 0.3.0 shipped them, which users have saved copies of."""
 READABLE = 1850, 1050
 """ComfyUI fits a template to three quarters of the window: so, at 64% or more in 1600x900."""
 
 
-def load(page, name):
-    workflow = json.loads((WORKFLOWS / f"{name}.json").read_bytes())
+def load(page, name, folder=WORKFLOWS):
+    workflow = json.loads((folder / f"{name}.json").read_bytes())
     page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
 
 
@@ -25,7 +27,11 @@ def prompt(page):
 
 
 def essentials(prompt):
-    return {key: (node["class_type"], node["inputs"]) for key, node in prompt.items()}
+    """Each node's type and inputs, less the state that a 3D preview keeps for itself."""
+    return {
+        key: (node["class_type"], node["inputs"] | {"viewport_state": None})
+        for key, node in prompt.items()
+    }
 
 
 def change(page, kind, **values):
@@ -67,7 +73,7 @@ def test_a_template_gives_its_api_prompt_and_opens_readable_with_a_view(page, na
     saved = json.loads((WORKFLOWS / "api" / f"{name}.json").read_bytes())
     assert essentials(prompt(page)) == essentials(saved)
     if name not in ("seven_directions", "living_photo"):  # path nodes collapsed, or none
-        expect(view(page)).to_contain_text("frames  ·  travel")
+        expect(view(page)).to_contain_text("frames  ·  ")
     script = "() => app.graph.nodes.map((node) => (node.updateArea(), [...node.boundingRect]))"
     corners, sizes = np.hsplit(np.array(page.evaluate(script)), 2)
     ends = corners + sizes
@@ -76,7 +82,7 @@ def test_a_template_gives_its_api_prompt_and_opens_readable_with_a_view(page, na
 
 
 def test_the_view_follows_the_widgets(page):
-    load(page, "own_depth")
+    load(page, "own_depth", SAVED)
     for move, side in ("right", 1), ("left", -1):
         change(page, "CamViGCameraPath", move=move, amount=0.3, frames=20 + side, loop="off")
         caption = sketch(CameraPath.move(move, 0.3, 20 + side)).caption
@@ -89,7 +95,7 @@ def test_the_view_follows_the_widgets(page):
 
 
 def test_dragging_turns_the_view_and_not_the_node(page):
-    load(page, "own_depth")
+    load(page, "own_depth", SAVED)
     expect(view(page)).to_contain_text("travel")
     places = "() => JSON.stringify([app.graph.nodes.map((node) => node.pos), app.canvas.ds.offset])"
     before, picture = page.evaluate(places), drawing(page)
@@ -99,7 +105,7 @@ def test_dragging_turns_the_view_and_not_the_node(page):
 
 
 def test_the_view_follows_links_upstream(page):
-    load(page, "own_depth")
+    load(page, "own_depth", SAVED)
     page.evaluate("""() => {
       const last = app.graph.nodes.find((node) => node.type === "CamViGCameraPath");
       const [keys, length] = ["CamViGKeyframes", "PrimitiveInt"].map((kind) => {
@@ -125,7 +131,7 @@ def test_widgets_without_effect_are_disabled_and_still_sent(page):
           .filter((widget) => widget.disabled).map((widget) => widget.name).join(" ") === names"""
         page.wait_for_function(script, arg=[kind, names], polling=200)
 
-    load(page, "imported_path")
+    load(page, "imported_path", SAVED)
     expect_disabled("CamViGImportPath", "fov camera shake_seed")
     expect_disabled("CamViGSavePath", "fps rotation_order")
     page.evaluate("() => { app.graph.add(LiteGraph.createNode('CamViGCameraPath')) }")
@@ -136,12 +142,12 @@ def test_widgets_without_effect_are_disabled_and_still_sent(page):
       first.connect(0, next, next.findInputSlot("previous"));
     }""")
     change(page, "CamViGCameraPath", shake=1)
-    expect_disabled("CamViGCameraPath", "fov")
+    expect_disabled("CamViGCameraPath", "fov fps")
     assert prompt(page)["4"]["inputs"]["fov"] == 55
 
 
 def test_an_import_saved_without_last_frame_keeps_its_whole_path(page):
-    workflow = json.loads((WORKFLOWS / "imported_path.json").read_bytes())
+    workflow = json.loads((SAVED / "imported_path.json").read_bytes())
     node = next(node for node in workflow["nodes"] if node["type"] == "CamViGImportPath")
     node["widgets_values"] = ["camvig_swoop.chan", 1, True, 0, 55, "ZXY", "", "off", 0, 0]
     page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
@@ -154,7 +160,7 @@ def test_an_import_saved_without_last_frame_keeps_its_whole_path(page):
 def test_depth_and_sampling_widgets_are_disabled_without_their_input(page):
     script = """([kind, names]) => app.graph.nodes.findLast((node) => node.type === kind).widgets
       .filter((widget) => widget.disabled).map((widget) => widget.name).join(" ") === names"""
-    load(page, "own_depth")
+    load(page, "own_depth", SAVED)
     change(page, "CamViGGenerate", metric_depth=True)
     page.wait_for_function(script, arg=["CamViGGenerate", "near"], polling=200)
     for kind, names in {
@@ -168,7 +174,7 @@ def test_depth_and_sampling_widgets_are_disabled_without_their_input(page):
 
 
 def test_a_workflow_saved_without_near_has_chosen_bright_and_a_new_node_has_not(page):
-    old = (WORKFLOWS / "orbit_loop.json").read_text(encoding="utf-8").replace(', "not chosen"', "")
+    old = (SAVED / "orbit_loop.json").read_text(encoding="utf-8").replace(', "not chosen"', "")
     page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", json.loads(old))
     page.evaluate("() => { app.graph.add(LiteGraph.createNode('CamViGGenerate')) }")
     ends = [node["inputs"]["near"] for node in prompt(page).values() if "near" in node["inputs"]]
@@ -177,7 +183,7 @@ def test_a_workflow_saved_without_near_has_chosen_bright_and_a_new_node_has_not(
 
 def test_a_generate_with_the_older_sockets_keeps_a_link_to_a_widget(page):
     """Sockets come before widgets, so a new socket moves the slot that such a link was saved in."""
-    workflow = json.loads((WORKFLOWS / "own_depth.json").read_bytes())
+    workflow = json.loads((SAVED / "own_depth.json").read_bytes())
     inputs = next(node for node in workflow["nodes"] if node["id"] == 6)["inputs"]
     inputs.append({"name": "width", "type": "INT", "widget": {"name": "width"}, "link": 8})
     number = {"id": 9, "type": "PrimitiveInt", "pos": [0, 0], "size": [200, 80], "mode": 0}
@@ -188,8 +194,10 @@ def test_a_generate_with_the_older_sockets_keeps_a_link_to_a_widget(page):
     workflow["links"].append([8, 9, 0, 6, 4, "INT"])
     workflow |= {"last_node_id": 9, "last_link_id": 8}
     page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
-    saved = json.loads((WORKFLOWS / "api" / "own_depth.json").read_bytes())
-    assert prompt(page)["6"]["inputs"] == saved["6"]["inputs"] | {"width": ["9", 0]}
+    linked = prompt(page)["6"]["inputs"]
+    load(page, "own_depth", SAVED)
+    assert linked == prompt(page)["6"]["inputs"] | {"width": ["9", 0]}
+    assert linked["depth"] == ["4", 0] and linked["temperature"] == 0.25
 
 
 def test_a_click_on_the_photo_picks_the_pivot(page):
