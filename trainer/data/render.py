@@ -59,13 +59,9 @@ def render_move(
     if not scene.allows(cameras):
         return None
 
-    shown, size = (range(FRAMES), SIZE) if whole else (range(0, FRAMES, SPAN), KEY_SIZE)
-    views = (
-        first
-        if size == KEY_SIZE and not i
-        else scene.render(cameras[i], focal[i], size, i / (FRAMES - 1))
-        for i in shown
-    )
+    shown, size = (np.arange(FRAMES), SIZE) if whole else (np.arange(SPAN, FRAMES, SPAN), KEY_SIZE)
+    views = [] if whole else [first]
+    views += scene.render_all(cameras[shown], focal[shown], size, shown / (FRAMES - 1))
     photo = scene.render(start.world_from_camera, start.focal, photo_size)
     nearness = (_resized(1 / photo.depth.clip(1e-6)) + lift) * unit
     # Lifted nearness no longer matches the rendered motion, so such a clip is uncontrolled video.

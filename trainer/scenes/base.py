@@ -1,5 +1,6 @@
-"""What the trainer asks of anything that it can photograph from any pose."""
+"""The interface of a 3D scene that the trainer can render from any pose."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +9,8 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Start:
+    """The camera with which a clip begins."""
+
     world_from_camera: np.ndarray
     """(4, 4), OpenCV axes."""
     focal: np.ndarray
@@ -26,12 +29,18 @@ class View:
 
 class Scene(Protocol):
     def start(self, rng: np.random.Generator) -> Start:
-        """A random starting camera."""
+        """Return a random starting camera."""
 
     def render(
         self, world_from_camera: np.ndarray, focal: np.ndarray, size: int, time: float = 0.0
     ) -> View:
-        """The camera's whole picture, squashed to a square. A clip lasts from time 0 to 1."""
+        """Render the camera's whole picture, resized to a square. A clip lasts from time 0 to 1."""
+
+    def render_all(
+        self, cameras: np.ndarray, focal: np.ndarray, size: int, times: np.ndarray
+    ) -> Iterable[View]:
+        """Render (N, 4, 4) cameras. A scene overrides this if it can render them as a batch."""
+        return map(self.render, cameras, focal, [size] * len(cameras), times)
 
     def allows(self, world_from_camera: np.ndarray) -> bool:
-        """False if any of (N, 4, 4) cameras is inside geometry or looks at unobserved space."""
+        """Return whether all (N, 4, 4) cameras are in open space and see only observed space."""

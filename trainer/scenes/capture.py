@@ -1,4 +1,4 @@
-"""Posed photos as a recipe's data source: a radiance field is fitted to them, then filmed."""
+"""A data source that fits a radiance field to posed photos, and renders clips from it."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -31,7 +31,7 @@ class CaptureSource(FilmedSource):
     """The photos are shrunk to this many pixels for the fit."""
     fit: FitSettings = field(default_factory=FitSettings)
     demo: bool = False
-    """With no `path`: photograph a rendered scene, to try the whole chain with no data."""
+    """Use photos of a rendered scene in place of `path`, to try the whole chain with no data."""
 
     def check(self) -> None:
         if self.height < 32:
@@ -57,7 +57,7 @@ class CaptureSource(FilmedSource):
         file = folder / "field.safetensors"
         if not file.exists():
             self._fit(views, file, seed)
-        # Always from the file, so that a resumed build renders what an unbroken one would.
+        # The field is always read back, so a resumed build renders what an unbroken one would.
         renderer = partial(render_field, RadianceField.load(file).to(World.current().device))
         return renderer, Survey.of(renderer, views)
 
@@ -66,10 +66,12 @@ class CaptureSource(FilmedSource):
             load_photo(view, self.height) for n, view in enumerate(views) if n % HELD_OUT_EVERY
         ]
         fitted = fit_field(photos, self.fit, seed, World.current().device)
+        held_out = {view.name: load_photo(view, SIZE) for view in views[::HELD_OUT_EVERY]}
         scores = {
-            view.name: psnr(fitted, load_photo(view, SIZE)) for view in views[::HELD_OUT_EVERY]
+            name: psnr(fitted, photo) for name, photo in held_out.items() if photo.valid.any()
         }
-        mean = float(np.mean(list(scores.values())))
+        mean = float(np.mean(list(scores.values()))) if scores else None
         write_record(file.with_suffix(".json"), {"psnr": mean, "held_out": scores})
         fitted.save(file)
-        tqdm.write(f"Radiance field: {mean:.1f} dB on {len(scores)} held-out photos")
+        if scores:
+            tqdm.write(f"Radiance field: {mean:.1f} dB on {len(scores)} held-out photos")

@@ -1,4 +1,4 @@
-"""Clips of a reconstruction, with no direction favoured by what the capture happens to cover."""
+"""Renders clips of a reconstruction, with every direction of movement equally likely."""
 
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
@@ -24,6 +24,8 @@ MOVES_A_CLIP = 12
 
 @dataclass(frozen=True)
 class Take:
+    """The camera path of one clip."""
+
     start: Start
     poses: np.ndarray
     """(17, 4, 4) relative to the start, in units of its median depth."""
@@ -38,7 +40,7 @@ class FilmedSource(ClipSource):
     def film(
         self, folder: Path, seed: int, reconstruct: Callable[[], tuple[Renderer, Survey]]
     ) -> TrainingData:
-        """Held-out clips start around every eighth camera, and training clips around the rest."""
+        """Write the clips. Held-out ones start near every eighth camera, and the rest elsewhere."""
         reconstruct = cache(reconstruct)  # and never called if all shards exist
 
         def make(rng: np.random.Generator, count: int, held_out: bool) -> list[Clip]:
@@ -53,7 +55,10 @@ class FilmedSource(ClipSource):
         return [self.draw(scene, rng)[1] for _ in range(count)]
 
     def draw(self, scene: SurveyedScene, rng: np.random.Generator) -> tuple[Take, Clip]:
-        """The move comes first and a start is found for it, or moves that show less would win."""
+        """Draw a move, then search for a start that allows it, and render the clip.
+
+        Drawing both at once would favour the moves that reveal least, such as forward ones.
+        """
         for _ in range(MOVES_A_CLIP):
             poses, zoom = random_move(rng, self.moves)
             for _ in range(STARTS_A_MOVE):
@@ -71,7 +76,7 @@ class FilmedSource(ClipSource):
 
 
 def camera_bytes(views: list[PosedView]) -> bytes:
-    """Their poses and lenses, less the float noise by which two machines may differ."""
+    """Return the views' poses and lenses for hashing, rounded so that machines agree."""
     numbers = [view.world_from_camera for view in views]
     numbers += [np.hstack(astuple(view.lens)[:-1]) for view in views if view.lens]
     models = "".join(view.lens.model for view in views if view.lens)
@@ -79,7 +84,7 @@ def camera_bytes(views: list[PosedView]) -> bytes:
 
 
 def _is_feasible(scene: SurveyedScene, take: Take) -> bool:
-    """A few small probes through the take's own lens, before anything is rendered in earnest."""
+    """Check a take with a few tiny renders through its own lens, before any full-size one."""
     unit = scene.median_depth(take.start)
     if not np.isfinite(unit):
         return False

@@ -1,4 +1,4 @@
-"""A trained nerfstudio model as a recipe's data source, through `ns-render`.
+"""A data source that renders clips from a trained nerfstudio model, through `ns-render`.
 
 That command renders a whole camera path at a time and gives depth only as 8-bit false colour. So
 our own quick field of the same capture chooses the cameras and supplies depth, and the model
@@ -6,9 +6,11 @@ supplies the pixels.
 """
 
 import json
+import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -29,7 +31,8 @@ from .survey import Renderer, SurveyedScene
 
 PROGRAM = "ns-render"
 TRANSFORMS = "dataparser_transforms.json"
-LEAST_LIKENESS = 0.4  # correlation of the model's pictures with our field's
+LEAST_CORRELATION = 0.4
+"""Of the model's pictures with our field's. Below it, the two are not in the same world frame."""
 # What nerfstudio assumes was applied to a capture that does not say and has a COLMAP model.
 COLMAP_SWAP = [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0]]
 
@@ -47,6 +50,8 @@ class NerfstudioSource(CaptureSource):
         self.in_model_world(np.eye(4)[None])
         if not shutil.which(PROGRAM):
             raise CamViGError(f"{PROGRAM} is not on the PATH: add nerfstudio's bin folder to it.")
+        if not shutil.which("ffmpeg"):
+            raise CamViGError(f"{PROGRAM} needs ffmpeg, which is not on the PATH: install it.")
         super().check()
 
     def inputs(self) -> list[Path | bytes]:
@@ -68,7 +73,7 @@ class NerfstudioSource(CaptureSource):
         return [clip for take in takes if (clip := self.shoot(filmed, take))]
 
     def in_model_world(self, world_from_camera: np.ndarray) -> np.ndarray:
-        """The capture's (N, 4, 4) poses, recentred and rescaled as nerfstudio did."""
+        """Recentre and rescale the capture's (N, 4, 4) poses as nerfstudio did."""
         file = self._config.with_name(TRANSFORMS)
         with blaming(file):
             saved = read_json(file)
@@ -78,7 +83,7 @@ class NerfstudioSource(CaptureSource):
             with blaming(file):
                 capture = read_json(file)
                 assumed = COLMAP_SWAP if (file.parent / "colmap/sparse/0").exists() else np.eye(4)
-                # These are in what was saved and in the capture's poses; once is enough.
+                # Both the saved transform and the capture's poses include these, so undo them once.
                 applied = stack_matrices([capture.get("applied_transform", assumed)])[0]
                 transform = transform @ np.linalg.inv(applied)
                 scale /= float(capture.get("applied_scale", 1))
@@ -106,48 +111,62 @@ class NerfstudioSource(CaptureSource):
                 command, cwd=home, capture_output=True, text=True, errors="replace"
             )
             if run.returncode:
-                last = (run.stdout + run.stderr).strip().rpartition("\n")[2]
-                raise CamViGError(f"{PROGRAM} failed on {self._config}: {last:.300}")
+                cause = _cause(f"{run.stdout}\n{run.stderr}")
+                raise CamViGError(f"{PROGRAM} failed on {self._config}: {cause}")
             return [read_photo(pictures / f"{n:05}.png").numpy() for n in range(len(frames))]
+
+
+def _cause(output: str) -> str:
+    """Return the line that names a failed program's exception. Advice often follows that line."""
+    output = re.sub(r"\x1b\[[\d;]*m", "", output).strip()
+    errors = re.findall(r"^[\w.]*(?:Error|Exception)\b.*", output, re.MULTILINE)
+    line = (errors or output.splitlines() or ["it printed nothing"])[-1].strip()
+    if "Weights only load failed" in line:  # nerfstudio 1.1.5 on torch 2.6 or later
+        return (
+            f"{line.partition('. ')[0]}. Its torch refuses the model's pickle. If you trust the "
+            "model, set the environment variable TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1."
+        )
+    return line[:300]
 
 
 @dataclass
 class _Shots:
-    """Remembers the pictures that clips ask for, so that they can be swapped for the model's."""
+    """A renderer that records its pictures, so that the model's can then take their place."""
 
     renderer: Renderer
     cameras: list[np.ndarray] = field(default_factory=list)
     focal: list[float] = field(default_factory=list)
     views: dict[tuple[bytes, float, int], View] = field(default_factory=dict)
 
-    def __call__(self, camera: np.ndarray, focal: np.ndarray, size: int) -> View:
-        key = camera.tobytes(), float(focal[0]), size
-        if key not in self.views:
-            self.views[key] = self.renderer(camera, focal, size)
-            self.cameras.append(camera)
-            self.focal.append(key[1])
-        return self.views[key]
+    def __call__(self, cameras: np.ndarray, focal: np.ndarray, size: int) -> Iterator[View]:
+        for camera, lens in zip(cameras, focal, strict=True):
+            key = camera.tobytes(), float(lens[0]), size
+            if key not in self.views:
+                (self.views[key],) = self.renderer(camera[None], lens[None], size)
+                self.cameras.append(camera)
+                self.focal.append(key[1])
+            yield self.views[key]
 
     def repaint(self, pictures: list[np.ndarray], config: Path) -> None:
-        likeness = []
+        correlations = []
         for (key, view), picture in zip(self.views.items(), pictures, strict=True):
             rgb = small_picture(picture, (key[2], key[2])).astype(np.float32) / 255
             ours, theirs = (each - each.mean((0, 1)) for each in (view.rgb, rgb))
-            likeness.append(
+            correlations.append(
                 np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-9)
             )
             self.views[key] = View(rgb, view.depth)
-        if np.mean(likeness) < LEAST_LIKENESS:
+        if np.mean(correlations) < LEAST_CORRELATION:
             raise CamViGError(f"The renders of {config} do not show the capture from its poses.")
 
 
 @dataclass(frozen=True)
 class _Filmed(SurveyedScene):
-    """Pictures go through `shots`; the probes behind `allows` do not."""
+    """A scene whose pictures come from `shots`. The probes behind `allows` still use the field."""
 
     shots: Renderer = field(kw_only=True)
 
-    def render(
-        self, world_from_camera: np.ndarray, focal: np.ndarray, size: int, time: float = 0.0
-    ) -> View:
-        return self.shots(world_from_camera, focal, size)
+    def render_all(
+        self, cameras: np.ndarray, focal: np.ndarray, size: int, times: np.ndarray
+    ) -> Iterable[View]:
+        return self.shots(cameras, focal, size)

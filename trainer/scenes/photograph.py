@@ -1,4 +1,4 @@
-"""Photographing a Scene into a transforms.json capture, as a person with a phone would."""
+"""Renders a Scene into a transforms.json capture, for the demo and for tests."""
 
 import json
 from pathlib import Path
@@ -22,7 +22,7 @@ GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 def ring_of_cameras(pose: np.ndarray, depth: float, count: int) -> np.ndarray:
-    """(count, 4, 4) cameras on a disc around `pose` that face a point beyond `depth`."""
+    """Return (count, 4, 4) cameras on a disc around `pose` that face a point beyond `depth`."""
     turns = np.arange(count) * GOLDEN_ANGLE
     radii = 0.2 * depth * np.sqrt((np.arange(count) + 0.5) / count)
     eyes = np.c_[radii * np.cos(turns), radii * np.sin(turns), np.zeros(count)]
@@ -45,7 +45,7 @@ def photograph(scene: Scene, cameras: np.ndarray, folder: Path, size: int = 128)
 
 
 def write_demo_capture(folder: Path, seed: int) -> None:
-    """Sixteen photos of a rendered scene of plain shapes, with detail enough to line them up."""
+    """Write sixteen photos of a rendered scene that has enough detail for feature matching."""
     library = load_library(folder.parent / "library.safetensors", None)
     rng = np.random.default_rng(seed)
     for _ in range(300):

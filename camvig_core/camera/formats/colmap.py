@@ -17,7 +17,7 @@ from scipy.spatial.transform import Rotation
 from ...errors import CamViGError, warn
 from ..limits import MAX_FRAMES, check_frames
 from ..poses import assemble, inverted, naming_photos, refuse_frames, refuse_wild_numbers, steadied
-from .records import Lens, PosedView, find_photos, natural_order
+from .records import Lens, PosedView, find_image, find_photos, natural_order
 from .text import LONGEST_ROW, is_number, parse_numbers, read_lines
 
 # The parameters of each model whose lens OpenCV shares, and the others' counts, by binary id.
@@ -104,9 +104,16 @@ def read(folder: Path, find_images: bool) -> list[PosedView]:
     names = [image.name for image in images]
     photos = find_photos(folder, names) if find_images else [None] * len(names)
     return [
-        PosedView(name, pose, lenses[camera], photo)
+        PosedView(name, pose, lenses[camera], photo, mask_file=photo and _mask(photo, name))
         for (name, camera, _), pose, photo in zip(images, poses, photos, strict=True)
     ]
+
+
+def _mask(photo: Path, name: str) -> Path | None:
+    """Return the mask of images/a.jpg: COLMAP's masks/a.jpg.png, or nerfstudio's masks/a.png."""
+    name = name.replace("\\", "/")
+    folder = photo.absolute().parents[: name.count("/") + 2][-1] / "masks"
+    return find_image(folder, name) or find_image(folder, name.removesuffix(photo.suffix))
 
 
 def _images(file: Path) -> Iterator[_Image]:

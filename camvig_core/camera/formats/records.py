@@ -75,6 +75,8 @@ class PosedView:
     """World units to one step of `depth_file`, in which 0 is unknown."""
     depth_range: tuple[float, float] | None = None
     """Near and far z-depth."""
+    mask_file: Path | None = None
+    """A picture that marks the pixels to ignore. A file that the capture names may be missing."""
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

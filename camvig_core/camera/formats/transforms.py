@@ -45,7 +45,15 @@ def _view(keys: dict[str, Any], pose: np.ndarray, folder: Path | None) -> PosedV
         depth_range=(float(keys["near"]), float(keys["far"]))
         if "near" in keys and "far" in keys
         else None,
+        mask_file=_mask(keys.get("mask_path"), folder, image) if folder and image else None,
     )
+
+
+def _mask(name: object, folder: Path, image: Path) -> Path | None:
+    """Return the mask that a nerfstudio frame names, or else instant-ngp's beside the photo."""
+    if name:
+        return find_image(folder, str(name)) or folder / str(name)
+    return find_image(image.parent, f"dynamic_mask_{image.stem}.png")
 
 
 def _lens(keys: dict[str, Any], image: Path | None) -> Lens | None:

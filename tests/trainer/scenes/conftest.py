@@ -30,6 +30,9 @@ class CardAndWall:
         rgb = cv2.remap(self.texture, at[..., 0], at[..., 1], cv2.INTER_LINEAR)
         return View(rgb, depth.astype(np.float32))
 
+    def render_all(self, cameras, focal, size):
+        return [self.render(*each, size) for each in zip(cameras, focal, strict=True)]
+
     def views(self):
         return [PosedView("", camera, Lens(10, 10, 8, 8, 5, 5)) for camera in self.cameras]
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -12,10 +13,14 @@ from camvig_core.errors import CamViGError
 from camvig_trainer.scenes.field.camera import render_field
 from camvig_trainer.scenes.field.grid import SparseGrid
 from camvig_trainer.scenes.field.landmarks import find_landmarks
-from camvig_trainer.scenes.field.photos import PosedPhoto, load_photo, read_capture
+from camvig_trainer.scenes.field.photos import load_photo, read_capture
 from camvig_trainer.scenes.field.radiance import CHANNELS, RadianceField, sum_ahead
 
 FOCAL = np.array([1.0, 1.0])
+
+
+def view_of(field, camera, size):
+    return render_field(field, camera[None], FOCAL[None], size)[0]
 
 
 def value_at(grid, points):
@@ -59,10 +64,10 @@ def test_a_lone_slab_is_found_at_its_depth_and_the_rest_is_sky():
     live[20:, :, 28:31] = True  # x > 0, and from z = 0.5 of the box
     field = RadianceField(torch.eye(4)[:3], SparseGrid(live, CHANNELS))
     field.grid.values.data[:, 0] = 3
-    view = render_field(field, np.eye(4), FOCAL, 8)
+    view = view_of(field, np.eye(4), 8)
     assert view.depth[:, 4:] == pytest.approx(0.53, abs=0.035)
     assert np.isinf(view.depth[:, :4]).all() and (view.rgb[:, :4] == 1).all()
-    assert np.isinf(render_field(field, np.diag([-1.0, 1, -1, 1]), FOCAL, 2).depth).all()
+    assert np.isinf(view_of(field, np.diag([-1.0, 1, -1, 1]), 2).depth).all()
 
 
 def test_landmarks_lie_on_the_surfaces(capture):
@@ -72,7 +77,7 @@ def test_landmarks_lie_on_the_surfaces(capture):
 
 def test_photos_that_do_not_belong_to_their_poses_are_refused(capture):
     photos = [load_photo(view, 64) for view in read_capture(capture)]
-    blank = [PosedPhoto(0 * each.rgba, each.rays, each.world_from_camera) for each in photos]
+    blank = [replace(each, rgba=0 * each.rgba) for each in photos]
     with pytest.raises(CamViGError, match="line up"):
         find_landmarks(blank)
 
@@ -84,11 +89,19 @@ def test_a_fit_predicts_held_out_photos_and_true_depth(fitted, truth):
     assert scores["psnr"] > 5 - 10 * np.log10(truth.texture.var())  # 5 dB over the mean colour
     field = RadianceField.load(folder / "field.safetensors")
     depth, true = (
-        render_field(field, np.eye(4), FOCAL, 32).depth,
+        view_of(field, np.eye(4), 32).depth,
         truth.render(np.eye(4), FOCAL, 32),
     )
     for surface in (2, 4):
         assert np.median(depth[abs(true.depth - surface) < 0.1]) == pytest.approx(surface, rel=0.07)
+
+
+def test_a_batch_of_cameras_gives_each_ones_own_picture(fitted, truth):
+    field = RadianceField.load(fitted[1] / "field.safetensors")
+    focal = np.array([[1, 1], [0.8, 1.2], [2, 1.5]])
+    for number, view in enumerate(render_field(field, truth.cameras[:3], focal, 8)):
+        (alone,) = render_field(field, truth.cameras[number, None], focal[number, None], 8)
+        np.testing.assert_allclose(view.rgb, alone.rgb, atol=1e-4)
 
 
 def test_newer_and_broken_field_files_are_refused(fitted, tmp_path):

@@ -53,7 +53,7 @@ def source(capture, tmp_path, truth, monkeypatch):
 
 @pytest.fixture
 def scene(truth):
-    return SurveyedScene(truth.render, Survey.of(truth.render, truth.views()), range(12))
+    return SurveyedScene(truth.render_all, Survey.of(truth.render_all, truth.views()), range(12))
 
 
 def test_clips_take_the_models_pixels_from_the_right_poses(source, scene):
@@ -73,14 +73,31 @@ def test_a_model_in_another_world_is_refused(source, scene):
         source.shard(scene, np.random.default_rng(0), 1)
 
 
-def test_a_failed_render_gives_its_last_line(source, scene, monkeypatch):
-    failed = subprocess.CompletedProcess([], 1, "", "Traceback\nCUDA out of memory\n")
+@pytest.mark.parametrize(
+    ("output", "ending"),
+    [
+        ("Loading\nKilled\n", "Killed"),
+        (
+            "Traceback\n  raise Error\n\x1b[1mtorch.OutOfMemoryError\x1b[0m: full\nSee the docs",
+            "torch.OutOfMemoryError: full",
+        ),
+        (
+            "_pickle.UnpicklingError: Weights only load failed. This file\n\t(1) In\nCheck it",
+            "UnpicklingError: Weights only load failed. Its .* TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1.",
+        ),
+    ],
+)
+def test_a_failed_render_gives_the_errors_own_line(source, monkeypatch, output, ending):
+    failed = subprocess.CompletedProcess([], 1, "", output)
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: failed)
-    with pytest.raises(CamViGError, match=r"config\.yml: CUDA out of memory$"):
-        source.shard(scene, np.random.default_rng(0), 1)
+    with pytest.raises(CamViGError, match=rf"config\.yml: [\w.]*{ending}$"):
+        source._render([np.eye(4)], [1.0])
 
 
 def test_what_is_missing_is_named_up_front(source, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: name != "ffmpeg")
+    with pytest.raises(CamViGError, match="needs ffmpeg"):
+        source.check()
     monkeypatch.setattr(shutil, "which", lambda name: None)
     with pytest.raises(CamViGError, match="ns-render is not on the PATH"):
         source.check()

@@ -14,7 +14,7 @@ from scipy.special import sph_harm_y
 from camvig_core.camera.poses import assemble
 from camvig_core.errors import CamViGError
 from camvig_trainer.scenes.splats import raster
-from camvig_trainer.scenes.splats.gaussians import FLAT, Gaussians, colours, read_gaussians
+from camvig_trainer.scenes.splats.gaussians import SH_0, Gaussians, colours, read_gaussians
 from camvig_trainer.scenes.splats.source import SplatSource
 
 PLAIN = {"x": 0, "y": 0, "z": 2, "f_dc_0": 1, "f_dc_1": 0, "f_dc_2": -1, "opacity": 0}
@@ -59,7 +59,7 @@ def read(tmp_path):
 
 
 def flat_colour(splats):
-    return (0.5 + FLAT * splats.harmonics[0, 0]).tolist()
+    return (0.5 + SH_0 * splats.harmonics[0, 0]).tolist()
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_the_harmonics_match_scipy():
 
 def blobs(means, scales, rgb, turn=(1.0, 0, 0, 0)):
     count = len(means)
-    harmonics = (torch.tensor(rgb)[:, None] - 0.5) / FLAT
+    harmonics = (torch.tensor(rgb)[:, None] - 0.5) / SH_0
     quaternions = torch.tensor(turn).float().expand(count, 4)
     return Gaussians(
         torch.tensor(means), quaternions, torch.tensor(scales), torch.ones(count), harmonics
@@ -204,6 +204,16 @@ def test_near_splats_hide_far_ones_and_those_behind_are_unseen(monkeypatch):
     monkeypatch.setattr(raster, "BATCH", 1)
     batched = raster.render_splats(splats, 0.1, np.eye(4), np.ones(2), 17)
     assert batched.rgb == pytest.approx(view.rgb, abs=2e-3)
+
+
+def test_splats_with_two_scales_are_flat_discs(read):
+    discs = read(ply(vertex={key: value for key, value in PLAIN.items() if key != "scale_2"}))
+    from_the_side = assemble(Rotation.from_euler("y", 90, degrees=True).as_matrix(), (-2, 0, 2))
+    face, edge = (
+        (raster.render_splats(discs, 0.1, camera, np.ones(2), 64).rgb[..., 2] < 0.9).any(0).sum()
+        for camera in (np.eye(4), from_the_side)
+    )
+    assert edge <= 2 and face > 12
 
 
 def test_gsplat_is_given_its_documented_shapes(monkeypatch):

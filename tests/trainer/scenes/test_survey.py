@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,14 +8,14 @@ from scipy.spatial.transform import Rotation
 from camvig_core.camera.poses import assemble
 from camvig_core.errors import CamViGError
 from camvig_trainer.data.paths import random_move
-from camvig_trainer.scenes.base import View
-from camvig_trainer.scenes.filming import FilmedSource
+from camvig_trainer.scenes.base import Start, View
+from camvig_trainer.scenes.filming import FilmedSource, Take
 from camvig_trainer.scenes.survey import Survey, SurveyedScene
 
 
 @pytest.fixture(scope="module")
 def scene(truth):
-    return SurveyedScene(truth.render, Survey.of(truth.render, truth.views()), range(12))
+    return SurveyedScene(truth.render_all, Survey.of(truth.render_all, truth.views()), range(12))
 
 
 def path(position, pan=0, origin=(0, 0, 0)):
@@ -52,8 +53,8 @@ def test_a_lens_wider_than_the_capture_is_rejected(scene):
 
 
 def test_cameras_that_miss_the_scene_are_refused(truth):
-    def sky(camera, focal, size):
-        return View(np.ones((size, size, 3)), np.full((size, size), np.inf))
+    def sky(cameras, focal, size):
+        return [View(np.ones((size, size, 3)), np.full((size, size), np.inf))] * len(cameras)
 
     with pytest.raises(CamViGError, match="see nothing"):
         Survey.of(sky, truth.views())
@@ -69,3 +70,18 @@ def test_rejection_does_not_choose_the_direction(scene, monkeypatch):
         filmed[tuple(take.poses[-1, :3, 3])] += 1
         drawn[tuple(random_move(np.random.default_rng(seed), "seven")[0][-1, :3, 3])] += 1
     assert filmed == drawn and len(drawn) == 7
+
+
+def test_a_whole_clip_asks_the_renderer_for_a_few_batches(scene):
+    asked = []
+
+    def renderer(cameras, focal, size):
+        asked.append((len(cameras), size))
+        return scene.renderer(cameras, focal, size)
+
+    start, poses = Start(np.eye(4), np.full(2, 1.1)), np.tile(np.eye(4), (17, 1, 1))
+    poses[:, 0, 3] = np.linspace(0, 0.05, 17)
+    take = Take(start, poses, np.ones(17))
+    clip = FilmedSource(whole=True).shoot(replace(scene, renderer=renderer), take)
+    assert len(clip.frames.flatten(1).unique(dim=0)) == 17
+    assert (17, 128) in asked and len(asked) <= 6

@@ -1,4 +1,4 @@
-"""Values at the corners of the cells that may hold a surface. All other cells are empty."""
+"""A sparse voxel grid. Only the live cells, which may hold a surface, store corner values."""
 
 from itertools import product
 from typing import Any
@@ -11,7 +11,7 @@ CORNERS = torch.tensor(list(product((0, 1), repeat=3)))
 
 
 class SparseGrid(nn.Module):
-    """Points are in cells: cell (i, j, k) spans i..i+1, j..j+1, k..k+1."""
+    """Coordinates are in units of cells: cell (i, j, k) spans i..i+1, j..j+1, k..k+1."""
 
     cell_at: Tensor
     """(X, Y, Z) each live cell's number, else -1."""
@@ -33,7 +33,7 @@ class SparseGrid(nn.Module):
         halved[(cells // 2).unbind(1)] = True
         self.register_buffer("cell_at", cell_at)
         self.register_buffer("corners", corners)
-        self.register_buffer("nearby", grown(halved))
+        self.register_buffer("nearby", dilated(halved))
         self.values = nn.Parameter(torch.zeros(len(used), channels, device=live.device))
 
     @property
@@ -47,24 +47,24 @@ class SparseGrid(nn.Module):
         return self.cell_at.take(_flat(points.long(), self.cell_at.shape))
 
     def stencil(self, cells: Tensor, within: Tensor) -> tuple[Tensor, Tensor]:
-        """(N, 8) rows and their trilinear shares, for points (N, 3) in 0..1 within live cells."""
+        """Return (N, 8) corner rows and trilinear weights for (N, 3) offsets within live cells."""
         # With the points along the last axis, every product is one long vector operation.
         x, y, z = torch.stack([1 - within.T, within.T], 1)
-        shares = (x[:, None, None] * y[None, :, None] * z[None, None, :]).flatten(0, 2)
-        return self.corners.index_select(0, cells), shares.T.contiguous()
+        weights = (x[:, None, None] * y[None, :, None] * z[None, None, :]).flatten(0, 2)
+        return self.corners.index_select(0, cells), weights.T.contiguous()
 
-    def forward(self, rows: Tensor, shares: Tensor) -> Tensor:
-        """(N, channels) interpolated values."""
-        return _Blend.apply(self.values, rows, shares)
+    def forward(self, rows: Tensor, weights: Tensor) -> Tensor:
+        """Return (N, channels) interpolated values."""
+        return _Blend.apply(self.values, rows, weights)
 
     @torch.no_grad()
     def regridded(self, keep: Tensor, split: int) -> "SparseGrid":
-        """The same function on the cells to `keep` (X, Y, Z), with each side cut in `split`."""
+        """Return the same function on the (X, Y, Z) cells to `keep`, each split along each side."""
         live = keep & self.live
         for axis in range(3):
             live = live.repeat_interleave(split, axis)
         finer = SparseGrid(live, self.values.shape[1])
-        # Any one cell that touches a corner can say where it is: the function is continuous.
+        # The function is continuous, so any one cell that touches a corner can supply its value.
         owner = finer.corners.new_empty(len(finer.values))
         owner[finer.corners.flatten()] = torch.arange(finer.corners.numel(), device=live.device)
         cells = live.nonzero()[owner // 8]
@@ -73,8 +73,8 @@ class SparseGrid(nn.Module):
         return finer
 
 
-def grown(mask: Tensor) -> Tensor:
-    """An (X, Y, Z) mask and its 26 neighbours."""
+def dilated(mask: Tensor) -> Tensor:
+    """Dilate an (X, Y, Z) mask by one cell, diagonals included."""
     for axis, side in enumerate(mask.shape):
         before, mask = mask, mask.clone()
         mask.narrow(axis, 1, side - 1).logical_or_(before.narrow(axis, 0, side - 1))
@@ -87,17 +87,17 @@ def _flat(index: Tensor, shape: torch.Size) -> Tensor:
 
 
 class _Blend(torch.autograd.Function):
-    """`embedding_bag`, whose own backward pass sorts its rows and is several times slower."""
+    """`embedding_bag` with a faster backward pass. Its own sorts the rows first."""
 
     @staticmethod
-    def forward(context: Any, values: Tensor, rows: Tensor, shares: Tensor) -> Tensor:
-        context.save_for_backward(values, rows, shares)
-        return F.embedding_bag(rows, values.detach(), per_sample_weights=shares, mode="sum")
+    def forward(context: Any, values: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+        context.save_for_backward(values, rows, weights)
+        return F.embedding_bag(rows, values.detach(), per_sample_weights=weights, mode="sum")
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        values, rows, shares = context.saved_tensors
+        values, rows, weights = context.saved_tensors
         total = torch.zeros_like(values)
-        for row, share in zip(rows.T, shares.T, strict=True):
+        for row, share in zip(rows.T, weights.T, strict=True):
             total.index_add_(0, row, gradient * share[:, None])
         return total, None, None

@@ -15,12 +15,18 @@ from camvig_core.io.tensor_file import DamagedFile, TensorFile, write_tensors
 from .grid import SparseGrid
 
 FORMAT, VERSION = "camvig-field", 1
-CHANNELS = 13  # density, colour, and how each colour changes along x, y and z of the view
-DENSITY_GAIN, SHEEN_GAIN = 4.0, 0.15  # so that one learning rate suits all channels
-SHELL = 0.25  # all that lies outside the box is squeezed into this much more of the grid
-STRIDE = 4  # steps that one look at the coarse mask can skip
-HIDDEN = 2e-3  # transmittance under which a sample is dropped
-CHUNK = 4096
+CHANNELS = 13
+"""Density, RGB, and RGB's linear dependence on the x, y and z of the view direction."""
+DENSITY_GAIN, VIEW_GAIN = 4.0, 0.15
+"""They scale the stored values, so that one learning rate suits all channels."""
+SHELL = 0.25
+"""All space outside the box is contracted into a shell this thick, relative to the box."""
+STRIDE = 4
+"""Ray marching tests the coarse occupancy mask once for this many steps."""
+LEAST_TRANSMITTANCE = 2e-3
+"""Samples that less light than this reaches are dropped."""
+CPU_RAYS, GPU_RAYS = 4096, 65_536
+"""Rays that are rendered at once. A CPU wants them in its cache, and a GPU wants few launches."""
 
 
 @dataclass(frozen=True)
@@ -49,60 +55,65 @@ class RadianceField(nn.Module):
     def forward(
         self, origins: Tensor, directions: Tensor, phase: Tensor
     ) -> tuple[Tensor, Tensor, Samples]:
-        """(rays, 3) premultiplied colour and (rays,) opacity. `phase` in 0..1 shifts the steps."""
+        """Return (rays, 3) premultiplied colour, (rays,) opacity, and the samples.
+
+        `phase` shifts each ray's samples by a fraction of a step.
+        """
         with torch.no_grad():
             ray, depth, points = self._march(origins, directions, phase)
             cell = self.grid.cell_of(points)
             ray, depth, points, cell = _where(cell >= 0, ray, depth, points, cell)
-            rows, shares = self.grid.stencil(cell, points.frac())
-        values = self.grid(rows, shares)
+            rows, weights = self.grid.stencil(cell, points.frac())
+        values = self.grid(rows, weights)
         with torch.no_grad():
-            seen = sum_ahead(_thickness(values), ray) < -math.log(HIDDEN)
-        ray, depth, cell, rows, shares = _where(seen, ray, depth, cell, rows, shares)
-        # Blending twice is cheap; a backward pass through hidden samples is not.
-        values = self.grid(rows, shares)
+            seen = sum_ahead(_thickness(values), ray) < -math.log(LEAST_TRANSMITTANCE)
+        ray, depth, cell, rows, weights = _where(seen, ray, depth, cell, rows, weights)
+        # Interpolating again is far cheaper than a backward pass through the hidden samples.
+        values = self.grid(rows, weights)
         thickness = _thickness(values)
-        through = torch.exp(-sum_ahead(thickness, ray))
-        weight = through * -torch.expm1(-thickness)
-        view = F.normalize(directions, dim=1).index_select(0, ray) * SHEEN_GAIN
-        _, base, *sheen = values.split([1, 3, 3, 3, 3], 1)
+        transmittance = torch.exp(-sum_ahead(thickness, ray))
+        weight = transmittance * -torch.expm1(-thickness)
+        view = F.normalize(directions, dim=1).index_select(0, ray) * VIEW_GAIN
+        _, base, *view_dependent = values.split([1, 3, 3, 3, 3], 1)
         colour = sum(
-            (part * view[:, axis, None] for axis, part in enumerate(sheen)), base
+            (part * view[:, axis, None] for axis, part in enumerate(view_dependent)), base
         ).sigmoid()
         rgb = torch.zeros_like(origins).index_add(0, ray, colour * weight[:, None])
         opacity = torch.zeros_like(phase).index_add(0, ray, weight)
-        return rgb, opacity, Samples(ray, cell, depth, weight, 1 - through)
+        return rgb, opacity, Samples(ray, cell, depth, weight, 1 - transmittance)
 
     @torch.no_grad()
     def look(self, origins: Tensor, directions: Tensor) -> tuple[Tensor, Tensor]:
-        """(rays, 3) colour over white and (rays,) depth, infinite where nothing is hit."""
+        """Return (rays, 3) colour over white and (rays,) depth, on the CPU. A miss is infinite."""
         colours, depths = [], []
-        for start, along in zip(origins.split(CHUNK), directions.split(CHUNK), strict=True):
+        count = GPU_RAYS if self.box_from_world.is_cuda else CPU_RAYS
+        for start, along in zip(origins.split(count), directions.split(count), strict=True):
             start, along = start.to(self.box_from_world), along.to(self.box_from_world)
             rgb, opacity, samples = self(start, along, torch.full_like(start[:, 0], 0.5))
             # The mean over the middle half of the weight ignores haze in front and behind.
             behind = samples.ahead + samples.weight
             middle = behind.clamp(0.25, 0.75) - samples.ahead.clamp(0.25, 0.75)
             total = torch.zeros_like(opacity).index_add(0, samples.ray, middle)
-            nearness = torch.zeros_like(opacity).index_add(0, samples.ray, middle / samples.depth)
+            disparity = torch.zeros_like(opacity).index_add(0, samples.ray, middle / samples.depth)
             colours.append(rgb + 1 - opacity[:, None])
-            depths.append(torch.where(opacity > 0.5, total / nearness, torch.inf))
+            depths.append(torch.where(opacity > 0.5, total / disparity, torch.inf))
         return torch.cat(colours).clamp(0, 1).cpu(), torch.cat(depths).cpu()
 
     def _march(
         self, origins: Tensor, directions: Tensor, phase: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Ray numbers, depths and grid points near surfaces, about a cell apart.
+        """Return the ray index, depth and grid point of samples near surfaces, a cell apart.
 
         Steps are even until the ray leaves the box, and from there even in inverse depth.
         """
-        sides = self.box_from_world.new_tensor(self.grid.cell_at.shape)
+        shape = self.grid.cell_at.shape
+        sides = torch.stack([origins.new_full((), side) for side in shape])  # with no transfer
         start = origins @ self.box_from_world[:, :3].T + self.box_from_world[:, 3]
         along = directions @ self.box_from_world[:, :3].T
         step = 1 / (along * sides / (2 + 2 * SHELL)).norm(dim=1)
         leave = ((1 - start * along.sign()) / along.abs()).amin(1)
-        inner = (leave / step).clamp(0, 2 * float(sides.max()))
-        outer = SHELL * float(sides.mean())
+        inner = (leave / step).clamp(0, 2 * max(shape))
+        outer = SHELL * sum(shape) / 3
         rays = torch.cat([start.T, along.T, torch.stack([step, inner, 1 / along.norm(dim=1)])])
 
         def walk(rays: Tensor, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -158,7 +169,7 @@ class RadianceField(nn.Module):
 
 
 def sum_ahead(values: Tensor, ray: Tensor) -> Tensor:
-    """For each sample, the sum of `values` over the samples in front of it on its ray."""
+    """Return, for each sample, the sum of `values` over the samples in front of it on its ray."""
     running = values.cumsum(0, dtype=torch.float64) - values  # float32 would drift over a batch
     counts = torch.bincount(ray)
     first = (counts.cumsum(0) - counts).index_select(0, ray)
@@ -166,13 +177,13 @@ def sum_ahead(values: Tensor, ray: Tensor) -> Tensor:
 
 
 def _contracted(points: Tensor) -> Tensor:
-    """(3, ...) points anywhere, with the box at -1..1, squeezed into -1..1."""
+    """Contract all of space into -1..1. The (3, ...) points have the box at -1..1."""
     inverse = 1 / points.abs().amax(0).clamp(min=1)
     return points * (inverse * (1 + SHELL * (1 - inverse)) / (1 + SHELL))
 
 
 def _thickness(values: Tensor) -> Tensor:
-    """Optical thickness of one step."""
+    """Return the optical thickness of one step."""
     return F.softplus(values[:, 0] * DENSITY_GAIN)
 
 

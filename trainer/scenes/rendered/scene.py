@@ -7,7 +7,7 @@ import torch
 from camvig_core.camera.projection import rays_through
 from camvig_core.image.raster import pixel_centres
 
-from ..base import Start, View
+from ..base import Scene, Start, View
 from . import textures
 from .layouts import SHARES, Layout
 from .library import Library
@@ -19,7 +19,7 @@ ASPECTS = (1, 1, 4 / 3, 4 / 3, 4 / 3, 3 / 2, 16 / 9, 3 / 4, 2 / 3, 9 / 16)
 PROBE_FOCAL = np.array([0.9, 0.9])
 
 
-class RenderedScene:
+class RenderedScene(Scene):
     def __init__(
         self, library: Library, seed: int, moving: bool = False, layout: Layout | None = None
     ) -> None:

@@ -1,4 +1,4 @@
-"""Gaussians from the plain and the compressed PLY layouts, and their view-dependent colour."""
+"""Reads Gaussians from plain and compressed PLY files, and evaluates their colours."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from camvig_core.errors import CamViGError
 
 from .ply import read_tables
 
-FLAT = 0.5 / math.sqrt(math.pi)  # the harmonic of degree 0
+SH_0 = 0.5 / math.sqrt(math.pi)  # the spherical harmonic of degree 0
 CHUNK = 256  # compressed splats that share their ranges
 LARGEST = 1e15  # so that squares stay finite
 
@@ -41,31 +41,35 @@ class Gaussians:
 
 
 def read_gaussians(file: Path) -> Gaussians:
-    """Splats with a number that means nothing, as training leaves now and then, are dropped."""
+    """Read a PLY file, less any splats with the NaN or huge values that training can leave."""
     try:
         tables = read_tables(file)
         if "vertex" not in tables:
             raise ValueError("it has no splats")
         with np.errstate(all="ignore"):
             parts = _compressed(tables) if "chunk" in tables else _plain(tables["vertex"])
-            means, turns, scales, opacities, harmonics = (
+            means, quaternions, scales, opacities, harmonics = (
                 torch.from_numpy(part.astype(np.float32, copy=False)) for part in parts
             )
-        sound = turns.norm(dim=1) > 1e-9
-        for part in (means, turns, scales, opacities, harmonics):
-            sound &= (part.abs() < LARGEST).reshape(len(means), -1).all(1)
-        if not sound.any():
+        valid = quaternions.norm(dim=1) > 1e-9
+        for part in (means, quaternions, scales, opacities, harmonics):
+            valid &= (part.abs() < LARGEST).reshape(len(means), -1).all(1)
+        if not valid.any():
             raise ValueError("none of its splats has finite numbers")
     except (OSError, ValueError) as error:
         why = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
         raise CamViGError(f"Cannot read the splats {file}: {why:.200}.") from None
     return Gaussians(
-        means[sound], F.normalize(turns[sound]), scales[sound], opacities[sound], harmonics[sound]
+        means[valid],
+        F.normalize(quaternions[valid]),
+        scales[valid],
+        opacities[valid],
+        harmonics[valid],
     )
 
 
 def colours(harmonics: Tensor, directions: Tensor) -> Tensor:
-    """(N, 3) RGB along (N, 3) unit world directions from the camera to each splat."""
+    """Return (N, 3) RGB along (N, 3) unit world directions from the camera to each splat."""
     x, y, z = directions.unbind(1)
     xx, yy, zz = x * x, y * y, z * z
     # Real spherical harmonics by degree, then order: (4 pi times the factor squared, polynomial).
@@ -76,7 +80,7 @@ def colours(harmonics: Tensor, directions: Tensor) -> Tensor:
         *((7 / 4, z * (5 * zz - 3)), (21 / 8, x * (1 - 5 * zz)), (105 / 4, z * (xx - yy))),
         (35 / 8, x * (3 * yy - xx)),
     ][: harmonics.shape[1]]
-    basis = torch.stack([FLAT * math.sqrt(factor) * term for factor, term in terms], 1)
+    basis = torch.stack([SH_0 * math.sqrt(factor) * term for factor, term in terms], 1)
     return ((basis[..., None] * harmonics).sum(1) + 0.5).clamp(min=0)
 
 
@@ -85,13 +89,17 @@ def _plain(vertex: np.ndarray) -> list[np.ndarray]:
     if "opacity" not in names or "scale_0" not in names:
         raise ValueError("it is a plain point cloud, with no opacity or scale")
     if "f_dc_0" not in names and "red" in names:
-        flat = (_columns(vertex, "red", "green", "blue") / 255 - 0.5) / FLAT
+        flat = (_columns(vertex, "red", "green", "blue") / 255 - 0.5) / SH_0
     else:
         flat = _columns(vertex, "f_dc_0", "f_dc_1", "f_dc_2")
+    if "scale_2" in names:
+        scales = np.exp(_columns(vertex, "scale_0", "scale_1", "scale_2"))
+    else:  # 2D Gaussian splatting stores flat discs, whose normal is the third axis
+        scales = np.pad(np.exp(_columns(vertex, "scale_0", "scale_1")), ((0, 0), (0, 1)))
     return [
         _columns(vertex, "x", "y", "z"),
         _columns(vertex, "rot_0", "rot_1", "rot_2", "rot_3"),
-        np.exp(_columns(vertex, "scale_0", "scale_1", "scale_2")),
+        scales,
         expit(_columns(vertex, "opacity")[:, 0]),
         np.concatenate([flat[:, None], _higher_harmonics(vertex)], 1),
     ]
@@ -104,7 +112,7 @@ def _compressed(tables: dict[str, np.ndarray]) -> list[np.ndarray]:
         raise ValueError("its compressed tables differ in length")
 
     def fractions(name: str, *bits: int) -> np.ndarray:
-        """Bit fields in 0..1, the highest first."""
+        """Unpack a column's bit fields into 0..1, the highest first."""
         tops, shifts = 2 ** np.array(bits) - 1, sum(bits) - np.cumsum(bits)
         return (_columns(vertex, name, kind=np.int64) >> shifts & tops) / tops
 
@@ -119,20 +127,23 @@ def _compressed(tables: dict[str, np.ndarray]) -> list[np.ndarray]:
     packed = fractions("packed_rotation", 2, 10, 10, 10)
     small = (packed[:, 1:] - 0.5) * math.sqrt(2)
     largest = np.arange(4) == (packed[:, :1] * 3).round()
-    turns = np.empty((len(vertex), 4))
-    turns[~largest], turns[largest] = small.flatten(), np.sqrt((1 - (small**2).sum(1)).clip(0))
+    quaternions = np.empty((len(vertex), 4))
+    quaternions[~largest], quaternions[largest] = (
+        small.flatten(),
+        np.sqrt((1 - (small**2).sum(1)).clip(0)),
+    )
     higher = (_higher_harmonics(harmonics) + 0.5) / 32 - 4
     return [
         ranged(fractions("packed_position", 11, 10, 11), *"xyz"),
-        turns,
+        quaternions,
         np.exp(ranged(fractions("packed_scale", 11, 10, 11), "scale_x", "scale_y", "scale_z")),
         rgba[:, 3],
-        np.concatenate([((rgb - 0.5) / FLAT)[:, None], higher], 1),
+        np.concatenate([((rgb - 0.5) / SH_0)[:, None], higher], 1),
     ]
 
 
 def _higher_harmonics(table: np.ndarray) -> np.ndarray:
-    """(N, K, 3). The file has all of red's, then green's, then blue's."""
+    """Return (N, K, 3) coefficients. The file has all of red's, then green's, then blue's."""
     count = sum(name.startswith("f_rest_") for name in table.dtype.names or ())
     if count not in (0, 9, 24, 45):
         raise ValueError(f"it has {count} f_rest values, and degrees 0 to 3 have 0, 9, 24 or 45")

@@ -1,4 +1,4 @@
-"""The tables of a PLY file. (trimesh cannot open compressed splats, which have no x column.)"""
+"""Reads a PLY file's tables. trimesh cannot open compressed splats, which have no x column."""
 
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,7 @@ Header = dict[str, tuple[int, list[tuple[str, np.dtype]]]]
 
 
 def read_tables(file: Path) -> dict[str, np.ndarray]:
-    """Each element as a structured array. Raises ValueError, with the reason, for a bad file."""
+    """Return each element as a structured array. A bad file raises ValueError with the reason."""
     tables = {}
     with file.open("rb") as stream:
         encoding, header = _header(stream)

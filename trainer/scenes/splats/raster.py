@@ -1,4 +1,4 @@
-"""Pictures of Gaussians: by gsplat where it works and they are on a GPU, else in torch."""
+"""Renders Gaussians, with gsplat if it works and they are on a GPU, and otherwise in torch."""
 
 from functools import cache
 
@@ -15,13 +15,13 @@ from .gaussians import Gaussians, colours
 TILE = 8
 BATCH = 512  # splats blended at once, before asking whether a tile is opaque yet
 BLUR = 0.3  # square pixels added to every splat, as when it was trained
-FAINTEST = 1 / 255
+LEAST_ALPHA = 1 / 255
 
 
 def render_splats(
     splats: Gaussians, near: float, world_from_camera: np.ndarray, focal: np.ndarray, size: int
 ) -> View:
-    """Over white. Splats whose centres are not `near` ahead of the camera are left out."""
+    """Render over white, leaving out splats whose centres are not at least `near` ahead."""
     raster = _with_gsplat if splats.means.is_cuda and has_gsplat() else _with_torch
     camera_from_world = splats.means.new_tensor(inverted(world_from_camera))
     layers = raster(splats, near, camera_from_world, splats.means.new_tensor(focal) * size, size)
@@ -32,7 +32,7 @@ def render_splats(
 
 @cache
 def has_gsplat() -> bool:
-    """With no CUDA toolkit to build its kernels, gsplat imports but fails at its first call."""
+    """Return whether gsplat has its kernels. Without a CUDA toolkit it imports but cannot run."""
     try:
         from gsplat.cuda._backend import _C as kernels
     except (ImportError, OSError, RuntimeError):  # absent, or the build failed
@@ -67,7 +67,7 @@ def _with_gsplat(
 def _with_torch(
     splats: Gaussians, near: float, camera_from_world: Tensor, focal: Tensor, size: int
 ) -> Tensor:
-    """(size, size, 5) sums of weight times RGB, depth and 1."""
+    """Return (size, size, 5) sums of weight times RGB, depth and 1."""
     rotation = camera_from_world[:3, :3]
     seen = splats.means @ rotation.T + camera_from_world[:3, 3]
     depth, slopes = seen[:, 2:], seen[:, :2] / seen[:, 2:]
@@ -89,7 +89,7 @@ def _with_torch(
     rgb = colours(splats.harmonics[shown], F.normalize(seen[shown] @ rotation))
     paint = torch.cat([rgb, depth, torch.ones_like(depth)], 1)
 
-    radii = (2 * (shapes[:, 5:] / FAINTEST).clamp(min=1).log() * variance).sqrt()
+    radii = (2 * (shapes[:, 5:] / LEAST_ALPHA).clamp(min=1).log() * variance).sqrt()
     low, high = centres - radii, centres + radii
     picture = focal.new_zeros(size, size, 5)
     along = torch.arange(size, device=focal.device) + 0.5
@@ -106,14 +106,14 @@ def _with_torch(
 def _blend(
     tile: Tensor, x: Tensor, y: Tensor, shapes: Tensor, paint: Tensor, order: Tensor
 ) -> None:
-    """Adds splats to a (len(y), len(x), 5) tile, front to back."""
+    """Composite splats into a (len(y), len(x), 5) tile, front to back."""
     for first in range(0, len(order), BATCH):
         batch = order[first : first + BATCH]
         centre_x, centre_y, xx, yy, xy, opacity = shapes[batch].T
         dx, dy = x[:, None] - centre_x, y[:, None, None] - centre_y
         # A splat so vast that its shape overflows is left out.
         power = (xx * dx**2 + yy * dy**2 + xy * dx * dy).nan_to_num(20).clamp(0, 20)
-        alpha = F.threshold((opacity * torch.exp(-power)).clamp(max=0.999), FAINTEST, 0)
+        alpha = F.threshold((opacity * torch.exp(-power)).clamp(max=0.999), LEAST_ALPHA, 0)
         through = (1 - alpha).cumprod(2) / (1 - alpha) * (1 - tile[..., 4:])
         tile += (alpha * through) @ paint[batch]
         if tile[..., 4].min() > 0.999:
@@ -121,7 +121,7 @@ def _blend(
 
 
 def _axes(quaternions: Tensor) -> Tensor:
-    """(N, 3, 3) whose rows are x, y and z, turned by unit wxyz quaternions."""
+    """Return (N, 3, 3) whose rows are the x, y and z axes, rotated by unit wxyz quaternions."""
     real, vector = quaternions[:, None, :1], quaternions[:, None, 1:]
     basis = torch.eye(3, device=quaternions.device)[None]
     twist = 2 * torch.linalg.cross(vector, basis)

@@ -1,7 +1,7 @@
-"""A Gaussian-splat PLY as a recipe's data source."""
+"""A data source that renders clips from a Gaussian-splat PLY file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +11,7 @@ from camvig_core.camera.formats import PosedView, read_views
 
 from ...data.shards import TrainingData
 from ...run.parallel import World
+from ..base import View
 from ..filming import FilmedSource, camera_bytes
 from ..survey import Renderer, Survey, looking_at
 from .gaussians import read_gaussians
@@ -40,10 +41,15 @@ class SplatSource(FilmedSource):
 
     def reconstruct(self) -> tuple[Renderer, Survey]:
         splats = read_gaussians(self.location)
-        # Quantiles, because every scene has stray splats far away.
+        # Quantiles give the extent, because every scene has stray splats far away.
         low, high = np.quantile(splats.means.numpy(), [0.1, 0.9], axis=0)
         radius = float(np.linalg.norm(high - low) / 2 + splats.scales.median())
-        renderer = partial(render_splats, splats.to(World.current().device), 0.01 * radius)
+        splats = splats.to(World.current().device)
+
+        def renderer(cameras: np.ndarray, focal: np.ndarray, size: int) -> Iterator[View]:
+            for camera, lens in zip(cameras, focal, strict=True):
+                yield render_splats(splats, 0.01 * radius, camera, lens, size)
+
         views = self._views() or self._guessed((low + high) / 2, radius)
         return renderer, Survey.of(renderer, views)
 
