@@ -8,13 +8,17 @@ TESTS ?=
 BIOME ?= npx --yes @biomejs/biome@2.6.12
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-minimums lint
+.PHONY: demo test test-gpu test-minimums lint
 
 demo: $(VENV)/.installed
 	$(BIN)/camvig generate assets/coffee.jpg --preset orbit -o demo.mp4
 
 test: $(VENV)/.installed-test
 	$(BIN)/pytest -ra $(TESTS)
+
+# Compares every CUDA path with the CPU. Without a CUDA GPU, all of it is skipped.
+test-gpu: $(VENV)/.installed-test
+	$(BIN)/pytest -ra tests/gpu
 
 test-minimums: $(OLD_VENV)/.installed-minimums
 	$(OLD_VENV)/bin/pytest -ra $(TESTS)

@@ -1,4 +1,4 @@
-"""One forward and backward pass of the full-size paper transformer, on one whole sequence.
+"""Runs one forward and backward pass of the paper's 1B transformer on a CPU, on one clip.
 
 python benchmarks/paper_pass.py    # needs 10 GB of memory
 """
