@@ -11,10 +11,11 @@ from .rvq import ResidualQuantiser
 from .signal import SAMPLES, SIGNALS
 
 LEVELS, CODES, STRIDE = 4, 1024, 4
+"""Levels of residual quantisation, codes in each level, and waveform samples in each step."""
 STEPS = SAMPLES // STRIDE
 TOKENS = LEVELS * STEPS
-# Like audio's mu-law: small moves need finer steps than large ones.
 KNEE = 0.2
+"""Samples are companded by asinh(x / KNEE), like mu-law audio, so small moves get finer steps."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,11 @@ class ResidualUnits(nn.Module):
 
 
 class CameraCodec(nn.Module):
-    """Both networks correct a plain framing of the waveform, four samples to a step. They start at
-    zero, so the codec is never worse than quantising the samples themselves."""
+    """Encodes camera paths as tokens, and decodes tokens to waveforms.
+
+    The latent of each step is four samples of the waveform, plus a residual from the encoder. Both
+    networks start at zero, so the codec begins as good as quantising the samples themselves.
+    """
 
     def __init__(self, config: CodecConfig) -> None:
         super().__init__()
@@ -78,23 +82,27 @@ class CameraCodec(nn.Module):
                 nn.init.zeros_(weight)
 
     def latents(self, signal: Tensor) -> Tensor:
-        """(B, 424) to (B, 106, 4)."""
+        """Encode a (B, 424) waveform as (B, 106, 4) latents, before quantisation."""
         wave = torch.asinh(signal / KNEE)
         return wave.unflatten(1, (STEPS, STRIDE)) + self.encoder(wave[:, None]).mT
 
     def waveform(self, latents: Tensor) -> Tensor:
+        """Decode (B, 106, 4) latents to a (B, 424) waveform."""
         return KNEE * torch.sinh(latents.flatten(1) + self.decoder(latents.mT)[:, 0])
 
     def encode(self, poses: Tensor, focal: Tensor) -> Tensor:
-        """(B, 424) tokens below 4,096, level by level, from (B, 17, 4, 4) and (B, 17, 2)."""
+        """Encode (B, 17, 4, 4) poses and (B, 17, 2) focal lengths as (B, 424) tokens.
+
+        The tokens are below 4,096, and all of one level come before the next.
+        """
         signal = self.signal(poses.cpu(), focal.cpu()).to(self.quantiser.codebooks)
         indices = self.quantiser.encode(self.latents(signal))
         return (indices + CODES * torch.arange(LEVELS, device=indices.device)).mT.flatten(1)
 
     def code_vectors(self, tokens: Tensor) -> Tensor:
-        """(B, 424, 4) the vector that each token stands for."""
+        """Look up the (B, 424, 4) codebook vector of each token."""
         return self.quantiser.codebooks.flatten(0, 1)[tokens]
 
     def decode(self, tokens: Tensor) -> Tensor:
-        """(B, 424) waveform."""
+        """Decode (B, 424) tokens to a (B, 424) waveform."""
         return self.waveform(self.code_vectors(tokens).unflatten(1, (LEVELS, STEPS)).sum(1))

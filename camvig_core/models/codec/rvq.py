@@ -1,10 +1,14 @@
-"""Residual vector quantisation as in SoundStream: k-means start, moving averages, revival."""
+"""Residual vector quantisation as in SoundStream.
+
+Codebooks start from k-means and follow exponential moving averages, and dead codes are replaced.
+"""
 
 import torch
 from torch import Tensor, nn
 
 DECAY = 0.99
 MARGIN = 0.4
+"""Later levels train on residuals that are enlarged by up to this share."""
 
 
 def nearest(vectors: Tensor, codes: Tensor) -> Tensor:
@@ -21,7 +25,7 @@ class ResidualQuantiser(nn.Module):
         self.register_buffer("usage", torch.zeros(levels, codes))
 
     def encode(self, vectors: Tensor) -> Tensor:
-        """(..., width) to (..., levels) indices."""
+        """Quantise (..., width) vectors to (..., levels) code indices."""
         residual, indices = vectors.reshape(-1, vectors.shape[-1]), []
         for codes in self.codebooks:
             indices.append(nearest(residual, codes))
@@ -29,25 +33,29 @@ class ResidualQuantiser(nn.Module):
         return torch.stack(indices, -1).unflatten(0, vectors.shape[:-1])
 
     def vectors(self, indices: Tensor) -> Tensor:
-        """(..., levels) to (..., levels, width). Their sum is the quantised vector."""
+        """Look up (..., levels, width) code vectors. Their sum is the quantised vector."""
         return self.codebooks[torch.arange(len(self.codebooks), device=indices.device), indices]
 
     @torch.no_grad()
     def learn(self, vectors: Tensor) -> None:
-        """Move each code towards the (n, width) vectors that choose it. Give many a code."""
+        """Move each code towards the (n, width) vectors that choose it.
+
+        n should be several times the number of codes.
+        """
         residual = vectors.float()
         for codes, usage in zip(self.codebooks, self.usage, strict=True):
             if not usage.any():
                 codes.copy_(residual[torch.randint(len(residual), (len(codes),))])
                 for _ in range(8):  # k-means is the same update with no memory
                     _update(codes, usage, residual, decay=0)
-            # A residual outside the next level's reach is never made good, so each level after the
-            # first learns a wider range than it is shown.
+            # A residual beyond the range of the next level's codes would stay as error, so each
+            # later level learns a wider range than the data has.
             residual = residual - codes[_update(codes, usage, residual, DECAY)]
             residual *= 1 + MARGIN * torch.rand_like(residual[:, :1]) ** 4
 
 
 def _update(codes: Tensor, usage: Tensor, vectors: Tensor, decay: float) -> Tensor:
+    """Update one codebook in place, and return the code that each vector chose."""
     chosen = nearest(vectors, codes)
     counts = torch.bincount(chosen, minlength=len(codes)).to(usage.dtype)
     sums = torch.zeros_like(codes).index_add_(0, chosen, vectors)
@@ -55,7 +63,7 @@ def _update(codes: Tensor, usage: Tensor, vectors: Tensor, decay: float) -> Tens
     usage.lerp_(counts, 1 - decay)
     codes.copy_(sums / usage[:, None].clamp(min=1e-9))
 
-    # Unused codes restart at badly served vectors, which keeps rare large moves accurate.
+    # Dead codes restart at vectors with a large error, which keeps rare large moves accurate.
     share = len(vectors) / len(codes)
     dead = (usage < 0.04 * share).nonzero()[:, 0]
     if len(dead):

@@ -1,4 +1,4 @@
-"""A clip's camera path as a one-channel waveform, which the codec treats as audio."""
+"""Turns a clip's camera path into a one-channel waveform, which the codec treats as audio."""
 
 import numpy as np
 import torch
@@ -19,7 +19,8 @@ KNOTS = 1 + KNOTS_A_SPAN * (LATENT_FRAMES - 1)
 frame's log focal length, across and down in turn."""
 DIRECTIONS = ("left", "right", "up", "down", "forward", "backward", "still")
 
-_GRAIN = np.e / 13_000  # no round distance or angle falls half way between two of these
+_ROUNDING = np.e / 13_000
+"""Paths are rounded to this step. It is irrational, so no round distance or angle is a tie."""
 _ZOOM_GAIN, _LENS_GAIN = 0.5, 0.1  # so that all numbers matter about equally to the picture
 _KNOTS_FROM_FRAMES = torch.tensor(
     np.maximum(0, 1 - abs(np.linspace(0, FRAMES - 1, KNOTS)[:, None] - np.arange(FRAMES))),
@@ -29,7 +30,7 @@ _LENS_AXIS = (torch.arange(KNOTS) - 1) % KNOTS_A_SPAN % 2
 
 
 def clip_camera(path: CameraPath, aspect: float) -> tuple[Tensor, Tensor]:
-    """The (17, 4, 4) poses and (17, 2) focal lengths of a path's native clip.
+    """Return the (17, 4, 4) poses and (17, 2) focal lengths of a path's native clip.
 
     They are interpolated smoothly, then rounded far below the codec's precision, so that one move
     gives the same tokens at any length.
@@ -40,36 +41,36 @@ def clip_camera(path: CameraPath, aspect: float) -> tuple[Tensor, Tensor]:
         [poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3]).as_rotvec(), zoom - zoom[0]]
     )
     numbers = CubicSpline(np.linspace(0, 1, len(path)), numbers)(np.linspace(0, 1, FRAMES))
-    numbers = np.round(numbers / _GRAIN) * _GRAIN
+    numbers = np.round(numbers / _ROUNDING) * _ROUNDING
     poses = assemble(Rotation.from_rotvec(numbers[:, 3:6]).as_matrix(), numbers[:, :3])
     focal = focal_lengths(path.fov[0], aspect) * torch.tensor(np.exp(numbers[:, 6:]))
     return torch.tensor(poses).float(), focal.float()
 
 
 def path_signal(poses: Tensor, focal: Tensor) -> Tensor:
-    """(..., 424) from (..., 17, 4, 4) relative poses and (..., 17, 2) focal lengths."""
-    turns = Rotation.from_matrix(poses[..., :3, :3].reshape(-1, 3, 3).numpy()).as_rotvec()
+    """Return the (..., 424) waveform of (..., 17, 4, 4) poses and (..., 17, 2) focal lengths."""
+    rotations = Rotation.from_matrix(poses[..., :3, :3].reshape(-1, 3, 3).numpy()).as_rotvec()
     position = poses[..., :3, 3]
     zoom = _ZOOM_GAIN * (focal[..., :1] / focal[..., :1, :1]).log()
-    motion = torch.cat([position, zoom, torch.tensor(turns).float().view_as(position)], -1)
+    motion = torch.cat([position, zoom, torch.tensor(rotations).float().view_as(position)], -1)
     lens = _LENS_GAIN * focal[..., 0, _LENS_AXIS, None].log()
     return torch.cat([_KNOTS_FROM_FRAMES @ motion, lens], -1).flatten(-2)
 
 
 def signal_path(signal: Tensor) -> tuple[Tensor, Tensor]:
-    """The poses and focal lengths that best explain a waveform."""
+    """Return the poses and focal lengths that fit a waveform best, by least squares."""
     knots = signal.unflatten(-1, (KNOTS, 8))
     motion = torch.linalg.pinv(_KNOTS_FROM_FRAMES) @ knots[..., :7]
     poses = torch.eye(4).repeat(*motion.shape[:-1], 1, 1)
-    turns = Rotation.from_rotvec(motion[..., 4:].reshape(-1, 3).numpy()).as_matrix()
-    poses[..., :3, :3] = torch.tensor(turns).view_as(poses[..., :3, :3])
+    rotations = Rotation.from_rotvec(motion[..., 4:].reshape(-1, 3).numpy()).as_matrix()
+    poses[..., :3, :3] = torch.tensor(rotations).view_as(poses[..., :3, :3])
     poses[..., :3, 3] = motion[..., :3]
     lens = torch.stack([knots[..., axis == _LENS_AXIS, 7].mean(-1) for axis in (0, 1)], -1)
     return poses, (lens[..., None, :] / _LENS_GAIN + motion[..., 3:4] / _ZOOM_GAIN).exp()
 
 
 def sinusoid_signal(poses: Tensor, focal: Tensor) -> Tensor:
-    """The paper's sin(πλt), where λ from 1 to 7 names the direction. It has no speed or lens."""
+    """Return the paper's sin(πλt), where λ from 1 to 7 names the direction, but not the speed."""
     end = poses[..., -1, :3, 3]
     travel, axis = end.abs().max(-1)
     turned = (poses[..., :3, :3] - torch.eye(3)).abs().max() > 1e-3
