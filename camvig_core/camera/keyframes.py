@@ -122,7 +122,7 @@ def parse_keys(text: str, fov: float) -> dict[int, np.ndarray]:
 def _entries(text: str) -> Iterator[tuple[int, str]]:
     text = text.lstrip("\ufeff").replace("\N{MINUS SIGN}", "-").lower()
     for number, line in enumerate(text.splitlines(), 1):
-        for entry in line.partition("#")[0].split(";"):
+        for entry in re.split("#|```", line)[0].split(";"):
             if entry := " ".join(entry.split()).strip(" ,"):
                 yield number, entry
 

@@ -9,7 +9,7 @@ from ...errors import CamViGError
 from ..limits import check_choice
 from ..reframing import Reframing
 from .records import Track
-from .text import stack_matrices
+from .text import number_at, stack_matrices
 
 NAME = "camvig-camera-path"
 VERSION = 2
@@ -22,16 +22,16 @@ def parse(document: dict[str, Any]) -> Track:
             f"It is a version {version:g} path, and this CamViG reads versions "
             f"1 and {VERSION}. Update CamViG."
         )
-    check_choice("unit", document["units"], ("photo", "file"))
+    check_choice("unit", units := str(document["units"]).strip().lower(), ("photo", "file"))
     frames = document["frames"]
     poses = stack_matrices([frame["camera_to_world"] for frame in frames])
-    fov = np.array([float(frame["fov"]) for frame in frames])
+    fov = np.array([number_at(frame, "fov") for frame in frames])
     reframing = None
     if version > 1:
         shift = np.array([frame.get("shift", (0, 0)) for frame in frames], float)
         middle, aspect = document.get("photo_frame", 0), document.get("aspect")
         reframing = Reframing(float(document["photo_fov"]), shift, middle, aspect)
-    return Track(poses, fov, document["units"] == "file", reframing=reframing)
+    return Track(poses, fov, units == "file", reframing=reframing)
 
 
 def dump(track: Track) -> str:

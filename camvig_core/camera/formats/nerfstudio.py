@@ -10,21 +10,21 @@ from ..limits import check_size
 from ..poses import fov_across
 from .note import Note
 from .records import FLIP_Y_AND_Z, Track
-from .text import stack_matrices
+from .text import number_at, stack_matrices
 
 _Z_UP_FROM_OPENCV = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
 
 def parse(document: dict[str, Any]) -> Track:
-    kind = str(document.get("camera_type") or "perspective").lower()
+    kind = str(document.get("camera_type") or "perspective").strip().lower()
     if kind != "perspective":
         raise CamViGError(f"Its camera is {kind!r:.30}. Only perspective cameras can be read.")
     # `aspect` is often wrong in real files; the render size is what nerfstudio uses.
-    width, height = float(document["render_width"]), float(document["render_height"])
+    width, height = number_at(document, "render_width"), number_at(document, "render_height")
     check_size((width, height))
     frames = document["camera_path"]
     poses = stack_matrices([frame["camera_to_world"] for frame in frames])
-    vertical = np.array([float(frame["fov"]) for frame in frames])
+    vertical = np.array([number_at(frame, "fov") for frame in frames])
     file_units = document.get("camvig_units") != "photo"
     fov = fov_across(vertical, width / height)
     if photo := document.get("camvig_photo"):

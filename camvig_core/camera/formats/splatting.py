@@ -7,7 +7,7 @@ import numpy as np
 
 from ..poses import made_rigid, naming_photos
 from .records import Lens, PosedView, find_photos, natural_order
-from .text import stack_matrices
+from .text import number_at, stack_matrices
 
 
 def parse(cameras: list[dict[str, Any]], folder: Path | None) -> list[PosedView]:
@@ -22,5 +22,5 @@ def parse(cameras: list[dict[str, Any]], folder: Path | None) -> list[PosedView]
 
 
 def _lens(camera: dict[str, Any]) -> Lens:
-    width, height, fx, fy = (float(camera[key]) for key in ("width", "height", "fx", "fy"))
+    width, height, fx, fy = (number_at(camera, key) for key in ("width", "height", "fx", "fy"))
     return Lens(width, height, fx, fy, width / 2, height / 2)

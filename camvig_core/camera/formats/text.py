@@ -28,6 +28,13 @@ def read_json(file: Path) -> Any:
         raise CamViGError(f"It is not valid JSON at line {error.lineno}: {error.msg}.") from None
 
 
+def number_at(keys: dict[str, Any], name: str) -> float:
+    try:
+        return float(keys[name])
+    except (TypeError, ValueError):
+        raise CamViGError(f"Its {name} is {json.dumps(keys[name]):.30}, not a number.") from None
+
+
 def read_lines(file: Path, comments: bool = False) -> Iterator[tuple[int, str]]:
     """Line numbers and stripped lines, less blank ones and, unless asked for, comments."""
     with file.open(encoding="utf-8-sig", errors="replace") as stream:
@@ -39,7 +46,7 @@ def read_lines(file: Path, comments: bool = False) -> Iterator[tuple[int, str]]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith("#")
+    return line.lstrip(' \t"').startswith(("#", "```"))  # the second fences a pasted table
 
 
 def split_fields(line: str) -> list[str]:
@@ -47,8 +54,10 @@ def split_fields(line: str) -> list[str]:
     line = re.sub(r'"([^",\s]+),([^",\s]+)"', r"\1.\2", line)
     line = line.replace('"', " ").replace("\N{MINUS SIGN}", "-")
     fields = [field.strip(",") for field in re.split(r"[;|\s]+", line) if field.strip(",")]
-    if len(fields) > 1 and all(field.count(",") + field.count(".") <= 1 for field in fields):
-        return [field.replace(",", ".") for field in fields]
+    plain = [field.count(",") + field.count(".") <= 1 for field in fields]
+    if len(fields) > 1 and (all(plain) or re.search(r"[;\t]", line)):
+        # A number with thousands separators stays as it is, and is refused by its value.
+        return [x.replace(",", ".") if ok else x for x, ok in zip(fields, plain, strict=True)]
     return [part for field in fields for part in field.split(",") if part]
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from ..poses import focal_of, made_rigid, naming_photos
 from .records import FLIP_Y_AND_Z, Lens, PosedView, find_image, natural_order
-from .text import stack_matrices
+from .text import number_at, stack_matrices
 
 _MODELS = {"OPENCV_FISHEYE": "fisheye"} | dict.fromkeys(
     ("SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"), "pinhole"
@@ -64,7 +64,8 @@ def _lens(keys: dict[str, Any], image: Path | None) -> Lens | None:
         fx = fy
     if fx is None:
         return None
-    model = "OPENCV_FISHEYE" if keys.get("is_fisheye") else str(keys.get("camera_model", "OPENCV"))
+    model = "OPENCV_FISHEYE" if keys.get("is_fisheye") else keys.get("camera_model") or "OPENCV"
+    model = str(model).strip()
     model = _MODELS.get(model.upper(), model)
     listed = dict(
         zip(("k1", "k2", "k3", "k4", "p1", "p2"), keys.get("distortion_params", ()), strict=False)
@@ -77,7 +78,7 @@ def _lens(keys: dict[str, Any], image: Path | None) -> Lens | None:
 
 def _size(keys: dict[str, Any], image: Path | None) -> tuple[float, float] | None:
     if "w" in keys and "h" in keys:
-        return float(keys["w"]), float(keys["h"])
+        return number_at(keys, "w"), number_at(keys, "h")
     if image:
         with Image.open(image) as picture:
             return picture.size
@@ -88,9 +89,9 @@ def _size(keys: dict[str, Any], image: Path | None) -> tuple[float, float] | Non
 
 def _focal(keys: dict[str, Any], axis: str, side: float, in_pixels: bool) -> float | None:
     if f"{axis}_fov" in keys:
-        return side * float(focal_of(float(keys[f"{axis}_fov"])))
+        return side * float(focal_of(number_at(keys, f"{axis}_fov")))
     if f"fl_{axis}" in keys and in_pixels:
-        return float(keys[f"fl_{axis}"])
+        return number_at(keys, f"fl_{axis}")
     if f"camera_angle_{axis}" in keys:
-        return side * float(focal_of(np.degrees(float(keys[f"camera_angle_{axis}"]))))
+        return side * float(focal_of(np.degrees(number_at(keys, f"camera_angle_{axis}"))))
     return None

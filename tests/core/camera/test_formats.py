@@ -16,6 +16,7 @@ from torch.testing import assert_close
 from camvig_core import CameraPath, CamViGError
 from camvig_core.camera.formats import SAVE_FORMATS, read_views
 from camvig_core.camera.formats.chan import ROTATION_ORDERS
+from camvig_core.camera.keyframes import from_keyframes
 from camvig_core.camera.poses import assemble
 
 EYE = np.eye(4).tolist()
@@ -423,3 +424,15 @@ def test_a_rig_gives_one_cameras_path_and_says_which(write, first, second, secon
 def test_one_camera_that_changes_its_lens_is_no_rig(write, ids):
     file = colmap_model(write, [(f"IMG_{n}.jpg", id, n) for n, id in enumerate(ids)])
     assert CameraPath.load(file).poses[:, 0, 3].tolist() == list(range(8))
+
+
+def test_files_that_were_pasted_or_edited_by_hand(write):
+    assert len(CameraPath.load(write("a.txt", f"```text\n{ROW}\n{ROW}\n```\n"))) == 2
+    assert len(from_keyframes("```\n8: x=0.1\n```")) == 9
+    capture = {"w": 100, "h": 100, "fl_x": 50, "frames": [{"transform_matrix": EYE}]}
+    for model in None, "", " opencv ":
+        assert CameraPath.load(write("a.json", capture | {"camera_model": model})).fov[0] == 90
+    with pytest.raises(CamViGError, match="Its fl_x is null, not a number"):
+        CameraPath.load(write("a.json", capture | {"fl_x": None}))
+    with pytest.raises(CamViGError, match=r"Line 1 has '1,250\.5' where a number belongs"):
+        CameraPath.load(write("a.chan", "1\t1,250.5\t0\t0\t0\t0\t0"))
