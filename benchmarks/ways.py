@@ -73,7 +73,7 @@ def main() -> None:
     whole, cases = model.transformer, []
     for file in photos_in(options.photos)[::2]:
         frames, _, new = true_pan(read_photo(file))
-        cases.append((model.tokenizer.anchor(frames[0]), frames[-1], new))
+        cases.append((model.anchor(frames[0]), frames[-1], new))
     ways = [f"{kind}: {way}" for kind in ("camera", "photo") for way in getattr(whole.config, kind)]
     print(f"{'shut':22}{'motion error, px':>18}{'revealed, dB':>14}{'cells that live':>17}")
     for way in ("nothing", *ways):

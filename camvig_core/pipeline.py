@@ -14,7 +14,6 @@ from torch import Tensor
 
 from .build.building import SceneBuilder, picture_of
 from .build.motion import motion_of
-from .build.parallax import probes, solved_disparity
 from .build.shape import shape_from
 from .build.unfilled import DISPARITY_SIDE
 from .camera.branches import branches_of
@@ -35,6 +34,7 @@ from .models.inpainter import load as load_inpainter
 from .models.model import CamViG
 from .models.tokenizers.anchored import AnchoredTokenizer
 from .models.tokenizers.base import Anchor, squashed
+from .models.tokenizers.conditioning import limit_range
 from .models.transformer.sampling import Sampling
 from .progress import Progress, Steps, ignore
 from .render.framing import sized
@@ -65,7 +65,13 @@ class CamViGPipeline:
     def __init__(self, model: CamViG, inpainter: Inpainter | None = None) -> None:
         """With no `inpainter`, the bundled one is loaded onto the model's device."""
         self.model = model.eval()
+        self.depth = model.depth or checkpoints.bundled_depth().to(model.transformer.device)
+        """The checkpoint's own depth network, or else the bundled one."""
         self.inpainter = (inpainter or load_inpainter()).to(self.device)
+        self.networks = torch.nn.ModuleList([self.model, self.inpainter])
+        """Every network but `depth_model`, each once, so that a host can move them together."""
+        if not model.depth:
+            self.networks.append(self.depth)
         self.depth_model: OutsideDepth | None = None
         self._remembered: OrderedDict[Hashable, Any] = OrderedDict()
 
@@ -86,9 +92,12 @@ class CamViGPipeline:
         device = device or best_device()
         model = checkpoints.load(checkpoint_file(checkpoint or checkpoints.BUNDLED))
         outside = None if depth_model is None else OutsideDepth(depth_model).to(device)
-        model.tokenizer.load_prior(dino_folder)
         painter = None if inpainter is None else load_inpainter(inpainter)
-        return cls(model.requires_grad_(False).to(device), painter).with_depth_model(outside)
+        pipeline = cls(model.requires_grad_(False).to(device), painter)
+        pipeline.depth.dino_folder = dino_folder
+        if model.depth:  # its transformer needs DINOv2; other models load it only when asked
+            model.depth.load_backbone()
+        return pipeline.with_depth_model(outside)
 
     def with_depth_model(self, depth_model: OutsideDepth | None) -> "CamViGPipeline":
         """One that shares our weights, and takes shape from that model, on whatever device."""
@@ -252,29 +261,21 @@ class CamViGPipeline:
     def _anchor(self, view: "_View") -> Anchor:
         return self._recall(
             ("anchor", view.digest, view.rough),
-            lambda: self.model.tokenizer.anchor(view.pixels.to(self.device), view.rough),
+            lambda: self.model.anchor(view.pixels.to(self.device), view.rough),
         )
 
-    def _own_estimate(self, view: "_View", progress: Progress) -> DepthEstimate:
-        progress(0, 1)
-        if estimate := self._anchor(view).depth:
-            maps = {name: x.cpu() for name, x in vars(estimate).items() if x is not None}
-            return DepthEstimate(**maps)
-        if not self.model.transformer.camera_trained:
-            return DepthEstimate(torch.ones(SIZE, SIZE))
-        asked, flows = probes(view.pixels), []
-        steps = Steps(progress, len(asked))
-        for picture, path in asked:
-            seen = _View.of(picture)
-            tokens = self._tokens(seen, path, 0, Sampling(temperature=0), steps.next())
-            flows.append(self.model.tokenizer.key_flow(tokens, self._anchor(seen)).cpu())
-        return DepthEstimate(solved_disparity(flows))
+    def _own_estimate(self, view: "_View") -> DepthEstimate:
+        """Return our depth network's raw estimate. A model that has its own has run it already."""
+        estimate = self._anchor(view).depth if self.model.depth else None
+        return estimate or self._recall(("depth", view.digest), lambda: self.depth(view.pixels))
 
     def _estimate(
         self, photo: Tensor, view: "_View", finish: Finish, progress: Progress
     ) -> DepthEstimate:
         """Ours, with any depth model's disparity unless the user has given a depth map."""
-        own = self._own_estimate(view, progress)
+        progress(0, 1)
+        own = self._own_estimate(view)
+        own = replace(own, disparity=limit_range(own.disparity))
         if (model := self.depth_model) is None or finish.depth is not None:
             return own
         shape = shrunk(shape_of(photo), DISPARITY_SIDE)

@@ -9,14 +9,14 @@ from typing import Any
 
 from camvig_core.errors import CamViGError
 from camvig_core.models import checkpoint
+from camvig_core.models.migration import split_tokenizer, upgraded_config
 from camvig_core.models.model import PRESETS, ModelConfig
 from camvig_core.models.tokenizers.magvit import MagvitConfig
-from camvig_core.models.transformer.migration import migrate_config
 from camvig_core.models.transformer.model import TransformerConfig
 
 from .data.sources import SOURCES, Source
 from .run.loop import LoopSettings
-from .stages import anchored, codec, magvit, surroundings, transformer
+from .stages import codec, depth, magvit, surroundings, transformer
 from .tables import flattened, inside, keys_of, refuse_unknown, typed, updated
 from .task import Task
 
@@ -31,7 +31,7 @@ MOST_BYTES = 1_000_000
 MOST_CHANNELS = 65_536
 STAGES: dict[str, tuple[Callable[..., Task], Any]] = {
     "codec": (codec.CodecTask, codec.Settings),
-    "anchored": (anchored.AnchoredTask, anchored.Settings),
+    "anchored": (depth.DepthTask, depth.Settings),
     "magvit": (magvit.MagvitTask, magvit.Settings),
     "surroundings": (surroundings.SurroundingsTask, surroundings.Settings),
     "transformer": (transformer.TransformerTask, transformer.Settings),
@@ -130,8 +130,9 @@ def _origin(
     parts, changes = keys_of(ModelConfig), typed("model", table.get("model", {}), dict)
     if "preset" in table:
         refuse_unknown([typed("preset", table["preset"], str)], PRESETS, "preset")
-        start_from, base, afresh = None, PRESETS[table["preset"]](), tuple(parts)
-        base = updated(base, {"transformer": migrate_config({})})
+        start_from, base = None, PRESETS[table["preset"]]()
+        afresh = tuple(part for part in parts if getattr(base, part))
+        base = updated(base, upgraded_config({}, base.tokenizer_kind))
     else:
         name = typed("start_from", table["start_from"], str)
         start_from = bundled if name == "bundled" else _located(name, home)
@@ -140,10 +141,15 @@ def _origin(
         refuse_unknown(afresh, parts, "part")
         if "transformer" in afresh:
             base = replace(base, transformer=_trainable(base.transformer, _tables(table, "stage")))
+    if base.depth:
+        changes = split_tokenizer(typed("tokenizer", changes.get("tokenizer", {}), dict)) | {
+            key: value for key, value in changes.items() if key != "tokenizer"
+        }
+        afresh += ("depth",) * ("tokenizer" in afresh and "depth" not in afresh)
     with inside("[model]"):
         model = updated(base, changes)
         _check_sizes(model)
-    for part in parts:
+    for part in (part for part in parts if getattr(base, part)):
         ours, theirs = (flattened(getattr(each, part)) for each in (model, base))
         if part not in afresh and any(ours[k] != theirs[k] for k in ours.keys() - _GROWABLE):
             raise CamViGError(f'[model.{part}] does not fit its weights: add afresh = ["{part}"]')
@@ -152,7 +158,7 @@ def _origin(
             "the transformer reads the cell_features, the cells, the mosaic and any backbone's "
             'features, which these keys change: add "transformer" to afresh'
         )
-    backbones = {getattr(each.tokenizer, "backbone", None) for each in (model, base)}
+    backbones = {each.depth and each.depth.backbone for each in (model, base)}
     refitted = any(stage.get("kind") == "anchored" for stage in _tables(table, "stage"))
     if len(backbones) > 1 and start_from and not refitted:
         raise CamViGError('another backbone needs a stage of kind = "anchored"')
@@ -171,8 +177,8 @@ def _trainable(config: TransformerConfig, stages: list[Table]) -> TransformerCon
 def _inputs(model: ModelConfig) -> tuple[object, ...]:
     if isinstance(tokenizer := model.tokenizer, MagvitConfig):
         return ()
-    features = tokenizer.feature_width * ("features" in model.transformer.photo)
-    return tokenizer.cell_width, features, tokenizer.cells, tokenizer.mosaic
+    features = model.feature_width * ("features" in model.transformer.photo)
+    return model.cell_width, features, tokenizer.cells, tokenizer.mosaic
 
 
 def _check_sizes(model: ModelConfig) -> None:

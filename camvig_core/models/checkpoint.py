@@ -1,4 +1,4 @@
-"""One safetensors file holds a whole model: its weights, config and format version."""
+"""Saves and loads a whole model as one safetensors file, with its config and format version."""
 
 import json
 from dataclasses import asdict
@@ -11,76 +11,81 @@ from torch import Tensor
 from ..errors import CamViGError
 from ..io.tensor_file import DamagedFile, TensorFile, write_tensors
 from .codec.codec import CodecConfig
-from .model import CamViG, ModelConfig
-from .tokenizers.anchored import AnchoredConfig
-from .tokenizers.magvit import MagvitConfig
-from .transformer.migration import migrate_config, migrate_name
+from .depth.model import DepthModel
+from .depth.network import DepthConfig
+from .migration import upgraded_config, upgraded_name
+from .model import TOKENIZERS, CamViG, ModelConfig
 from .transformer.model import TransformerConfig
 
-VERSION = 2
+VERSION = 3
 BUNDLED = Path(__file__).parents[1] / "weights" / "camvig-small.safetensors"
-
-_TOKENIZERS: dict[str, Any] = {"anchored": AnchoredConfig, "magvit": MagvitConfig}
 MOST_LAYERS = 256
-_PRIOR = "tokenizer.dino."  # not ours to ship
-_RENAMED = "tokenizer.reader.", "tokenizer.depth_network."  # since version 1
+"""A damaged config must not make loading build millions of layers."""
+_CONFIG_ERRORS = ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError
 
 
 def save(model: CamViG, file: str | Path) -> None:
-    kind = next(
-        name for name, config in _TOKENIZERS.items() if isinstance(model.config.tokenizer, config)
-    )
-    header = {"version": VERSION, "tokenizer": kind, "config": asdict(model.config)}
-    weights = {k: v for k, v in model.state_dict().items() if not k.startswith(_PRIOR)}
+    """Write the model, without DINOv2's weights, which are downloaded apart."""
+    header = {
+        "version": VERSION,
+        "tokenizer": model.config.tokenizer_kind,
+        "config": asdict(model.config),
+    }
+    weights = {k: v for k, v in model.state_dict().items() if not k.startswith("depth.dino.")}
     write_tensors(file, weights, camvig=json.dumps(header))
 
 
 def load(file: str | Path = BUNDLED) -> CamViG:
-    """On the CPU, in float32 and eval mode."""
+    """Read a checkpoint of any format up to today's, onto the CPU, in float32 and eval mode."""
     if not Path(file).is_file():
         raise CamViGError(f"There is no checkpoint at {file}.")
     try:
         stored = TensorFile(file)
-        model = _empty_model(file, stored.metadata)
-        _check_shapes(file, model, {_renamed(k): v for k, v in stored.shapes.items()})
-        weights = {_renamed(name): weight for name, weight in stored.read().items()}
+        model, names = _empty_model(file, stored)
+        _check_shapes(file, model, {new: stored.shapes[old] for new, old in names.items()})
+        tensors = stored.read()
     except DamagedFile as error:
         raise CamViGError(
             f"{file} is cut short or damaged, or is not a safetensors file."
         ) from error
-    weights = {name: weights[name].to(empty.dtype) for name, empty in model.state_dict().items()}
+    weights = {name: tensors[names[name]].to(x.dtype) for name, x in model.state_dict().items()}
     _check_finite(file, weights)
     model.load_state_dict(weights, assign=True)
     return model.eval()
 
 
-def _renamed(name: str) -> str:
-    return migrate_name(name.replace(*_RENAMED))
+def bundled_depth() -> DepthModel:
+    """Load the bundled depth network, frozen, for a checkpoint that has none of its own."""
+    depth = load().depth
+    assert depth
+    return depth.requires_grad_(False)
 
 
-def _empty_model(file: str | Path, metadata: dict[str, str]) -> CamViG:
-    if "camvig" not in metadata:
+def _empty_model(file: str | Path, stored: TensorFile) -> tuple[CamViG, dict[str, str]]:
+    """Return the file's model on the meta device, and the stored name of each of its weights."""
+    if "camvig" not in stored.metadata:
         raise CamViGError(f"{file} is not a CamViG checkpoint.")
     try:
-        header = json.loads(metadata["camvig"])
+        header = json.loads(stored.metadata["camvig"])
         version = int(header["version"])
         if version <= VERSION:
-            parts = header["config"]
+            kind, parts, names = (
+                header["tokenizer"],
+                header["config"],
+                {x: x for x in stored.shapes},
+            )
+            if version < VERSION:
+                parts = upgraded_config(parts, kind)
+                names = {new: old for old in names if (new := upgraded_name(old))}
             config = ModelConfig(
-                _part(_TOKENIZERS[header["tokenizer"]], parts["tokenizer"]),
+                _part(TOKENIZERS[kind][0], parts["tokenizer"]),
                 _part(CodecConfig, parts["codec"]),
-                _part(TransformerConfig, migrate_config(parts["transformer"])),
+                _part(TransformerConfig, parts["transformer"]),
+                _part(DepthConfig, parts["depth"]) if kind == "anchored" else None,
             )
             with torch.device("meta"):
-                return CamViG(config)
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
+                return CamViG(config), names
+    except _CONFIG_ERRORS as error:
         raise CamViGError(f"{file} has a damaged CamViG config.") from error
     raise CamViGError(f"{file} is from a newer CamViG (format {version}): update to load it.")
 

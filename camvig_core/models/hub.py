@@ -1,4 +1,4 @@
-"""Models that are named by a local path or by a Hugging Face repository."""
+"""Finds models that are named by a local path or by a Hugging Face repository."""
 
 import re
 from pathlib import Path
@@ -10,16 +10,17 @@ CHECKPOINT = "model.safetensors"
 
 
 def checkpoint_file(name: str | Path) -> Path:
+    """Return a checkpoint's file, downloading it first if `name` is a repository."""
     return _downloaded(str(name), CHECKPOINT) / CHECKPOINT if _is_repository(name) else Path(name)
 
 
 def model_folder(name: str | Path) -> Path:
-    """Of a repository, only configs and safetensors are fetched."""
+    """Return a model's folder. Of a repository, only configs and safetensors are downloaded."""
     return _downloaded(str(name), "*.json", "*.safetensors") if _is_repository(name) else Path(name)
 
 
 def _is_repository(name: str | Path) -> bool:
-    """Text such as owner/name, which has no file's extension and starts at no local folder."""
+    """Tell "owner/name" from a path, which has a file extension or starts at a local folder."""
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
         return False
     return not Path(name).suffix[1:2].isalpha() and not Path(name).parent.is_dir()

@@ -1,6 +1,8 @@
-"""The three trained parts as one module, and the two presets."""
+"""Everything that a checkpoint holds, as one module, and the two presets for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,12 +13,22 @@ from ..errors import CamViGError
 from ..progress import Progress
 from .codec.codec import TOKENS, CameraCodec, CodecConfig
 from .codec.signal import clip_camera
+from .depth.dino import BACKBONES
+from .depth.model import DepthModel
+from .depth.network import DepthConfig
 from .tokenizers.anchored import AnchoredConfig, AnchoredTokenizer
 from .tokenizers.base import Anchor, VideoTokenizer
+from .tokenizers.conditioning import DISPARITY_WIDTH, conditioned
 from .tokenizers.magvit import MagvitConfig, MagvitTokenizer
 from .transformer.model import Prompt, TransformerConfig, VideoTransformer
 from .transformer.sampling import Sampling, sample
 from .transformer.surroundings import SIDE
+
+TOKENIZERS: dict[str, tuple[Any, Callable[[Any], VideoTokenizer]]] = {
+    "anchored": (AnchoredConfig, AnchoredTokenizer),
+    "magvit": (MagvitConfig, MagvitTokenizer),
+}
+"""Each kind of video tokenizer, by its name in checkpoints: its config and its class."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +36,33 @@ class ModelConfig:
     tokenizer: AnchoredConfig | MagvitConfig = field(default_factory=AnchoredConfig)
     codec: CodecConfig = field(default_factory=CodecConfig)
     transformer: TransformerConfig = field(default_factory=TransformerConfig)
+    depth: DepthConfig | None = None
+    """A model with anchored tokens always has a depth network, since its transformer is trained
+    on that network's output. Other models have none, and borrow the bundled one."""
 
     def __post_init__(self) -> None:
-        if self.transformer.head == "bits" and isinstance(self.tokenizer, AnchoredConfig):
-            raise CamViGError('head = "bits" is for MAGVIT tokens, as in the paper preset.')
+        if isinstance(self.tokenizer, AnchoredConfig):
+            object.__setattr__(self, "depth", self.depth or DepthConfig())
+            if self.transformer.head == "bits":
+                raise CamViGError('head = "bits" is for MAGVIT tokens, as in the paper preset.')
+        elif self.depth:
+            raise CamViGError("Only the small preset has a depth network of its own.")
+
+    @property
+    def tokenizer_kind(self) -> str:
+        return next(k for k, (config, _) in TOKENIZERS.items() if type(self.tokenizer) is config)
+
+    @property
+    def cell_width(self) -> int | None:
+        """The length of each vector in an anchor's `cells`, if it has any."""
+        if not (isinstance(self.tokenizer, AnchoredConfig) and self.depth):
+            return None
+        return self.depth.cell_features if self.tokenizer.cells == "summary" else DISPARITY_WIDTH
+
+    @property
+    def feature_width(self) -> int:
+        """The length of each vector in an anchor's `features`, or 0 if it has none."""
+        return BACKBONES[self.depth.backbone].width if self.depth else 0
 
 
 def small() -> ModelConfig:
@@ -45,21 +80,30 @@ PRESETS = {"small": small, "paper": paper}
 
 
 class CamViG(nn.Module):
+    """The camera codec, the video tokenizer, the transformer and any depth network."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
         self.codec = CameraCodec(config.codec)
-        self.tokenizer: VideoTokenizer
-        if isinstance(config.tokenizer, AnchoredConfig):
-            self.tokenizer = AnchoredTokenizer(config.tokenizer)
-            widths = config.tokenizer.cell_width, config.tokenizer.feature_width
-            self.transformer = VideoTransformer(config.transformer, *widths)
-        else:
-            self.tokenizer = MagvitTokenizer(config.tokenizer)
-            self.transformer = VideoTransformer(config.transformer, None)
+        self.tokenizer = TOKENIZERS[config.tokenizer_kind][1](config.tokenizer)
+        self.depth = DepthModel(config.depth) if config.depth else None
+        self.transformer = VideoTransformer(
+            config.transformer, config.cell_width, config.feature_width
+        )
+
+    def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
+        """Compute all that sampling and decoding need from an (H, W, 3) photo.
+
+        `rough` saves time at the cost of outlines, and gives no depth estimate for a scene.
+        """
+        anchor, config = self.tokenizer.anchor(photo), self.config.tokenizer
+        if not (isinstance(config, AnchoredConfig) and self.depth):
+            return anchor
+        return conditioned(anchor, photo, self.depth, config.cells, rough)
 
     def camera_tokens(self, path: CameraPath, aspect: float) -> Tensor:
-        """(424,) for a photo whose width is `aspect` times its height."""
+        """Encode a path as (424,) tokens, for a photo whose width is `aspect` times its height."""
         if not self.transformer.camera_trained:
             raise CamViGError(
                 "These weights have had no camera training, so they cannot follow a path."
@@ -68,22 +112,25 @@ class CamViG(nn.Module):
         return self.codec.encode(poses[None], focal[None])[0]
 
     def prompt(self, anchors: list[Anchor], cameras: Tensor | None, living: bool = False) -> Prompt:
-        """For (B, 424) camera tokens, or none. A `living` clip's camera must be still."""
+        """Build the transformer's inputs from anchors and their (B, 424) camera tokens, if any.
+
+        A `living` clip shows what moves in the scene, and its camera must be still.
+        """
         tokens = torch.stack([anchor.tokens.flatten() for anchor in anchors])
         cells = [anchor.cells for anchor in anchors if anchor.cells is not None]
         pixels = torch.stack([anchor.pixels for anchor in anchors]).permute(0, 3, 1, 2)
-        heard = tokens.new_zeros(len(anchors), TOKENS) if cameras is None else cameras
+        camera_tokens = tokens.new_zeros(len(anchors), TOKENS) if cameras is None else cameras
         prompt = Prompt(
             tokens,
             torch.stack(cells) if cells else None,
-            self.codec.code_vectors(heard),
+            self.codec.code_vectors(camera_tokens),
             torch.full((len(anchors),), cameras is not None, device=tokens.device),
             F.adaptive_avg_pool2d(pixels, SIDE).permute(0, 2, 3, 1),
         )
         if not (living and self.transformer.feature_embedding and prompt.cells is not None):
             return prompt
         features = [anchor.features for anchor in anchors if anchor.features is not None]
-        # Depth does not show before a still camera.
+        # A still camera shows no parallax, so DINOv2's features take the place of depth.
         return replace(prompt, cells=0 * prompt.cells, features=torch.stack(features))
 
     def generate(
@@ -95,7 +142,7 @@ class CamViG(nn.Module):
         progress: Progress | None = None,
         living: bool = False,
     ) -> Tensor:
-        """(5, 16, 16) tokens: the photo's own, then a video that follows the camera tokens."""
+        """Sample (5, 16, 16) tokens: the photo's own, then a clip that follows the camera."""
         if living and sampling.motion_temperature is None:
             sampling = replace(sampling, motion_temperature=1.0)
         prompt = self.prompt([anchor], None if camera is None else camera[None], living)

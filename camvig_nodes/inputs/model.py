@@ -13,10 +13,7 @@ MODEL_INPUT = socket(MODEL, "From LoadCamViG.")
 class Model:
     def __init__(self, pipeline: CamViGPipeline) -> None:
         self._pipeline = pipeline
-        self._weights: list[host.Offloaded[Any]] = [
-            host.Offloaded(pipeline.model),
-            host.Offloaded(pipeline.inpainter),
-        ]
+        self._weights: list[host.Offloaded[Any]] = [*map(host.Offloaded, pipeline.networks)]
 
     def ready(self, depth_model: host.Offloaded[OutsideDepth] | None = None) -> CamViGPipeline:
         """Move the weights to ComfyUI's device, make room there, and return the pipeline."""

@@ -50,9 +50,10 @@ class CamViGLoad:
     def run(self, checkpoint: str, inpainter: str = BUNDLED_INPAINTER) -> tuple[Model]:
         painter = inpainters.load(_file("inpainter", inpainter, _inpainters()))
         model = load(_file("checkpoint", checkpoint, _checkpoints())).requires_grad_(False)
-        if backbone := getattr(model.config.tokenizer, "backbone", None):
-            model.tokenizer.load_prior(host.model_folder(backbone))
-        return (Model(CamViGPipeline(model, painter)),)
+        pipeline = CamViGPipeline(model, painter)
+        pipeline.depth.dino_folder = host.model_folder(pipeline.depth.config.backbone)
+        pipeline.depth.load_backbone()  # now, so that ComfyUI counts and moves it with the rest
+        return (Model(pipeline),)
 
 
 def _checkpoints() -> dict[str, Path]:

@@ -59,7 +59,7 @@ def test_a_video_has_the_paths_length_and_starts_on_the_photo(pipeline, photo, f
 @pytest.mark.parametrize(("one", "opposite", "axis"), [("right", "left", 0), ("down", "up", 1)])
 def test_swapping_the_camera_tokens_reverses_the_native_flow(pipeline, photo, one, opposite, axis):
     model, speeds = pipeline.model, []
-    anchor = model.tokenizer.anchor(photo)
+    anchor = model.anchor(photo)
     for name in (one, opposite):
         tokens = model.generate(anchor, model.camera_tokens(move(name), 1), Sampling(), seed=0)
         speeds.append(travel(model.tokenizer.decode(tokens, anchor).frames)[..., axis].median())

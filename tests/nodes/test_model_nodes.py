@@ -137,14 +137,14 @@ def test_checkpoints_come_from_every_model_folder(pack, run, comfy):
 
 
 def test_the_offline_folder_is_that_of_the_checkpoints_backbone(pack, run, comfy, monkeypatch):
-    weights = Mock(
-        **{"config.tokenizer.backbone": "dinov2-small", "requires_grad_": lambda _: weights}
-    )
+    models, dino = pack.camvig_core.models, Mock()
+    config = models.depth.network.DepthConfig(32, 1, 4, 1, "dinov2-small")
+    weights = models.model.CamViG(models.model.ModelConfig(depth=config))
     monkeypatch.setattr(pack.camvig_nodes.nodes.load, "load", lambda file: weights)
-    weights.eval().transformer.device = "cpu"
+    monkeypatch.setattr(models.depth.model, "Dino", dino)
     (folder := comfy.folder_paths.base / "models" / "camvig" / "dinov2-small").mkdir(exist_ok=True)
     run("Load")
-    weights.tokenizer.load_prior.assert_called_once_with(folder)
+    dino.assert_called_once_with(folder, "dinov2-small")
 
 
 def test_with_no_path_a_river_flows_and_a_cup_holds_still(run, model, photo):

@@ -37,7 +37,9 @@ def unpacked(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("file", ["anchored.safetensors", "magvit.safetensors"])
 def test_a_checkpoint_gives_every_weight(file):
-    stored = {k.replace(".reader.", ".depth_network."): v for k, v in load_file(file).items()}
+    stored = {
+        k.replace("tokenizer.reader.", "depth.network."): v for k, v in load_file(file).items()
+    }
     stored = {migrate_name(name): weight for name, weight in stored.items()}
     torch.testing.assert_close(checkpoint.load(file).state_dict(), stored, rtol=0, atol=0)
 
@@ -96,7 +98,7 @@ def test_a_run_that_began_from_the_bundled_weights_resumes_from_those_very_ones(
     write_record(stages / "codec" / "begun.json", begun | {"start_from": "weights d02f58138f05"})
     recipe = read_recipe("tune", bundled=bundled_for(stages))
     assert content_digest([recipe.start_from]) == "d02f58138f05"
-    assert recipe.model.tokenizer.outputs == ("disparity",)
+    assert recipe.model.depth.outputs == ("disparity",)
 
 
 @pytest.mark.parametrize("name", ["paper-small", "paper"])

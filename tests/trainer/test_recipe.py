@@ -5,8 +5,8 @@ import pytest
 
 from camvig_core import CamViGError
 from camvig_core.models import checkpoint
+from camvig_core.models.depth.network import DepthConfig
 from camvig_core.models.model import CamViG, ModelConfig
-from camvig_core.models.tokenizers.anchored import AnchoredConfig
 from camvig_core.models.transformer.model import TransformerConfig
 from camvig_trainer.data.cache import source_folder
 from camvig_trainer.recipe import SHIPPED, read_recipe
@@ -152,14 +152,18 @@ def test_a_run_in_the_captures_own_folder_is_not_part_of_the_capture(read, tmp_p
 
 def test_outputs_can_be_added_to_trained_weights_and_a_new_backbone_needs_training(read, tmp_path):
     plain = TransformerConfig(photo=("aligned",))
-    start = CamViG(ModelConfig(AnchoredConfig(32, 1, 4, 1), transformer=plain))
+    start = CamViG(
+        ModelConfig(
+            transformer=plain, depth=DepthConfig(32, 1, 4, 1, "dinov2-small", ("disparity",))
+        )
+    )
     checkpoint.save(start, tmp_path / "start.safetensors")
     text = 'start_from = "start.safetensors"\n[[stage]]\nkind = "codec"\n[model.tokenizer]\n'
-    grown = _starting_model(read(text + 'outputs = ["disparity", "edges"]'), None).state_dict()
+    grown = _starting_model(read(text + 'outputs = ["disparity", "subject"]'), None).state_dict()
     assert all(weight.equal(grown[name]) for name, weight in start.state_dict().items())
-    assert any("edges" in name for name in grown)
+    assert any("subject" in name for name in grown)
     with pytest.raises(CamViGError, match="anchored"):
         read(text + 'backbone = "dinov2-base"')
     text = text.replace("codec", "anchored") + 'backbone = "dinov2-base"\n'
-    moved = _starting_model(read(text + '[[data]]\nkind = "rendered"'), None).tokenizer
-    assert moved.depth_network.place.weight.equal(start.tokenizer.depth_network.place.weight)
+    moved = _starting_model(read(text + '[[data]]\nkind = "rendered"'), None).depth
+    assert moved.network.place.weight.equal(start.depth.network.place.weight)

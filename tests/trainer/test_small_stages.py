@@ -1,21 +1,16 @@
 """The small preset's stages learn, and each leaves the other parts alone."""
 
-from dataclasses import replace
-
 import pytest
 import torch
-from torch.nn import functional as F
 
-from camvig_core.models.depth.network import OUTPUTS, Reading
+from camvig_core.models.depth.network import DepthConfig
 from camvig_core.models.model import CamViG, ModelConfig
-from camvig_core.models.tokenizers.anchored import AnchoredConfig
 from camvig_core.models.transformer.model import TransformerConfig
-from camvig_trainer.data.photos import PhotoSource
 from camvig_trainer.data.shards import TrainingData
 from camvig_trainer.run.loop import LoopSettings, train
 from camvig_trainer.run.muon import _orthogonalised
 from camvig_trainer.scenes.rendered.source import RenderedSource
-from camvig_trainer.stages import anchored, codec, transformer
+from camvig_trainer.stages import codec, depth, transformer
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +23,9 @@ def data(tmp_path_factory):
 @pytest.fixture
 def model():
     torch.manual_seed(0)
-    config = ModelConfig(AnchoredConfig(32, 1, 8, 2), transformer=TransformerConfig(32, 1, 1))
+    config = ModelConfig(
+        depth=DepthConfig(32, 1, 8, 2, "dinov2-small"), transformer=TransformerConfig(32, 1, 1)
+    )
     return CamViG(config).requires_grad_(False)
 
 
@@ -36,7 +33,7 @@ def model():
     ("part", "task", "settings"),
     [
         ("codec", codec.CodecTask, codec.Settings()),
-        ("tokenizer", anchored.AnchoredTask, anchored.Settings()),
+        ("depth", depth.DepthTask, depth.Settings()),
         ("transformer", transformer.TransformerTask, transformer.Settings(0, cells=16)),
     ],
 )
@@ -50,50 +47,6 @@ def test_a_stage_improves_its_own_part_alone(model, data, tmp_path, part, task, 
     assert train(task, loop, tmp_path).history[12]["error"] < 0.98 * untrained
     changed = [name for name, value in model.state_dict().items() if not value.equal(before[name])]
     assert {name.partition(".")[0] for name in changed} == {part}
-
-
-def test_real_photos_teach_every_output(data, photo_folder, tmp_path):
-    torch.manual_seed(0)
-    config = ModelConfig(AnchoredConfig(32, 1, 8, 2, outputs=OUTPUTS))
-    stills = PhotoSource(clips=4, held_out=1, path=str(photo_folder)).build(tmp_path, 0).stills
-    settings = anchored.Settings(spread_weight=0.1)
-    task = anchored.AnchoredTask(CamViG(config), replace(data, stills=stills), settings, 0)
-    batch = task.batch(range(10))
-    real = {name: value[~batch["exact"]] for name, value in batch.items()}
-    before = task(real)
-    train(task, LoopSettings(steps=15, batch=4, learning_rate=3e-3, warmup=0), tmp_path / "run")
-    after = task(real)
-    assert len(real["exact"]) == 4
-    assert all(after[name] < 0.9 * before[name] for name in OUTPUTS[1:])
-
-
-def test_flattening_a_scene_is_charged_as_spread(model, data):
-    task = anchored.AnchoredTask(model, data, anchored.Settings(spread_weight=0.1), 0)
-    batch = task.batch(range(2))
-    truth = batch["disparity"]
-    whole, flat = (
-        task._disparity_losses(Reading(truth, F.avg_pool2d(found, 8), found), batch)
-        for found in (truth, truth.lerp(truth.mean((2, 3), keepdim=True), 0.4))
-    )
-    assert whole["spread"].max() < 1e-5 and flat["spread"].min() > 0.2
-    assert whole["value"].max() < 1e-5 < flat["value"].min()
-
-
-def test_a_guess_teaches_detail_and_no_layout(model, data):
-    task = anchored.AnchoredTask(model, data, anchored.Settings(guess_weight=1), 0)
-    batch = task.batch(range(1))
-    truth, across = batch["disparity"], torch.linspace(-0.3, 0.3, 128)
-
-    def share_charged(error):
-        reading = Reading(truth, F.avg_pool2d(truth + error, 8), truth + error)
-        guess, exact = (
-            task._disparity_losses(reading, batch | {"exact": torch.tensor([known])})
-            for known in (False, True)
-        )
-        assert not guess["coarse"].any()
-        return guess["value"] / exact["value"]
-
-    assert share_charged(across) < 0.1 < 0.9 < share_charged(0.3 * (200 * across).sin())
 
 
 def test_examples_come_in_the_set_mix_however_they_are_batched(model, data):

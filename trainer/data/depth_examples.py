@@ -1,109 +1,111 @@
-"""Clips and stills as the depth network sees them, with what it is to say of each."""
+"""The depth network's training examples: its inputs and targets for each clip or still.
 
-import cv2
-import numpy as np
+Rendered pictures have exact disparity. A real photo has a pseudo-label from a depth model, whose
+scale and shift are unknown and whose outlines are soft. Its outlines are sharpened, and its range
+is taken from a trained depth network of our own, which also stands in where there is no label.
+"""
+
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from camvig_core.build.depth_edges import LEAST_JUMP
-from camvig_core.build.pieces.cutting import cut
-from camvig_core.clip import CELL
-from camvig_core.image.raster import dilate, ramp, step_height
-from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
+from camvig_core.image.raster import dilate, erode, pool, ramp, resize, step_height
+from camvig_core.models.depth.model import DepthModel
+from camvig_core.models.depth.network import UPSAMPLING
 from camvig_core.models.tokenizers.base import squashed
 
 from .features import dino_features
 from .photo_folder import CROWD
-from .render import DEEPEST_RELIEF, SKY_NEARNESS
+from .render import DEEPEST_RELIEF, SKY_NEARNESS, disparity_of
 from .shards import Layout, Record, Records, ShardSet
 from .stills import STILL_SIZE
 from .tokens import fingerprint
 
-PASTED_LEAD = 0.12
-"""How much nearer than all that it borders on a cut-out is, at the least."""
-UNSURE = 0.3
-"""The weight of a real photo's edges and subject, away from its masks."""
-_GUESSED: Layout = {"disparity": (torch.float32, [(STILL_SIZE, STILL_SIZE)])}
+OUTLINE_RADIUS = 3
+"""Half the width of a depth model's soft outlines, in a still's pixels."""
+OUTLINE_STEPS = (0.03, 0.06)
+"""The jumps at which sharpening begins and is complete, as shares of a pseudo-label's range."""
+EDGE_STEP = 0.1
+"""A jump of this many standard deviations of a picture's disparity ends a smooth surface."""
+MASK_MARGIN = 4
+UNMASKED_WEIGHT = 0.3
+"""Weight of the subject loss beyond that margin of a photo's masks, which may miss things."""
+_SHAPE = STILL_SIZE, STILL_SIZE
 
 
 def is_exact(photos: ShardSet) -> bool:
-    """A real photo's disparity is only a guess: a teacher's estimate, cut into pieces."""
+    """Tell whether these pictures have true disparity, as rendered ones do."""
     return photos.has(0, "nearness") or photos.has(0, "disparity")
 
 
-class DepthExamples:
-    def __init__(
-        self, photos: ShardSet, backbone: str, grid: int, teacher: AnchoredTokenizer
-    ) -> None:
-        self.photos, self._size = photos, CELL * grid
-        self.features = dino_features(photos, backbone, grid)
-        self._guesses = None if is_exact(photos) else _guessed(photos, teacher, grid)
+def is_labelled(photos: ShardSet) -> bool:
+    """Tell whether these pictures have targets that do not come from our own network."""
+    return is_exact(photos) or photos.has(0, "pseudo_label")
 
-    def disparity(self, index: int) -> Tensor:
-        name = "nearness" if self.photos.has(index, "nearness") else "disparity"
-        stored = (self._guesses or self.photos).read(index, name)
-        return stored.clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF)
+
+class DepthExamples:
+    def __init__(self, photos: ShardSet, backbone: str, grid: int, teacher: DepthModel) -> None:
+        self.photos, self._size = photos, UPSAMPLING * grid
+        self._features = dino_features(photos, backbone, grid)
+        self._exact = is_exact(photos)
+        self._targets = photos if self._exact else _photo_targets(photos, teacher, grid)
 
     def __getitem__(self, index: int) -> Record:
-        """Maps are (1, 8 grid, 8 grid). Edges and the subject each come with a map of weights."""
-        photos, exact = self.photos, self._guesses is None
-        disparity = self.disparity(index)
-        things, subject = (
-            photos.read(index, name) if photos.has(index, name) else torch.zeros_like(disparity)
-            for name in ("things", "subject")
-        )
-        things = things.long() if exact else things.long() * (things != CROWD)
-        marked = dilate((things > 0).float(), 4)
-        sure = torch.ones_like(disparity) if exact else marked.clamp(min=UNSURE)
-        steps = step_height(disparity, 1) / disparity.clamp(min=0.7)
-        maps = {
-            "disparity": disparity,
-            "marked": marked * (not exact),
-            "edges": ramp(steps, LEAST_JUMP / 2, 1.5 * LEAST_JUMP),
-            "edges_weight": sure,
-            "subject": subject.float(),
-            "subject_weight": sure * photos.has(index, "subject"),
-        }
-        small = {name: self._shrunk(each) for name, each in maps.items()}
-        return small | {
-            "edges": (1.5 * small["edges"]).clamp(max=1),
-            "things": F.interpolate(
-                things[None, None].float(), self._size // 4, mode="nearest-exact"
-            )[0],
-            "exact": torch.tensor(exact),
-            "features": self.features.read(index, "features"),
+        """Return an example. Its maps are (1, 8 grid, 8 grid)."""
+        photos, shape = self.photos, (self._size, self._size)
+        name = "nearness" if photos.has(index, "nearness") else "disparity"
+        stored = self._targets.read(index, name).clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF)
+        disparity = pool(stored, shape)
+        subject, weight = (pool(each, shape) for each in self._subject(index))
+        edges = step_height(disparity, 1) > EDGE_STEP * disparity.std()
+        return {
+            "features": self._features.read(index, "features"),
             "pixels": squashed(photos.read(index, "photo") / 255, self._size).permute(2, 0, 1),
+            "exact": torch.tensor(self._exact),
+            "disparity": disparity[None],
+            "edges": dilate(edges, 1)[None],
+            "subject": subject[None],
+            "subject_weight": weight[None],
         }
 
-    def _shrunk(self, values: Tensor) -> Tensor:
-        size = self._size, self._size
-        return torch.from_numpy(cv2.resize(values.numpy(), size, interpolation=cv2.INTER_AREA))[
-            None
-        ]
+    def _subject(self, index: int) -> tuple[Tensor, Tensor]:
+        """Return the subject's mask and the weight of each pixel, which is 0 if none is marked."""
+        if not self.photos.has(index, "subject"):
+            return torch.zeros(_SHAPE), torch.zeros(_SHAPE)
+        things = self.photos.read(index, "things")
+        sure = dilate((things > 0) & (things != CROWD), MASK_MARGIN) | self._exact
+        return self.photos.read(index, "subject").float(), sure.float().clamp(min=UNMASKED_WEIGHT)
 
 
-def _guessed(photos: ShardSet, teacher: AnchoredTokenizer, grid: int) -> Records:
+def sharpened(label: Tensor) -> Tensor:
+    """Turn the soft outlines of an (H, W) map in 0..1 into steps, and leave its slopes alone.
+
+    Each pixel on an outline takes the nearer in value of its neighbourhood's extremes.
+    """
+    low, high = erode(label, OUTLINE_RADIUS), dilate(label, OUTLINE_RADIUS)
+    snapped = torch.where(2 * label > low + high, high, low)
+    return label.lerp(snapped, ramp(step_height(label, OUTLINE_RADIUS), *OUTLINE_STEPS))
+
+
+def with_range_of(label: Tensor, reference: Tensor) -> Tensor:
+    """Scale and shift a map so that its 2nd and 98th percentiles are those of the reference."""
+    (low, high), (far, near) = (
+        each.quantile(torch.tensor([0.02, 0.98])) for each in (label, reference)
+    )
+    return far + (label - low) * (near - far) / (high - low).clamp(min=OUTLINE_STEPS[1])
+
+
+def _photo_targets(photos: ShardSet, teacher: DepthModel, grid: int) -> Records:
     features = dino_features(photos, teacher.config.backbone, grid)
-    device = teacher.depth_network.feature_mean.device
+    device = teacher.network.feature_mean.device
 
-    def guess(index: int) -> Record:
-        photo, things = photos.read(index, "photo") / 255, photos.read(index, "things").numpy()
-        estimate = teacher.estimate(photo.to(device), features.read(index, "features").to(device))
-        disparity = cut(estimate, photo, things * (things != CROWD))
-        if photos.has(index, "pasted"):
-            disparity = _with_cards(disparity, photos.read(index, "pasted").numpy())
-        disparity = disparity.clip(SKY_NEARNESS)
-        return {"disparity": torch.from_numpy(disparity / np.median(disparity)).half()}
+    def target(index: int) -> Record:
+        photo, seen = photos.read(index, "photo") / 255, features.read(index, "features")
+        disparity = teacher.estimate(teacher.predict(photo, seen.to(device))).disparity
+        disparity = resize(disparity.clamp(min=SKY_NEARNESS), _SHAPE)
+        if photos.has(index, "pseudo_label"):
+            disparity = with_range_of(sharpened(photos.read(index, "pseudo_label")), disparity)
+        depth = 1 / disparity.clamp(min=1e-3)
+        return {"disparity": torch.from_numpy(disparity_of(depth.numpy())).half()}
 
-    return photos.derived(f"guessed-{grid}-{fingerprint(teacher.depth_network)}", _GUESSED, guess)
-
-
-def _with_cards(disparity: np.ndarray, pasted: np.ndarray) -> np.ndarray:
-    for number in np.unique(pasted[pasted > 0]):
-        inside = pasted == number
-        ring = (cv2.dilate(inside.astype(np.uint8), np.ones((15, 15))) > 0) & (pasted < number)
-        behind = np.quantile(disparity[ring], 0.9) if ring.any() else 0
-        level = max(np.median(disparity[inside]), min(behind, DEEPEST_RELIEF) + PASTED_LEAD)
-        disparity = np.where(inside, np.float32(level), disparity)
-    return disparity
+    layout: Layout = {"disparity": (torch.float32, [_SHAPE])}
+    return photos.derived(f"targets-{grid}-{fingerprint(teacher.network)}", layout, target)

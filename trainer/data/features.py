@@ -1,11 +1,13 @@
-"""DINOv2 features of every photo, worked out once."""
+"""DINOv2 features of the training photos, computed once and cached beside their shards."""
 
+from collections.abc import Iterable
 from functools import cache
 
 import torch
 from torch import Tensor
 
 from camvig_core.clip import GRID
+from camvig_core.devices import fast_precision
 from camvig_core.models.depth.dino import BACKBONES, PATCH, Dino
 from camvig_core.models.tokenizers.base import squashed
 
@@ -13,20 +15,29 @@ from ..run.parallel import World
 from .shards import Layout, Record, Records, ShardSet
 
 
-@cache
-def _dino(backbone: str) -> Dino:
-    return Dino(name=backbone).to(World.current().device)
-
-
 def features_of(photo: Tensor, backbone: str, grid: int) -> Tensor:
-    """(grid, grid, features) of an (H, W, 3) uint8 photo."""
-    pixels = squashed(photo / 255, PATCH * grid).to(World.current().device)
-    return _dino(backbone)(pixels.permute(2, 0, 1)[None])[0]
+    """Return the (grid, grid, c) features of an (H, W, 3) uint8 photo."""
+    return _batch_features([photo], backbone, grid)[0]
 
 
 def dino_features(photos: ShardSet, backbone: str, grid: int = GRID) -> Records:
-    def make(index: int) -> Record:
-        return {"features": features_of(photos.read(index, "photo"), backbone, grid).half()}
+    """Return each example's (grid, grid, c) "features", computing those not yet cached."""
+
+    def make(indices: range) -> Record:
+        batch = (photos.read(index, "photo") for index in indices)
+        return {"features": _batch_features(batch, backbone, grid).half()}
 
     layout: Layout = {"features": (torch.float32, [(grid, grid, BACKBONES[backbone].features)])}
-    return photos.derived(backbone if grid == GRID else f"{backbone}-{grid}", layout, make)
+    name = backbone if grid == GRID else f"{backbone}-{grid}"
+    return photos.derived_in_batches(name, layout, make)
+
+
+def _batch_features(photos: Iterable[Tensor], backbone: str, grid: int) -> Tensor:
+    pixels = torch.stack([squashed(photo / 255, PATCH * grid) for photo in photos])
+    with fast_precision(device := World.current().device):
+        return _dino(backbone)(pixels.permute(0, 3, 1, 2).to(device)).float()
+
+
+@cache
+def _dino(backbone: str) -> Dino:
+    return Dino(name=backbone).to(World.current().device)

@@ -9,14 +9,14 @@ from torch.nn import functional as F
 
 from camvig_core.clip import CELLS, FRAMES, LATENT_FRAMES
 from camvig_core.errors import CamViGError
+from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
-from camvig_core.models.tokenizers.base import VideoTokenizer
 
 from .labels import read_labels
 from .living import random_drift
 from .paths import random_lens
 from .scenery import fit_probe, scenery
-from .shards import Record, ShardSet, TrainingData
+from .shards import Record, Records, ShardSet, TrainingData
 from .tokens import small_photo
 
 LIVELY = 4
@@ -25,10 +25,10 @@ LIVELY = 4
 
 class LivingClips:
     def __init__(
-        self, stills: ShardSet, probe: Tensor, tokenizer: AnchoredTokenizer, grid: int
+        self, stills: ShardSet, scenery: Records, tokenizer: AnchoredTokenizer, cell_width: int
     ) -> None:
-        self.stills, self._tokenizer = stills, tokenizer
-        self._scenery = scenery(stills, probe, tokenizer.config.backbone, grid)
+        self.stills, self._scenery = stills, scenery
+        self._tokenizer, self._cell_width = tokenizer, cell_width
 
     def kinds(self, index: int) -> Tensor:
         return self._scenery.read(index, "kinds")
@@ -49,7 +49,7 @@ class LivingClips:
             "poses": torch.eye(4).repeat(FRAMES, 1, 1),
             "focal": torch.tensor(random_lens(rng)).float().repeat(FRAMES, 1),
             "pixels": pixels,
-            "cells": torch.zeros(CELLS, tokenizer.config.cell_width),
+            "cells": torch.zeros(CELLS, self._cell_width),
             "features": self._scenery.read(index, "features"),
         }
 
@@ -58,15 +58,19 @@ Example = tuple[LivingClips, int]
 
 
 def living_examples(
-    data: TrainingData, tokenizer: VideoTokenizer, labels: Path, grid: int
+    data: TrainingData, model: CamViG, labels: Path, grid: int
 ) -> tuple[list[Example], list[Example]]:
     """Those to train on, of which the lively ones are listed more than once, and those held out."""
-    if not isinstance(tokenizer, AnchoredTokenizer):
+    tokenizer, depth, width = model.tokenizer, model.config.depth, model.config.cell_width
+    if not (isinstance(tokenizer, AnchoredTokenizer) and depth and width):
         raise CamViGError("Living clips need the small preset.")
     examples: tuple[list[Example], list[Example]] = [], []
     for folder, *splits in data.photos:
-        probe = fit_probe(read_labels(labels), folder, tokenizer.config.backbone, splits[0].folder)
-        train, held_out = (LivingClips(each, probe, tokenizer, grid) for each in splits)
+        probe = fit_probe(read_labels(labels), folder, depth.backbone, splits[0].folder)
+        train, held_out = (
+            LivingClips(each, scenery(each, probe, depth.backbone, grid), tokenizer, width)
+            for each in splits
+        )
         for index in range(len(train.stills)):
             examples[0].extend([(train, index)] * (LIVELY if train.kinds(index).any() else 1))
         examples[1].extend((held_out, index) for index in range(len(held_out.stills)))

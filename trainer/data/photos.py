@@ -1,81 +1,96 @@
-"""Real photos as a recipe's data source: with their masks, or with cut-outs pasted on."""
+"""Real photos as a recipe's data source, with their masks and a depth model's pseudo-labels."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from PIL import Image
 
-from .photo_folder import Cutout
+from camvig_core.errors import CamViGError
+from camvig_core.io.photo import read_photo, to_bytes, to_tensor
+from camvig_core.models.depth.outside import OutsideDepth
+
+from ..run.parallel import World
 from .shards import TrainingData
 from .stills import STILL_SIZE, Still, StillSource, subject_among
 
-PASTED_SHARE = 0.4
-"""Of the photos that have no mask."""
+LABEL_SIZE = 384
+"""The depth model sees each whole photo as a square of this side."""
+CROP_SIDES = (0.6, 1.1)
+"""The range of a crop's side over the photo's. A draw above 1 keeps the whole side."""
+CROP_STRETCH = 0.1
+"""How far each side of a crop may differ from that draw."""
+LEAST_MARKED_SUBJECT = 0.06
+"""A photo's subject may well have no mask. Masks on a smaller share of it are not the subject."""
 
 
 @dataclass(frozen=True)
 class PhotoSource(StillSource):
-    """Goes through the photos in turn, and round again with other crops if more are wanted."""
+    """Takes crops of the photos in turn, and starts again if more stills are wanted."""
 
     clips: int = 1024
+    depth_model: str = ""
+    """The `transformers` model, by repository or folder, whose depth maps are the pseudo-labels."""
+    crops: int = 1
+    """How many stills in a row come from one photo. They share one run of the depth model."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.crops < 1:
+            raise CamViGError("crops must be at least 1.")
 
     def build(self, folder: Path, seed: int) -> TrainingData:
         photos = self.photos
-        cutouts = cache(photos.cutouts)
+
+        @cache
+        def teacher() -> OutsideDepth:
+            return OutsideDepth(self.depth_model).to(World.current().device)
+
+        @lru_cache(1)
+        def read(file: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+            return *photos.read(file), pseudo_label(teacher(), file) if self.depth_model else None
 
         def make(rng: np.random.Generator, numbers: range, held_out: bool) -> list[Still]:
             files = photos.photos(held_out)
-            return [
-                photo_still(*photos.read(files[number % len(files)]), cutouts(held_out), rng)
-                for number in numbers
-            ]
+            return [photo_still(*read(files[n // self.crops % len(files)]), rng) for n in numbers]
 
-        data = self.write_stills(folder, seed, make)
+        data = self.write_stills(folder, seed, make, on_device=bool(self.depth_model))
         return replace(data, photos=[(photos, *data.stills[0])])
 
 
+@torch.no_grad()
+def pseudo_label(teacher: OutsideDepth, file: Path) -> np.ndarray:
+    """Return the teacher's (384, 384) disparity for a photo, with an unknown scale and shift."""
+    shape = LABEL_SIZE, LABEL_SIZE
+    square = Image.fromarray(to_bytes(read_photo(file))).resize(shape, Image.Resampling.BICUBIC)
+    values = teacher(to_tensor(square), shape)
+    return (1 / values.clamp(min=1e-3) if teacher.metric else values).numpy()
+
+
 def photo_still(
-    photo: np.ndarray, things: np.ndarray, cutouts: list[Cutout], rng: np.random.Generator
+    photo: np.ndarray, things: np.ndarray, label: np.ndarray | None, rng: np.random.Generator
 ) -> Still:
-    """A random crop of an (H, W, 3) uint8 photo, whose (H, W) things may all be 0."""
-    sides = np.maximum(1, things.shape * rng.uniform(0.8, 1.1, 2).clip(max=1)).astype(int)
+    """Crop and mirror at random an (H, W, 3) uint8 photo, its (H, W) masks and any pseudo-label."""
+    shares = rng.uniform(*CROP_SIDES) + rng.uniform(-CROP_STRETCH, CROP_STRETCH, 2)
+    sides = np.maximum(1, things.shape * shares.clip(max=1)).astype(int)
     top, left = rng.integers(things.shape - sides + 1)
-    crop = np.s_[top : top + sides[0], left : left + sides[1]]
-    mirror = np.s_[:, :: rng.choice([1, -1])]
-    size = (STILL_SIZE, STILL_SIZE)
-    photo = cv2.resize(photo[crop][mirror], size, interpolation=cv2.INTER_AREA)
-    things = cv2.resize(things[crop][mirror], size, interpolation=cv2.INTER_NEAREST_EXACT)
-    pasted = np.zeros(size, np.uint8)
-    if cutouts and not things.any() and rng.random() < PASTED_SHARE:
-        for number in range(1, rng.choice([2, 2, 3, 4])):
-            layer = _placed(cutouts[rng.integers(len(cutouts))], sides[1] / sides[0], rng)
-            photo = (photo * (1 - layer[..., 3:]) + layer[..., :3]).clip(0, 255).astype(np.uint8)
-            pasted[layer[..., 3] > 0.5] = number
-        things = pasted
+    direction = rng.choice([1, -1])
+
+    def cropped(image: np.ndarray, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
+        part = image[top : top + sides[0], left : left + sides[1]][:, ::direction]
+        return cv2.resize(part, (STILL_SIZE, STILL_SIZE), interpolation=interpolation)
+
+    if label is not None:
+        label = cropped(cv2.resize(label, things.shape[::-1]), cv2.INTER_LINEAR)
+        label = (label - label.min()) / (np.ptp(label) + 1e-12)  # to fit half floats
+    things = cropped(things, cv2.INTER_NEAREST_EXACT)
     subject = subject_among(things)
     return Still(
-        torch.from_numpy(photo),
+        torch.from_numpy(cropped(photo)),
         torch.from_numpy(things.astype(np.int16)),
-        # A photo's own subject may well be unmarked, so having none marked says nothing.
-        subject=torch.from_numpy(subject) if subject.mean() > 0.06 else None,
-        pasted=torch.from_numpy(pasted) if pasted.any() else None,
+        subject=torch.from_numpy(subject) if subject.mean() > LEAST_MARKED_SUBJECT else None,
+        pseudo_label=None if label is None else torch.from_numpy(label),
     )
-
-
-def _placed(cutout: Cutout, aspect: float, rng: np.random.Generator) -> np.ndarray:
-    """(S, S, 4) premultiplied colours and alpha. It rises from the lower border, as a thing in
-    the foreground does, so that it never has to stand on ground of unknown depth."""
-    pixels = cutout.pixels[:, :: rng.choice([1, -1])].astype(np.float32)
-    alpha = pixels[..., 3:] / 255
-    pixels = np.dstack([pixels[..., :3] * alpha * rng.uniform(0.75, 1.1), alpha])
-    shape = pixels.shape[1] / pixels.shape[0] / aspect
-    height = STILL_SIZE * min(rng.uniform(0.4, 1.15), rng.uniform(0.4, 0.8) / shape)
-    size = max(1, round(height * shape)), max(1, round(height))
-    hidden = rng.uniform(0.02, 0.1 if cutout.cropped else 0.35)
-    left = rng.uniform(0.1, 0.9) * STILL_SIZE - size[0] / 2
-    move = np.array([[1, 0, left], [0, 1, STILL_SIZE - (1 - hidden) * height]])
-    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    return cv2.warpAffine(small, move, (STILL_SIZE, STILL_SIZE))

@@ -16,7 +16,7 @@ from camvig_core.errors import CamViGError
 from camvig_core.image.raster import pool, resize
 from camvig_core.io.tensor_file import DamagedFile, TensorFile, write_tensors
 from camvig_core.models.depth.dino import BACKBONES
-from camvig_core.models.tokenizers.anchored import cell_features
+from camvig_core.models.tokenizers.conditioning import cell_features
 
 from .features import dino_features, features_of
 from .labels import KINDS, SKY, STILL, Labels, labelled_cells

@@ -25,31 +25,31 @@ OF_A_STILL: Layout = {
     "things": (torch.int16, [_SHAPE]),
     "subject": (torch.bool, [_SHAPE]),
     "disparity": (torch.float32, [_SHAPE]),
-    "pasted": (torch.uint8, [_SHAPE]),
+    "pseudo_label": (torch.float32, [_SHAPE]),
 }
 
 
 @dataclass(frozen=True)
 class Still:
     photo: Tensor
-    """(320, 320, 3) uint8, squashed."""
+    """(320, 320, 3) uint8, resized to a square."""
     things: Tensor
     """(320, 320) int16, one number for each thing; 0 where none is marked."""
     subject: Tensor | None = None
-    """(320, 320) bool."""
+    """(320, 320) bool: the subject's mask, if one is known."""
     disparity: Tensor | None = None
-    """(320, 320) with median 1. Real photos have none."""
-    pasted: Tensor | None = None
-    """(320, 320) uint8: 0 for the photo itself, then the cut-outs from back to front."""
+    """(320, 320) exact disparity with a median of 1. Real photos have none."""
+    pseudo_label: Tensor | None = None
+    """(320, 320) a depth model's disparity for a real photo, scaled to 0..1."""
 
 
 MakeStills = Callable[[np.random.Generator, range, bool], list[Still]]
-"""From random numbers, the stills' numbers within their split, and whether it is held out."""
+"""Makes stills from a random generator, their numbers in the split, and whether it is held out."""
 
 
 @dataclass(frozen=True)
 class StillSource(ClipSource):
-    """`clips` and `held_out` count stills, and `path` is a folder of real photos."""
+    """A source of stills. `clips` and `held_out` count them, and `path` is a folder of photos."""
 
     set_aside: int = 0
     """Photos that are never used at all, so that they can judge the result."""
@@ -71,7 +71,11 @@ class StillSource(ClipSource):
     def inputs(self) -> list[Path]:
         return self.photos.files()
 
-    def write_stills(self, folder: Path, seed: int, make: MakeStills) -> TrainingData:
+    def write_stills(
+        self, folder: Path, seed: int, make: MakeStills, on_device: bool = False
+    ) -> TrainingData:
+        """Make the shards that the folder lacks. `on_device` is as for `fill`."""
+
         def shard(held_out: bool, count: int, number: int) -> list[Record]:
             numbers = range(SHARD * number, SHARD * number + min(SHARD, count))
             stills = make(np.random.default_rng([seed, held_out, number]), numbers, held_out)
@@ -79,7 +83,7 @@ class StillSource(ClipSource):
 
         def split(name: str, count: int) -> ShardSet:
             shards = -(-count // SHARD)
-            fill(folder / name, shards, partial(shard, name != "train", count))
+            fill(folder / name, shards, partial(shard, name != "train", count), on_device)
             return ShardSet(folder / name, OF_A_STILL, shards)
 
         return TrainingData(
@@ -93,7 +97,10 @@ def _record(still: Still) -> Record:
 
 
 def subject_among(things: np.ndarray, prominence: np.ndarray | float = 1.0) -> np.ndarray:
-    """(S, S) bool: the numbered things that are largest and most central, if any is large."""
+    """Return the (S, S) mask of the largest and most central of the numbered things.
+
+    It is empty if none is large. `prominence` weights each pixel.
+    """
     bell = cv2.getGaussianKernel(len(things), 0.27 * len(things))
     attention = bell * bell.T * prominence
     weights = np.bincount(things.ravel(), attention.ravel()) / attention.sum()

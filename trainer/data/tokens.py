@@ -1,6 +1,7 @@
 """Clips as the transformer sees them, tokenised once."""
 
 import hashlib
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -11,8 +12,10 @@ from torch.nn import functional as F
 from camvig_core.clip import CELLS, FRAMES, GRID, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
 from camvig_core.image.raster import pool
-from camvig_core.models.tokenizers.anchored import AnchoredTokenizer, disparity_cells
-from camvig_core.models.tokenizers.base import Anchor, VideoTokenizer, squashed
+from camvig_core.models.model import CamViG
+from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
+from camvig_core.models.tokenizers.base import Anchor, VideoTokenizer
+from camvig_core.models.tokenizers.conditioning import conditioned_on_token_grid, disparity_cells
 from camvig_core.models.transformer.surroundings import SIDE
 
 from .features import dino_features
@@ -28,17 +31,19 @@ _VERSION = 2
 
 
 class TokenisedClips:
-    def __init__(self, clips: ClipSet, tokenizer: VideoTokenizer) -> None:
-        self.clips, self._tokenizer = clips, tokenizer
-        self._device = next(tokenizer.parameters()).device
+    def __init__(self, clips: ClipSet, model: CamViG) -> None:
+        tokenizer = model.tokenizer
+        self.clips, self._tokenizer, self._device = clips, tokenizer, model.transformer.device
         self._cells = None
-        if isinstance(tokenizer, AnchoredTokenizer):
+        if isinstance(tokenizer, AnchoredTokenizer) and model.depth:
             name = (
                 f"tokens-{_VERSION}-{tokenizer.config.mosaic}-{fingerprint(tokenizer.video_digits)}"
             )
             self._tokens = clips.derived(name, _TOKENS, partial(self._from_keys, tokenizer))
             if tokenizer.config.cells == "summary" or not clips.has(0, "nearness"):
-                self._cells = self._read_cells(tokenizer)
+                self._depth, self._cell_kind = model.depth, tokenizer.config.cells
+                self._features = dino_features(clips, model.depth.config.backbone)
+                self._cells = self._read_cells(model.config.cell_width)
         else:
             name = f"tokens-{fingerprint(tokenizer)}"
             self._tokens = clips.derived(name, _TOKENS, partial(self._from_frames, tokenizer))
@@ -63,30 +68,27 @@ class TokenisedClips:
         return self._tokens.read(index, "nearness") if self._tokens.has(index, "nearness") else None
 
     def anchor(self, index: int) -> Anchor:
-        pixels = squashed(self.clips.read(index, "photo") / 255, SIZE).to(self._device)
-        if not isinstance(self._tokenizer, AnchoredTokenizer):
-            return self._tokenizer.anchor(pixels)
-        if self._cells is None and self.clips.has(index, "nearness"):
-            guide = pool(self.clips.read(index, "nearness"), (SIZE, SIZE)).to(self._device)
-            return Anchor(pixels, self._tokenizer.photo_tokens(pixels), guide=guide)
-        features = dino_features(self.clips, self._tokenizer.config.backbone)
-        return self._tokenizer.anchor_from(
-            pixels, features.read(index, "features").to(self._device)
-        )
+        anchor = self._tokenizer.anchor((self.clips.read(index, "photo") / 255).to(self._device))
+        if self._cells is not None:
+            return self._with_depth(anchor, index)
+        if not self.clips.has(index, "nearness"):
+            return anchor
+        guide = pool(self.clips.read(index, "nearness"), (SIZE, SIZE))
+        return replace(anchor, guide=guide.to(self._device))
 
-    def _read_cells(self, tokenizer: AnchoredTokenizer) -> Records:
-        network, config = tokenizer.depth_network, tokenizer.config
-        features = dino_features(self.clips, config.backbone)
+    def _with_depth(self, anchor: Anchor, index: int) -> Anchor:
+        features = self._features.read(index, "features").to(self._device)
+        return conditioned_on_token_grid(anchor, features, self._depth, self._cell_kind)
 
+    def _read_cells(self, width: int | None) -> Records:
         def cells(index: int) -> Record:
-            if config.cells == "disparity":
-                return {"cells": cast(Tensor, self.anchor(index).cells).half()}
-            seen = network.standardised(features.read(index, "features")[None].to(self._device))
-            return {"cells": network.levelled(network.summary(seen)[0][0]).half()}
+            photo = (self.clips.read(index, "photo") / 255).to(self._device)
+            anchor = self._with_depth(self._tokenizer.anchor(photo), index)
+            return {"cells": cast(Tensor, anchor.cells).half()}
 
-        name = "levelled-cells" if config.cells == "summary" else "disparity-cells"
-        layout: Layout = {"cells": (torch.float32, [(CELLS, config.cell_width)])}
-        return self.clips.derived(f"{name}-{fingerprint(network)}", layout, cells)
+        name = "levelled-cells" if self._cell_kind == "summary" else "disparity-cells"
+        layout: Layout = {"cells": (torch.float32, [(CELLS, cast(int, width))])}
+        return self.clips.derived(f"{name}-{fingerprint(self._depth.network)}", layout, cells)
 
     def _from_keys(self, tokenizer: AnchoredTokenizer, index: int) -> Record:
         clip, record, order = self.clips[index], {}, None

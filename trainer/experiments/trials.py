@@ -106,10 +106,8 @@ class Subject:
     def __init__(self, model: CamViG, trials: list[Trial]) -> None:
         self.model, self.trials = model, trials
         self.device = model.transformer.device
-        model.tokenizer.load_prior()
-        model.tokenizer.to(self.device)
         photos = (trial.clip.photo.to(self.device) / 255 for trial in trials)
-        self.anchors = [model.tokenizer.anchor(photo) for photo in photos]
+        self.anchors = [model.anchor(photo) for photo in photos]
         self.cameras = torch.cat([model.codec.encode(*trial.camera()) for trial in trials])
 
     def prompt(self, numbers: list[int], cameras: Tensor, has_camera: bool = True) -> Prompt:

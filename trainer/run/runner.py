@@ -22,7 +22,7 @@ from ..data.shards import TrainingData
 from ..recipe import Recipe, Stage
 from ..stages.critics import Perceptual
 from ..stored import damaged, read_record, write_record
-from ..tables import inside, keys_of
+from ..tables import inside
 from .ledger import Ledger
 from .loop import train
 from .parallel import World, full_tensor
@@ -202,7 +202,7 @@ def _starting_model(recipe: Recipe, latest: Path | None) -> CamViG:
     torch.manual_seed(recipe.seed)
     model = CamViG(recipe.model)
     if start:
-        for part in set(keys_of(recipe.model)) - set(recipe.afresh):
+        for part in {name for name, _ in model.named_children()} - set(recipe.afresh):
             # The recipe has been checked, and may only change the outputs or the backbone.
             ours, theirs = (getattr(each, part).state_dict() for each in (model, start))
             fitting = {k: v for k, v in theirs.items() if k in ours and ours[k].shape == v.shape}

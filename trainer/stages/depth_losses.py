@@ -1,62 +1,54 @@
-"""What the depth network is asked to get right. Each loss is (B,), one value an example."""
+"""The depth network's losses. They take (B, 1, H, W) maps, and return one value an example."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from camvig_core.image.raster import pixel_centres
-
 LEAST_SPREAD = 0.05
-EDGE_RARITY = 2.0
-"""Edges are rare, so a missed one costs this many false ones."""
-LAYOUT = 8
-"""Parts to a side of the picture. Shapes larger than those are its layout."""
-PAIRED = 320
-NEIGHBOURHOOD = 0.2
-"""In picture sides. Only neighbours are ever merged, so pairs count less beyond this."""
+"""Added to every spread, so that a flat picture can be divided by it."""
+SLOPE_SCALES = 4
+CURVATURE_STRIDES = (3, 6, 12, 24)
+"""In pixels: from the size of a nose to that of a torso."""
 
 
 def spread(disparity: Tensor) -> Tensor:
-    """(B, 1, 1, 1) mean distance from the mean."""
+    """Return each map's mean absolute deviation, as (B, 1, 1, 1)."""
     deviation = disparity - disparity.mean((1, 2, 3), keepdim=True)
     return deviation.abs().mean((1, 2, 3), keepdim=True) + LEAST_SPREAD
 
 
-def layout_of(maps: Tensor) -> Tensor:
-    """The broad shapes of (B, 1, H, W) maps."""
-    return F.interpolate(F.adaptive_avg_pool2d(maps, LAYOUT), maps.shape[2:], mode="bilinear")
-
-
-def slope_loss(error: Tensor, weight: Tensor) -> Tensor:
-    """Of the (B, 1, H, W) error's slopes, at four scales."""
+def slope_loss(error: Tensor) -> Tensor:
+    """Return MiDaS's multi-scale gradient loss, which keeps outlines sharp and surfaces smooth."""
     total = error.new_zeros(len(error))
-    for _ in range(4):
-        down, across = error.diff(dim=2) * weight[:, :, 1:], error.diff(dim=3) * weight[..., 1:]
-        total = total + (down.abs().mean((1, 2, 3)) + across.abs().mean((1, 2, 3))) / 4
-        error, weight = F.avg_pool2d(error, 2), F.avg_pool2d(weight, 2)
-    return total
+    for _ in range(SLOPE_SCALES):
+        total = total + sum(error.diff(dim=axis).abs().mean((1, 2, 3)) for axis in (2, 3))
+        error = F.avg_pool2d(error, 2)
+    return total / SLOPE_SCALES
 
 
-def map_loss(logits: Tensor, truth: Tensor, weight: Tensor, rarity: float = 1.0) -> Tensor:
-    each = F.binary_cross_entropy_with_logits(
-        logits.float(), truth, weight, reduction="none", pos_weight=truth.new_tensor(rarity)
-    )
+def curvature_loss(error: Tensor, edges: Tensor, weight: Tensor) -> Tensor:
+    """Return the weighted mean of the error's second differences that cross none of the `edges`.
+
+    A plane has no second differences, so this ignores where a surface is and how it is tilted.
+    It asks only that round things be round and flat things flat, which is too small a part of the
+    disparity for the other losses to notice.
+    """
+    total = error.new_zeros(len(error))
+    for axis in (2, 3):
+        crossed = edges.cumsum(axis)
+        for stride in CURVATURE_STRIDES:
+            before, middle, after = _triples(error, axis, stride)
+            first, _, last = _triples(crossed, axis, stride)
+            within = (first == last) * _triples(weight, axis, stride)[1]
+            total = total + ((before - 2 * middle + after).abs() * within).mean((1, 2, 3))
+    return total / len(CURVATURE_STRIDES)
+
+
+def mask_loss(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
+    """Return the weighted binary cross-entropy."""
+    each = F.binary_cross_entropy_with_logits(logits.float(), truth, weight, reduction="none")
     return each.mean((1, 2, 3))
 
 
-def embedding_loss(embedding: Tensor, things: Tensor, places: Tensor) -> Tensor:
-    """Pairs of the (B, n) flat places are to be alike just where they are of one thing.
-
-    Two places of thing 0 may or may not be, and are left out.
-    """
-    vectors = embedding.float().flatten(2).take_along_dim(places[:, None], 2)
-    owners = things.flatten(1).take_along_dim(places, 1)
-    points = pixel_centres(things.shape[2], things.shape[3], things.device).flatten(0, 1)[places]
-    weight = 0.03 + torch.exp(-(torch.cdist(points, points) / NEIGHBOURHOOD).square())
-    same = owners[:, :, None] == owners[:, None]
-    logits = 8 * (vectors.mT @ vectors - 0.5)
-    total = vectors.new_zeros(len(vectors))
-    for chosen, signed in ((same & (owners[:, None] > 0), -logits), (~same, logits)):
-        share = weight * chosen
-        total = total + (F.softplus(signed) * share).sum((1, 2)) / (share.sum((1, 2)) + PAIRED)
-    return total / 2
+def _triples(maps: Tensor, axis: int, stride: int) -> list[Tensor]:
+    """Return three views of the maps, each one `stride` further along the axis."""
+    return [maps.narrow(axis, n * stride, maps.shape[axis] - 2 * stride) for n in range(3)]

@@ -15,8 +15,8 @@ from torch import Tensor
 from camvig_core.camera.projection import camera_flow
 from camvig_core.clip import CELLS, FRAMES, GRID, SIZE, SPAN
 from camvig_core.errors import CamViGError
+from camvig_core.models.depth.network import FINEST_GRID
 from camvig_core.models.model import CamViG
-from camvig_core.models.tokenizers.anchored import FINEST_GRID
 from camvig_core.models.tokenizers.digits import video_digits
 from camvig_core.models.transformer.heads import OrdinalHead
 from camvig_core.models.transformer.model import Prompt, Subset
@@ -95,7 +95,7 @@ class TransformerTask(Task):
         self._digits = (video_digits(),) if self.transformer.head.ordered else ()
 
         def examples(sets: list[ClipSet]) -> list[Example]:
-            tokenised = [TokenisedClips(clips, model.tokenizer) for clips in sets]
+            tokenised = [TokenisedClips(clips, model) for clips in sets]
             return [(each, index) for each in tokenised for index in range(len(each.clips))]
 
         train = with_flips(data.train, 1 if self._digits else settings.symmetries)
@@ -122,7 +122,7 @@ class TransformerTask(Task):
         self.held_out_living = self.living
         if settings.living_share:
             self.living, self.held_out_living = living_examples(
-                data, model.tokenizer, settings.labels_file, settings.grid
+                data, model, settings.labels_file, settings.grid
             )
 
     def batch(self, examples: range) -> Batch:

@@ -1,4 +1,4 @@
-"""Frozen DINOv2: what the small preset knows about the world before it is trained."""
+"""Frozen DINOv2, the backbone whose patch features the depth network reads."""
 
 import logging
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ from ...errors import CamViGError
 
 FILES = ("config.json", "model.safetensors")
 BLOCKS = (3, 6, 9, 12)
+"""The blocks whose outputs are concatenated into a patch's features."""
 PATCH = 14
+"""Pixels along each side of a patch."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,9 @@ BACKBONES = {
 
 class Dino(nn.Module):
     def __init__(self, folder: str | Path | None = None, name: str = "dinov2-small") -> None:
-        """From `folder`, or else from Hugging Face's cache, which is filled on first use."""
+        """Load from `folder`, or else from Hugging Face's cache, which is filled on first use."""
         super().__init__()
-        from transformers import Dinov2Model  # takes seconds, which a host's start should not pay
+        from transformers import Dinov2Model  # takes seconds, which would delay ComfyUI's start
 
         backbone = BACKBONES[name]
         folder = _complete(Path(folder), backbone) if folder else _downloaded(name)
@@ -61,7 +63,7 @@ class Dino(nn.Module):
         self.requires_grad_(False).eval()
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """(B, 3, H, W) in 0..1 to (B, H / 14, W / 14, features)."""
+        """Return the (B, H / 14, W / 14, features) features of (B, 3, H, W) pixels in 0..1."""
         mean, deviation = pixels.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[
             ..., None, None
         ]
@@ -72,15 +74,6 @@ class Dino(nn.Module):
 
 def last_block(features: Tensor) -> Tensor:
     return features.chunk(len(BLOCKS), -1)[-1]
-
-
-def likeness(features: Tensor, size: int = 48) -> Tensor:
-    """(h, w, size) unit vectors with nearly the cosines of the (h, w, c) features' later blocks."""
-    late = F.normalize(features.cpu().float().flatten(0, 1).chunk(2, 1)[1])
-    basis = late[:: len(late) // size][:size].T
-    for _ in range(2):
-        basis = torch.linalg.qr(late.T @ (late @ basis)).Q
-    return F.normalize(late @ basis).unflatten(0, features.shape[:2])
 
 
 def _complete(folder: Path, backbone: Backbone) -> Path:

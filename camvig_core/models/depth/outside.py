@@ -1,5 +1,6 @@
-"""Any depth-estimation model of `transformers`, in place of our depth network."""
+"""Runs any depth-estimation model of `transformers`, such as Depth Anything or DPT."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ...errors import CamViGError
-from ...image.raster import Shape, quantise
+from ...image.raster import Shape, quantise, resize, shape_of
 from ..hub import model_folder
 
 FILES = ("config.json", "preprocessor_config.json", "*.safetensors")
@@ -18,7 +19,7 @@ _NEVER_RUN = "neck.fusion_stage.layers.0.residual_layer1."
 
 class OutsideDepth(nn.Module):
     def __init__(self, name: str | Path) -> None:
-        """On the CPU, from a folder or a Hugging Face repository. None of its code is run."""
+        """Load onto the CPU from a folder or a Hugging Face repository. None of its code runs."""
         super().__init__()
         folder = model_folder(name)
         if not folder.is_dir():
@@ -26,7 +27,7 @@ class OutsideDepth(nn.Module):
         for pattern in FILES:
             if not any(folder.glob(pattern)):
                 raise CamViGError(f"The depth model {name} has no {pattern} file.")
-        # These take seconds, which a host's start should not pay.
+        # These imports take seconds, which would delay ComfyUI's start.
         from transformers import AutoImageProcessor, AutoModelForDepthEstimation
 
         safely: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
@@ -41,18 +42,23 @@ class OutsideDepth(nn.Module):
             raise CamViGError(f"transformers cannot load {name} for depth: {reason}.") from error
         if missing := sorted(key for key in found["missing_keys"] if _NEVER_RUN not in key):
             raise CamViGError(f"The depth model {name} lacks its weight {missing[0]!r}.")
+        if self.network.config.model_type == "zoedepth" and not find_spec("torchvision"):
+            raise CamViGError(f"The depth model {name} needs torchvision: install that package.")
         self.metric = _is_metric(self.network.config)
         self.identity = object()
-        """To remember its results by, without keeping its weights alive."""
+        """A cache key for this model's results, which does not keep its weights in memory."""
         self.float().requires_grad_(False).eval()
 
     def forward(self, photo: Tensor, shape: Shape) -> Tensor:
-        """A map of that shape for an (H, W, 3) photo in 0..1, both on the CPU: distances if
-        `metric`, or else disparity of unknown scale and shift."""
+        """Return a depth map of that shape for an (H, W, 3) photo in 0..1, both on the CPU.
+
+        It holds distances if the model is `metric`, or else disparity of unknown scale and shift.
+        """
         inputs = self.processor(Image.fromarray(quantise(photo).numpy()), return_tensors="pt")
         outputs = self.network(**inputs.to(self.network.device))
-        (found,) = self.processor.post_process_depth_estimation(outputs, [shape])
-        return found["predicted_depth"].reshape(shape).cpu()
+        # The size must be the photo's own. ZoeDepth works out from it how much padding to remove.
+        (found,) = self.processor.post_process_depth_estimation(outputs, [shape_of(photo)])
+        return resize(found["predicted_depth"].reshape(shape_of(photo)).cpu().contiguous(), shape)
 
 
 def _is_metric(config: Any) -> bool:

@@ -1,8 +1,7 @@
-"""What the pipeline and the trainer ask of a video tokenizer."""
+"""The interface of a video tokenizer, as the pipeline and the trainer use it."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,24 +12,27 @@ from ...depth_estimate import DepthEstimate
 
 @dataclass(frozen=True)
 class Anchor:
-    """All that is worked out once for a photo."""
+    """A clip's first frame, with everything that is computed from it once.
+
+    A tokenizer gives the first two fields. For anchored tokens the depth model adds the rest.
+    """
 
     pixels: Tensor
-    """(128, 128, 3) the photo, squashed."""
+    """(128, 128, 3) the photo, resized to a square."""
     tokens: Tensor
-    """(16, 16) tokens of latent frame 0."""
+    """(16, 16) the tokens of latent frame 0."""
     cells: Tensor | None = None
-    """(256, features) prior knowledge about each cell, for the transformer."""
+    """(256, c) the depth at each token, for the transformer."""
     guide: Tensor | None = None
-    """(H, W) where surfaces begin and end, for the detokenizer."""
+    """(H, W) disparity, which guides the decoder's upsampling and orders its occlusions."""
     depth: DepthEstimate | None = None
-    """For the scene. None where there is no depth network, and in a rough reading."""
+    """The estimate for the scene, kept so that DINOv2 runs once. A rough anchor has none."""
     features: Tensor | None = None
-    """(256, features) of DINOv2's last block."""
+    """(256, c) the features of DINOv2's last block at each token, for the transformer."""
 
 
 def squashed(photo: Tensor, size: int) -> Tensor:
-    """The whole of an (H, W, 3) photo as (size, size, 3)."""
+    """Resize the whole of an (H, W, 3) photo to (size, size, 3), whatever its aspect."""
     # On the CPU, because MPS cannot resize with anti-aliasing.
     planes = photo.cpu().permute(2, 0, 1)[None]
     small = F.interpolate(planes, (size, size), mode="bicubic", antialias=True)
@@ -38,27 +40,19 @@ def squashed(photo: Tensor, size: int) -> Tensor:
 
 
 class VideoTokenizer(nn.Module, ABC):
-    def load_prior(self, folder: str | Path | None = None) -> None:
-        """Load any pretrained network that checkpoints do not hold."""
-
     @abstractmethod
-    def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
-        """Read an (H, W, 3) photo of any size. `rough` may save time at the cost of
-        outlines."""
+    def anchor(self, photo: Tensor) -> Anchor:
+        """Resize and tokenise an (H, W, 3) photo of any size."""
 
     @abstractmethod
     def encode(self, frames: Tensor) -> Tensor:
-        """(17, 128, 128, 3) frames to (5, 16, 16) tokens below 2^18."""
+        """Encode (17, 128, 128, 3) frames as (5, 16, 16) tokens below 2^18."""
 
     @abstractmethod
     def decode(self, tokens: Tensor, anchor: Anchor) -> NativeClip:
-        """The clip that (5, 16, 16) tokens describe."""
-
-    def key_flow(self, tokens: Tensor, anchor: Anchor) -> Tensor:
-        """(4, h, w, 2) the decoded clip's flow at frames 4, 8, 12 and 16, at its finest."""
-        return self.decode(tokens, anchor).flow[SPAN::SPAN]
+        """Return the clip that (5, 16, 16) tokens describe."""
 
     def cell_flow(self, tokens: Tensor, anchor: Anchor) -> Tensor:
-        """(4, 16, 16, 2) that flow on the tokens' grid, with no part of it from the photo."""
-        flow = self.key_flow(tokens, anchor).permute(0, 3, 1, 2)
+        """Return the clip's (4, 16, 16, 2) flow at frames 4, 8, 12 and 16, on the token grid."""
+        flow = self.decode(tokens, anchor).flow[SPAN::SPAN].permute(0, 3, 1, 2)
         return F.adaptive_avg_pool2d(flow, GRID).permute(0, 2, 3, 1)

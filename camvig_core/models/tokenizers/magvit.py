@@ -220,7 +220,7 @@ class MagvitTokenizer(VideoTokenizer):
         self.encoder = Encoder(config)
         self.decoder = Decoder(config)
 
-    def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
+    def anchor(self, photo: Tensor) -> Anchor:
         pixels = squashed(photo, SIZE)
         return Anchor(pixels, self.encode(pixels[None])[0])
 

@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,15 +10,17 @@ from safetensors.torch import load_file, save_file
 
 from camvig_core import CamViGError
 from camvig_core.models import checkpoint
+from camvig_core.models.depth.network import DepthConfig
 from camvig_core.models.model import CamViG, ModelConfig, paper
-from camvig_core.models.tokenizers.anchored import AnchoredConfig
 from camvig_core.models.tokenizers.magvit import MagvitConfig
 from camvig_core.models.transformer.model import TransformerConfig
 
-TINY = ModelConfig(AnchoredConfig(32, 1, 4, 1), transformer=TransformerConfig(16, 1, 1))
+TINY = ModelConfig(
+    transformer=TransformerConfig(16, 1, 1), depth=DepthConfig(32, 1, 4, 1, "dinov2-small")
+)
 PLACES = [["version"], ["tokenizer"], ["config"], ["config", "codec"]] + [
     ["config", part, key]
-    for part in ("tokenizer", "codec", "transformer")
+    for part in ("tokenizer", "codec", "transformer", "depth")
     for key in vars(getattr(TINY, part))
 ]
 ODD = st.one_of(
@@ -44,7 +46,7 @@ def rewritten(file, place, value, change=None):
     return copy
 
 
-def test_a_model_round_trips_without_its_prior(pipeline, tmp_path):
+def test_a_model_round_trips_without_dinov2(pipeline, tmp_path):
     checkpoint.save(pipeline.model, tmp_path / "again.safetensors")
     loaded, original = checkpoint.load(tmp_path / "again.safetensors"), pipeline.model.state_dict()
     assert loaded.config == pipeline.model.config
@@ -55,7 +57,7 @@ def test_a_model_round_trips_without_its_prior(pipeline, tmp_path):
 @pytest.mark.parametrize("groups", [2.0, True])
 def test_a_size_that_is_no_whole_number_is_refused_at_loading(tmp_path, groups):
     file = tmp_path / "magvit.safetensors"
-    checkpoint.save(CamViG(replace(TINY, tokenizer=MagvitConfig((4, 4), 1, 2))), file)
+    checkpoint.save(CamViG(replace(TINY, tokenizer=MagvitConfig((4, 4), 1, 2), depth=None)), file)
     with pytest.raises(CamViGError, match="damaged"):
         checkpoint.load(rewritten(file, ["config", "tokenizer", "groups"], groups))
 
@@ -83,7 +85,10 @@ def test_wrong_files_are_refused_by_cause(saved, tmp_path):
     with pytest.raises(CamViGError, match="not finite"):
         checkpoint.load(
             rewritten(
-                saved, ["version"], 1, {"transformer.norm.bias": torch.full((16,), torch.nan)}
+                saved,
+                ["tokenizer"],
+                "anchored",
+                {"transformer.norm.bias": torch.full((16,), torch.nan)},
             )
         )
 
@@ -108,15 +113,3 @@ def test_a_flipped_bit_is_refused(saved, tmp_path):
     (tmp_path / "flipped").write_bytes(flipped)
     with pytest.raises(CamViGError, match="damaged"):
         checkpoint.load(tmp_path / "flipped")
-
-
-def test_a_version_1_checkpoint_opens_whole(saved, tmp_path):
-    config = asdict(TINY)
-    config["tokenizer"] = {"width": 32, "layers": 1, "cell_features": 4, "channels": 1}
-    header = json.dumps({"version": 1, "tokenizer": "anchored", "config": config})
-    weights = load_file(saved)
-    old = {name.replace("depth_network", "reader"): weight for name, weight in weights.items()}
-    save_file(old, tmp_path / "old", {"camvig": header})
-    model = checkpoint.load(tmp_path / "old")
-    assert model.config == TINY and "tokenizer.reader.project.weight" in old
-    assert all(weight.equal(weights[name]) for name, weight in model.state_dict().items())

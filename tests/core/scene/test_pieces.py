@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from camvig_core.build.depth_edges import LEAST_JUMP
 from camvig_core.build.pieces import in_pieces
 from camvig_core.build.pieces.crumbs import without_crumbs
-from camvig_core.depth_estimate import DEEPEST, STEEPEST, TALLEST, DepthEstimate, within_budget
+from camvig_core.depth_estimate import DepthEstimate
 from camvig_core.image.raster import blur, centres, resize, step_height
 
 SIDE = 192
@@ -217,18 +217,3 @@ def test_specks_ledges_and_slits_join_a_neighbour_and_larger_things_stay():
     tidy = without_crumbs(crumbled, whole < 0)
     assert abs(tidy - whole)[42:].max() < 0.02 and (tidy[10:30, 10:30] == whole[10:30, 10:30]).all()
     assert (without_crumbs(crumbled, whole > 0) == crumbled).all()
-
-
-def test_the_budget_eases_steep_ground():
-    kept = within_budget(1 + 4 * (Y - 0.6).relu())
-    assert SIDE * kept.diff(dim=0).max() == pytest.approx(STEEPEST, rel=0.05)
-
-
-@given(st.floats(0, 6), st.floats(0, 4), st.sampled_from([0.0, 0.5, 1.0]))
-def test_the_budget_scales_only_what_is_too_deep_and_bends_nothing(slope, lead, sky):
-    disparity = sky + slope * (Y - 0.7).relu() + lead * (BOX & (Y < 0.4))
-    kept = within_budget(disparity)
-    assert kept.median() == 1 and kept.quantile(0.98) - 1 < 1.01 * DEEPEST
-    assert step_height(kept, 1).max() < 1.05 * TALLEST
-    assert off_plane(kept, Y > 0.7) < 1e-4 and (lead < 0.2 or kept.max() > 1.1)
-    assert slope > 2 or lead > 0.6 or sky != 1 or torch.allclose(kept, disparity)

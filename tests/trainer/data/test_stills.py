@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -54,13 +56,18 @@ def test_bad_folders_are_refused_by_cause(tmp_path):
         source.check()
 
 
-def test_masks_and_pasted_things_lie_on_their_pixels(photo_folder, tmp_path):
-    source = PhotoSource(clips=20, held_out=1, path=str(photo_folder))
+def test_masks_and_pseudo_labels_lie_on_their_pixels(photo_folder, tmp_path, monkeypatch):
+    teacher = Mock(metric=True, side_effect=lambda photo, _: 2 - photo[..., 0].round())
+    monkeypatch.setattr(
+        "camvig_trainer.data.photos.OutsideDepth", lambda _: Mock(to=lambda _: teacher)
+    )
+    source = PhotoSource(clips=12, held_out=1, path=str(photo_folder), depth_model="red", crops=2)
     stills = source.build(tmp_path, 0).stills[0][0]
-    assert 0 < sum(stills.has(index, "pasted") for index in range(20)) < 10
-    for index in range(20):
-        red, marked = stills.read(index, "photo")[..., 0] > 130, stills.read(index, "things") > 0
-        assert (red == marked).float().mean() > 0.98
+    assert teacher.call_count == 6 + 1
+    for index in range(12):
+        red = stills.read(index, "photo")[..., 0] > 130
+        for name in ("things", "pseudo_label"):
+            assert (red == (stills.read(index, name) > 0.5)).float().mean() > 0.98
     write_sheet(tmp_path, tmp_path / "sheet.png", 2)
     assert Image.open(tmp_path / "sheet.png").size == (7 * 128, 2 * 128)
 

@@ -13,8 +13,9 @@ from torch import nn
 from torch.nn import functional as F
 
 from camvig_core.models.depth.dino import BACKBONES
+from camvig_core.models.depth.model import DepthModel
+from camvig_core.models.depth.network import DepthConfig
 from camvig_core.models.model import CamViG, ModelConfig
-from camvig_core.models.tokenizers.anchored import AnchoredConfig, AnchoredTokenizer
 from camvig_core.models.transformer.model import TransformerConfig
 from camvig_trainer.data.features import features_of
 from camvig_trainer.data.pans import PanSource
@@ -26,6 +27,8 @@ from camvig_trainer.stages import surroundings
 from camvig_trainer.stages.refit import refit_input
 from camvig_trainer.stages.subsets import subset
 from camvig_trainer.stages.transformer import Settings, TransformerTask
+
+DEPTH = DepthConfig(32, 1, 8, 2, "dinov2-small")
 
 
 class Colours(nn.Module):
@@ -57,8 +60,7 @@ def test_living_clips_teach_the_sky_to_move_and_the_land_to_stay(photos, tmp_pat
     pans = PanSource(clips=2, held_out=1, path=str(photos)).build(tmp_path / "pans", 0)
     torch.manual_seed(0)
     ways = {"camera": ("steering",), "photo": ("aligned", "features"), "modes": 3}
-    tokenizer = AnchoredConfig(32, 1, 8, 2, cells="disparity")
-    model = CamViG(ModelConfig(tokenizer, transformer=TransformerConfig(32, 1, 1, **ways)))
+    model = CamViG(ModelConfig(depth=DEPTH, transformer=TransformerConfig(32, 1, 1, **ways)))
     settings = Settings(1, cells=16, living_share=0.9, labels=str(tmp_path / "labels.json"))
     task = TransformerTask(
         model.requires_grad_(False), replace(pans, photos=stills.photos), settings, 0
@@ -73,9 +75,9 @@ def test_living_clips_teach_the_sky_to_move_and_the_land_to_stay(photos, tmp_pat
 def test_video_with_no_depth_is_told_the_depth_networks(photos, tmp_path):
     pan = PanSource(clips=1, held_out=1, path=str(photos)).build(tmp_path, 0).train[0][0]
     video = replace(pan, nearness=None, poses=None, focal=None)
-    tokenizer = AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, cells="disparity"))
-    tokenizer.requires_grad_(False).depth_network.read_out.weight.fill_(0.1)
-    clips = TokenisedClips(write_shards(tmp_path / "video", 1, lambda _: [video]), tokenizer)
+    model = CamViG(ModelConfig(depth=DEPTH)).requires_grad_(False)
+    model.depth.network.read_out.weight.fill_(0.1)
+    clips = TokenisedClips(write_shards(tmp_path / "video", 1, lambda _: [video]), model)
     assert torch.allclose(clips.cells(0), clips.anchor(0).cells, atol=1e-3)
     assert clips.cells(0)[:, 0].std() > 0
 
@@ -96,7 +98,7 @@ def test_the_surroundings_learn_to_continue_a_slope(tmp_path):
     data = PhotoSource(clips=3, held_out=1, path=str(folder)).build(tmp_path / "stills", 0)
     torch.manual_seed(0)
     ways = TransformerConfig(16, 1, 1, photo=("aligned", "surroundings"))
-    model = CamViG(ModelConfig(AnchoredConfig(32, 1, 8, 2), transformer=ways)).requires_grad_(False)
+    model = CamViG(ModelConfig(depth=DEPTH, transformer=ways)).requires_grad_(False)
     task = surroundings.SurroundingsTask(model, data, surroundings.Settings(), 0)
     loop = LoopSettings(steps=40, batch=4, learning_rate=3e-3, warmup=0, validate_every=40)
     assert train(task, loop, tmp_path / "run").history[40]["error"] < -1
@@ -104,11 +106,11 @@ def test_the_surroundings_learn_to_continue_a_slope(tmp_path):
 
 def test_a_depth_network_says_the_same_after_a_change_of_backbone(photos, tmp_path):
     torch.manual_seed(0)
-    old, new = (AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, name)) for name in BACKBONES)
+    old, new = (DepthModel(replace(DEPTH, backbone=name)) for name in BACKBONES)
     stills = PhotoSource(clips=2, held_out=1, path=str(photos)).build(tmp_path, 0).stills[0]
     refit_input(new, old, [stills[0]], 16)
     was, now = (
-        x.depth_network.project(features_of(stills[1].read(0, "photo"), x.config.backbone, 16))
+        x.network.project(features_of(stills[1].read(0, "photo"), x.config.backbone, 16))
         for x in (old, new)
     )
     assert (now - was).abs().max() < 0.02 * was.std()

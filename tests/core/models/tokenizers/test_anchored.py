@@ -76,7 +76,7 @@ def sliding(wide):
 
 @pytest.mark.parametrize("mosaic", ["fixed", "alternating"])
 def test_a_sketch_lays_what_was_revealed_beside_the_photo(mosaic):
-    tokenizer = AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, mosaic=mosaic))
+    tokenizer = AnchoredTokenizer(AnchoredConfig(mosaic=mosaic))
     wide = torch.full((128, 160, 3), 0.5)
     wide[16:48, 136:], wide[80:112, 128:] = torch.tensor([0.7, 0.4, 0.4]), 0.25
     tokens = tokenizer.encode_keys(*sliding(wide))
@@ -93,29 +93,3 @@ def test_a_clip_of_generated_pixels_is_its_own_sketch(photo):
     sketch = measure_clip(torch.stack([wide[:, 2 * n : 2 * n + 128] for n in range(17)])).sketch
     assert sketch.tint is None
     assert (sketch.colour[68:188, 196:220] - wide[4:124, 132:156]).abs().mean() < 0.02
-
-
-@pytest.mark.parametrize("cells", ["summary", "disparity"])
-def test_a_photos_cells_read_a_median_disparity_of_one(cells):
-    torch.manual_seed(0)
-    tokenizer = AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, cells=cells))
-    read_out = tokenizer.depth_network.requires_grad_(False).read_out
-    read_out.weight.normal_(), read_out.bias.fill_(3)
-    told = tokenizer.anchor_from(torch.rand(128, 128, 3), torch.randn(16, 16, 1536)).cells
-    read = read_out(told) if cells == "summary" else told[:, 0]
-    assert abs(read.median()) < 0.1 * read.std()
-
-
-@pytest.mark.parametrize(("cells", "grids"), [("disparity", [20]), ("summary", [20, 16])])
-def test_a_photo_is_read_again_only_for_a_summary(cells, grids):
-    tokenizer, read = AnchoredTokenizer(AnchoredConfig(32, 1, 8, 2, depth_grid=20, cells=cells)), []
-
-    def dino(pixels):
-        read.append(grid := pixels.shape[2] // 14)
-        return torch.randn(1, grid, grid, 1536, generator=torch.Generator().manual_seed(0))
-
-    tokenizer.dino = dino
-    anchor = tokenizer.requires_grad_(False).anchor(torch.rand(60, 90, 3))
-    assert read == grids and anchor.depth.disparity.shape == (160, 160)
-    assert anchor.features.shape == (256, 384)
-    assert (anchor.features.std(1) - 1).abs().max() < 0.01

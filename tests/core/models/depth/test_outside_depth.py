@@ -2,6 +2,9 @@
 
 import json
 import shutil
+import sys
+from importlib.util import find_spec
+from unittest.mock import Mock
 
 import huggingface_hub
 import pytest
@@ -11,6 +14,7 @@ from safetensors.torch import load_file, save_file
 from camvig_core import CamViGError, CamViGPipeline
 from camvig_core.image.raster import resize
 from camvig_core.models import checkpoint
+from camvig_core.models.depth import outside
 from camvig_core.models.depth.outside import OutsideDepth
 from camvig_core.models.hub import checkpoint_file
 
@@ -66,7 +70,7 @@ def edited(source, folder, **config):
 def test_the_shape_is_the_models(pipeline, photo, depth_anything, tmp_path, kind, sign):
     model = OutsideDepth(edited(depth_anything, tmp_path / kind, depth_estimation_type=kind))
     assert model(photo, (20, 30)).std() > 0
-    # Random weights give noise, which pieces would flatten: the left is given the larger values.
+    # Random weights give noise, so the left is given the larger values.
     model.network.head.register_forward_hook(
         lambda _, __, out: torch.linspace(3, 1, out.shape[-1]).expand_as(out)
     )
@@ -96,3 +100,44 @@ def test_pickles_remote_code_and_missing_weights_are_refused(depth_anything, tmp
     save_file({k: v for k, v in weights.items() if "head.conv3" not in k}, file)
     with pytest.raises(CamViGError, match=r"lacks its weight 'head\.conv3"):
         OutsideDepth(file.parent)
+
+
+@pytest.fixture
+def zoedepth(depth_anything, tmp_path):
+    """The folder of a tiny ZoeDepth, whose processor pads a photo and needs torchvision."""
+    from transformers import AutoConfig, ZoeDepthConfig, ZoeDepthForDepthEstimation
+
+    config = ZoeDepthConfig(
+        backbone_config=AutoConfig.from_pretrained(depth_anything).backbone_config,
+        neck_hidden_sizes=[8] * 4,
+        fusion_hidden_size=8,
+        bottleneck_features=8,
+        bin_embedding_dim=8,
+    )
+    ZoeDepthForDepthEstimation(config).save_pretrained(tmp_path)
+    processor = {"image_processor_type": "ZoeDepthImageProcessor"}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor))
+    return tmp_path
+
+
+def test_zoedepth_without_torchvision_is_refused_by_cause(zoedepth, monkeypatch):
+    monkeypatch.setattr(outside, "find_spec", lambda _: None)
+    with pytest.raises(CamViGError, match="needs torchvision"):
+        OutsideDepth(zoedepth)
+
+
+def test_zoedepths_map_lies_on_the_photo(zoedepth, monkeypatch):
+    monkeypatch.setattr(outside, "find_spec", lambda _: True)
+    model = OutsideDepth(zoedepth)
+
+    def resized(depth, size, **_):
+        return torch.nn.functional.interpolate(depth[None], size, mode="bicubic")[0]
+
+    if not find_spec("torchvision"):  # the processor's last step only resizes with it
+        module = sys.modules[type(model.processor).__module__]
+        monkeypatch.setattr(module, "tvF", Mock(resize=resized), raising=False)
+    model.network.forward = lambda pixel_values: Mock(predicted_depth=pixel_values[:, 0])
+    photo = torch.zeros(900, 1200, 3)
+    photo[150:750, 120:1080] = 1
+    found = model(photo, (90, 120))
+    assert ((found > 0) != (photo[5::10, 5::10, 0] > 0)).float().mean() < 0.01

@@ -1,0 +1,101 @@
+"""What the transformer and the anchored decoder are told about a photo's depth.
+
+Stored checkpoints' tokens depend on every number here, so none follows the scene's own limits.
+"""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ...clip import GRID
+from ...depth_estimate import with_unit_median
+from ...image.raster import blur, dilate, pool, resize, step_height
+from ..depth.dino import last_block
+from ..depth.model import DepthModel
+from .base import Anchor
+
+DISPARITY_WIDTH = 3
+"""The length of each vector from `disparity_cells`."""
+MAX_RANGE = 1.5
+"""The most disparity between the 2nd and the 98th percentile."""
+MAX_STEP = 0.7
+"""The largest jump at depth edges, as a mean over the 2% of the pixels with the largest."""
+MAX_SLOPE = 2.0
+"""The most disparity per picture height, as a mean over the steepest seventh of the pixels."""
+_EDGE_STEP = 0.06
+"""A jump of this much disparity is a depth edge, and does not count as a slope."""
+
+
+def conditioned(
+    anchor: Anchor, photo: Tensor, depth: DepthModel, cells: str, rough: bool = False
+) -> Anchor:
+    """Add the depth of an (H, W, 3) photo to its anchor. `cells` is as in `AnchoredConfig`.
+
+    A `rough` anchor is computed on the token grid. That is faster, but its outlines are coarse
+    and it has no estimate for the scene.
+    """
+    if rough:
+        return conditioned_on_token_grid(anchor, depth.features(photo, GRID), depth, cells)
+    features = depth.features(photo, depth.config.depth_grid)
+    prediction = depth.predict(photo, features)
+    if cells == "summary":  # a summary cannot be resampled, so it needs a pass of its own
+        anchor = conditioned(anchor, photo, depth, cells, rough=True)
+    else:
+        disparity = limit_range(depth.widened(prediction))
+        anchor = replace(anchor, cells=disparity_cells(disparity), features=cell_features(features))
+    return replace(anchor, guide=prediction.disparity[0, 0], depth=depth.estimate(prediction))
+
+
+def conditioned_on_token_grid(
+    anchor: Anchor, features: Tensor, depth: DepthModel, cells: str
+) -> Anchor:
+    """Add depth to an anchor, from its photo's (16, 16, c) DINOv2 features."""
+    prediction = depth.predict(anchor.pixels, features)
+    guide = prediction.disparity[0, 0]
+    if cells == "summary":
+        vectors = depth.network.centred(prediction.summary[0])
+    else:
+        vectors = disparity_cells(guide)
+    return replace(anchor, cells=vectors, guide=guide, features=cell_features(features))
+
+
+def disparity_cells(disparity: Tensor, median: float | None = None) -> Tensor:
+    """Return (256, 3): each token's mean disparity, and two signs for its place in the mosaic.
+
+    The median is subtracted, because camera travel is measured in median depths.
+    """
+    cells = pool(disparity.cpu().contiguous(), (GRID, GRID)) - (median or float(disparity.median()))
+    rows = (-1.0) ** torch.arange(GRID)[:, None].expand(-1, GRID)
+    return torch.stack([cells, rows, rows * rows.T], -1).view(-1, 3).to(disparity.device)
+
+
+def cell_features(features: Tensor) -> Tensor:
+    """Resample the last block of (h, w, c) DINOv2 features to one vector for each of 256 tokens.
+
+    Averaging shortens the vectors, more so from a finer grid, so they are normalised again.
+    """
+    cells = resize(last_block(features).cpu().contiguous(), (GRID, GRID)).flatten(0, 1)
+    return F.layer_norm(cells, cells.shape[1:]).to(features.device)
+
+
+def limit_range(disparity: Tensor) -> Tensor:
+    """Scale (H, W) disparity towards a median of 1 until its range, steps and slopes are in limits.
+
+    The whole map is scaled alike, so planes stay planes.
+    """
+    offsets = with_unit_median(disparity) - 1
+    values = offsets.cpu()
+    span = float(values.quantile(0.98) - values.quantile(0.02))
+    radius = max(1, round(0.02 * values.numel() ** 0.5))
+    steps = step_height(values, radius)
+    slopes = len(values) * blur(values, radius).diff(dim=0).abs()
+    slopes *= dilate(steps, 2 * radius)[1:] < _EDGE_STEP
+    step, slope = _mean_of_largest(steps, 1 / 50), _mean_of_largest(slopes, 1 / 7)
+    return 1 + offsets / max(1.0, span / MAX_RANGE, step / MAX_STEP, slope / MAX_SLOPE)
+
+
+def _mean_of_largest(values: Tensor, share: float) -> float:
+    return float(values.flatten().topk(math.ceil(share * values.numel())).values.mean())
