@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .models.transformer.sampling import Sampling
     from .pipeline import CamViGPipeline
     from .render.looks.look import Look
+    from .render.motion_region import MotionRegion
     from .render.shot import Shot
     from .render.video import Video
     from .scene.depth_map import DepthMap
@@ -38,6 +39,7 @@ _MODULES = {
     "DepthMap": ".scene.depth_map",
     "Finish": ".scene.finish",
     "Look": ".render.looks.look",
+    "MotionRegion": ".render.motion_region",
     "Plan": ".shots.plan",
     "Sampling": ".models.transformer.sampling",
     "Scene": ".scene.scene",
@@ -51,6 +53,7 @@ __all__ = [
     "DepthMap",
     "Finish",
     "Look",
+    "MotionRegion",
     "Plan",
     "Sampling",
     "Scene",

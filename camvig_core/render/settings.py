@@ -1,5 +1,6 @@
 """The settings that draw a scene. None of them changes the scene itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 
@@ -7,7 +8,9 @@ from torch import Tensor
 
 from ..camera.limits import check_range, check_size
 from ..errors import CamViGError
+from ..image.masks import check_mask
 from .looks.look import Look
+from .motion_region import MotionRegion
 
 MAX_PIXELS = 64_000_000
 MAX_SCENE_MOTION = 4.0
@@ -24,6 +27,7 @@ class RenderSettings:
     alpha: bool = False
     depth_frames: bool = False
     motion_mask: Tensor | None = field(default=None, compare=False)
+    motion_regions: Sequence[MotionRegion] = ()
 
     def __post_init__(self) -> None:
         check_range("The scene motion", self.scene_motion, 0, MAX_SCENE_MOTION, "scene_motion")
@@ -31,6 +35,9 @@ class RenderSettings:
             check_frame_size(self.size)
         if self.motion_mask is not None:
             check_mask("motion", self.motion_mask)
+        regions = self.motion_regions
+        if not isinstance(regions, Sequence) or not all(type(x) is MotionRegion for x in regions):
+            raise CamViGError("The motion regions are a list or a tuple of MotionRegion.")
 
     def size_for(self, photo: Tensor) -> tuple[int, int]:
         """Return the width and height of one eye's picture."""
@@ -51,7 +58,7 @@ class RenderSettings:
         Blurs work in floats, alpha is a second drawing, and scene motion has its own textures.
         """
         blurs = 1.4 if self.look.widest_blur or self.look.shutter else 1.0
-        return blurs * (1 + self.alpha) + (0.7 if self.scene_motion else 0)
+        return blurs * (1 + self.alpha) + (0.7 if self.scene_motion or self.motion_regions else 0)
 
 
 def check_frame_size(size: tuple[int, int]) -> None:
@@ -64,10 +71,3 @@ def check_frame_size(size: tuple[int, int]) -> None:
             "megapixels a frame.",
             "ask for a smaller {size}",
         )
-
-
-def check_mask(kind: str, mask: Tensor) -> None:
-    if not isinstance(mask, Tensor):
-        raise CamViGError(f"A {kind} mask is a tensor, not a {type(mask).__name__}.")
-    if mask.ndim != 2 or not mask.numel() or not ((mask >= 0) & (mask <= 1)).all():
-        raise CamViGError(f"A {kind} mask is (height, width) values from 0 to 1.")

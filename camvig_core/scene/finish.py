@@ -1,11 +1,13 @@
 """`Finish`: the one public front to the settings that build a scene and those that draw it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 
 from PIL import Image
 from torch import Tensor
 
 from ..render.looks.look import Look
+from ..render.motion_region import MotionRegion
 from ..render.settings import RenderSettings
 from .depth_map import DepthMap
 from .settings import BuildSettings
@@ -30,7 +32,9 @@ class Finish:
     depth_frames: bool = False
     """Draw every frame's depth too."""
     motion_mask: Tensor | None = field(default=None, compare=False)
-    """(h, w) of any size, in 0..1 over the photo: where the scene may move."""
+    """(h, w) of any size, in 0..1 over the photo: where sky and water may drift."""
+    motion_regions: Sequence[MotionRegion] = ()
+    """Regions that flow as the user directs, whatever `scene_motion` is. Later ones lie on top."""
 
     def __post_init__(self) -> None:
         _ = self.building, self.rendering  # each checks its own settings

@@ -82,11 +82,11 @@ def warn_if_too_large(frames: Cameras, photo_frame: int, photo_fov: float, surve
     load = invented.load
     if load.max() <= 1:
         return
-    worst = load.argmax()
-    message = (
-        f"This move is more than the photo can bear: up to {invented.inside[worst]:.0%} of a frame "
-        f"is torn open or stretched, and {invented.outside[worst]:.0%} lies beyond its border."
-    )
+    if (inside := invented.inside.max()) > MOST_INSIDE:
+        fault = f"{inside:.0%} of a frame is torn open or stretched"
+    else:
+        fault = f"{invented.outside.max():.0%} of a frame lies beyond its border"
+    message = f"This move is more than the photo can bear: up to {fault}."
     # The load grows about in proportion to a frame's distance from the photo's camera.
     kind, distances = _distances(frames[chosen])
     over, reach = load > SAFE_LOAD, distances[0]

@@ -146,10 +146,7 @@ class Scene:
         staging = Staging.of(
             settings, subject_in(self.survey).point, renderer, cameras, homes, lambda: report(0, 1)
         )
-        living = None
-        allowed = finish.motion_mask is None or finish.motion_mask.any()
-        if finish.scene_motion and self.motion.any() and allowed:
-            living = Living(self.motion, finish.scene_motion, len(path), finish.motion_mask)
+        living = Living.of(self.motion, settings, len(path))
         return Shot(
             self.tokens,
             self.native,

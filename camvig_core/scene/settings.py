@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..camera.limits import check_range
 from ..errors import CamViGError
-from ..render.settings import check_mask
+from ..image.masks import check_mask
 from .depth_map import DepthMap
 
 MAX_DEPTH_STRENGTH = 2.0

@@ -1,4 +1,4 @@
-"""A plan's values, as people type them and as they must be."""
+"""Parses and checks the values that a user gives to a Plan."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ SMALLEST_BOX = 0.05
 
 
 def parse_ratio(text: str) -> float:
-    """Width over height, from `9:16` or `2.39:1`."""
+    """Return width over height from a ratio such as `9:16` or `2.39:1`."""
     number = r"\s*([0-9]{1,9}(?:[.,][0-9]{1,9})?)\s*"
     found = re.fullmatch(f"{number}:{number}", text)
     width, height = (float(x.replace(",", ".")) for x in found.groups()) if found else (0, 0)
@@ -29,7 +29,7 @@ def parse_ratio(text: str) -> float:
 
 
 def parse_numbers(text: str) -> tuple[float, ...]:
-    """Those between its commas or spaces; none if it holds anything else."""
+    """Return the numbers between commas or spaces, or none if the text holds anything else."""
     try:
         return tuple(map(float, text.replace(",", " ").split()))
     except ValueError:

@@ -1,1 +1,1 @@
-"""Scene motion: from a living clip's flow, by way of the photo's outlines, to drifting textures."""
+"""Scene motion: textures that drift over the surfaces of a scene, in a loop."""

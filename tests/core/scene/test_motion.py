@@ -7,11 +7,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camvig_core import CameraPath, Finish
+from camvig_core import CameraPath, CamViGError, Finish, MotionRegion
 from camvig_core.build.motion import motion_of
+from camvig_core.errors import collecting_warnings
 from camvig_core.image.flow import steps
-from camvig_core.image.raster import centres
+from camvig_core.image.raster import centres, dilate
 from camvig_core.render.living.living import CLIP_FRAMES
+from camvig_core.render.motion_region import PACE as REGION_PACE
 
 PACE = torch.arange(1, 5)[:, None, None, None] / 4
 SKY, TOWER = (slice(4, 40), slice(8, 50)), (slice(20, 128), slice(70, 82))
@@ -133,12 +135,87 @@ def test_the_sun_and_a_wire_stay_put(studio, texture):
 def test_blank_and_odd_photos_stay_what_they_are(studio, shape):
     studio.motion[:9] = 0.1
     scene = studio.scene(torch.full((*shape, 3), 0.4))
-    frames = scene.render(CameraPath.move("still", frames=3), Finish(scene_motion=1)).frames
+    finish = Finish(scene_motion=1, motion_regions=[MotionRegion(torch.eye(2), "up")])
+    with pytest.warns(UserWarning, match="too plain"):
+        frames = scene.render(CameraPath.move("still", frames=3), finish).frames
     assert (frames - 0.4).abs().max() < 0.01
 
 
 def test_with_no_path_a_scene_lives_and_with_no_motion_it_is_the_photo(studio, skyline):
     scene = studio.scene(skyline[0])
     assert scene.shoot().living.strength == 1 and scene.shoot(studio.move("left")).living is None
-    frozen = replace(scene, motion=0 * scene.motion).shoot()
+    with pytest.warns(UserWarning, match="no sky or water"):
+        frozen = replace(scene, motion=0 * scene.motion).shoot()
     assert all(torch.equal(frame.pixels, scene.photo) for frame in frozen)
+
+
+def test_a_living_photo_warns_just_when_nothing_can_be_seen_to_move(studio, skyline):
+    def warning(photo, **settings):
+        with collecting_warnings() as messages:
+            studio.film(photo, studio.move("still"), scene_motion=1, **settings)
+        return "".join(messages)
+
+    photo = skyline[0][::2, ::2].contiguous()
+    assert not warning(photo)
+    assert "motion mask" in warning(photo, motion_mask=painted((slice(90, 128), slice(None))))
+    photo[:30] = torch.tensor([0.3, 0.5, 0.8])
+    assert "no clouds" in warning(photo)
+
+
+def painted(part):
+    mask = torch.zeros(128, 128)
+    mask[part] = 1
+    return mask
+
+
+FALL, RIVER = (slice(64, 128), slice(10, 50)), (slice(70, 120), slice(84, 128))
+
+
+def test_painted_regions_each_flow_their_own_way_and_loop(studio, skyline):
+    regions = MotionRegion(painted(FALL), "down"), MotionRegion(painted(RIVER), 180, 0.5)
+    path = studio.move("still", frames=24)
+    frames, _ = studio.film(skyline[0], path, skyline[1], motion_regions=regions)
+    assert (frames[0] - skyline[0]).abs().max() < 0.003
+    assert pace(frames, (slice(76, 116), slice(18, 42))) == pytest.approx(
+        [0, REGION_PACE], abs=7e-4
+    )
+    river = pace(frames, (slice(78, 112), slice(94, 120)))
+    assert river == pytest.approx([-REGION_PACE / 2, 0], abs=5e-4)
+    change = (frames - frames[0]).abs().amax((0, 3))
+    assert change[dilate(painted(FALL) + painted(RIVER), 3) == 0].max() < 0.01
+    step = (frames.roll(1, 0) - frames).abs().mean((1, 2, 3))
+    assert step[0] < 1.2 * step.median()
+
+
+def test_a_region_overrides_the_sky_and_the_regions_before_it(studio, skyline):
+    left, held = (slice(0, 56), slice(0, 64)), (slice(0, 56), slice(0, 20))
+    regions = MotionRegion(painted(left), "left"), MotionRegion(painted(held), "up", 0)
+    path = studio.move("still", frames=12)
+    frames, _ = studio.film(skyline[0], path, skyline[1], scene_motion=2, motion_regions=regions)
+    assert pace(frames, (slice(8, 48), slice(28, 56)))[0] < -0.7 * REGION_PACE
+    assert pace(frames, (slice(4, 40), slice(92, 124)))[0] > WIND / CLIP_FRAMES
+    assert (frames - frames[0])[:, :54, :18].abs().max() < 0.01
+
+
+def test_a_painted_region_stays_on_its_place_in_a_later_key_view(studio, texture):
+    path = CameraPath.move("roll_cw", 180, frames=3)
+    region = MotionRegion(painted((slice(0, 50), slice(None))), "right", 4)
+    scene = studio.scene(texture(48, 48), path)
+    alive, frozen = (scene.render(path, Finish(motion_regions=x)).frames[2] for x in ([region], []))
+    change = (alive - frozen).abs().amax(2)
+    assert change[32:].mean() > 0.01 and change[:24].max() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("mask", "direction", "speed", "named"),
+    [
+        (torch.zeros(4, 4), "up", 1, "all black"),
+        (torch.ones(4, 4, 3), "up", 1, "height, width"),
+        (torch.ones(4, 4), "north", 1, "direction"),
+        (torch.ones(4, 4), float("inf"), 1, "direction"),
+        (torch.ones(4, 4), 0, -1, "speed"),
+    ],
+)
+def test_a_bad_region_is_refused(mask, direction, speed, named):
+    with pytest.raises(CamViGError, match=named):
+        MotionRegion(mask, direction, speed)
