@@ -1,0 +1,1 @@
+"""Camera paths: named moves, keyframes, camera files, and pinhole geometry."""

@@ -1,4 +1,8 @@
-"""A path as the model takes it: moves that each start at the photo and show all of it."""
+"""Splitting a reframed path into the moves that the model is given.
+
+The model's clips start at the photo's camera and show the whole photo. A centred or cropped path
+does neither, so it becomes up to two branches: from the photo to either end of the path.
+"""
 
 from dataclasses import dataclass
 
@@ -11,14 +15,15 @@ from .poses import focal_of, fov_of, sampled_at
 @dataclass(frozen=True, eq=False)
 class Branch:
     start: float
+    """Where the branch leaves the photo, as a share of the whole path."""
     end: float
-    """In 0..1 of the whole path. The branch to the path's first frame runs backwards."""
+    """1 for the branch to the path's last frame, and 0 for the one that runs back to its first."""
     path: CameraPath
-    """With no reframing."""
+    """The branch's own cameras, with no reframing."""
 
 
 def branches_of(path: CameraPath, photo_aspect: float) -> list[Branch]:
-    """From the photo's frame to either end of a fitted path, the one that goes farther first."""
+    """Return the branches of a fitted path. The one that goes farther from the photo is first."""
     if path.reframing is None:
         return [Branch(0, 1, path)]
     (poses, fov), middle, last = path.arrays(), path.photo_frame, len(path) - 1
@@ -29,7 +34,8 @@ def branches_of(path: CameraPath, photo_aspect: float) -> list[Branch]:
     fov = fov_of(focal_of(path.photo_fov) * zoom)
     away = np.linalg.norm(poses - np.eye(4), axis=(1, 2)) + abs(np.log(zoom))
     step = np.linalg.norm(np.diff(poses, axis=0), axis=(1, 2)).sum() / max(last, 1)
-    # A circle round the photo's camera never passes through it.
+    # A path may never pass through the photo's camera, as a circle round it does not. Each branch
+    # then starts with a lead-in from the photo, at the path's mean speed.
     lead = min(round(away[middle] / max(step, 1e-6)), len(path))
     ends = np.stack([np.eye(4), poses[middle]]), fov[[middle, middle]]
     lead_poses, lead_fov = sampled_at(*ends, np.linspace(0, 1, lead + 1))

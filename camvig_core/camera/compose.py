@@ -1,5 +1,8 @@
-"""New paths from old: in sequence, at once, looped and shaken. All come out in photo units,
-and keep the first path's reframing. A second path counts from its own first frame."""
+"""Combining paths: one after another, both at once, looped, or with camera shake.
+
+Every result is in the photo's units, and keeps the first path's reframing. A second path is taken
+relative to its own first frame.
+"""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -9,14 +12,17 @@ from .moves import AHEAD, MOVES, Point
 from .path import DEFAULT_FRAMES, CameraPath
 from .poses import assemble, focal_of, fov_of, inverted
 
-# Irrational, so that a straight way home never lands on a frame of the way out.
+# How much slower the way back is. It is irrational, so that no frame of the way out is repeated.
 HOMEWARD_TIME = 2**0.25
 SHAKE_HERTZ = (0.4, 2.5)
 SHAKE_TRAVEL_PER_DEGREE = 0.004
 
 
 def chained(first: CameraPath, second: CameraPath) -> CameraPath:
-    """`second` starts with the pose and lens at which `first` ends; that frame occurs once."""
+    """Return `first` and then `second`, which starts at the pose and lens where `first` ends.
+
+    The frame that they share occurs once.
+    """
     check_frames(len(first) + len(second) - 1)
     first = first.fitted()
     (poses, fov), (onward, zoom) = first.arrays(), _poses_and_zoom(second)
@@ -28,7 +34,10 @@ def chained(first: CameraPath, second: CameraPath) -> CameraPath:
 
 
 def together(first: CameraPath, second: CameraPath) -> CameraPath:
-    """Both at once, over the longer one's frames. `second` rides on the camera of `first`."""
+    """Return both moves at once, over the longer one's frames.
+
+    `second` is relative to the moving camera of `first`.
+    """
     frames = max(len(first), len(second))
     first = first.fitted().resampled(frames)
     (poses, fov), (riding, zoom) = first.arrays(), _poses_and_zoom(second.resampled(frames))
@@ -44,8 +53,11 @@ def with_move(
     pivot: Point = AHEAD,
     at_once: bool = False,
 ) -> CameraPath:
-    """`path` and then a named move, or both at once. `pivot` is a point of the photo, so that an
-    orbit holds the same subject wherever the camera has got to."""
+    """Return `path` followed by a named move, or both at once.
+
+    `pivot` is a point in the photo's own axes, so an orbit holds the same subject wherever the
+    camera has got to.
+    """
     path = path.fitted()
     poses, fov = path.arrays()
     if not at_once:
@@ -63,7 +75,7 @@ def with_move(
 
 
 def ping_pong(path: CameraPath, frames: int | None = None) -> CameraPath:
-    """There and back, stopping one step short of the start so that the video repeats smoothly."""
+    """Return the path there and back. It ends one step short of its start, so that it loops."""
     frames = len(path) if frames is None else frames
     check_frames(frames)
     at = np.interp(np.arange(frames), [0, max(frames // 2, 0.5), frames], [0, len(path) - 1, 0])
@@ -71,9 +83,9 @@ def ping_pong(path: CameraPath, frames: int | None = None) -> CameraPath:
 
 
 def looped(path: CameraPath, frames: int | None = None) -> CameraPath:
-    """A closed circuit whose last frame leads into its first.
+    """Return a closed circuit, whose last frame leads into its first.
 
-    A path that ends elsewhere gains a way home, which leaves and arrives at the path's own speed.
+    A path that ends elsewhere gains a way back, which leaves and arrives at the path's own speed.
     """
     frames = len(path) if frames is None else frames
     check_frames(frames)
@@ -87,7 +99,7 @@ def looped(path: CameraPath, frames: int | None = None) -> CameraPath:
         leave = steps[-1] * duration * share * (1 - share) ** 2
         cross = gap * share**2 * (3 - 2 * share)
         arrive = steps[0] * duration * share**2 * (share - 1)
-        home = poses[-1] @ _screws(leave) @ _screws(cross) @ _screws(arrive)
+        home = poses[-1] @ _exp(leave) @ _exp(cross) @ _exp(arrive)
         lens = np.vstack([lens, lens[-1] + (leave + cross + arrive)[:, 6:]])
         path = path.with_frames(np.vstack([poses, home]), fov_of(np.exp(lens[:, 0])), lens[:, 1:])
         times = np.append(times, times[-1] + duration * share)
@@ -107,12 +119,12 @@ def _steps_and_gap(path: CameraPath) -> tuple[np.ndarray, np.ndarray, np.ndarray
     """Return each frame's lens, the motion between frames, and that from the last to the first."""
     poses, fov = path.arrays()
     lens = np.column_stack([np.log(focal_of(fov)), path.shift])
-    steps = np.column_stack([_twists(inverted(poses[:-1]) @ poses[1:]), np.diff(lens, axis=0)])
-    return lens, steps, np.append(_twists(inverted(poses[-1:]) @ poses[0]), lens[0] - lens[-1])
+    steps = np.column_stack([_log(inverted(poses[:-1]) @ poses[1:]), np.diff(lens, axis=0)])
+    return lens, steps, np.append(_log(inverted(poses[-1:]) @ poses[0]), lens[0] - lens[-1])
 
 
 def shaken(path: CameraPath, degrees: float = 0.25, seed: int = 0, fps: float = 24.0) -> CameraPath:
-    """With a hand's sway, of `degrees` RMS in pan and tilt.
+    """Return the path with handheld sway, of `degrees` RMS in pan and tilt.
 
     The sway is periodic over the path's length, so a loop stays a loop.
     """
@@ -136,22 +148,24 @@ def _poses_and_zoom(path: CameraPath) -> tuple[np.ndarray, np.ndarray]:
     return poses, focal_of(fov) / focal_of(fov[0])
 
 
-def _screws(twists: np.ndarray) -> np.ndarray:
-    """Poses from rows of rotation vector and velocity: the exponential map of rigid motions."""
-    positions = _swept(twists[:, :3]) @ twists[:, 3:6, None]
+def _exp(twists: np.ndarray) -> np.ndarray:
+    """Return the poses for rows of rotation vector and velocity: the exponential map of SE(3)."""
+    positions = _left_jacobian(twists[:, :3]) @ twists[:, 3:6, None]
     return assemble(Rotation.from_rotvec(twists[:, :3]).as_matrix(), positions[..., 0])
 
 
-def _twists(poses: np.ndarray) -> np.ndarray:
-    """(frames, 6), the inverse of `_screws`."""
+def _log(poses: np.ndarray) -> np.ndarray:
+    """Return (frames, 6) rotation vectors and velocities: the logarithm of SE(3)."""
     if not len(poses):
         return np.zeros((0, 6))
     turns = Rotation.from_matrix(poses[:, :3, :3]).as_rotvec()
-    return np.column_stack([turns, np.linalg.solve(_swept(turns), poses[:, :3, 3:])[..., 0]])
+    return np.column_stack(
+        [turns, np.linalg.solve(_left_jacobian(turns), poses[:, :3, 3:])[..., 0]]
+    )
 
 
-def _swept(turns: np.ndarray) -> np.ndarray:
-    """(frames, 3, 3) mean rotation along each steady turn."""
+def _left_jacobian(turns: np.ndarray) -> np.ndarray:
+    """Return the (frames, 3, 3) left Jacobians of SO(3) at these rotation vectors."""
     angle = np.linalg.norm(turns, axis=1).clip(min=1e-4)[:, None, None]
     cross = np.cross(np.eye(3), turns[:, None])
     first, second = (1 - np.cos(angle)) / angle**2, (angle - np.sin(angle)) / angle**3

@@ -1,4 +1,4 @@
-"""Paths and frames in the shapes that other video models take."""
+"""Converting paths and frames to the inputs of other video models, such as Wan and CameraCtrl."""
 
 from collections.abc import Sequence
 
@@ -19,15 +19,15 @@ from .limits import check_aspect, check_frames, check_range, check_size
 from .path import CameraPath
 from .projection import focal_lengths, rays_through
 
-WAN_GROUP = 4  # frames to one of Wan's latent frames
-WAN_STEP = 16  # pixels
-STOCK_FOCAL = 0.5  # of ComfyUI's own node: fx over the width and fy over the height of its source
+WAN_GROUP = 4  # video frames in one of Wan's latent frames
+WAN_STEP = 16  # Wan's sides are multiples of this
+STOCK_FOCAL = 0.5  # ComfyUI's own camera node has this fx over width, and this fy over height
 MAX_EMBEDDING_BYTES = 16 << 30
 GREY = (0.5, 0.5, 0.5)
 
 
 def wan_length(frames: int) -> int:
-    """The first length of the form 4k + 1 that holds `frames`."""
+    """Return the shortest length of the form 4k + 1 that holds `frames`."""
     check_frames(frames)
     return frames + (1 - frames) % WAN_GROUP
 
@@ -41,9 +41,9 @@ def wan_camera_embedding(
     stock_lens: bool = False,
     progress: Progress = ignore,
 ) -> Tensor:
-    """WAN_CAMERA_EMBEDDING: (1, 24, (T + 3) / 4, height, width) Plücker rays.
+    """Return a WAN_CAMERA_EMBEDDING: Plücker rays of shape (1, 24, (T + 3) / 4, height, width).
 
-    The path is resampled to T = `wan_length(frames)`, and its travel multiplied by `scale`.
+    The path is resampled to T = `wan_length(frames)`, and its travel is multiplied by `scale`.
     `stock_lens` starts from the default lens of ComfyUI's own node, whose pixels are not square.
     """
     check_size((width, height))
@@ -83,7 +83,7 @@ def to_cameractrl_poses(
     scale: float = 1.0,
     stock_lens: bool = False,
 ) -> list[list[float]]:
-    """CAMERACTRL_POSES for a video of `aspect`, with length, travel and lens as Wan's rays."""
+    """Return CAMERACTRL_POSES for a video of `aspect`. The other settings are as for Wan's rays."""
     check_aspect(aspect)
     rows = cameractrl.to_rows(*_for_wan(path, frames, scale).arrays(), aspect)
     if stock_lens:
@@ -94,7 +94,7 @@ def to_cameractrl_poses(
 def from_cameractrl_poses(
     rows: Sequence[Sequence[float]], aspect: float | None = None
 ) -> CameraPath:
-    """A path, in the rows' own units, from CAMERACTRL_POSES."""
+    """Return the path that CAMERACTRL_POSES describe, in their own units."""
     if aspect is not None:
         check_aspect(aspect)
     with formats.blaming("the CameraCtrl poses"):
@@ -114,10 +114,10 @@ def masked_frames(
     progress: Progress = ignore,
     colour: tuple[float, float, float] = GREY,
 ) -> tuple[Tensor, Tensor]:
-    """(T, H, W, 3) frames with revealed areas in `colour`, and the (T, H, W) mask: 1 = generate.
+    """Return frames with their revealed areas in `colour`, and a mask in which 1 means generate.
 
     `revealed` is one mask or one a frame, of any size. It grows by `grow` pixels, to cover seams.
-    For VACE, the sides become steps of 16 and the last frame is held until there are 4k + 1.
+    For VACE, the sides become multiples of 16 and the last frame is held until there are 4k + 1.
     `depth_frames`, a picture for each frame, take the colour's place, to show the holes' shape.
     """
     if depth_frames is not None and len(depth_frames) != len(frames):
@@ -154,7 +154,10 @@ def masked_frames(
 
 
 def _for_wan(path: CameraPath, frames: int | None, scale: float) -> CameraPath:
-    """Not fitted: a file made for such a model is already in the units that it knows."""
+    """Resample and scale a path for Wan.
+
+    We do not fit it to the photo, because a file made for such a model is in that model's units.
+    """
     check_range("The travel scale", scale, 0, 1000)
     path = path.resampled(wan_length(len(path) if frames is None else frames))
     poses, fov = path.from_first_frame().arrays()

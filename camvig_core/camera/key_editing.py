@@ -1,4 +1,4 @@
-"""Setting, moving and deleting keys in typed keyframes. All else in the text stays as typed."""
+"""Setting, moving and deleting keys in keyframe text. The rest of the text stays as typed."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from .keyframes import FRAME_NUMBER
 
 
 def with_key(text: str, entry: str) -> str:
-    """With an entry such as `24: x=0.1`, in place of any that its frame has."""
+    """Return the text with an entry such as `24: x=0.1`, in place of any key at that frame."""
     frame = _frame_of(entry) or 0
     _refuse_photo(frame)
     lines = text.splitlines()
@@ -34,7 +34,10 @@ def with_key_moved(text: str, frame: int, to: int) -> str:
 
 
 def _taken(text: str, frame: int) -> tuple[list[str], str]:
-    """The lines without a frame's key, and that key, with its comment if it had the line."""
+    """Remove a frame's key, and return the remaining lines and the key.
+
+    If the key had its line to itself, its comment comes with it.
+    """
     _refuse_photo(frame)
     lines = text.splitlines()
     for number, entry in _entries(lines):

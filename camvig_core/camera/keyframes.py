@@ -1,4 +1,4 @@
-"""A path from keyframes typed as text:
+"""Making a path from keyframes that are typed as text, such as:
 
     0:
     24: orbit_left=8 up=0.03
@@ -40,7 +40,7 @@ _SHORT_NAMES = {
 }
 _COLUMNS = {"travel": slice(0, 3), "turn": slice(3, 6), "orbit": slice(6, 9)}
 _LOG_ZOOM = 9
-_DECIMALS = {"travel": 3, "turn": 2, "orbit": 2}  # to within a pixel of 1280
+_DECIMALS = {"travel": 3, "turn": 2, "orbit": 2}  # enough for one pixel in 1280
 _MOVE_NAMES = [name for name, move in MOVES.items() if move.kind in _COLUMNS and any(move.axis)]
 _NAMES = (*_SHORT_NAMES, "zoom", "fov", *_MOVE_NAMES)
 
@@ -53,10 +53,10 @@ _SETTING = re.compile(
 def from_keyframes(
     text: str, interpolation: str = "smooth", fov: float = DEFAULT_FOV, pivot: Point = AHEAD
 ) -> CameraPath:
-    """A path through every key, as long as the last key's frame number plus one.
+    """Return a path through every key. Its last frame is the last key's.
 
-    A smooth path never overshoots a key. It eases in and out, unless it ends where it began: then
-    it runs through that pose, ready to loop.
+    A smooth path never overshoots a key. It eases in and out, unless it ends where it began. In
+    that case it runs through that pose, ready to loop.
     """
     check_choice("interpolation", interpolation, INTERPOLATIONS)
     check_fov(fov)
@@ -71,7 +71,10 @@ def from_keyframes(
 
 
 def entry_at(text: str, frame: int, interpolation: str, fov: float, **further: float) -> str:
-    """The key for the path's pose at a frame, after `further` amounts of some named moves."""
+    """Return the text of a key for the path's pose at a frame.
+
+    `further` adds amounts of named moves to that pose, as in `pan_left=2`.
+    """
     check_range("The frame number", frame, 0, MAX_FRAMES - 1)
     every = _interpolate(parse_keys(text, fov), interpolation)
     values = every[min(frame, len(every) - 1)]
@@ -95,8 +98,8 @@ def _interpolate(by_frame: dict[int, np.ndarray], interpolation: str) -> np.ndar
 
     closed = np.array_equal(keys[0], keys[-1])
     slopes = CubicSpline(frames, keys, bc_type="periodic" if closed else "clamped")(frames, 1)
-    # A spline makes a round orbit of four keys, but overshoots unless its slopes are held to three
-    # times the gentler of the chords on either side, and to zero where those disagree.
+    # A cubic spline makes a round orbit of four keys, but it overshoots. So we limit each slope as
+    # in monotone interpolation: to three times the gentler chord beside it, or to zero at a peak.
     chords = np.diff(keys, axis=0) / np.diff(frames)[:, None]
     sides = 3 * np.stack([np.vstack([chords[-1], chords]), np.vstack([chords, chords[0]])])
     slopes = slopes.clip(sides.max(0).clip(max=0), sides.min(0).clip(min=0))
@@ -104,7 +107,7 @@ def _interpolate(by_frame: dict[int, np.ndarray], interpolation: str) -> np.ndar
 
 
 def parse_keys(text: str, fov: float) -> dict[int, np.ndarray]:
-    """By frame: the travel, turn, orbit and log of the zoom."""
+    """Return each key's values by its frame: travel (3), turn (3), orbit (3) and log zoom (1)."""
     keys: dict[int, np.ndarray] = {}
     for number, entry in _entries(text):
         try:

@@ -1,4 +1,4 @@
-"""What a path may ask for. The limits catch mistakes; they lie far above any real shot."""
+"""Checks of a path's values. The limits catch mistakes, and lie far above any real shot."""
 
 from collections.abc import Collection
 from numbers import Integral

@@ -77,7 +77,7 @@ EASINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def trace(
     name: str, amount: float | None, progress: np.ndarray, pivot: Point, fov: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(frames, 4, 4) poses and (frames,) focal ratios of a move, as `progress` runs from 0 to 1."""
+    """Return a move's (frames, 4, 4) poses and (frames,) zoom ratios, at `progress` from 0 to 1."""
     check_choice("move", name, MOVES)
     move = MOVES[name]
     amount = move.amount_for(fov) if amount is None else amount
@@ -111,7 +111,7 @@ def with_unit(amount: float, kind: str) -> str:
 
 
 def turned_about(centre: np.ndarray, degrees: np.ndarray) -> np.ndarray:
-    """Poses turned by (frames, 3) rotation vectors about a point, which keeps its place in view."""
+    """Return poses that orbit a point by (frames, 3) rotation vectors, in degrees."""
     rotations = Rotation.from_rotvec(degrees, degrees=True).as_matrix()
     return assemble(rotations, centre - rotations @ centre)
 

@@ -1,4 +1,4 @@
-"""A camera's poses and lens over time."""
+"""`CameraPath`: a camera's pose and lens at each frame of a video."""
 
 from __future__ import annotations
 
@@ -36,15 +36,19 @@ FITTED_TRAVEL = 0.15
 
 @dataclass(frozen=True, eq=False)
 class CameraPath:
-    """Rigid poses in OpenCV's axes. Whatever world they come in, they are stored relative to the
-    first, which is the photo's own camera, unless `reframing` says that they are in its world."""
+    """A rigid pose in OpenCV's axes, and a lens, for each frame.
+
+    Poses may be given in any world. They are stored relative to the first, which is then the
+    photo's camera. With a `reframing` they are already relative to the photo's camera, and are
+    stored as given.
+    """
 
     poses: Tensor
     """(frames, 4, 4) float32, camera-to-world."""
     fov: Tensor
     """(frames,) float32, horizontal degrees."""
     file_units: bool = False
-    """Whether distances are still a file's own, not yet in units of the photo's median depth."""
+    """True while distances are in a file's own unit, and not in the photo's median depth."""
     reframing: Reframing | None = None
 
     def __post_init__(self) -> None:
@@ -84,12 +88,12 @@ class CameraPath:
 
     @property
     def aspect(self) -> float | None:
-        """The frames' width over height, unless it is the photo's."""
+        """The frames' width over their height, or None if it is the photo's."""
         return self.reframing.aspect if self.reframing else None
 
     @property
     def shift(self) -> np.ndarray:
-        """(frames, 2); see `Reframing.shift`."""
+        """The (frames, 2) lens shift. See `Reframing.shift`."""
         return self.reframing.shift if self.reframing else np.zeros((len(self), 2))
 
     @classmethod
@@ -100,7 +104,7 @@ class CameraPath:
         file_units: bool = False,
         reframing: Reframing | None = None,
     ) -> CameraPath:
-        """From (frames, 4, 4) camera-to-world poses in any world, and one lens or one a frame."""
+        """Make a path of (frames, 4, 4) camera-to-world poses, with one lens or one for each."""
         tensors = (torch.from_numpy(np.array(part, float)) for part in (poses, fov))
         return cls(next(tensors), next(tensors), file_units, reframing)
 
@@ -111,7 +115,7 @@ class CameraPath:
         shift: np.ndarray | None = None,
         photo_frame: int | None = None,
     ) -> CameraPath:
-        """Other frames for the same photo's camera, shape and units."""
+        """Return a path with other frames, but the same photo's camera, aspect and units."""
         reframing = self.reframing and replace(
             self.reframing,
             shift=self.shift if shift is None else shift,
@@ -120,7 +124,7 @@ class CameraPath:
         return self.from_arrays(poses, fov, self.file_units, reframing)
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        """Copies of `poses` and `fov` in float64."""
+        """Return copies of `poses` and `fov` as float64 arrays."""
         return self.poses.double().numpy(), self.fov.double().numpy()
 
     @classmethod
@@ -133,7 +137,7 @@ class CameraPath:
         easing: str = "linear",
         pivot: Point = AHEAD,
     ) -> CameraPath:
-        """One of `moves.MOVES`; without an amount, the default one for that lens.
+        """Make one of `moves.MOVES`. With no amount, it takes the default one for that lens.
 
         Orbits and the dolly zoom hold `pivot` still in the picture.
         """
@@ -153,11 +157,11 @@ class CameraPath:
         rotation_order: str | None = None,
         camera: str | int | None = None,
     ) -> CameraPath:
-        """Any camera file of docs/paths.md, or a capture's folder, in the file's own units.
+        """Read a camera file or a capture's folder, in its own units. See docs/paths.md.
 
-        `fov` serves files that have no lens. `aspect` is the photo's width over height, for the
+        `fov` is for files that have no lens. `aspect` is the photo's width over its height, for the
         formats whose lens depends on it (.chan and CameraCtrl). `rotation_order` says whether a
-        .chan is Nuke's or Blender's, and `camera` picks one of ReCamMaster's.
+        .chan is Nuke's or Blender's. `camera` picks one camera of a rig or of a ReCamMaster file.
         """
         return read_path(source, fov, aspect, rotation_order, camera)[0]
 
@@ -195,22 +199,22 @@ class CameraPath:
             draft.write_bytes(text.encode())
 
     def resampled(self, frames: int) -> CameraPath:
-        """The same move, from the same first pose to the same last, in another number of frames."""
+        """Return the same move in another number of frames, with the same first and last poses."""
         check_frames(frames)
         if frames == len(self):
             return self
         return self.sampled(np.linspace(0, len(self) - 1, frames))
 
     def sampled(self, at: np.ndarray) -> CameraPath:
-        """At these fractional frame numbers."""
+        """Return the path at these fractional frame numbers."""
         shift = np.column_stack([np.interp(at, range(len(self)), axis) for axis in self.shift.T])
         nearest = int(abs(at - self.photo_frame).round(6).argmin())
         return self.with_frames(*geometry.sampled_at(*self.arrays(), at), shift, nearest)
 
     def cut(self, last_frame: int) -> CameraPath:
-        """Frames 0 to `last_frame`, just as the whole path would draw them.
+        """Return frames 0 to `last_frame`, exactly as the whole path would draw them.
 
-        So it is fitted first: a part that was fitted alone would travel farther.
+        The path is fitted first, because a part that was fitted alone would travel farther.
         """
         if not isinstance(last_frame, Integral) or not 0 <= last_frame < len(self):
             raise CamViGError(
@@ -222,30 +226,30 @@ class CameraPath:
         return whole.with_frames(poses, fov, shift, min(self.photo_frame, last_frame))
 
     def zoomed(self, ratio: float) -> CameraPath:
-        """The same move with every frame's focal length multiplied by `ratio`."""
+        """Return the same move with every frame's focal length multiplied by `ratio`."""
         poses, fov = self.arrays()
         return self.with_frames(poses, geometry.fov_across(fov, 1 / ratio))
 
     def with_fov(self, fov: float) -> CameraPath:
-        """The same move and zoom, for a photo with another lens."""
+        """Return the same move and zoom, for a photo with another lens."""
         check_fov(fov)
         ratio = float(geometry.focal_of(fov) / geometry.focal_of(self.photo_fov))
         own = self.reframing and replace(self.reframing, photo_fov=fov, shift=self.shift / ratio)
         return replace(self.zoomed(ratio), reframing=own)
 
     def cropped(self, photo_aspect: float, aspect: float) -> CameraPath:
-        """With the lens of a video of `aspect` that shows all that fits of each frame's middle."""
+        """Return the path whose frames are the largest centred crops that have `aspect`."""
         check_aspect(photo_aspect)
         check_aspect(aspect)
         path = self.zoomed(max((self.aspect or photo_aspect) / aspect, 1))
         return replace(path, reframing=path.reframing and replace(path.reframing, aspect=aspect))
 
     def reframed(self) -> CameraPath:
-        """The same frames, with the photo's camera stated, so that they can leave it."""
+        """Return the same frames with a `reframing`, so that frame 0 may then leave the photo."""
         return replace(self, reframing=self.reframing or Reframing(self.photo_fov, self.shift))
 
     def simplest(self, photo_aspect: float) -> CameraPath:
-        """With no more of a reframing than it needs for that photo."""
+        """Return the same frames, less any part of the reframing that this photo does not need."""
         if self.reframing is None or abs((self.aspect or photo_aspect) / photo_aspect - 1) > 1e-6:
             return self
         poses, fov = self.arrays()
@@ -254,7 +258,7 @@ class CameraPath:
         return replace(self, reframing=None if plain else replace(self.reframing, aspect=None))
 
     def unshifted(self) -> CameraPath:
-        """With the camera turned in place of its lens shifted, for tools that have no shift."""
+        """Return the path with a turn in place of its lens shift, for tools that have no shift."""
         if not self.shift.any():
             return self
         poses, fov = self.arrays()
@@ -262,14 +266,14 @@ class CameraPath:
         return self.with_frames(poses, fov, np.zeros_like(self.shift))
 
     def from_first_frame(self) -> CameraPath:
-        """As one sees it who has the video's first frame in place of the photo."""
+        """Return the path relative to its frame 0, for tools that take that frame as the photo."""
         return replace(self.unshifted(), reframing=None) if self.reframing else self
 
     def fitted(self, strength: float = 1.0) -> CameraPath:
-        """The path in units of the photo's median depth, with its travel times `strength`.
+        """Return the path in the photo's median depths, with its travel times `strength`.
 
         A file's unit means nothing for another picture. If its cameras keep facing one point, that
-        point goes to the median depth; otherwise the farthest camera goes to `FITTED_TRAVEL`.
+        point goes to the median depth. Otherwise the farthest camera goes to `FITTED_TRAVEL`.
         """
         check_range("The strength", strength, 0, 100, "strength")
         if not self.file_units and strength == 1:
@@ -289,15 +293,15 @@ def read_path(
     rotation_order: str | None = None,
     camera: str | int | None = None,
 ) -> tuple[CameraPath, set[str]]:
-    """What `CameraPath.load` gives, and the names of the settings that this file has no use for."""
+    """Return what `CameraPath.load` does, and the settings that had no effect on this file."""
     check_fov(fov)
     if aspect is not None:
         check_aspect(aspect)
     with formats.blaming(source):
         track = formats.read_track(source, rotation_order, camera, aspect)
         poses = geometry.made_rigid(track.world_from_camera)
-        poses = geometry.steadied(poses) if track.file_units else poses
+        poses = geometry.without_false_travel(poses) if track.file_units else poses
         lens = fov if track.fov is None else track.fov
         path = CameraPath.from_arrays(poses, lens, track.file_units, track.reframing)
-    idle = {"rotation_order", "camera"} - {*track.settings}
-    return path, idle if track.fov is None else idle | {"fov"}
+    unused = {"rotation_order", "camera"} - {*track.settings}
+    return path, unused if track.fov is None else unused | {"fov"}

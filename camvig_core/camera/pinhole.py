@@ -1,4 +1,4 @@
-"""Cameras as matrices, and where one camera's rays lie in another's picture."""
+"""Pinhole cameras as matrices, and the mapping of points between two cameras' pictures."""
 
 from dataclasses import dataclass, replace
 
@@ -21,7 +21,7 @@ class Cameras:
 
     @classmethod
     def of(cls, poses: np.ndarray, fov: np.ndarray, aspect: float) -> "Cameras":
-        """For pictures whose width is `aspect` times their height."""
+        """Make cameras with centred lenses, for pictures whose width over height is `aspect`."""
         lenses = np.tile([[0, 0, 0.5], [0, 0, 0.5], [0, 0, 1]], (len(poses), 1, 1))
         lenses[:, 0, 0] = focal_of(fov)
         lenses[:, 1, 1] = lenses[:, 0, 0] * aspect
@@ -29,7 +29,7 @@ class Cameras:
 
     @classmethod
     def along(cls, path: CameraPath, aspect: float) -> "Cameras":
-        """For a photo of that `aspect`."""
+        """Make the cameras of a path's frames. `aspect` is the photo's width over its height."""
         cameras = cls.of(*path.arrays(), path.aspect or aspect)
         cameras.lenses[:, :2, 2] -= path.shift * cameras.focal
         return cameras
@@ -51,17 +51,17 @@ class Cameras:
 
     @property
     def focal(self) -> np.ndarray:
-        """(n, 2)"""
+        """The (n, 2) focal lengths: fx over the width, and fy over the height."""
         return self.lenses[:, [0, 1], [0, 1]]
 
     def framing(self, box: Box) -> "Cameras":
-        """The cameras whose pictures are that box of these ones'."""
+        """Return the cameras whose pictures are that box of these cameras' pictures."""
         left, top, right, bottom = box
         outer_from_inner = np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
         return replace(self, lenses=np.linalg.inv(outer_from_inner) @ self.lenses)
 
     def rays_in(self, source: "Cameras") -> "Rays":
-        """`source` is one camera."""
+        """Return how these cameras' rays cross the picture of `source`, which is one camera."""
         to_source = source.lenses[0] @ source.poses[0, :3, :3].T
         homography = to_source @ self.poses[:, :3, :3] @ np.linalg.inv(self.lenses)
         return Rays(homography, (self.poses[:, :3, 3] - source.poses[0, :3, 3]) @ to_source.T)
@@ -69,23 +69,29 @@ class Cameras:
 
 @dataclass(frozen=True, eq=False)
 class Rays:
-    """The ray through a viewer's point runs across the source's picture in a straight line. At
-    disparity d it is at `far + d * (eye.xy - eye.z * far)`, where `far` is the point's homography.
+    """The epipolar geometry between n viewing cameras and one source camera.
+
+    The ray through a point of a viewer's picture is a straight line in the source's picture. At
+    disparity d it is at `far + d * (eye.xy - eye.z * far)`, where `far` is the point mapped by the
+    homography.
     """
 
     homography: np.ndarray
-    """(n, 3, 3)"""
+    """(n, 3, 3) from each viewer's picture to the source's, for points at infinity."""
     eye: np.ndarray
-    """(n, 3) each viewer's position, in the source's homogeneous picture coordinates."""
+    """(n, 3) the epipoles: each viewer's position, in the source's homogeneous coordinates."""
 
     def in_source(self, points: np.ndarray, disparity: float) -> np.ndarray:
-        """(n, m, 2) places of the viewers' (m, 2) points; far outside for a ray that turns away."""
+        """Map the viewers' (m, 2) points to (n, m, 2) in the source, at the source's `disparity`.
+
+        A ray that points away from the source's picture lands far outside it.
+        """
         through = _homogeneous(points) @ self.homography.transpose(0, 2, 1)
         far, eye = through[..., :2] / through[..., 2:].clip(1e-3), self.eye[:, None]
         return far + disparity * (eye[..., :2] - eye[..., 2:] * far)
 
     def in_viewers(self, points: np.ndarray, disparity: np.ndarray) -> np.ndarray:
-        """(n, m, 2) places of the source's (m, 2) points; NaN for one behind its viewer."""
+        """Map the source's (m, 2) points to (n, m, 2) in the viewers; NaN if behind the viewer."""
         offsets = _homogeneous(points) - disparity[:, None] * self.eye[:, None]
         seen = offsets @ np.linalg.inv(self.homography).transpose(0, 2, 1)
         return seen[..., :2] / np.where(seen[..., 2:] > 1e-3, seen[..., 2:], np.nan)
@@ -96,7 +102,7 @@ def centred(width: float, height: float) -> Box:
 
 
 def lattice(count: int) -> np.ndarray:
-    """(count², 2) points evenly over a picture, its corners included."""
+    """Return a grid of (count², 2) points over a picture, with its corners included."""
     along = np.linspace(0, 1, count)
     return np.stack(np.meshgrid(along, along), -1).reshape(-1, 2)
 

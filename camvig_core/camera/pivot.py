@@ -1,4 +1,4 @@
-"""Between a point picked on the photo and a point in the scene."""
+"""Converting between a point picked on the photo and a 3D point of the scene."""
 
 import torch
 from torch import Tensor
@@ -16,9 +16,10 @@ PICKED_DEPTHS = (0.1, 10.0)
 def pivot_at(
     x: float, y: float, aspect: float, fov: float = DEFAULT_FOV, depth: float | Tensor = 1.0
 ) -> Point:
-    """The point seen at fractions `x` and `y` of a photo whose width over height is `aspect`.
+    """Return the 3D point seen at fractions `x` and `y` of a photo.
 
-    `depth` is its distance in median depths, or an (H, W) disparity map of any size and scale.
+    `aspect` is the photo's width over its height. `depth` is the point's distance in median depths,
+    or an (H, W) disparity map of any size and scale.
     """
     _check_point(x, y)
     check_aspect(aspect)
@@ -33,7 +34,7 @@ def pivot_at(
 
 
 def seen_along(path: CameraPath, points: Tensor, aspect: float) -> Tensor:
-    """(frames, N, 2) picture fractions of (N, 3) points; NaN where one is behind the camera."""
+    """Project (N, 3) points to (frames, N, 2) picture fractions; NaN if behind the camera."""
     path = path.fitted()
     seen = (points - path.poses[:, None, :3, 3]) @ path.poses[:, :3, :3]
     depth = seen[..., 2:].where(seen[..., 2:] > 1e-3, torch.nan)
@@ -42,11 +43,11 @@ def seen_along(path: CameraPath, points: Tensor, aspect: float) -> Tensor:
 
 
 def depth_at(x: float, y: float, disparity: Tensor, unit: float = 1.0) -> float:
-    """In a path's unit of distance, at which an (H, W) map has the value `unit`."""
+    """Return the depth at a point of an (H, W) disparity map, in which `unit` is a depth of 1."""
     _check_point(x, y)
     height, width = disparity.shape
     row, column = min(int(y * height), height - 1), min(int(x * width), width - 1)
-    # A median, so that a pick near an outline lands on one side of it and not in between.
+    # We take a median, so that a pick near an outline lands on one side of it.
     reach = max(height, width) // 100
     around = disparity[
         max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1

@@ -1,4 +1,4 @@
-"""Arithmetic on runs of camera-to-world poses, (frames, 4, 4) float64, and on their lenses."""
+"""Arithmetic on sequences of poses and lenses. Poses are camera-to-world, (frames, 4, 4)."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,16 +12,16 @@ from ..errors import CamViGError
 # Matrices printed with three decimals are off by up to 0.002; real shear is far larger.
 RIGID_TOLERANCE = 0.01
 LARGEST_NUMBER = 1e15
-# What six printed decimals or float32 arithmetic leave, as a share of the distance from the origin.
+# The error of six printed decimals or of float32, as a share of the distance from the origin.
 USUAL_ROUNDING = 1e-5
-# A survey's origin is kilometres away and its numbers are exact, so that share has a cap, in units.
+# That error is capped, in the file's units: a surveyed capture is far from its origin, yet exact.
 LARGEST_USUAL_ROUNDING = 0.005
-# Rotations rougher than four decimals were typed, not rounded.
+# A rotation with a larger error than this was typed by hand, and tells nothing of the rounding.
 COARSEST_ROTATION = 2e-4
 
 
 def assemble(rotations: ArrayLike, positions: ArrayLike) -> np.ndarray:
-    """Poses from (..., 3, 3) rotations and (..., 3) positions, which broadcast."""
+    """Return poses made of (..., 3, 3) rotations and (..., 3) positions, which broadcast."""
     batch = np.broadcast_shapes(np.shape(rotations)[:-2], np.shape(positions)[:-1])
     poses = np.zeros((*batch, 4, 4))
     poses[..., :3, :3], poses[..., :3, 3], poses[..., 3, 3] = rotations, positions, 1
@@ -29,14 +29,14 @@ def assemble(rotations: ArrayLike, positions: ArrayLike) -> np.ndarray:
 
 
 def inverted(poses: np.ndarray) -> np.ndarray:
-    """The inverses of rigid poses."""
+    """Return the inverses of rigid poses."""
     back = poses[..., :3, :3].swapaxes(-1, -2)
     return assemble(back, -(back @ poses[..., :3, 3:])[..., 0])
 
 
 class BadFrameError(CamViGError):
     frame: int
-    """The first that is refused."""
+    """The first frame that is refused."""
 
     @classmethod
     def at(cls, wrong: np.ndarray, cause: str, *remedies: str) -> "BadFrameError":
@@ -46,6 +46,7 @@ class BadFrameError(CamViGError):
 
 
 def refuse_frames(wrong: np.ndarray, why: str) -> None:
+    """Refuse a path if any frame is `wrong`. `why` completes "The camera at frame N ..."."""
     if wrong.any():
         cause = f"The camera at frame {wrong.argmax()} (counting from 0) {why}."
         raise BadFrameError.at(wrong, cause)
@@ -53,7 +54,7 @@ def refuse_frames(wrong: np.ndarray, why: str) -> None:
 
 @contextmanager
 def naming_photos(names: Sequence[str]) -> Iterator[None]:
-    """A capture's cameras are known by their photos, not by their numbers."""
+    """Add the photo's name to a refusal of a frame, since users know a capture by its photos."""
     try:
         yield
     except BadFrameError as error:
@@ -67,9 +68,9 @@ def refuse_wild_numbers(by_frame: np.ndarray) -> None:
 
 
 def made_rigid(matrices: np.ndarray) -> np.ndarray:
-    """Poses from (frames, 3 or 4, 4) matrices, less any uniform scale and rounding.
+    """Return the nearest rigid poses to (frames, 3 or 4, 4) matrices, less any uniform scale.
 
-    A mirrored world is kept: some tools write one, and its relative poses are still right.
+    A mirrored world is kept. Some tools write one, and its relative poses are still right.
     """
     refuse_wild_numbers(matrices)
     left, stretch, right = np.linalg.svd(matrices[:, :3, :3])
@@ -83,7 +84,7 @@ def made_rigid(matrices: np.ndarray) -> np.ndarray:
 
 
 def relative_to_first(world_from_camera: np.ndarray) -> np.ndarray:
-    """Rigid poses in the first camera's frame."""
+    """Return rigid poses in the first camera's axes."""
     back = world_from_camera[0, :3, :3].T
     offsets = world_from_camera[:, :3, 3] - world_from_camera[0, :3, 3]
     poses = assemble(back @ world_from_camera[:, :3, :3], offsets @ back.T)
@@ -92,16 +93,17 @@ def relative_to_first(world_from_camera: np.ndarray) -> np.ndarray:
     return poses
 
 
-def steadied(poses: np.ndarray, rotation_error: float = 0.0) -> np.ndarray:
-    """A file's poses, all put at the first position if only rounding tells their positions apart.
+def without_false_travel(poses: np.ndarray, rotation_error: float = 0.0) -> np.ndarray:
+    """Put all of a file's poses at one position, if only rounding tells their positions apart.
 
-    Fitting would magnify that into travel. A position worked out from a world-to-camera matrix also
-    takes on its `rotation_error`: how much the rotations' lengths vary from frame to frame.
+    Fitting the path to a photo would magnify that rounding into travel. A position that was
+    computed from a world-to-camera matrix also carries the `rotation_error`, which is how much the
+    lengths of the rotations' rows vary between frames.
     """
     positions = poses[:, :3, 3]
     lever = max(float(np.linalg.norm(positions[0])), 1)
     usual = min(USUAL_ROUNDING * lever, LARGEST_USUAL_ROUNDING)
-    # A length shows the rounding of one number; a position sums several, which err either way.
+    # A row's length shows the rounding of one number, while a position sums several such errors.
     turned = 8 * min(rotation_error, COARSEST_ROTATION) * lever
     if np.ptp(positions, axis=0).max() < max(usual, turned):
         poses = poses.copy()
@@ -110,30 +112,30 @@ def steadied(poses: np.ndarray, rotation_error: float = 0.0) -> np.ndarray:
 
 
 def focal_of(fov: ArrayLike) -> np.ndarray:
-    """Focal length over the side of the picture that spans `fov` degrees."""
+    """Return the focal length, in units of the picture's side that spans `fov` degrees."""
     return 0.5 / np.tan(np.radians(fov) / 2)
 
 
 def fov_of(focal: ArrayLike) -> np.ndarray:
-    """Degrees spanned by a side of the picture, from focal length over that side."""
+    """Return the degrees that a side spans, given the focal length in units of that side."""
     return np.degrees(2 * np.arctan2(0.5, focal))
 
 
 def fov_across(fov: ArrayLike, ratio: float) -> np.ndarray:
-    """The field of view along a side `ratio` times as long as the one that spans `fov`."""
+    """Return the field of view along a side `ratio` times as long as the one that spans `fov`."""
     half = np.radians(np.clip(fov, 0, 180)) / 2
     return np.degrees(2 * np.arctan(np.tan(half) * ratio))
 
 
 def turn_degrees(poses: np.ndarray) -> np.ndarray:
-    """(frames,) angle of each pose's rotation."""
+    """Return the angle of each pose's rotation, in degrees."""
     return np.degrees(Rotation.from_matrix(poses[:, :3, :3]).magnitude())
 
 
 def sampled_at(
     poses: np.ndarray, fov: np.ndarray, frames: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Poses and lenses at fractional frame numbers."""
+    """Interpolate poses and fields of view at fractional frame numbers."""
     before = frames.astype(int)
     after = np.minimum(before + 1, len(poses) - 1)
     share = frames - before
@@ -146,9 +148,13 @@ def sampled_at(
 
 
 def subject_distance(poses: np.ndarray) -> float | None:
-    """How far ahead of the first camera lies the point that all keep facing, if there is one."""
+    """Return the distance to the point that all cameras keep facing, or None if there is none.
+
+    The point is the least-squares meeting of their lines of sight. The distance is along the first
+    camera's.
+    """
     positions, forward = poses[:, :3, 3], poses[:, :3, 2]
-    if forward[:, 2].min() > np.cos(np.radians(2)):
+    if forward[:, 2].min() > np.cos(np.radians(2)):  # nearly parallel lines meet nowhere useful
         return None
     across = np.eye(3) - forward[:, :, None] * forward[:, None, :]
     point = np.linalg.lstsq(across.sum(0), (across @ positions[..., None]).sum(0), rcond=None)[0]

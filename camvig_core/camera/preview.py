@@ -1,4 +1,4 @@
-"""A still picture of a path: its sketch in 3D, and what the camera sees along the way."""
+"""A still preview of a path: its sketch in 3D, and what the camera sees along the way."""
 
 import cv2
 import numpy as np
@@ -22,9 +22,10 @@ _SCREEN = "#0b0c10"
 def preview(
     path: CameraPath, aspect: float = WIDESCREEN, pivot: Point = AHEAD, photo: Tensor | None = None
 ) -> Tensor:
-    """(540, 960, 3) in 0..1. An (H, W, 3) `photo` sets the aspect and shows in the two views.
+    """Draw a preview, as (540, 960, 3) in 0..1.
 
-    The views show the photo as a flat card at the pivot's depth, and the pivot as a marker.
+    Its two views show the pivot as a marker, and the photo as a flat card at the pivot's depth. An
+    (H, W, 3) `photo` also sets the aspect.
     """
     aspect = aspect if photo is None else photo.shape[1] / photo.shape[0]
     path = path.fitted()
@@ -87,7 +88,7 @@ def _view(
 
 
 def _warped(photo: Tensor, corners: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The photo with its top left, bottom left, top right and bottom right at `corners`."""
+    """Warp the photo so that its corners are at `corners`: top and bottom left, then right."""
     small = cv2.resize(photo[..., :3].float().cpu().numpy(), size, interpolation=cv2.INTER_AREA)
     own = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * size
     source, target = (np.asarray(at - 0.5, np.float32) for at in (own, corners))

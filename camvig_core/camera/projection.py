@@ -10,19 +10,19 @@ from ..image.raster import pixel_centres
 
 
 def focal_lengths(fov: Tensor, aspect: float) -> Tensor:
-    """(..., 2) fx over width and fy over height, from horizontal degrees and width over height."""
+    """Return (..., 2) fx over the width and fy over the height, given horizontal degrees."""
     fx = 0.5 / torch.tan(torch.deg2rad(fov) / 2)
     return torch.stack([fx, fx * aspect], -1)
 
 
 def rays_through(points: Tensor, focal: Tensor) -> Tensor:
-    """(..., 3) directions, with z = 1, through (..., 2) points of the picture."""
+    """Return the (..., 3) directions, with z = 1, through (..., 2) points of the picture."""
     slopes = (points - 0.5) / focal
     return torch.cat([slopes, torch.ones_like(slopes[..., :1])], -1)
 
 
 def camera_flow(disparity: Tensor, world_from_camera: Tensor, focal: Tensor) -> Tensor:
-    """(..., frames, H, W, 2) displacement of the first frame's pixels in a static scene.
+    """Return the (..., frames, H, W, 2) flow of the first frame's pixels in a static scene.
 
     `disparity` is (..., H, W); the poses are (..., frames, 4, 4), relative to the first; `focal` is
     (..., frames, 2). Points that end up behind a camera are sent far outside its picture.

@@ -1,4 +1,4 @@
-"""What a path says beside its poses and lenses when its first frame is not simply the photo."""
+"""The extra data of a path whose first frame is not simply the photo, such as a centred crop."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -11,17 +11,20 @@ from .limits import check_aspect, check_fov
 from .poses import refuse_frames
 
 MAX_SHIFT = 20.0
-"""Farther out than the border of the widest lens."""
+"""The largest lens shift. It lies beyond the border of the widest lens."""
 
 
 @dataclass(frozen=True, eq=False)
 class Reframing:
-    """The photo's camera stands at the origin with a lens of its own, whatever frame 0 does."""
+    """Where a path's frames lie in relation to the photo.
+
+    The photo's camera is at the origin and has its own lens, wherever frame 0 is.
+    """
 
     photo_fov: float
     shift: np.ndarray
-    """(frames, 2) lens shift: a frame's middle lies along (x, y, 1) in its camera's axes. This is
-    how a crop leaves the photo's middle with its verticals straight."""
+    """(frames, 2) lens shift: a frame's centre lies along (x, y, 1) in its camera's axes. A shift
+    moves a crop off the photo's centre, and keeps its verticals straight."""
     photo_frame: int = 0
     """The frame at which the camera is where the photo was taken, or comes nearest."""
     aspect: float | None = None
@@ -45,7 +48,7 @@ class Reframing:
 
 
 def turns_for(shift: np.ndarray) -> np.ndarray:
-    """(frames, 3, 3) the pan and tilt that point an unshifted lens where a shifted one looks."""
+    """Return the (frames, 3, 3) pans and tilts that look where these lens shifts do."""
     x, y = shift.T
     angles = np.column_stack([np.arctan(x), -np.arctan2(y, np.hypot(x, 1))])
     return Rotation.from_euler("YX", angles).as_matrix()

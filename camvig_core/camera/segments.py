@@ -1,4 +1,4 @@
-"""Cut a path into segments that one generated clip can cover."""
+"""Cutting a long path into segments, each within the range of one key view and its clip."""
 
 from dataclasses import dataclass
 
@@ -18,29 +18,33 @@ SHIFT = 0.5
 """Through a long lens, a segment also ends when the picture has moved by this share of itself."""
 MAX_SEGMENTS = 40
 IN_RANGE = 1.02
-"""Of all the key views that a camera strains no more than this, the first is its home."""
+"""A frame is drawn from the first key view for which its `strain` is at most this."""
 
-_STATIONS = 257
+_SAMPLES = 257
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
     start: float
+    """Where the segment starts, as a share of the whole path."""
     end: float
-    """In 0..1 of the whole path. One that leads from the photo to frame 0 runs backwards."""
+    """Where it ends. A segment that leads from the photo to frame 0 runs backwards."""
     pose: np.ndarray
-    """(4, 4) at its start, where its key view stands."""
+    """The (4, 4) pose at its start, which is its key view's."""
     path: CameraPath
-    """From there on."""
+    """Its own cameras, relative to `pose`."""
 
     def cameras(self, aspect: float) -> Cameras:
-        """Of its clip's frames, in the whole path's world."""
+        """Return the cameras of the segment's clip, in the whole path's world."""
         poses, fov = self.path.resampled(FRAMES).arrays()
         return Cameras.of(self.pose @ poses, fov, aspect)
 
 
 def strain(key: Cameras, cameras: Cameras) -> np.ndarray:
-    """(n,) share of one clip's range that the cameras use, from the one `key` camera."""
+    """Return how far each camera is from the one `key` camera, as a share of one clip's range.
+
+    It is the largest of the shares of travel, turn, shift of the picture, and zoom out.
+    """
     relative = np.linalg.inv(key.poses[0]) @ cameras.poses
     position = relative[:, :3, 3]
     turn = np.arccos(((np.trace(relative, 0, 1, 2) - 2) / 2).clip(-1, 1))
@@ -52,18 +56,19 @@ def strain(key: Cameras, cameras: Cameras) -> np.ndarray:
 
 
 def segments_of(path: CameraPath, aspect: float) -> list[Segment]:
-    """A new one starts wherever the camera is about to leave the range of every key view so far.
+    """Cut a path wherever the camera is about to leave the range of every key view so far.
 
-    They depend on the path's shape and not on its frame count, so their clips can be cached.
+    The segments depend on the path's shape and not on its frame count, so their clips can be
+    cached.
     """
     branches = branches_of(path, aspect)
-    stations = [_stations(branch.path) for branch in branches]
-    cameras = Cameras.joined(*(Cameras.along(each, aspect) for each in stations))
+    dense = [_densely_sampled(branch.path) for branch in branches]
+    cameras = Cameras.joined(*(Cameras.along(each, aspect) for each in dense))
     starts, ends, covered = [0], [], np.zeros(len(cameras), bool)
     while True:
         start = starts[-1]
         within = strain(cameras[start : start + 1], cameras) <= 1.003
-        onward = within[start : start - start % _STATIONS + _STATIONS]
+        onward = within[start : start - start % _SAMPLES + _SAMPLES]
         ends.append(start + int(np.append(onward, False).argmin()) - 1)
         covered |= within
         if covered.all():
@@ -79,22 +84,25 @@ def segments_of(path: CameraPath, aspect: float) -> list[Segment]:
         return [Segment(0, 1, np.eye(4), branches[0].path)]
     segments = []
     for start, end in zip(starts, ends, strict=True):
-        branch, at = branches[start // _STATIONS], np.linspace(start, end, FRAMES) % _STATIONS
-        poses, fov = sampled_at(*stations[start // _STATIONS].arrays(), at)
+        branch, at = branches[start // _SAMPLES], np.linspace(start, end, FRAMES) % _SAMPLES
+        poses, fov = sampled_at(*dense[start // _SAMPLES].arrays(), at)
         poses, fov = made_rigid(_rounded(poses)), _rounded(fov)
-        first, last = np.interp(at[[0, -1]], (0, _STATIONS - 1), (branch.start, branch.end))
+        first, last = np.interp(at[[0, -1]], (0, _SAMPLES - 1), (branch.start, branch.end))
         segments.append(Segment(first, last, poses[0], CameraPath.from_arrays(poses, fov)))
     return segments
 
 
-def _stations(path: CameraPath) -> CameraPath:
-    """On the curve through the frames, since the chords between them depend on the length."""
-    chords = path.resampled(_STATIONS)
+def _densely_sampled(path: CameraPath) -> CameraPath:
+    """Resample a path densely along a spline.
+
+    Straight lines between its frames would depend on how many frames it has.
+    """
+    chords = path.resampled(_SAMPLES)
     if len(path) < 3:
         return chords
     parts = []
     for frames, straight in zip(path.arrays(), chords.arrays(), strict=True):
-        curved = CubicSpline(np.linspace(0, 1, len(path)), frames)(np.linspace(0, 1, _STATIONS))
+        curved = CubicSpline(np.linspace(0, 1, len(path)), frames)(np.linspace(0, 1, _SAMPLES))
         # A spline overshoots at a cut or a corner.
         sag = 0.002 * (1 + abs(straight))
         parts.append(curved.clip(straight - sag, straight + sag))
@@ -104,6 +112,8 @@ def _stations(path: CameraPath) -> CameraPath:
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
-    """Drops the float noise by which two samplings of one move differ. The odd numbers keep
-    round amounts from landing halfway between two steps."""
+    """Round away the float noise by which two samplings of one move differ.
+
+    The odd constants keep a round amount from landing halfway between two steps.
+    """
     return np.round(values * 997.0 + 0.137) / 997.0

@@ -32,29 +32,29 @@ class Polyline:
 @dataclass(frozen=True)
 class Sketch:
     lines: list[Polyline]
-    """In drawing order."""
+    """The polylines, in drawing order."""
     centre: list[float]
     radius: float
-    """Of a sphere about `centre` that holds the cameras."""
+    """The radius of a sphere about `centre` that holds the cameras."""
     caption: str
     yaw: float = 48.0
     pitch: float = 28.0
-    """A good first view, in degrees: see `projected`."""
+    """With `yaw`, the angles in degrees from which the sketch is first seen. See `projected`."""
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
     def projected(self, points: np.ndarray) -> np.ndarray:
-        """(N, 2) right and down, in radii, as seen from behind, above and to the right.
+        """Project (N, 3) points to (N, 2) right and down, in units of `radius`.
 
-        Points turn by `yaw` about y and then by `pitch` about x; the view is orthographic.
+        The points turn by `yaw` about y, and then by `pitch` about x. The view is orthographic.
         """
         turn = Rotation.from_euler("yx", [self.yaw, self.pitch], degrees=True)
         return turn.apply(points - self.centre)[:, :2] / self.radius
 
 
 def sketch(path: CameraPath, aspect: float = WIDESCREEN, pivot: Point = AHEAD) -> Sketch:
-    """The track and some frustums of the path as it will be rendered, from blue to orange."""
+    """Sketch the track and a few frustums of the path as it will be drawn, from blue to orange."""
     check_aspect(aspect := path.aspect or aspect)
     poses, fov = path.fitted().unshifted().arrays()
     positions = poses[:, :3, 3]
@@ -90,7 +90,7 @@ def sketch(path: CameraPath, aspect: float = WIDESCREEN, pivot: Point = AHEAD) -
 
 
 def mix(first: str, second: str, share: float) -> str:
-    """A colour between two, all written as #rrggbb."""
+    """Return a colour between two others. All are written as #rrggbb."""
     pairs = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
     return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex()
 
@@ -104,14 +104,14 @@ def _line(kind: str, points: np.ndarray, colour: str, width: float) -> Polyline:
 
 
 def _frustum(half: np.ndarray, depth: float) -> np.ndarray:
-    """One stroke over a pyramid's edges and the gable that marks its top."""
+    """Return one polyline over a pyramid's edges and the triangle that marks its top."""
     corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-0.3, -1], [0, -1.4], [0.3, -1]])
     points = np.vstack([np.zeros(3), np.column_stack([corners * half, np.full(7, depth)])])
     return points[[0, 1, 5, 6, 7, 2, 0, 3, 4, 0, 1, 2, 3, 4, 1]]
 
 
 def _floor(centre: np.ndarray, radius: float, level: float) -> list[Polyline]:
-    """A round patch of grid under the cameras."""
+    """Return a round patch of grid that lies under the cameras."""
     lines = []
     for offset in np.linspace(-0.9, 0.9, 10):
         reach = np.sqrt(1 - offset**2)

@@ -1,4 +1,4 @@
-"""Loop and shake by name, as the nodes and the command offer them."""
+"""Applying a loop and camera shake by name, as the nodes and the command offer them."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ LOOPS: dict[str, Callable[[CameraPath], CameraPath]] = {
 def styled(
     path: CameraPath, loop: str = "off", shake: float = 0.0, shake_seed: int = 0, fps: float = 24.0
 ) -> CameraPath:
-    """Shake comes last, so that the way back does not retrace the same sway."""
+    """Loop the path and then shake it, so that the way back does not retrace the same sway."""
     check_choice("loop", loop, LOOPS)
     path = LOOPS[loop](path)
     return shaken(path, shake, shake_seed, fps) if shake else path

@@ -1,4 +1,4 @@
-"""How much of the path's picture a video shows: `crop` and a narrower shape keep its middle."""
+"""Estimating how far a video is cropped. `crop` and a narrower shape both lengthen its lens."""
 
 import numpy as np
 import torch
@@ -12,29 +12,33 @@ from ..render.crop import MAX_CROP
 from .corners import Matches
 
 _CANDIDATES = np.geomspace(1, 16, 57)  # steps of 5%
-# The corners' median depth only approximates the photo's, so it counts for little beside the
-# directions in which they move, and may put the estimate this far over the largest crop.
+# The corners' median depth only approximates the photo's. So the length of their motion gets less
+# weight than its direction, and the estimate may exceed the largest crop by the second factor.
 _DEPTH_WEIGHT, _DEPTH_SLACK = 0.1, 1.25
 
 
 def likeliest_crop(
     matches: list[Matches], path: CameraPath, aspect: float, parallax: float
 ) -> float:
-    """The ratio of focal lengths at which the path best explains the corners, or 1 if no crop
-    would come to that. Corners are measured from the centre, in widths."""
+    """Return the zoom at which the path best explains the corners, or 1 if no crop could give it.
+
+    The corners are measured from the picture's centre, in units of its width.
+    """
     path = path.fitted()
     poses, fov = path.arrays()
     focal = focal_of(fov)
     crops = _CANDIDATES[focal.max() * _CANDIDATES < focal_of(MIN_FOV)]
     if not len(crops):
         return 1.0
-    misses = [sum(_miss(match, poses, crop * focal) for match in matches) for crop in crops]
-    best = float(crops[np.argmin(misses)])
+    errors = [
+        sum(_reprojection_error(match, poses, crop * focal) for match in matches) for crop in crops
+    ]
+    best = float(crops[np.argmin(errors)])
     return best if best <= _DEPTH_SLACK * _largest_crop(path, aspect, parallax) else 1.0
 
 
-def _miss(match: Matches, poses: np.ndarray, focal: np.ndarray) -> float:
-    """How far the asked move misses the corners, in widths, if their median depth is 1."""
+def _reprojection_error(match: Matches, poses: np.ndarray, focal: np.ndarray) -> float:
+    """Return the error with which the asked move predicts the corners, at a median depth of 1."""
     first, last = match.first_frame, match.last_frame
     pose = inverted(poses[first]) @ poses[last]
     rays = match.last / focal[last] @ pose[:3, :2].T + pose[:3, 2]
@@ -48,7 +52,7 @@ def _miss(match: Matches, poses: np.ndarray, focal: np.ndarray) -> float:
 
 
 def _largest_crop(path: CameraPath, aspect: float, parallax: float) -> float:
-    """A widescreen photo cut to `aspect`, then zoomed until its nearest border is out of view."""
+    """Return the zoom of cutting a 16:9 photo to `aspect`, and then keeping its border unseen."""
     nearest = torch.full((2, 2), float(np.fmax(2, 1 + parallax)))
     shift = float(camera_flow(nearest, path.poses, focal_lengths(path.fov, aspect)).abs().max())
     return max(WIDESCREEN / aspect, 1) / max(1 - 2 * shift, 1 / MAX_CROP)

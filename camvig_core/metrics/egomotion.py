@@ -1,4 +1,4 @@
-"""The camera's motion, recovered from matched corners and a known lens."""
+"""Recovering the camera's motion between two frames, from matched corners and a known lens."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,14 +9,16 @@ from scipy.optimize import least_squares
 
 from ..camera.poses import assemble
 
-NOISE = 6e-4  # of a followed corner, as a share of the picture's long side
-# Free depths absorb one of a corner's two errors, so travel always fits 1.5 times as closely.
+NOISE = 6e-4  # the error of a tracked corner, as a share of the picture's long side
+# Travel is accepted only if it shrinks the residual by this factor. It always gains about 1.5,
+# because each corner's free depth absorbs one of its two errors.
 _TRAVEL_MUST_GAIN = 2.2
-# Travel must explain more than half the corners, because half may lie on the subject that an orbit
-# or a dolly zoom holds still. Where at most a turn is asked, the rest may be things that move.
+# The quantile of the corners' errors that is the residual. It is above a half, because half of them
+# may lie on the subject that an orbit holds still. If only a turn is asked, we use the median.
 _JUDGED_SHARE = 0.75
 TIE = 1.25
-"""A flat scene fits two motions about equally well. The asked one may miss by this much more."""
+"""A flat scene fits two motions about equally well. We keep the asked one unless its residual is
+this many times the other's."""
 
 
 @dataclass(frozen=True)
@@ -26,22 +28,25 @@ class Motion:
     zoom: float
     parallax: float
     """The spread of the corners' disparity, from 10th to 90th percentile, over its median."""
-    upright: float = 0.0
-    """Correlation of their disparity with how low they lie: 1 for a floor, -1 for a ceiling."""
-    misfit: float = 0.0
-    """How far it misses the corners, in their units."""
+    floor_correlation: float = 0.0
+    """The correlation of their disparity with y: 1 for a floor, and -1 for a ceiling."""
+    residual: float = 0.0
+    """The reprojection error of the corners, in their units."""
     runner_up: "Motion | None" = None
-    """What the search found from the first guess, if this one beat it."""
+    """The fit that started from the asked pose, if this one beat it."""
 
 
 def recover(
     first: np.ndarray, last: np.ndarray, focal: float, asked: np.ndarray, asked_zoom: float
 ) -> Motion:
-    """From (N, 2) corners, measured from the centre in units of the long side, as `focal` is.
+    """Fit a turn alone, and a turn with travel, and return the one that the corners call for.
 
-    The `asked` pose is one starting point for the search, and settles only what the corners leave
-    open. An asked zoom is measured if the camera stays in place. Beside travel its size cannot be
-    told from depth, so it is taken to be as asked or absent.
+    The (N, 2) corners are measured from the picture's centre in units of its long side, as `focal`
+    is. The `asked` pose is one starting point of the search, and settles only what the corners
+    leave open.
+
+    An asked zoom is measured if the camera stays in place. With travel, its size cannot be told
+    from depth, so it is taken to be either as asked or absent.
     """
     start, end, noise = first / focal, last / focal, NOISE / focal
     free_zoom = abs(np.log(asked_zoom)) > 1e-3
@@ -52,12 +57,14 @@ def recover(
 
     turn = _robust_fit(turn_only, np.zeros(3 + free_zoom), noise)
     share = _JUDGED_SHARE if free_zoom or np.abs(asked[:3, 3]).max() > 1e-6 else 0.5
-    misfit = np.quantile(np.linalg.norm(turn_only(turn).reshape(-1, 2), axis=1), share)
+    residual = np.quantile(np.linalg.norm(turn_only(turn).reshape(-1, 2), axis=1), share)
     zoom = float(np.exp(turn[3].clip(-5, 5))) if free_zoom else 1.0
-    in_place = Motion(assemble(_matrix(turn[:3]), np.zeros(3)), zoom, 0.0, misfit=misfit * focal)
+    in_place = Motion(
+        assemble(_matrix(turn[:3]), np.zeros(3)), zoom, 0.0, residual=residual * focal
+    )
     # In a shallow scene, a push that goes with a zoom looks like nothing but more zoom.
     pushed = free_zoom and (asked[2, 3] * np.log([asked_zoom, zoom / asked_zoom]) > 1e-6).all()
-    if misfit < noise / 3 and not pushed:
+    if residual < noise / 3 and not pushed:
         return in_place
 
     fits = [
@@ -67,15 +74,15 @@ def recover(
     ]
     error, travelling = min(fits, key=lambda fit: fit[0] * (1 if fit is fits[0] else TIE))
     if travelling is not fits[0][1]:
-        travelling = replace(travelling, runner_up=replace(fits[0][1], misfit=fits[0][0] * focal))
-    travelling = replace(travelling, misfit=error * focal)
-    return in_place if misfit < _TRAVEL_MUST_GAIN * error and not pushed else travelling
+        travelling = replace(travelling, runner_up=replace(fits[0][1], residual=fits[0][0] * focal))
+    travelling = replace(travelling, residual=error * focal)
+    return in_place if residual < _TRAVEL_MUST_GAIN * error and not pushed else travelling
 
 
 def _guesses(
     start: np.ndarray, end: np.ndarray, asked: np.ndarray, noise: float
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Rotation vectors and directions of travel to start from."""
+    """Return starting points for the search, each a rotation vector and a direction of travel."""
     guesses = []
     if np.any(asked[:3, 3]):
         guesses.append((cv2.Rodrigues(asked[:3, :3])[0].ravel(), asked[:3, 3]))
@@ -96,7 +103,7 @@ def _travel(
     direction: np.ndarray,
     noise: float,
 ) -> tuple[float, Motion]:
-    """The best travelling camera near a guess, and how far it misses the corners."""
+    """Refine a guess of a travelling camera, and return its residual and its motion."""
     direction = direction / np.linalg.norm(direction)
     sideways = np.linalg.svd(direction[None])[2][1:]
 
@@ -119,9 +126,9 @@ def _travel(
     sound = errors <= 2 * error
     disparity = (along / length)[sound]
     low, middle, high = np.percentile(disparity, [10, 50, 90])
-    upright = _correlation(sign * disparity.clip(low, high), start[sound, 1])
+    floor_correlation = _correlation(sign * disparity.clip(low, high), start[sound, 1])
     pose = assemble(_matrix(fit[:3]), heading * middle)
-    return error, Motion(pose, zoom, (high - low) / max(abs(middle), 1e-9), upright)
+    return error, Motion(pose, zoom, (high - low) / max(abs(middle), 1e-9), floor_correlation)
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float:
@@ -131,7 +138,7 @@ def _correlation(a: np.ndarray, b: np.ndarray) -> float:
 def _robust_fit(
     errors: Callable[[np.ndarray], np.ndarray], guess: np.ndarray, noise: float
 ) -> np.ndarray:
-    """Loosely and then tightly, so that things that move on their own drop out."""
+    """Fit with a wide and then a narrow Cauchy loss, so that moving things become outliers."""
     for scale in (8 * noise, noise):
         guess = least_squares(
             errors, guess, loss="cauchy", f_scale=scale, x_scale="jac", ftol=1e-4, max_nfev=25

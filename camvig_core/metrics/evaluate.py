@@ -29,7 +29,7 @@ from .obedience import (
 )
 
 LONG_SIDE = 480
-"""Corners are followed at this size."""
+"""Corners are tracked in frames of this size."""
 MAX_FRAMES = 10_000
 SMALLEST_SIDE = 32
 
@@ -63,9 +63,10 @@ def evaluate(
     progress: Callable[[int, int], None] | None = None,
     aspect: float | None = None,
 ) -> Evaluation:
-    """A path of another length is stretched over the video. `progress` may raise to cancel.
+    """Judge a video against a path, a reference video, or both.
 
-    `aspect` is the true width over height of frames that were squashed, as a native clip's are.
+    A path of another length is stretched over the video. `progress` may raise to cancel. `aspect`
+    is the true width over height of frames that were squashed, as a native clip's are.
     """
     if path is None and reference is None:
         raise CamViGError(
@@ -127,7 +128,7 @@ def _check(name: str, video: Frames) -> None:
 
 
 def grey_frames(frames: Frames, aspect: float | None = None) -> Iterator[np.ndarray]:
-    """At the size at which corners are followed, and stretched to `aspect`."""
+    """Yield grey frames at the size at which corners are tracked, stretched to `aspect`."""
     sides = np.array([frames.shape[2], frames.shape[2] / aspect if aspect else frames.shape[1]])
     # Enlarging more than twice would blur away the corners of a small clip.
     width, height = (sides * min(LONG_SIDE / sides.max(), 2)).round().clip(min=16).astype(int)

@@ -20,11 +20,11 @@ class Panel(NamedTuple):
     values: np.ndarray
     """(2, K, curves): wanted, then measured."""
     least_range: float
-    """Keeps noise looking small."""
+    """The smallest range of the vertical axis, so that noise looks small."""
 
 
 def flow_picture(flows: dict[str, np.ndarray], aspect: float) -> Tensor:
-    """Titled (H, W, 2) flows side by side. Hue is direction; strength is on one scale for all."""
+    """Draw titled (H, W, 2) flows side by side. Hue is direction, and saturation is length."""
     width, height = (np.array([aspect, 1]) / max(aspect, 1) * _PANEL).clip(min=64).astype(int)
     fastest = max(1.0, *(np.percentile(np.linalg.norm(f, axis=2), 98) for f in flows.values()))
     canvas = Canvas((len(flows) * (width + _MARGIN) + _MARGIN, height + 76), BACKGROUND)
@@ -45,7 +45,7 @@ def flow_picture(flows: dict[str, np.ndarray], aspect: float) -> Tensor:
 
 
 def plot(frames: np.ndarray, panels: list[Panel], legend: str) -> Tensor:
-    """Wanted values as lines and measured ones as dots, over (K,) frame numbers."""
+    """Plot wanted values as lines and measured ones as dots, over (K,) frame numbers."""
     canvas = Canvas(_PLOT_SIZE, BACKGROUND)
     canvas.text((_MARGIN, _PLOT_SIZE[1] - 20), legend, FAINT_INK)
     pitch = (_PLOT_SIZE[0] - _MARGIN) / len(panels)
@@ -71,7 +71,7 @@ def plot(frames: np.ndarray, panels: list[Panel], legend: str) -> Tensor:
 
 
 def notice(text: str) -> Tensor:
-    """In place of a plot, when there is nothing to draw."""
+    """Draw a message in place of a plot, for when there is nothing to plot."""
     canvas = Canvas(_PLOT_SIZE, BACKGROUND)
     canvas.text((_PLOT_SIZE[0] / 2, _PLOT_SIZE[1] / 2), text, INK, 18, "mm")
     return canvas.tensor()

@@ -1,4 +1,4 @@
-"""Camera files of other tools: one module a format, and here the choice between them."""
+"""Reading camera files. Each format has a module, and this one chooses between them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ _IN_A_FOLDER_LAST = (
     "cameras.json",
 )
 _COLMAP_STEMS = ("cameras", "images", "points3d")
-# What a document of the wrong shape raises somewhere within a reader.
+# The errors that a reader raises when a document has the wrong structure.
 _MALFORMED = (
     ArithmeticError,
     AttributeError,
@@ -45,7 +45,7 @@ _MALFORMED = (
 
 
 def read_views(source: str | Path) -> list[PosedView]:
-    """The posed photos of a transforms.json, COLMAP, LLFF or 3DGS capture: its folder or file."""
+    """Read the posed photos of a transforms.json, COLMAP, LLFF or 3DGS capture."""
     with blaming(source):
         content = _read(Path(source), find_images=True)
         if isinstance(content, Track):
@@ -56,7 +56,7 @@ def read_views(source: str | Path) -> list[PosedView]:
 def read_track(
     source: str | Path, rotation_order: str | None, camera: str | int | None, aspect: float | None
 ) -> Track:
-    """The cameras of any format. This opens no picture that the file names."""
+    """Read one camera's poses from any format, without opening the pictures that the file names."""
     content = _read(Path(source), False, rotation_order, camera, aspect)
     if isinstance(content, Track):
         return content
@@ -100,7 +100,7 @@ def format_for(file: str | Path) -> str:
 
 @contextmanager
 def blaming(source: str | Path) -> Iterator[None]:
-    """Turn whatever goes wrong in reading into one line that names the file."""
+    """Turn any error in reading `source` into a refusal of one line that names it."""
     remedies: tuple[str, ...] = ()
     try:
         with np.errstate(all="ignore"):  # NaN and infinity are refused later, by frame
@@ -156,7 +156,7 @@ def _read(
 
 
 def _candidates(folder: Path) -> Iterator[Path | None]:
-    """A capture's camera files, the preferred first. Lazy, because choosing a model reads it."""
+    """Yield a capture's camera files, best first. This is lazy, because it may read a model."""
     yield from (folder / name for name in _IN_A_FOLDER)
     yield from (colmap.model_files(folder) or ())[1:]
     yield colmap.largest_model(folder)

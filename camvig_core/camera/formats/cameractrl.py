@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..poses import assemble, focal_of, fov_of, inverted, made_rigid, refuse_frames, steadied
+from ..poses import (
+    assemble,
+    focal_of,
+    fov_of,
+    inverted,
+    made_rigid,
+    refuse_frames,
+    without_false_travel,
+)
 from .note import Note
 from .records import WIDESCREEN, Track
 from .text import format_rows, stack_matrices
@@ -18,7 +26,7 @@ SOURCE_SIZE = (1280, 720)
 
 
 def parse(rows: np.ndarray, aspect: float | None, header: str = "") -> Track:
-    """With an `aspect`, the lens is that of the source's middle, cropped to that shape."""
+    """Read the rows. With an `aspect`, the lens is that of the source's centre crop."""
     fx, fy = rows[:, 1], rows[:, 2]
     refuse_frames(~((fx > 0) & (fy > 0)), "has a focal length that is not above zero")
     refuse_frames(fx > 100, "has a focal length in pixels, not as a fraction of the width")
@@ -34,7 +42,7 @@ def parse_motionctrl(document: list[Any]) -> Track:
 
 
 def to_rows(poses: np.ndarray, fov: np.ndarray, aspect: float) -> np.ndarray:
-    """(frames, 19) rows for the 1280x720 source whose middle, cropped to `aspect`, has `fov`."""
+    """Return (frames, 19) rows for a 1280x720 source whose centre crop to `aspect` has `fov`."""
     rows = np.zeros((len(poses), COLUMNS))
     rows[:, 0] = np.arange(len(poses))
     rows[:, 1] = focal_of(fov) * min(1, aspect / WIDESCREEN)
@@ -54,4 +62,4 @@ def _camera_poses(camera_from_world: np.ndarray) -> np.ndarray:
     made_rigid(camera_from_world)  # refuses what has no inverse
     rotations = camera_from_world[:, :3, :3]
     poses = np.linalg.inv(assemble(rotations, camera_from_world[:, :3, 3]))
-    return steadied(poses, np.ptp(np.linalg.norm(rotations, axis=2), axis=0).max())
+    return without_false_travel(poses, np.ptp(np.linalg.norm(rotations, axis=2), axis=0).max())

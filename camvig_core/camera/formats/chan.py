@@ -1,4 +1,7 @@
-"""Nuke and Blender .chan: frame, position, Euler degrees, vertical degrees. OpenGL axes, y up."""
+"""Nuke and Blender .chan files, in OpenGL's axes with y up.
+
+A row is a frame number, a position, three Euler angles and the vertical field of view, in degrees.
+"""
 
 import warnings
 
@@ -22,14 +25,14 @@ from .text import format_rows
 COLUMNS = (7, 8)
 PROGRAMS = {"Nuke": "ZXY", "Blender": "XYZ"}
 ROTATION_ORDERS = (*PROGRAMS, "ZXY", "XYZ", "XZY", "YXZ", "YZX", "ZYX")
-"""A program, or the axes in the order applied. The file does not say. A program and its order are
-one choice, which also tells what the lens column measures."""
+"""A program, or the axes in the order in which they are applied. The file does not say which.
+Blender's order also selects Blender's meaning of the lens column."""
 BLENDER_SENSOR = 36 / 24
 _SAME_POSE = 1e-3  # radians, and shares of the travel: about a pixel
 
 
 def parse(rows: np.ndarray, rotation_order: str | None, aspect: float, header: str) -> Track:
-    """With no order, chosen or noted, the file must move alike in Nuke and Blender."""
+    """Read the rows. With no order given or noted, Nuke's and Blender's must agree."""
     refuse_wild_numbers(rows)
     numbers = rows[:, 0] - rows[0, 0]
     if (np.diff(numbers) <= 0).any() or (np.abs(numbers - numbers.round()) > 1e-6).any():
@@ -63,7 +66,7 @@ def dump(track: Track, rotation_order: str, aspect: float) -> str:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Gimbal lock")  # the angles it picks are still right
         angles = Rotation.from_matrix(poses[:, :3, :3]).as_euler(axes, degrees=True)
-    # Unwrapped, because a jump of 360 degrees spins the camera within one frame's motion blur.
+    # We unwrap the angles, because a jump of 360 degrees spins the camera in motion blur.
     angles = np.unwrap(angles[:, np.argsort(columns)], period=360, axis=0)
     numbers = np.arange(1, len(poses) + 1)
     vertical = fov_across(np.asarray(track.fov), 1 / _shape(order, aspect))
@@ -88,9 +91,10 @@ def _poses(rows: np.ndarray, order: str) -> np.ndarray:
 
 
 def _shape(order: str, aspect: float) -> float:
-    """The picture's width over the height that the lens column spans.
+    """Return the picture's width over the height that the lens column spans.
 
-    Blender gives its sensor's height, and lays the sensor's width along the picture's longer side.
+    Blender's column spans its sensor's height. With Sensor Fit on Auto, it lays the sensor's width
+    along the picture's longer side.
     """
     return BLENDER_SENSOR * min(aspect, 1) if order == PROGRAMS["Blender"] else aspect
 
@@ -103,6 +107,6 @@ def axis_order(choice: str) -> str:
 
 
 def _euler_axes(order: str) -> tuple[str, list[int]]:
-    """scipy's name for the order, and which of rx, ry, rz each of its angles is."""
+    """Return scipy's name for the order, and which of rx, ry and rz each of its angles is."""
     axes = order.lower()
     return axes, ["xyz".index(axis) for axis in axes]

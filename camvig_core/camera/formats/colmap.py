@@ -16,11 +16,18 @@ from scipy.spatial.transform import Rotation
 
 from ...errors import CamViGError, warn
 from ..limits import MAX_FRAMES, check_frames
-from ..poses import assemble, inverted, naming_photos, refuse_frames, refuse_wild_numbers, steadied
+from ..poses import (
+    assemble,
+    inverted,
+    naming_photos,
+    refuse_frames,
+    refuse_wild_numbers,
+    without_false_travel,
+)
 from .records import Lens, PosedView, find_image, find_photos, natural_order
 from .text import LONGEST_ROW, is_number, parse_numbers, read_lines
 
-# The parameters of each model whose lens OpenCV shares, and the others' counts, by binary id.
+# The parameters of each camera model that OpenCV also has.
 _PARAMETERS = {
     "SIMPLE_PINHOLE": "f cx cy",
     "PINHOLE": "fx fy cx cy",
@@ -33,6 +40,7 @@ _PARAMETERS = {
     "RADIAL_FISHEYE": "f cx cy k1 k2",
 }
 _MODEL_NAMES = dict(zip((0, 1, 2, 3, 4, 5, 6, 8, 9), _PARAMETERS, strict=True))
+# The number of parameters of every model, by its id in binary files.
 _PARAMETER_COUNTS = (3, 4, 4, 5, 8, 8, 12, 5, 4, 5, 12, 16, 4, 5, 3, 4, 6, 2)
 _SEPARATORS = re.compile(r"[,;\s]+")
 
@@ -45,7 +53,7 @@ class _Image(NamedTuple):
 
 
 def model_files(folder: Path) -> tuple[Path, Path] | None:
-    """The folder's cameras and images files, if it has them. Binary wins, as in COLMAP."""
+    """Return a folder's cameras and images files, or None. Binary files come first."""
     files = {file.name.lower(): file for file in folder.glob("[CcIi]*") if file.is_file()}
     for suffix in ("bin", "txt"):
         cameras, images = files.get(f"cameras.{suffix}"), files.get(f"images.{suffix}")
@@ -59,9 +67,9 @@ def numbered_folders(folder: Path) -> list[Path]:
 
 
 def largest_model(folder: Path) -> Path | None:
-    """The images file of the largest model among the folder's `0`, `1` and so on.
+    """Return the images file of the largest model in the subfolders `0`, `1` and so on.
 
-    COLMAP numbers them as it finds them, and the first is often a false start.
+    COLMAP numbers its models as it finds them, and the first is often a false start.
     """
     files = [images for _, images in filter(None, map(model_files, numbered_folders(folder)))]
     if len(files) < 2:
@@ -99,7 +107,7 @@ def read(folder: Path, find_images: bool) -> list[PosedView]:
             np.abs(lengths - 1) > 0.1, "is not a rigid pose: its quaternion's length is not 1"
         )
     rotations = Rotation.from_quat(stored[:, [1, 2, 3, 0]]).as_matrix()
-    poses = steadied(inverted(assemble(rotations, stored[:, 4:])), np.ptp(lengths))
+    poses = without_false_travel(inverted(assemble(rotations, stored[:, 4:])), np.ptp(lengths))
 
     names = [image.name for image in images]
     photos = find_photos(folder, names) if find_images else [None] * len(names)

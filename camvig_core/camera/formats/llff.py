@@ -11,7 +11,7 @@ from .records import IMAGE_SUFFIXES, Lens, PosedView, image_folder
 
 
 def read(file: Path, find_images: bool) -> list[PosedView]:
-    # Mapped, so that a header that claims terabytes allocates nothing. This never unpickles.
+    # We map the file, so that a header that claims terabytes allocates nothing.
     stored = np.lib.format.open_memmap(file, mode="r")
     if stored.ndim != 2 or stored.shape[1] != 17 or stored.dtype.kind not in "fiu":
         raise CamViGError(f"LLFF poses are N x 17 numbers, not {stored.shape} of {stored.dtype}.")
@@ -34,7 +34,7 @@ def read(file: Path, find_images: bool) -> list[PosedView]:
 
 
 def _images(root: Path, count: int) -> list[Path]:
-    """The file has no names: its rows follow the pictures in plain string order."""
+    """Return the pictures in plain string order, which the rows follow. The file has no names."""
     folder = image_folder(root)
     if folder is None:
         return []

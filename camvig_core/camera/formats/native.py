@@ -13,7 +13,7 @@ from .text import number_at, stack_matrices
 
 NAME = "camvig-camera-path"
 VERSION = 2
-"""It added the reframing. A path that has none is written as version 1."""
+"""Version 2 added the reframing. A path that has none is still written as version 1."""
 
 
 def parse(document: dict[str, Any]) -> Track:
@@ -35,7 +35,7 @@ def parse(document: dict[str, Any]) -> Track:
 
 
 def dump(track: Track) -> str:
-    """One frame a line, so that paths can be edited and compared as text."""
+    """Return the JSON with one frame a line, so that it can be edited and compared."""
     head = {"format": NAME, "version": 1, "units": "file" if track.file_units else "photo"}
     columns = {"camera_to_world": _short(track.world_from_camera[:, :3]), "fov": _short(track.fov)}
     if own := track.reframing:
@@ -48,5 +48,5 @@ def dump(track: Track) -> str:
 
 
 def _short(values: Any) -> Any:
-    """With the fewest digits that still give the same float32."""
+    """Return the values with the fewest digits that still give the same float32."""
     return (np.asarray(values, np.float32).astype(str).astype(float) + 0.0).tolist()

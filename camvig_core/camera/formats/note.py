@@ -1,4 +1,8 @@
-"""The line in which a table that we save says what its format has no column for."""
+"""The comment line at the top of a table that we save.
+
+It holds what CameraCtrl and .chan files have no column for, so that we can read our own files back
+exactly.
+"""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +13,7 @@ from ..limits import check_aspect
 from ..reframing import Reframing
 from .records import Track
 
-# Loose, because a spreadsheet puts its own separators, quotes and decimal marks into this line too.
+# These are loose, because a spreadsheet adds its own separators, quotes and decimal marks.
 _ASPECT = re.compile(r"aspect\W+([0-9]+(?:[.,][0-9]+)?(?:e[-+][0-9]+)?)", re.I)
 _ORDER = re.compile(r"order\W+([xyz]{3})", re.I)
 _PHOTO = re.compile(r"photo_fov\W+([0-9]+(?:[.,][0-9]+)?)\W+photo_frame\W+([0-9]{1,9})", re.I)
@@ -19,7 +23,7 @@ _PHOTO_UNITS = re.compile(r"units\W+photo", re.I)
 @dataclass(frozen=True)
 class Note:
     aspect: float | None = None
-    """Of the picture that it was saved for. Read with this, the file gives the very same lens."""
+    """The aspect of the picture that the file was saved for, on which its lens depends."""
     file_units: bool = True
     order: str | None = None
     photo: tuple[float, int] | None = None
@@ -32,7 +36,7 @@ class Note:
 
     @classmethod
     def found_in(cls, header: str) -> "Note":
-        """Another tool's header gives the defaults."""
+        """Read the note in a table's header. Another tool's header gives the defaults."""
         for line in header.splitlines():
             if "camvig" in line.lower() and (found := _ASPECT.search(line)):
                 check_aspect(aspect := float(found[1].replace(",", ".")))
@@ -51,7 +55,10 @@ class Note:
         return Reframing(self.photo[0], np.zeros((frames, 2)), self.photo[1], self.aspect)
 
     def __str__(self) -> str:
-        """Three words, the first `#`: Nuke skips a line of under four, and Blender a comment."""
+        """Return a line of three words that starts with `#`.
+
+        Nuke skips a line of fewer than four words, and Blender skips a comment.
+        """
         units = "file" if self.file_units else "photo"
         order = f"/order={self.order}" if self.order else ""
         photo = "/photo_fov={:.9g}/photo_frame={}".format(*self.photo) if self.photo else ""

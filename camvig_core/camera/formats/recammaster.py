@@ -18,7 +18,7 @@ def frame_keys(document: dict[str, Any]) -> list[str]:
 
 
 def parse(document: dict[str, Any], camera: str | int | None) -> Track:
-    """`camera` is a name such as `cam03`, or its number. The default is the first."""
+    """Read one camera, named as `cam03` or by its number. The default is the first."""
     frames = [document[key] for key in frame_keys(document)]
     cameras = sorted(frames[0], key=natural_order)
     name = str("" if camera is None else camera).strip().lower() or cameras[0]

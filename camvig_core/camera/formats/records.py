@@ -1,4 +1,4 @@
-"""What the readers return, and what the formats leave to the user to say."""
+"""The records that the readers return, and the search for a capture's pictures."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ FLIP_Y_AND_Z = np.diag([1.0, -1.0, -1.0, 1.0])
 
 @dataclass(frozen=True)
 class Track:
-    """A file's cameras, in its own world."""
+    """The poses and lenses of one camera in a file, in the file's own world."""
 
     world_from_camera: np.ndarray
     """(frames, 3 or 4, 4), with OpenCV's camera axes."""
@@ -27,7 +27,7 @@ class Track:
     """(frames,) horizontal degrees, if the file has a lens."""
     file_units: bool = True
     settings: tuple[str, ...] = ()
-    """Which of `rotation_order` and `camera` its format takes."""
+    """Which of the settings `rotation_order` and `camera` had an effect on reading it."""
     reframing: Reframing | None = None
 
 
@@ -55,7 +55,7 @@ class Lens:
             object.__setattr__(self, "distortion", ())
 
     def matrix(self, width: int, height: int) -> np.ndarray:
-        """(3, 3) intrinsics for the picture as stored, which is often smaller than calibrated."""
+        """Return the (3, 3) intrinsics for a picture of this size, which may be a smaller copy."""
         full = np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
         return np.diag([width / self.width, height / self.height, 1]) @ full
 
@@ -72,7 +72,7 @@ class PosedView:
     """None if the file is missing, or was not looked for."""
     depth_file: Path | None = None
     depth_scale: float = 0.001
-    """World units to one step of `depth_file`, in which 0 is unknown."""
+    """The world units in one step of `depth_file`, in which 0 means unknown."""
     depth_range: tuple[float, float] | None = None
     """Near and far z-depth."""
     mask_file: Path | None = None
@@ -80,26 +80,26 @@ class PosedView:
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
-    """A sort key that puts frame2 before frame10."""
+    """Return a sort key that puts frame2 before frame10."""
     parts = re.split(r"([0-9]{1,30})", name.lower())
     return [(int(part), "") if index % 2 else (0, part) for index, part in enumerate(parts)]
 
 
 def find_image(folder: Path, name: str) -> Path | None:
-    """Datasets leave extensions out and use Windows separators."""
+    """Find a picture by a name that may lack its extension, or have Windows separators."""
     name = name.replace("\\", "/")
     endings = ("", *IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES))
     return next((file for end in endings if (file := folder / (name + end)).is_file()), None)
 
 
 def image_folder(root: Path) -> Path | None:
-    """The capture's pictures, at the largest size that it ships."""
+    """Return the folder of a capture's pictures, at the largest size that it has."""
     folders = (root / f"images{scale}" for scale in ("", "_2", "_4", "_8"))
     return next(filter(Path.is_dir, folders), None)
 
 
 def find_photos(folder: Path, names: Sequence[str]) -> list[Path | None]:
-    """The photos of a model in `folder`. Names start in its project's images, or in the project."""
+    """Find the photos of a model in `folder`: in its project's images folder, or in the project."""
     roots = [folder, *folder.resolve().parents][:4]
     for home in (*filter(None, map(image_folder, roots)), *roots):
         if any(photos := [find_image(home, name) for name in names]):

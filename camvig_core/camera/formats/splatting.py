@@ -11,7 +11,7 @@ from .text import number_at, stack_matrices
 
 
 def parse(cameras: list[dict[str, Any]], folder: Path | None) -> list[PosedView]:
-    """Views in the order of their names, because the file lists its test views first."""
+    """Return the views in the order of their names, because the file lists its test views first."""
     cameras = sorted(cameras, key=lambda camera: natural_order(str(camera.get("img_name", ""))))
     names = [str(camera.get("img_name", "")) for camera in cameras]
     matrices = [np.column_stack([camera["rotation"], camera["position"]]) for camera in cameras]

@@ -1,4 +1,4 @@
-"""Rows of numbers and JSON, as tools, spreadsheets and people write them."""
+"""Reading JSON and tables of numbers, as tools, spreadsheets and people write them."""
 
 import json
 import re
@@ -36,7 +36,7 @@ def number_at(keys: dict[str, Any], name: str) -> float:
 
 
 def read_lines(file: Path, comments: bool = False) -> Iterator[tuple[int, str]]:
-    """Line numbers and stripped lines, less blank ones and, unless asked for, comments."""
+    """Yield line numbers and stripped lines. Skip blank lines, and comments unless asked for."""
     with file.open(encoding="utf-8-sig", errors="replace") as stream:
         for number, line in enumerate(stream, 1):
             if "\0" in line:
@@ -50,7 +50,7 @@ def _is_comment(line: str) -> bool:
 
 
 def split_fields(line: str) -> list[str]:
-    """Commas separate fields, unless something else already does: then they are decimal marks."""
+    """Split a row. Commas are decimal marks if something else already separates the fields."""
     line = re.sub(r'"([^",\s]+),([^",\s]+)"', r"\1.\2", line)
     line = line.replace('"', " ").replace("\N{MINUS SIGN}", "-")
     fields = [field.strip(",") for field in re.split(r"[;|\s]+", line) if field.strip(",")]
@@ -75,7 +75,7 @@ def parse_numbers(fields: Iterable[str], line_number: int) -> list[float]:
 
 
 def read_table(file: Path) -> tuple[str, np.ndarray]:
-    """The comments and the text above the numbers, and the numbers as (rows, columns)."""
+    """Return a table's header and comments as one text, and its numbers as (rows, columns)."""
     check_length(file)
     header: list[str] = []
     rows: list[list[float]] = []
@@ -106,7 +106,7 @@ def format_rows(rows: np.ndarray, separator: str) -> str:
 
 
 def stack_matrices(matrices: list[Any]) -> np.ndarray:
-    """(frames, 4, 4) from JSON's 3x4 or 4x4 matrices, by rows, flat or nested."""
+    """Return (frames, 4, 4) from JSON's 3x4 or 4x4 matrices, which are flat or nested by rows."""
     check_frames(len(matrices))
     stacked = np.tile(np.eye(4), (len(matrices), 1, 1))
     for frame, matrix in enumerate(matrices):

@@ -16,7 +16,7 @@ _MODELS = {"OPENCV_FISHEYE": "fisheye"} | dict.fromkeys(
 
 
 def parse(document: dict[str, Any] | list[Any], folder: Path | None) -> list[PosedView]:
-    """Views in the natural order of their names. Pictures are looked for only given a `folder`."""
+    """Return the views in the order of their names. Look for pictures only if given a `folder`."""
     top = {"frames": document} if isinstance(document, list) else document  # `ns-export cameras`
     frames = top["frames"]
     matrices = [frame.get("transform_matrix", frame.get("transform")) for frame in frames]
