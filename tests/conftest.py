@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from camvig_core import CamViGPipeline
 from camvig_core.io.photo import read_photo
+from camvig_core.models.tokenizers.open_magvit2.network import Autoencoder
+from camvig_core.models.tokenizers.open_magvit2.weights import stored_names
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -58,3 +60,15 @@ def depth_anything(tmp_path_factory):
     }
     (folder / "preprocessor_config.json").write_text(json.dumps(processor))
     return folder
+
+
+@pytest.fixture(scope="session")
+def released_tokenizer_file(tmp_path_factory):
+    """A tiny Open-MAGVIT2 with random weights, in the layout of the released file."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        network = Autoencoder(width=2, blocks=1)
+    weights = {key: network.state_dict()[name] for name, key in stored_names(network).items()}
+    file = tmp_path_factory.mktemp("released") / "video_128_262144.ckpt"
+    torch.save({"state_dict": weights}, file)
+    return file

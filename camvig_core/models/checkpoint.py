@@ -15,6 +15,7 @@ from .depth.model import DepthModel
 from .depth.network import DepthConfig
 from .migration import upgraded_config, upgraded_name
 from .model import TOKENIZERS, CamViG, ModelConfig
+from .tokenizers.open_magvit2.tokenizer import OpenMagvit2Tokenizer
 from .transformer.model import TransformerConfig
 
 VERSION = 3
@@ -51,6 +52,8 @@ def load(file: str | Path = BUNDLED) -> CamViG:
     weights = {name: tensors[names[name]].to(x.dtype) for name, x in model.state_dict().items()}
     _check_finite(file, weights)
     model.load_state_dict(weights, assign=True)
+    if isinstance(model.tokenizer, OpenMagvit2Tokenizer):
+        model.tokenizer.folder = Path(file).absolute().parent
     return model.eval()
 
 

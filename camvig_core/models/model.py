@@ -1,4 +1,4 @@
-"""Everything that a checkpoint holds, as one module, and the two presets for it."""
+"""Everything that a checkpoint holds, as one module, and the presets for it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -20,6 +20,8 @@ from .tokenizers.anchored import AnchoredConfig, AnchoredTokenizer
 from .tokenizers.base import Anchor, VideoTokenizer
 from .tokenizers.conditioning import DISPARITY_WIDTH, conditioned
 from .tokenizers.magvit import MagvitConfig, MagvitTokenizer
+from .tokenizers.open_magvit2.source import OpenMagvit2Config
+from .tokenizers.open_magvit2.tokenizer import OpenMagvit2Tokenizer
 from .transformer.model import Prompt, TransformerConfig, VideoTransformer
 from .transformer.sampling import Sampling, sample
 from .transformer.surroundings import SIDE
@@ -27,13 +29,16 @@ from .transformer.surroundings import SIDE
 TOKENIZERS: dict[str, tuple[Any, Callable[[Any], VideoTokenizer]]] = {
     "anchored": (AnchoredConfig, AnchoredTokenizer),
     "magvit": (MagvitConfig, MagvitTokenizer),
+    "open-magvit2": (OpenMagvit2Config, OpenMagvit2Tokenizer),
 }
 """Each kind of video tokenizer, by its name in checkpoints: its config and its class."""
 
 
 @dataclass(frozen=True)
 class ModelConfig:
-    tokenizer: AnchoredConfig | MagvitConfig = field(default_factory=AnchoredConfig)
+    tokenizer: AnchoredConfig | MagvitConfig | OpenMagvit2Config = field(
+        default_factory=AnchoredConfig
+    )
     codec: CodecConfig = field(default_factory=CodecConfig)
     transformer: TransformerConfig = field(default_factory=TransformerConfig)
     depth: DepthConfig | None = None
@@ -76,7 +81,16 @@ def paper() -> ModelConfig:
     return ModelConfig(MagvitConfig(), CodecConfig(signal="sinusoid"), transformer)
 
 
-PRESETS = {"small": small, "paper": paper}
+def paper_base() -> ModelConfig:
+    """Return the paper's form at a size for one GPU, with the released tokenizer and any path.
+
+    It takes the camera by FiLM as well, which a small model learns from far sooner.
+    """
+    transformer = replace(paper().transformer, width=1024, layers=12, camera=("prefix", "steering"))
+    return ModelConfig(OpenMagvit2Config(), CodecConfig(), transformer)
+
+
+PRESETS = {"small": small, "paper": paper, "paper-base": paper_base}
 
 
 class CamViG(nn.Module):

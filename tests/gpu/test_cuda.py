@@ -15,7 +15,10 @@ import torch
 
 from camvig_core import CameraPath, CamViGPipeline, Finish, Look, Sampling
 from camvig_core.models.model import CamViG, ModelConfig, paper
+from camvig_core.models.tokenizers.lfq import to_codes
 from camvig_core.models.tokenizers.magvit import MagvitConfig
+from camvig_core.models.tokenizers.open_magvit2.source import OpenMagvit2Config, pinned
+from camvig_core.models.tokenizers.open_magvit2.tokenizer import OpenMagvit2Tokenizer
 from camvig_core.models.transformer.decoding import Decoder
 from camvig_core.models.transformer.model import Prompt
 from camvig_core.models.transformer.sampling import sample
@@ -129,6 +132,16 @@ def test_the_cuda_graph_gives_the_cpus_states_and_the_same_tokens_as_eager_passe
     # Rounding may tip one sample, and all later ones then differ, so only the first are compared.
     graphed, eager = (sample(there, prompt, Sampling(1), 0, capture=on) for on in (True, False))
     assert torch.equal(graphed[:, 0, :32], eager[:, 0, :32])
+
+
+def test_the_released_tokenizer_agrees_in_half_precision(released_tokenizer_file):
+    config = pinned(OpenMagvit2Config(str(released_tokenizer_file)))
+    here, there = OpenMagvit2Tokenizer(config), OpenMagvit2Tokenizer(config).to(GPU)
+    clip = torch.rand(17, 64, 64, 3, generator=torch.Generator().manual_seed(0))
+    expected, found = here.encode(clip), there.encode(clip.to(GPU))
+    assert (to_codes(found.cpu()) != to_codes(expected)).float().mean() < 0.01
+    assert torch.equal(there.encode(clip[:1].to(GPU)), found[:1])
+    assert psnr(there.frames_of(expected.to(GPU)), here.frames_of(expected)) > 40
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])

@@ -4,6 +4,7 @@ Every layer is causal in time, so a lone photo gets the tokens of a clip's first
 networks, tensors are (batch, channels, time, height, width), stored with the channels last.
 """
 
+from abc import abstractmethod
 from dataclasses import dataclass
 
 import torch
@@ -213,12 +214,16 @@ def _box_filter(length: int, width: int, like: Tensor) -> Tensor:
     return (covered / covered.sum(1, keepdim=True)).to(like.dtype)
 
 
-class MagvitTokenizer(VideoTokenizer):
-    def __init__(self, config: MagvitConfig) -> None:
-        super().__init__()
-        self.config = config
-        self.encoder = Encoder(config)
-        self.decoder = Decoder(config)
+class LookupFreeTokenizer(VideoTokenizer):
+    """A tokenizer whose tokens are the signs of 18 latents, and which decodes pixels from them."""
+
+    @abstractmethod
+    def encode_batch(self, clips: Tensor) -> Tensor:
+        """Encode (B, 1 + 4n, H, W, 3) frames in 0..1 as (B, 1 + n, H / 8, W / 8) tokens."""
+
+    @abstractmethod
+    def frames_of(self, tokens: Tensor) -> Tensor:
+        """Decode (1 + n, h, w) tokens to (1 + 4n, 8h, 8w, 3) frames in 0..1."""
 
     def anchor(self, photo: Tensor) -> Anchor:
         pixels = squashed(photo, SIZE)
@@ -227,13 +232,19 @@ class MagvitTokenizer(VideoTokenizer):
     def encode(self, frames: Tensor) -> Tensor:
         return self.encode_batch(frames[None])[0]
 
+    def decode(self, tokens: Tensor, anchor: Anchor) -> NativeClip:
+        return measure_clip(self.frames_of(tokens))
+
+
+class MagvitTokenizer(LookupFreeTokenizer):
+    def __init__(self, config: MagvitConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = Encoder(config)
+        self.decoder = Decoder(config)
+
     def encode_batch(self, clips: Tensor) -> Tensor:
-        """Map (B, 1 + 4n, H, W, 3) frames in 0..1 to (B, 1 + n, H / 8, W / 8) tokens."""
         return lfq.to_tokens(self.encoder(clips))
 
     def frames_of(self, tokens: Tensor) -> Tensor:
-        """Decode (1 + n, h, w) tokens to (1 + 4n, 8h, 8w, 3) frames in 0..1."""
         return self.decoder(lfq.to_codes(tokens)[None])[0].float().clamp(0, 1)
-
-    def decode(self, tokens: Tensor, anchor: Anchor) -> NativeClip:
-        return measure_clip(self.frames_of(tokens))

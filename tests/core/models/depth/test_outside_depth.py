@@ -24,7 +24,7 @@ def hub(monkeypatch, tmp_path, depth_anything):
     """Has one repository, and keeps what it is asked for."""
     asked = []
 
-    def download(repository, allow_patterns):
+    def download(repository, revision, allow_patterns):
         asked.append(allow_patterns)
         if repository != "someone/model-v0.3":
             raise ConnectionError
