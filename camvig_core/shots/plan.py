@@ -157,8 +157,8 @@ class Plan:
         def aimed(lean: float, share: float) -> CameraPath:
             amount = self._amount(survey, pivot, share)
             path = self._uncropped(survey, pivot, amount, lean)
-            if target and self._move and (held := target.held_point(path)) != pivot:
-                return self._uncropped(survey, held, amount, lean)
+            if target and self._move and self._move.axis[2]:  # a push or a zoom
+                return self._uncropped(survey, target.held_point(path), amount, lean)
             return path
 
         def holds(lean: float, share: float) -> bool:
@@ -177,7 +177,7 @@ class Plan:
         if target or inside:
             crop = Crop.of(path, target, survey, inside)
             # If even the least amount would cut the subject, an invented border does less harm.
-            if self.preset and automatic and not self.crop and not crop.keeps_target:
+            if self.preset and automatic and not crop.keeps_target:
                 crop = crop.widened()
                 zoom = 1 / crop.side
             path = crop.shifted(path, survey.aspect)

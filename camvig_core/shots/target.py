@@ -58,8 +58,7 @@ class Target:
         x, y, depth = self.pivot
         heights = np.diff(self._seen(path, [self.pivot, (x, y + 0.01, depth)])[..., 1]).ravel()
         growth = float((heights / max(heights[path.photo_frame], 1e-9)).max())
-        # Orbits and slides change the subject's size only a little, and hold no other point.
-        if growth < 1.02 or not np.allclose(path.poses[:, :3, :3], np.eye(3)):
+        if growth < 1.001:
             return self.pivot
         # Growing about a point p takes a side of the box from s to p + growth * (s - p).
         highest, lowest = (growth * self.box - [[0], [1]]) / (growth - 1)

@@ -247,11 +247,16 @@ def corners_seen(plan, survey, box):
     st.tuples(*[st.integers(2, 30)] * 2, *[st.integers(70, 98)] * 2),
 )
 def test_a_preset_keeps_a_product_whole_where_the_shape_allows(preset, aspect, box):
-    corners = corners_seen(Plan(preset, aspect=aspect, frames=9), marking(box), box)
+    corners = corners_seen(Plan(preset, aspect=aspect, frames=9, crop=True), marking(box), box)
     frame = np.minimum([aspect or 1, 1 / (aspect or 1)], 1)
     allowed = (np.subtract(box[2:], box[:2]) < 89 * frame) | (frame == 1)
     assert (abs(corners - 0.5)[..., allowed] < 0.503).all()
     assert corners[..., 1].min() > -0.003  # its top is kept in any shape
+
+
+def test_a_shaken_push_still_holds_a_higher_point_to_keep_a_head():
+    fit = Plan("push_in", shake=0.1).fit(marking((35, 4, 65, 100)))
+    assert fit.amount == pytest.approx(0.22 / 1.3)
 
 
 @pytest.mark.parametrize("aim", [None, (0.3, 0.3)])
