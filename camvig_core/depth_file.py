@@ -52,6 +52,10 @@ def _picture(file: Path) -> Tensor:
             if not (embedded := image.info.get("depth_images")):
                 raise CamViGError(f"{file} holds no depth map. Phones add one in portrait mode.")
             return _floats(np.asarray(embedded[0]))
+        if image.mode == "RGB" and (
+            image.format == "MPO" or "GDepth" in str(image.info.get("xmp"))
+        ):
+            raise CamViGError(f"{file} is a photo. A depth map within one is read only from HEIC.")
         # Pillow keeps only the top 8 bits of 16-bit colour, and of 16-bit grey with alpha.
         if image.format == "PNG" and image.mode in ("RGB", "RGBA", "LA"):
             return oriented(_by_opencv(file), orientation_of(image))

@@ -28,7 +28,15 @@ from .stamps import origin, settings_digest, stamp, stamped_origin
 from .video_options import full_size
 
 LONGEST_DISSOLVE = 60.0
-ONE_PHOTO_OPTIONS = ("depth", "subject_mask", "motion_mask", "save_path", "alpha", *EXTRA_VIDEOS)
+ONE_PHOTO_OPTIONS = (
+    "depth",
+    "subject_mask",
+    "motion_mask",
+    "motion_regions",
+    "save_path",
+    "alpha",
+    *EXTRA_VIDEOS,
+)
 _NOT_IN_A_CLIP = ("output", "quiet", "device", "dino_folder", "reel", "dissolve")
 
 

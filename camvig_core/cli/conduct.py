@@ -28,7 +28,9 @@ class Parser(argparse.ArgumentParser):
             it.dest: max(it.option_strings, key=len) for it in self._actions if it.option_strings
         }
         options.flags = own | getattr(options, "flags", {})
-        switched = {it for it in self._actions if it.nargs == 0 and getattr(options, it.dest, None)}
+        # Switches and repeatable flags count as given when they have a value.
+        others = (it for it in self._actions if it.option_strings and not isinstance(it, _Once))
+        switched = {it for it in others if getattr(options, it.dest, None)}
         options.given = {it.dest for it in self.given | switched} | getattr(options, "given", set())
         return options, rest
 

@@ -28,7 +28,9 @@ def pictures_in(folder: Path, suffixes: Iterable[str] = PHOTO_SUFFIXES) -> list[
 def files_by_option(options: argparse.Namespace) -> dict[str, list[Path]]:
     """Return the files that each given option makes the command read, also within a folder."""
     given = {name: value for name in _FILES_OF if (value := getattr(options, name, None))}
-    return {name: _FILES_OF[name](Path(value)) for name, value in given.items()}
+    found = {name: _FILES_OF[name](Path(value)) for name, value in given.items()}
+    regions = getattr(options, "motion_regions", None) or ()
+    return found | {"motion_regions": [Path(file) for file, _ in regions]}
 
 
 def inputs_of(options: argparse.Namespace) -> list[Path]:

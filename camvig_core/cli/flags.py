@@ -102,6 +102,14 @@ def _add_video(parser: ArgumentParser) -> None:
     speed = "how fast sky and water drift (default: 1 with no move, and 0 with one)"
     add("--scene-motion", type=float, default=0.0, metavar="X", help=speed)
     add("--motion-mask", type=Path, metavar="FILE", help="only what is white may drift")
+    add(
+        "--motion-region",
+        dest="motion_regions",
+        action="append",
+        nargs=2,
+        metavar=("FILE", "DIRECTION[,SPEED]"),
+        help="what is white flows up, down, left, right, or at this angle; may be repeated",
+    )
     add("--native", metavar="FILE", help="also write the model's own 17x128x128 clip")
     add("--save-path", type=Path, metavar="FILE", help="also write the path as it was drawn")
 

@@ -72,8 +72,6 @@ class Job:
         if options.size.is_ratio and shot.size[1] < height:
             notes.append(f"all that the photo has in that shape (--size {width}x{height} enlarges)")
         notes += [source.lens_note(options, path), move]
-        if self.finish.scene_motion and shot.living is None:
-            notes.append("with no sky or water to move, or none in the motion mask")
         drawn = as_drawn(path, shot.cameras, source.aspect) if options.save_path else None
         eye_size = self.finish.rendering.size_for(source.photo)
         return Take(options, shot, drawn, eye_size, ", ".join(filter(None, notes)))

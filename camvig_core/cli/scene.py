@@ -58,7 +58,7 @@ def _check(options: argparse.Namespace) -> None:
         check_writable(output)
         if is_scene(output) and output.exists() and not holds_scene(output):
             raise CamViGError(f"{output} is not a scene, and may be a model: name another file.")
-    check_distinct(inputs_of(options), [options.plates, output])
+    check_distinct(filter(None, [*inputs_of(options), options.plates]), [output])
     if options.plates:
         check_plate_folder(options.plates)
 

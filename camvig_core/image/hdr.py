@@ -25,8 +25,8 @@ def srgb_from_hdr(signal: np.ndarray, transfer: int, primaries: int) -> np.ndarr
     The curve does not depend on the picture, so a video's brightness does not flicker.
     """
     matrix = np.array(_BT709_FROM.get(primaries, _BT709_FROM[9]))
-    light = cv2.transform(_light_of_codes(transfer, np.iinfo(signal.dtype).max)[signal], matrix)
-    light = light.clip(min=0)
+    linear = _light_of_codes(transfer, np.iinfo(signal.dtype).max)[signal]
+    light: np.ndarray = cv2.transform(linear, matrix).clip(min=0)
     if transfer == HLG:  # HLG codes the scene's light, and a display adds a gamma of 1.2
         light *= 1000 * (light @ _LUMINANCE)[..., None] ** 0.2
     light /= REFERENCE_WHITE

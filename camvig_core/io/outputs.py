@@ -11,9 +11,10 @@ from ..errors import CamViGError
 @contextmanager
 def writing(file: str | Path, *errors: type[Exception]) -> Iterator[None]:
     """Turn an `OSError` in the block, or one of a library's `errors`, into a refusal."""
+    caught: tuple[type[Exception], ...] = (OSError, *errors)
     try:
         yield
-    except (OSError, *errors) as error:
+    except caught as error:
         reason = getattr(error, "strerror", None) or error
         raise CamViGError(f"Cannot write {file}: {reason}.") from None
 

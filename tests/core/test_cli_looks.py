@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from camvig_core import CameraPath, CamViGPipeline, Finish, Look, Scene, cli
+from camvig_core import CameraPath, CamViGPipeline, Finish, Look, MotionRegion, Scene, cli
 from camvig_core.io.mask_file import read_mask
 from camvig_core.io.photo import read_photo, write_picture
 from camvig_core.render.renderer import Renderer
@@ -65,6 +65,25 @@ def test_a_motion_mask_keeps_its_greys(painted, read):
     pixels[:6] = painted
     Image.fromarray(pixels).save("mask.png")
     assert read_mask("mask.png", 1, 1, "motion")[[0, 7], 0].tolist() == pytest.approx([read, 0])
+
+
+def test_painted_regions_flow_as_in_python(studio, texture, capsys):
+    studio.scene(texture(48, 48)).save("s.safetensors")
+    masks = torch.zeros(2, 48, 48)
+    masks[0, :20], masks[1, 28:] = 1, 1
+    write_picture("a.png", masks[0])
+    write_picture("b.png", masks[1])
+    regions = MotionRegion(masks[0], "down", 1.5), MotionRegion(masks[1], 200)
+    video = Scene.load("s.safetensors").render(
+        studio.move("still", frames=6), Finish(motion_regions=regions)
+    )
+    line = "generate s.safetensors --frames 6 --scene-motion 0 -q --motion-region a.png"
+    assert camvig(f"{line} Down,1.5 --motion-region b.png 200 -o frames") == 0
+    assert (read_video("frames") - video.frames).abs().max() < 0.01
+    assert (video.frames[3] - video.frames[0]).abs().max() > 0.1
+    for flow in "sideways", "up,fast", "up,9":
+        assert camvig(f"{line} {flow} -o a.mp4") == 2
+        assert capsys.readouterr().err.endswith("Check --motion-region.\n")
 
 
 def test_a_photo_in_which_nothing_moves_says_so(studio, texture, capsys):

@@ -170,7 +170,9 @@ def test_no_output_replaces_a_file_that_is_read_through_a_folder(saved, capsys, 
     assert camvig(line) == 2 and "would replace" in capsys.readouterr().err
 
 
-def test_an_output_may_lie_beside_the_files_of_a_capture(saved):
+def test_an_output_may_lie_beside_the_inputs(saved):
+    Path("photo.png").unlink()
+    assert camvig("scene s.safetensors --plates .") == 0
     CameraPath.move("right", frames=2).save("transforms.json")
     for _ in range(2):
         assert camvig("generate s.safetensors --path . -o a.mp4 --save-path drawn.json") == 0

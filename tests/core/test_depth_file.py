@@ -137,3 +137,10 @@ def test_an_array_of_the_wrong_shape_is_refused_from_its_header(tmp_path, suffix
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1_000_000
+
+
+def test_a_jpeg_portraits_brightness_is_not_taken_for_its_depth(tmp_path):
+    photo, depth = Image.new("RGB", (8, 8), "grey"), Image.new("L", (4, 4))
+    photo.save(tmp_path / "a.jpg", "MPO", save_all=True, append_images=[depth])
+    with pytest.raises(CamViGError, match="is a photo"):
+        read_depth(tmp_path / "a.jpg")
