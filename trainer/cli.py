@@ -12,11 +12,12 @@ from typing import Any
 UNFINISHED = 75  # EX_TEMPFAIL: try again
 RECIPE_HELP = "a .toml file, or a shipped recipe's name, such as smoke"
 CAPTURE_HELP = "a transforms.json, COLMAP or LLFF capture"
+SCENE_HELP = f"{CAPTURE_HELP}, or a Gaussian-splat .ply"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     started = time.monotonic()
-    # Answers --help before the imports, which wait for torch.
+    # This answers --help at once, before the slow import of torch.
     _parser(argparse.ArgumentParser).parse_args(arguments)
     from safetensors import SafetensorError
 
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             finished = getattr(commands, options.command.replace("-", "_"))(options)
     except CamViGError as error:
         return _refuse(error.worded(options.flags))
-    except SafetensorError as error:  # its word for a full disk
+    except SafetensorError as error:  # how safetensors reports a full disk
         return _refuse(str(error))
     except OSError as error:
         return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
@@ -75,6 +76,15 @@ def _parser(kind: type[argparse.ArgumentParser]) -> argparse.ArgumentParser:
     add("--accept-changes", action="store_true", help="resume although the recipe has changed")
     start_from = {"metavar": "FILE", "help": 'a checkpoint, or "bundled"'}
 
+    inputs = kind(add_help=False)
+    add = inputs.add_argument
+    add("recipe", help=RECIPE_HELP)
+    add("--captures", type=Path, nargs="+", metavar="PATH", help=f"each {SCENE_HELP}")
+    add("--videos", type=Path, metavar="PATH", help="an ordinary video, or a folder of them")
+    add("--photos", type=Path, metavar="DIR", help="a folder of photos")
+    add("--labels", type=Path, metavar="FILE", help="boxes around those photos' sky and water")
+    add("--start-from", **start_from)
+
     parser = kind("camvig-train", description="Train CamViG models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -82,20 +92,22 @@ def _parser(kind: type[argparse.ArgumentParser]) -> argparse.ArgumentParser:
         made = commands.add_parser(name, help=purpose, description=purpose, parents=parents)
         return made.add_argument
 
-    add = command("run", "train a recipe into OUT/model.safetensors, or resume it", training)
-    add("recipe", help=RECIPE_HELP)
-    add("--start-from", **start_from)
+    command("run", "train a recipe into OUT/model.safetensors, or resume it", training, inputs)
 
     add = command("tune", "fine-tune a checkpoint on a capture of your own", training)
-    add("capture", type=Path, help=f"{CAPTURE_HELP}, or a Gaussian-splat .ply")
-    add("--start-from", default="bundled", **start_from)
-    add("--videos", type=Path, metavar="PATH", help="ordinary videos to mix in, uncontrolled")
+    add("capture", type=Path, help=SCENE_HELP)
+    add("--start-from", **start_from)
+    add(
+        "--videos",
+        type=Path,
+        metavar="PATH",
+        help="ordinary videos to mix in, with no camera paths",
+    )
     add("--clips", type=int, help="clips to render from the capture")
     add("--steps", type=int, help="training steps of each stage")
     add("--fit-steps", type=int, help="steps for the radiance field")
 
-    add = command("data", "check a recipe and make its clips, without training", folders)
-    add("recipe", help=RECIPE_HELP)
+    command("data", "check a recipe and make its clips, without training", folders, inputs)
 
     add = command("fit", "fit a radiance field, and print its PSNR on held-out photos", folders)
     add("capture", type=Path, help=CAPTURE_HELP)

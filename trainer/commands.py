@@ -1,64 +1,54 @@
 """One function for each sub-command. Those that train return False if their time ran out."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from camvig_core.errors import CamViGError
 from camvig_core.models import checkpoint
-from camvig_core.models.model import CamViG
-from camvig_core.models.tokenizers.anchored import AnchoredConfig
 
 from .data.cache import build_sources, check_sources, claimed_folder, content_digest, contents_of
 from .data.sheet import write_sheet
+from .data_flags import with_data, with_labels, without_unnamed_videos
 from .experiments import following, mixes
-from .recipe import Recipe, parse_recipe, read_recipe, read_tables
-from .run.ledger import bundled_for, edition_for
+from .origin import origin_of
+from .recipe import Recipe, parse_recipe, shipped_name
+from .run.folder import MODEL, Run
+from .run.kept import Kept
 from .run.parallel import joined
-from .run.runner import MODEL, Run, run_recipe
+from .run.runner import run_recipe
 from .run.snapshots import Progress
 from .scenes.capture import CaptureSource
 from .stored import damaged, read_record
-from .tables import updated
+from .tables import Table, inside, updated
+
+PAPERS_CAMERA_SHARE = 0.7
 
 
 def run(options: Namespace) -> bool:
-    return _train(_recipe(options), _run(options))
+    return _train(_recipe(options, _with_data_flags), _run(options))
 
 
 def tune(options: Namespace) -> bool:
-    table = read_tables("tune")[1] | {"start_from": options.start_from}
-    scene, stage = table["data"][0], table["stage"][-1]
-    if not isinstance(_model(options.start_from).config.tokenizer, AnchoredConfig):
-        table["stage"] = [stage]
-    scene |= _given(path=str(options.capture), clips=options.clips)
-    if options.capture.suffix.lower() == ".ply":
-        if options.fit_steps is not None:
-            raise CamViGError("--fit-steps goes with posed photos; splats need no fitting.")
-        scene["kind"] = "splat"
-    else:
-        scene["fit"] = scene.get("fit", {}) | _given(steps=options.fit_steps)
-    for each in table["stage"]:
-        each.update(_given(steps=options.steps))
-    if options.videos:
-        stage["camera_share"] = 0.7  # the paper's best mix
-        table["data"].append(
-            {"kind": "video", "path": str(options.videos), "clips": scene["clips"]}
-        )
-    return _train(parse_recipe(table, Path.cwd(), _bundled(options)), _run(options))
+    if options.capture.suffix.lower() == ".ply" and options.fit_steps is not None:
+        raise CamViGError("--fit-steps goes with posed photos; splats need no fitting.")
+    options.recipe = "tune"
+    return _train(_recipe(options, _with_tune_flags), _run(options))
 
 
 def data(options: Namespace) -> None:
-    recipe, place = read_recipe(options.recipe), Run(options.out, options.cache)
+    recipe, place = _recipe(options, _with_data_flags), Run(options.out, options.cache)
     check_sources(recipe.data)
-    with place.claim():
+    with joined() as world, place.claim() if world.leads else nullcontext():
         made = build_sources(recipe.data, contents_of(recipe.data), place.data_folder, recipe.seed)
-    train, held_out = (sum(map(len, sets)) for sets in (made.train, made.held_out))
-    print(f"{train} training clips and {held_out} held out, under {place.data_folder}")
-    for stills, held in made.stills:
-        print(
-            f"{len(stills)} training stills and {len(held)} held out, under {stills.folder.parent}"
-        )
+    splits = {"clips": [*zip(made.train, made.held_out, strict=True)], "stills": made.stills}
+    for unit, pairs in (splits | {"photos": made.whole_photos}).items():
+        for train, held_out in pairs:
+            counts = f"{len(train)} training {unit} and {len(held_out)} held out"
+            world.say(f"{counts}, under {train.folder.parent}")
 
 
 def fit(options: Namespace) -> None:
@@ -83,30 +73,52 @@ def sheet(options: Namespace) -> None:
 
 
 def flow_error(options: Namespace) -> None:
-    model, place = _model(options.checkpoint), Run(options.out, options.cache)
+    name, place = options.checkpoint, Run(options.out, options.cache)
+    model = checkpoint.load(checkpoint.BUNDLED if name == "bundled" else Path(name).expanduser())
     with place.claim():
         print(following.report(model, place, options.videos, options.likelihood))
 
 
 def mixtures(options: Namespace) -> bool:
+    recipe = _recipe(options, lambda tables, _: tables)
     with joined():
-        return mixes.compare(_recipe(options), _run(options), options.videos)
+        return mixes.compare(recipe, _run(options), options.videos)
 
 
-def _model(name: str) -> CamViG:
-    return checkpoint.load(checkpoint.BUNDLED if name == "bundled" else Path(name).expanduser())
+def _recipe(options: Namespace, with_flags: Callable[[Table, Namespace], Table]) -> Recipe:
+    """Read the recipe that the command names, or the run's own copy, and apply the flags to it."""
+    kept, name = Kept.read(options.out), shipped_name(options.recipe)
+    file, tables = kept.tables(options.recipe)
+    if start := options.start_from:
+        tables.pop("preset", None)
+        # A flag's path starts from the working directory, and not from the recipe's folder.
+        tables["start_from"] = (
+            start if start == "bundled" else str(Path(start).expanduser().resolve())
+        )
+    with inside(name or file):
+        tables = with_flags(tables, options)
+        tables = without_unnamed_videos(tables) if name else tables
+        return replace(parse_recipe(tables, file.parent, kept.start), name=name)
 
 
-def _recipe(options: Namespace) -> Recipe:
-    start = options.start_from
-    if start not in (None, "bundled"):
-        start = str(Path(start).expanduser().resolve())  # from here, not from the recipe's folder
-    name = edition_for(options.recipe, options.out / "stages")
-    return read_recipe(name, start, _bundled(options))
+def _with_data_flags(tables: Table, options: Namespace) -> Table:
+    tables = with_data(tables, options.captures, options.videos, options.photos)
+    return with_labels(tables, options.labels) if options.labels else tables
 
 
-def _bundled(options: Namespace) -> Path:
-    return bundled_for(options.out / "stages")
+def _with_tune_flags(tables: Table, options: Namespace) -> Table:
+    tables = with_data(tables, [options.capture], options.videos, None)
+    scene, stages = tables["data"][0], tables["stage"]
+    for source in tables["data"]:
+        source |= _given(clips=options.clips)
+    if options.fit_steps is not None:
+        scene["fit"] = scene.get("fit", {}) | {"steps": options.fit_steps}
+    for stage in stages:
+        stage |= _given(steps=options.steps)
+    if options.videos:
+        stages[-1]["camera_share"] = PAPERS_CAMERA_SHARE
+    model = origin_of(tables, options.out, Kept.read(options.out).start)[0]
+    return tables if getattr(model, "depth", None) else tables | {"stage": stages[-1:]}
 
 
 def _run(options: Namespace) -> Run:
@@ -119,7 +131,7 @@ def _train(recipe: Recipe, place: Run) -> bool:
         if not run_recipe(recipe, place):
             return False
     last = recipe.stages[-1]
-    progress = Progress.read(place.stage_folder(last))
+    progress = Progress.read(place.stage_folder(last.name))
     error = f"{progress.history[progress.best_step or 0]['error']:.4g}"
     if 0 in progress.history:
         error += f", from {progress.history[0]['error']:.4g} when stage {last.name} began"

@@ -5,6 +5,8 @@ import difflib
 import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
+from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from camvig_core.errors import CamViGError
 
 T = TypeVar("T")
+Table = dict[str, Any]
 
 
 def keys_of(settings: Any) -> list[str]:
@@ -50,6 +53,21 @@ def updated(defaults: T, table: Mapping[str, Any]) -> T:
     return dataclasses.replace(defaults, **changes)  # type: ignore[type-var]
 
 
+def tables_under(recipe: Table, key: str) -> list[Table]:
+    """Return a recipe's [[data]] or [[stage]] tables."""
+    tables = recipe.get(key, [])
+    if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+        raise CamViGError(f"write each {key} as a [[{key}]] table, with two brackets")
+    return tables
+
+
+def located(name: str, home: Path) -> Path:
+    try:
+        return (home / Path(name).expanduser()).resolve()
+    except (ValueError, RuntimeError):
+        raise CamViGError(f"{name!r} is not a path") from None
+
+
 @contextmanager
 def inside(place: object) -> Iterator[None]:
     """Prefix any refusal from the block with the place in the recipe where it arose."""
@@ -63,10 +81,24 @@ def inside(place: object) -> Iterator[None]:
 
 def flattened(settings: Any, prefix: str = "") -> dict[str, Any]:
     """Return a dataclass's values as JSON would hold them, with dotted keys for nested ones."""
+    return dotted(dataclasses.asdict(settings), prefix)
+
+
+def dotted(table: Table, prefix: str = "") -> dict[str, Any]:
+    """Flatten nested tables into one, with keys such as "model.codec.signal"."""
     flat: dict[str, Any] = {}
-    for key in keys_of(settings):
-        if dataclasses.is_dataclass(value := getattr(settings, key)):
-            flat |= flattened(value, f"{prefix}{key}.")
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat |= dotted(value, f"{prefix}{key}.")
         else:
             flat[prefix + key] = list(value) if isinstance(value, tuple) else value
     return flat
+
+
+def nested(flat: dict[str, Any]) -> Table:
+    """Undo `dotted`."""
+    table: Table = {}
+    for key, value in flat.items():
+        *outer, last = key.split(".")
+        reduce(lambda inner, name: inner.setdefault(name, {}), outer, table)[last] = value
+    return table

@@ -6,7 +6,6 @@ recipe.toml stopped after its first step, with clips of plain ramps. The MAGVIT 
 """
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +16,12 @@ from safetensors.torch import load_file
 from camvig_core import CameraPath
 from camvig_core.models import checkpoint
 from camvig_core.models.transformer.migration import migrate_name
-from camvig_trainer.cli import main
-from camvig_trainer.data.cache import content_digest
+from camvig_trainer.cli import UNFINISHED, main
 from camvig_trainer.data.shards import ClipSet
-from camvig_trainer.recipe import read_recipe
-from camvig_trainer.run.ledger import Ledger, bundled_for, edition_for
+from camvig_trainer.recipe import parse_recipe, read_recipe
 from camvig_trainer.run.snapshots import Progress
 from camvig_trainer.scenes.field.radiance import RadianceField
-from camvig_trainer.stored import read_record, write_record
+from camvig_trainer.stored import read_record
 
 RELEASED = Path(__file__).with_name("0.2.0")
 
@@ -91,24 +88,9 @@ def test_a_stopped_run_with_no_transformer_stage_may_finish(capsys):
     assert "no transformer stage follows" in capsys.readouterr().out
 
 
-def test_a_run_that_began_from_the_bundled_weights_resumes_from_those_very_ones():
-    stages = Path("run/stages")
-    assert bundled_for(stages) == checkpoint.BUNDLED
-    begun = read_record(stages / "codec" / "begun.json")
-    write_record(stages / "codec" / "begun.json", begun | {"start_from": "weights d02f58138f05"})
-    recipe = read_recipe("tune", bundled=bundled_for(stages))
-    assert content_digest([recipe.start_from]) == "d02f58138f05"
-    assert recipe.model.depth.outputs == ("disparity",)
-
-
-@pytest.mark.parametrize("name", ["paper-small", "paper"])
-def test_a_run_that_began_with_a_shipped_recipe_resumes_with_that_edition(name):
-    stages = Path("run/stages")
-    assert edition_for(name, Path("new/stages")) == name
-    assert edition_for("smoke", stages) == "smoke"
-    earlier, today = read_recipe(edition_for(name, stages)), read_recipe(name)
-    assert earlier.model.transformer.camera == ("prefix", "steering")
-    # Resuming records today's keys, and the next resume must still tell the two apart.
-    for recipe in (earlier, today):
-        Ledger(replace(recipe, data=()), stages).enter("codec")
-        assert read_recipe(edition_for(name, stages)) == recipe
+def test_a_stopped_run_resumes_by_a_shipped_name_with_the_model_that_it_began_with():
+    assert main(["run", "paper-small", "--out", "run", "--minutes", "1e-9"]) == UNFINISHED
+    assert Progress.read(Path("run/stages/codec")).step == 2
+    kept = read_record(Path("run/recipe.json"))["recipe"]
+    assert parse_recipe(kept, Path()).model == checkpoint.load("magvit.safetensors").config
+    assert [stage["name"] for stage in kept["stage"]][1:] == ["magvit", "continuation", "camera"]

@@ -1,3 +1,4 @@
+import json
 import random
 import re
 
@@ -9,8 +10,9 @@ from camvig_core.models.depth.network import DepthConfig
 from camvig_core.models.model import CamViG, ModelConfig
 from camvig_core.models.transformer.model import TransformerConfig
 from camvig_trainer.data.cache import source_folder
-from camvig_trainer.recipe import SHIPPED, read_recipe
-from camvig_trainer.run.runner import Run, _starting_model
+from camvig_trainer.recipe import SHIPPED, parse_recipe, read_recipe
+from camvig_trainer.run.folder import Run
+from camvig_trainer.run.runner import _starting_model
 from camvig_trainer.stored import write_record
 
 RECIPE = """\
@@ -41,7 +43,21 @@ def read(tmp_path):
 
 @pytest.mark.parametrize("file", sorted(SHIPPED.glob("*.toml")), ids=lambda file: file.stem)
 def test_shipped_recipes_read_by_name(file):
-    assert read_recipe(file.stem) == read_recipe(file)
+    assert read_recipe(file.stem) == (recipe := read_recipe(file))
+    assert parse_recipe(json.loads(json.dumps(recipe.resolved())), file.parent) == recipe
+
+
+def test_version_1_keeps_its_defaults_and_its_names_for_the_depth_networks_keys(read):
+    text = 'preset = "small"\n[model.tokenizer]\nmosaic = "fixed"\n[[stage]]\nkind = "codec"\n'
+    old, new = read(text.replace("mosaic", "width = 24\nmosaic")), read(f"version = 2\n{text}")
+    assert (old.model.depth.width, old.model.depth.backbone) == (24, "dinov2-small")
+    assert (old.model.transformer.camera, old.model.tokenizer.cells) == (
+        ("prefix", "steering"),
+        "summary",
+    )
+    assert (new.model.transformer.camera, new.model.tokenizer.cells) == (("steering",), "disparity")
+    again = read('start_from = "bundled"\nafresh = ["tokenizer"]\n[[stage]]\nkind = "codec"')
+    assert again.afresh == ("tokenizer", "depth")
 
 
 def test_keys_reach_the_model_the_source_the_loop_and_the_stage(read, tmp_path):
@@ -60,7 +76,7 @@ def test_a_recipe_saved_by_notepad_reads_the_same(read):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2\nnovel = 1", "version 2 is newer"),
+        ("version = 1", "version = 3\nnovel = 1", "version 3 is newer"),
         ("version = 1", "sede = 1", "'sede'; did you mean 'seed'"),
         ("version = 1", "version = ", "not UTF-8 TOML"),
         ("version = 1", 'start_from = "bundled"', "either preset"),

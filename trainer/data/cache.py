@@ -17,10 +17,14 @@ from .splits import SHARD
 MARKER = "camvig.json"
 """The file that marks every folder which the trainer fills."""
 _OF_A_RUN = (MARKER, "lock", "model.safetensors", "start.safetensors", "recipe.json", "stages")
+_LATER_DEFAULTS = [("depth_model", ""), ("crops", 1)]
+"""Keys added since 0.3.0. At these values they are not hashed, so older folders are still found."""
 
 
 def source_folder(cache: Path, kind: str, source: Source, seed: int) -> Path:
-    keys = described(source) | {"seed": seed}
+    keys = {k: v for k, v in described(source).items() if (k, v) not in _LATER_DEFAULTS} | {
+        "seed": seed
+    }
     for count in ("clips", "held_out"):
         keys[count] = min(keys[count], SHARD)  # beyond one shard, more clips only add shards
     return cache / f"{kind}-{_digest(keys)}"

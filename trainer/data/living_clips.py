@@ -1,4 +1,4 @@
-"""Stills as living clips: a still camera, and a new wind over their sky and water each time."""
+"""Turns photos into living clips: the camera is still, and the sky and water drift in a wind."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from .scenery import fit_probe, scenery
 from .shards import Record, Records, ShardSet, TrainingData
 from .tokens import small_photo
 
-LIVELY = 4
+OVERSAMPLING = 4
 """A photo with sky or water is drawn this many times as often as one without."""
 
 
@@ -28,20 +28,20 @@ class LivingClips:
         self, stills: ShardSet, scenery: Records, tokenizer: AnchoredTokenizer, cell_width: int
     ) -> None:
         self.stills, self._scenery = stills, scenery
-        self._tokenizer, self._cell_width = tokenizer, cell_width
+        # A copy on the CPU, since examples are drawn in DataLoader workers.
+        self._tokenizer, self._cell_width = AnchoredTokenizer(tokenizer.config), cell_width
 
     def kinds(self, index: int) -> Tensor:
         return self._scenery.read(index, "kinds")
 
     def drawn(self, index: int, rng: np.random.Generator) -> Record:
-        """An example, with the parts that the transformer's stage gives a recorded one."""
+        """Return a training example with a random wind, in the transformer stage's form."""
         tokenizer, photo = self._tokenizer, self.stills.read(index, "photo")
         times = torch.linspace(0, 1, LATENT_FRAMES)[1:, None, None]
         values = F.pad(times * random_drift(self.kinds(index), rng).flatten(0, 1), (0, 1))
-        pixels, device = small_photo(photo), tokenizer.video_digits.knees.device
-        video = tokenizer.video_digits.tokens(values.to(device)).cpu()
+        pixels, video = small_photo(photo), tokenizer.video_digits.tokens(values)
         return {
-            "photo": tokenizer.photo_tokens(pixels.to(device)).flatten().cpu(),
+            "photo": tokenizer.photo_tokens(pixels).flatten(),
             "video": video,
             "context": video,
             "has_camera": torch.tensor(True),
@@ -60,7 +60,7 @@ Example = tuple[LivingClips, int]
 def living_examples(
     data: TrainingData, model: CamViG, labels: Path, grid: int
 ) -> tuple[list[Example], list[Example]]:
-    """Those to train on, of which the lively ones are listed more than once, and those held out."""
+    """Return the training examples, with repeats of those that move, and the held-out ones."""
     tokenizer, depth, width = model.tokenizer, model.config.depth, model.config.cell_width
     if not (isinstance(tokenizer, AnchoredTokenizer) and depth and width):
         raise CamViGError("Living clips need the small preset.")
@@ -72,6 +72,6 @@ def living_examples(
             for each in splits
         )
         for index in range(len(train.stills)):
-            examples[0].extend([(train, index)] * (LIVELY if train.kinds(index).any() else 1))
+            examples[0].extend([(train, index)] * (OVERSAMPLING if train.kinds(index).any() else 1))
         examples[1].extend((held_out, index) for index in range(len(held_out.stills)))
     return examples

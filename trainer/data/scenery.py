@@ -1,4 +1,4 @@
-"""Where stills show sky and water, by a linear probe on DINOv2 that a few boxes teach."""
+"""Finds sky and water in photos, by a linear probe on DINOv2 that is fitted to labelled boxes."""
 
 import hashlib
 from collections.abc import Iterable
@@ -26,28 +26,38 @@ from .shards import Layout, Record, Records, ShardSet
 VERSION = 2
 """Part of the name of whatever is stored, so raise it with any change to the results."""
 PROBE_GRID = 20
-MOST_CELLS = 48
-"""Of one kind from one photo, so that a wide sky does not outvote a narrow river."""
-DECAY = 1e-2
-"""On the probe's weights. A photo's cells are much alike, so there is less data than it seems."""
-SURE = 0.6
-"""The chance above which a cell moves. Over a half, since a sliding wall is worse than a still
-cloud."""
-SMALLEST_PATCH = 4
-"""In cells. Fewer that move by themselves are mostly mistakes."""
+MOST_PATCHES = 48
+"""Patches of one kind taken from one photo, so that a wide sky does not outvote a narrow river."""
+WEIGHT_DECAY = 1e-2
+"""The probe's L2 penalty. It is strong because a photo's patches are much alike."""
+MOVING_THRESHOLD = 0.6
+"""A patch moves above this probability. A sliding wall is worse than a still cloud."""
+SMALLEST_REGION = 4
+"""In tokens. A smaller moving region is mostly a mistake."""
 
 
-def fit_probe(labels: Labels, photos: PhotoFolder, backbone: str, cache: Path) -> Tensor:
-    """(features + 1, 3) weights, then biases, from DINOv2's features to the logits of KINDS.
-    Only the labelled photos of the training split are used."""
+def labelled_photos(labels: Labels, photos: PhotoFolder) -> dict[Path, Tensor]:
+    """Return the map of KINDS for each labelled photo of the training split."""
     used = [file for file in photos.photos(False) if file.name in labels]
     cells = {file: labelled_cells(labels[file.name], PROBE_GRID) for file in used}
     for what, found in ("sky or water", torch.gt), ("still things", torch.eq):
         if not any(found(kinds, STILL).any() for kinds in cells.values()):
             raise CamViGError(
                 f"The labels mark no {what} in the training photos of {photos.root}, of which "
-                f"they name {len(used)}. Label some of those photos, by their file names."
+                f"they name {len(used)}.",
+                "label some of those photos by their file names",
+                "pass such a file as {labels}",
+                "set living_share = 0",
             )
+    return cells
+
+
+def fit_probe(labels: Labels, photos: PhotoFolder, backbone: str, cache: Path) -> Tensor:
+    """Fit a linear map from DINOv2's features to the logits of KINDS, or read it from the cache.
+
+    The result is (features + 1, 3), with the biases in its last row.
+    """
+    cells = labelled_photos(labels, photos)
     digest = _digest(kinds.numpy().tobytes() + file.read_bytes() for file, kinds in cells.items())
     stored = cache / f"probe-{VERSION}-{backbone}-{digest}.safetensors"
     if not stored.exists():
@@ -59,7 +69,7 @@ def fit_probe(labels: Labels, photos: PhotoFolder, backbone: str, cache: Path) -
 
 
 def scenery(stills: ShardSet, probe: Tensor, backbone: str, grid: int) -> Records:
-    """Each still's "kinds", and the "features" of its token cells, from DINOv2 at `grid`."""
+    """Return each still's "kinds" and "features" on the token grid, from DINOv2 at `grid`."""
     features = dino_features(stills, backbone, grid)
 
     def make(index: int) -> Record:
@@ -74,17 +84,21 @@ def scenery(stills: ShardSet, probe: Tensor, backbone: str, grid: int) -> Record
         "features": (torch.float32, [(CELLS, BACKBONES[backbone].width)]),
     }
     digest = _digest([probe.numpy().tobytes()])
-    return stills.derived(f"scenery-{VERSION}-{backbone}-{grid}-{digest}", layout, make)
+    return stills.derived(
+        f"scenery-{VERSION}-{backbone}-{grid}-{digest}", layout, make, on_device=False
+    )
 
 
 def kinds_of(features: Tensor, probe: Tensor, things: Tensor) -> Tensor:
-    """(16, 16) uint8 of KINDS, from (h, w, c) features and (H, W) numbers of masked things."""
-    chances = resize(_logits(features, probe).softmax(-1), (GRID, GRID))[..., SKY:]
+    """Return a (16, 16) uint8 map of KINDS for (h, w, c) features. Masked `things` are still."""
+    probabilities = resize(_logits(features, probe).softmax(-1), (GRID, GRID))[..., SKY:]
     covered = pool((things > 0).float()[..., None], (GRID, GRID))[..., 0]
-    moves = (chances.sum(-1) > SURE) & (covered < 0.5)
-    patches = cv2.connectedComponents(moves.byte().numpy(), connectivity=4)[1].astype(int)
-    large = np.bincount(patches.ravel())[patches] >= SMALLEST_PATCH
-    return torch.where(moves & torch.from_numpy(large), SKY + chances.argmax(-1), STILL).byte()
+    moves = (probabilities.sum(-1) > MOVING_THRESHOLD) & (covered < 0.5)
+    regions = cv2.connectedComponents(moves.byte().numpy(), connectivity=4)[1].astype(int)
+    large = np.bincount(regions.ravel())[regions] >= SMALLEST_REGION
+    return torch.where(
+        moves & torch.from_numpy(large), SKY + probabilities.argmax(-1), STILL
+    ).byte()
 
 
 def _digest(parts: Iterable[bytes]) -> str:
@@ -102,28 +116,31 @@ def _logits(features: Tensor, probe: Tensor) -> Tensor:
 def _examples(
     cells: dict[Path, Tensor], photos: PhotoFolder, backbone: str
 ) -> tuple[Tensor, Tensor]:
-    """(n, c) features of labelled cells, and their (n,) kinds."""
+    """Return the (n, c) features of some labelled patches, and their (n,) kinds."""
     rng = np.random.default_rng(0)
     features, kinds = [], []
     for file, labelled in tqdm(cells.items(), "sky and water", unit="photo"):
         seen = features_of(torch.from_numpy(photos.read(file)[0]), backbone, PROBE_GRID).cpu()
         for kind in range(len(KINDS)):
-            chosen = rng.permutation(np.flatnonzero(labelled == kind))[:MOST_CELLS]
+            chosen = rng.permutation(np.flatnonzero(labelled == kind))[:MOST_PATCHES]
             features.append(seen.flatten(0, 1)[chosen])
             kinds.append(labelled.flatten()[chosen])
     return torch.cat(features), torch.cat(kinds)
 
 
 def _fitted(features: Tensor, kinds: Tensor) -> Tensor:
-    """Logistic regression."""
+    """Fit a logistic regression by L-BFGS."""
     mean = features.mean(0)
-    centred = features - mean  # which takes far fewer steps
+    centred = features - mean  # centring makes it converge in far fewer steps
     probe = torch.zeros(len(mean) + 1, len(KINDS), requires_grad=True)
     optimizer = torch.optim.LBFGS([probe], max_iter=30, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimizer.zero_grad()
-        value = F.cross_entropy(_logits(centred, probe), kinds) + DECAY * probe[:-1].square().sum()
+        value = (
+            F.cross_entropy(_logits(centred, probe), kinds)
+            + WEIGHT_DECAY * probe[:-1].square().sum()
+        )
         value.backward()
         return value.detach()
 

@@ -1,4 +1,4 @@
-"""Clips as the transformer sees them, tokenised once."""
+"""Tokenises a set of clips once, and caches what the transformer stage reads of each clip."""
 
 import hashlib
 from dataclasses import replace
@@ -14,8 +14,9 @@ from camvig_core.errors import CamViGError
 from camvig_core.image.raster import pool
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
-from camvig_core.models.tokenizers.base import Anchor, VideoTokenizer
+from camvig_core.models.tokenizers.base import Anchor
 from camvig_core.models.tokenizers.conditioning import conditioned_on_token_grid, disparity_cells
+from camvig_core.models.tokenizers.magvit import MagvitTokenizer
 from camvig_core.models.transformer.surroundings import SIDE
 
 from .features import dino_features
@@ -27,7 +28,7 @@ _TOKENS: Layout = {
     "revealed": (torch.float32, [(LATENT_FRAMES - 1, GRID, GRID)]),
 }
 _VERSION = 2
-"""Of the anchored tokens' meaning. It is part of their folder's name."""
+"""The version of the anchored tokens' meaning. It is part of their folder's name."""
 
 
 class TokenisedClips:
@@ -39,32 +40,34 @@ class TokenisedClips:
             name = (
                 f"tokens-{_VERSION}-{tokenizer.config.mosaic}-{fingerprint(tokenizer.video_digits)}"
             )
-            self._tokens = clips.derived(name, _TOKENS, partial(self._from_keys, tokenizer))
+            # This tokenizer is many small operations and no network, so it runs on every core.
+            make = partial(self._from_keys, AnchoredTokenizer(tokenizer.config))
+            self._tokens = clips.derived(name, _TOKENS, make, on_device=False)
             if tokenizer.config.cells == "summary" or not clips.has(0, "nearness"):
                 self._depth, self._cell_kind = model.depth, tokenizer.config.cells
                 self._features = dino_features(clips, model.depth.config.backbone)
                 self._cells = self._read_cells(model.config.cell_width)
         else:
             name = f"tokens-{fingerprint(tokenizer)}"
-            self._tokens = clips.derived(name, _TOKENS, partial(self._from_frames, tokenizer))
+            self._tokens = clips.derived_in_batches(name, _TOKENS, self._from_frames)
 
     def tokens(self, index: int) -> Tensor:
-        """(5, 256)"""
+        """Return the clip's (5, 256) tokens."""
         return self._tokens.read(index, "tokens").long().flatten(1)
 
     def cells(self, index: int) -> Tensor | None:
-        """Where they hold only disparity, it is the true one if that is known."""
+        """Return the depth input for each token. Plain disparity is the true one, if known."""
         if self._cells is not None:
             return self._cells.read(index, "cells")
         nearness = self.nearness(index)
         return None if nearness is None else disparity_cells(nearness, 1.0)
 
     def revealed(self, index: int) -> Tensor:
-        """(4, 256) the share of each anchored video token's cell that shows none of the photo."""
+        """Return the (4, 256) share of each anchored video token that lies outside the photo."""
         return self._tokens.read(index, "revealed").flatten(1)
 
     def nearness(self, index: int) -> Tensor | None:
-        """(16, 16), where the tokens of any other move can be worked out from it."""
+        """Return the (16, 16) true disparity if there is one. It gives any other move's tokens."""
         return self._tokens.read(index, "nearness") if self._tokens.has(index, "nearness") else None
 
     def anchor(self, index: int) -> Anchor:
@@ -98,28 +101,28 @@ class TokenisedClips:
         keys = F.adaptive_avg_pool2d(keys, KEY_SIZE).permute(0, 2, 3, 1)
         if clip.nearness is not None:
             record["nearness"] = F.adaptive_avg_pool2d(clip.nearness[None], GRID)[0]
-            order = F.adaptive_avg_pool2d(clip.nearness[None], KEY_SIZE)[0].to(self._device)
-        video, revealed = tokenizer.video_tokens(
-            keys.to(self._device), clip.flow.to(self._device), order
-        )
-        tokens = torch.cat([tokenizer.photo_tokens(clip.photo.to(self._device) / 255)[None], video])
+            order = F.adaptive_avg_pool2d(clip.nearness[None], KEY_SIZE)[0]
+        video, revealed = tokenizer.video_tokens(keys, clip.flow, order)
+        tokens = torch.cat([tokenizer.photo_tokens(clip.photo / 255)[None], video])
         return record | {"tokens": tokens.int(), "revealed": revealed.half()}
 
-    def _from_frames(self, tokenizer: VideoTokenizer, index: int) -> Record:
-        frames = self.clips.read(index, "frames")
-        if len(frames) != FRAMES:
+    def _from_frames(self, indices: range) -> Record:
+        frames = torch.stack([self.clips.read(index, "frames") for index in indices])
+        if frames.shape[1] != FRAMES:
             raise CamViGError(
                 f"{self.clips.folder} holds key frames only; MAGVIT needs whole = true."
             )
-        return {"tokens": tokenizer.encode(frames.to(self._device) / 255).int()}
+        tokenizer = cast(MagvitTokenizer, self._tokenizer)
+        return {"tokens": tokenizer.encode_batch(frames.to(self._device) / 255).int()}
 
 
 def small_photo(photo: Tensor) -> Tensor:
-    """A uint8 photo as a prompt has it."""
+    """Reduce a uint8 photo to the size and range of a prompt's `pixels`."""
     return pool(photo, (SIDE, SIDE)) / 255
 
 
 def fingerprint(module: nn.Module) -> str:
+    """Return a short hash of a module's weights, to name what is computed with them."""
     digest = hashlib.sha256()
     for weight in module.state_dict().values():
         digest.update(weight.cpu().flatten().contiguous().view(torch.uint8).numpy())

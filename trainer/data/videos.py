@@ -18,6 +18,7 @@ from tqdm import tqdm
 from camvig_core.clip import FRAMES, SIZE, SPAN
 from camvig_core.errors import CamViGError
 from camvig_core.image.flow import small_picture, track
+from camvig_core.video_reading import frame_pixels
 
 from ..run.workers import on_all_cores
 from .shards import KEY_SIZE, PHOTO_SIZE, Clip, TrainingData
@@ -72,7 +73,7 @@ class Footage:
                 container.seek(start - offset, stream=container.streams.video[0])
             onward = (frame for frame in container.decode(video=0) if (frame.pts or 0) >= start)
             for frame in islice(onward, 0, self.span, self.stride):
-                yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                yield frame_pixels(frame)
 
 
 @dataclass(frozen=True)

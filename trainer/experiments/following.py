@@ -11,8 +11,8 @@ from camvig_core.metrics.flow import flow_errors
 from camvig_core.models.codec.signal import DIRECTIONS
 from camvig_core.models.model import CamViG
 
+from ..run.folder import Run
 from ..run.parallel import World
-from ..run.runner import Run
 from ..stored import write_record
 from .trials import SAMPLING, Subject, Trial, direction_of, load_trials
 

@@ -13,8 +13,9 @@ from camvig_core.models.transformer.sampling import FREE_MOTION_TEMPERATURE
 from ..data.cache import check_sources
 from ..data.shards import TrainingData
 from ..recipe import Recipe
+from ..run.folder import Run
 from ..run.parallel import World
-from ..run.runner import Run, check_own, run_recipe
+from ..run.runner import run_recipe
 from ..run.snapshots import Progress
 from ..stages.transformer import Settings, TransformerTask
 from ..stored import read_record, write_record
@@ -65,7 +66,7 @@ def compare(recipe: Recipe, run: Run, videos: int) -> bool:
         raise CamViGError(f"{run.folder} was begun with --videos {earlier_videos}, not {videos}.")
     with world.leader_first():
         if world.leads:
-            check_own(run, [*names.values(), *(stage.name for stage in earlier)])
+            run.check_own([*names.values(), *(stage.name for stage in earlier)])
             check_sources(recipe.data)
     trials = load_trials(run.data_folder, videos)
     lively = load_trials(run.data_folder, -(-videos // 4), lively=True)
@@ -79,9 +80,9 @@ def compare(recipe: Recipe, run: Run, videos: int) -> bool:
             settings=replace(last.settings, camera_share=share),
             task=partial(MeasuredTask, trials, lively),
         )
-        if not run_recipe(replace(recipe, stages=(*earlier, stage)), run, names.values()):
+        if not run_recipe(recipe, run, stage, names.values()):
             return False
-        histories[label] = Progress.read(run.stage_folder(stage)).history
+        histories[label] = Progress.read(run.stage_folder(stage.name)).history
     if world.leads:
         marks = {
             "total_flow_mse": fmean(float((trial.flow**2).mean()) for trial in trials),

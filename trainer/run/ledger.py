@@ -1,46 +1,50 @@
-"""What each stage of a run was begun with, so that a changed recipe cannot resume it unnoticed."""
+"""Records what each stage was begun with, so that a changed recipe cannot resume it unnoticed.
+
+A stage's begun.json holds, under dotted keys, the model, the data and every stage up to it.
+"""
 
 from pathlib import Path
 from typing import Any
 
 from camvig_core.errors import CamViGError
-from camvig_core.models.checkpoint import BUNDLED
 
-from ..data.cache import content_digest, contents_of, described
-from ..recipe import SHIPPED, Recipe
-from ..stored import read_record, write_record
-from ..tables import flattened
+from ..data.cache import contents_of, described
+from ..migration import VERSION, migrated
+from ..recipe import Recipe
+from ..stored import damaged, read_record, write_record
+from ..tables import Table, dotted, flattened, nested
 
-FREE = ("accumulate", "checkpoint_activations", "shard", "workers", "compile")
-FREE += ("save_minutes", "validate_every")
-"""Keys that say how the work is done, not what is learnt."""
+FREE = {"accumulate", "checkpoint_activations", "shard", "workers", "compile"}
+FREE |= {"save_minutes", "validate_every"}
+"""Keys that change how the work is done but not what is learnt, so they are not recorded."""
 ADJUSTABLE = ("steps", "learning_rate", "cooldown", "clip_norm", "precision")
 """Keys that may change until a later stage has begun."""
+_RECIPE_VERSION = "recipe_version"
 
 
 class Ledger:
-    def __init__(self, recipe: Recipe, stages_folder: Path) -> None:
+    def __init__(self, recipe: Recipe, start_digest: str | None, stages_folder: Path) -> None:
         self._folder = stages_folder
         self.contents = contents_of(recipe.data)
         self._entries: dict[str, dict[str, Any]] = {}
-        lineage = flattened(recipe.model, "model.") | {"seed": recipe.seed}
-        start = recipe.start_from and _named(recipe.start_from)
-        lineage |= {"start_from": start, "afresh": sorted(recipe.afresh)}
+        entry = flattened(recipe.model, "model.") | {"seed": recipe.seed, _RECIPE_VERSION: VERSION}
+        start = start_digest and f"weights {start_digest}"
+        entry |= {"start_from": start, "afresh": sorted(recipe.afresh)}
         for number, (kind, source) in enumerate(recipe.data, 1):
             keys = {"kind": kind, **described(source), "contents": self.contents[number - 1]}
-            lineage |= {f"data.{number}.{key}": value for key, value in keys.items()}
+            entry |= dotted(keys, f"data.{number}.")
         for stage in recipe.stages:
             keys = {"kind": stage.kind} | flattened(stage.loop) | flattened(stage.settings)
-            lineage = lineage | {f"{stage.name}.{k}": v for k, v in keys.items() if k not in FREE}
-            self._entries[stage.name] = lineage
+            entry = entry | {f"{stage.name}.{k}": v for k, v in keys.items() if k not in FREE}
+            self._entries[stage.name] = entry
 
     def check(self, accept_changes: bool) -> list[str]:
-        """The changes under which stages will resume. Raises at one that is not allowed."""
+        """Describe the changes under which stages will resume. Raise at one that is not allowed."""
         notes = []
         for name, now in self._entries.items():
             if not (self._folder / name / "progress.json").exists():
                 continue
-            then = read_record(self._folder / name / "begun.json") or {}
+            then = _read_entry(self._folder / name / "begun.json")
             for key in _changed(then, now):
                 change = f"{key} = {then.get(key)!r}, and now it is {now.get(key)!r}"
                 if not accept_changes and key not in [f"{name}.{each}" for each in ADJUSTABLE]:
@@ -55,34 +59,64 @@ class Ledger:
         write_record(self._folder / name / "begun.json", self._entries[name])
 
 
-def bundled_for(stages_folder: Path) -> Path:
-    """The bundled weights that a run began from, perhaps an earlier release's; else today's."""
-    starts = [record.get("start_from") for record in _begun(stages_folder)]
-    shipped = BUNDLED.parent.glob("*.safetensors") if any(starts) else ()
-    return next((file for file in shipped if _named(file) in starts), BUNDLED)
+def begun_tables(stages_folder: Path) -> Table | None:
+    """Rebuild a run's recipe, as far as its last begun stage. Return None if none has begun.
 
-
-def edition_for(recipe: str, stages_folder: Path) -> str:
-    """A shipped recipe's name, or that of 0.2.0's edition of it if the run began with that. Those
-    editions have steering, and today's have none."""
-    earlier = recipe.removesuffix(".toml") + "-0.2.0.toml"
-    if Path(recipe).is_file() or earlier not in (file.name for file in SHIPPED.iterdir()):
-        return recipe
-    ways = (record.get("model.transformer.camera") for record in _begun(stages_folder))
-    return earlier if any(way != ["prefix"] for way in ways) else recipe
-
-
-def _begun(stages_folder: Path) -> list[dict[str, Any]]:
+    Its "start_from" is the digest of the starting weights, or None if they were random.
+    """
     files = (file.with_name("begun.json") for file in stages_folder.glob("*/progress.json"))
-    return [read_record(file) or {} for file in files]
+    entry = max(map(_read_entry, files), key=len, default=None)
+    if not entry:
+        return None
+    stages = _stages_in(entry)
+    tables = nested({k: v for k, v in entry.items() if k.rpartition(".")[0] not in stages})
+    digests = ("files", "contents")
+    sources = tables.get("data", {}).values()
+    tables["data"] = [{k: v for k, v in keys.items() if k not in digests} for keys in sources]
+    tables["stage"] = [{"name": name, **keys} for name, keys in stages.items()]
+    tables["start_from"] = tables["start_from"] and tables["start_from"].removeprefix("weights ")
+    tables["version"] = tables.pop(_RECIPE_VERSION)
+    return tables
 
 
-def _named(weights: Path) -> str:
-    return f"weights {content_digest([weights])}"
+def former_preset(model: Table) -> str:
+    """Return which of version 1's two presets a whole [model] table came from."""
+    return "paper" if "widths" in model["tokenizer"] else "small"
+
+
+def _read_entry(file: Path) -> dict[str, Any]:
+    """Read a begun.json. The keys of an earlier release go through the recipes' migration."""
+    entry = read_record(file) or {}
+    if entry and not entry.keys() >= {"seed", "start_from", "afresh"}:
+        raise damaged(file)
+    if not entry or _RECIPE_VERSION in entry:
+        return entry
+    of_model = {k: v for k, v in entry.items() if k.startswith("model.") and k.count(".") == 2}
+    try:
+        model = nested(of_model)["model"]
+        today = migrated(
+            {"preset": former_preset(model), "model": model, "afresh": entry["afresh"]}
+        )
+    except (KeyError, TypeError, CamViGError):
+        raise damaged(file) from None
+    afresh = sorted(part for part in today["afresh"] if part in today["model"])
+    rest = {key: value for key, value in entry.items() if key not in of_model}
+    return rest | dotted(today["model"], "model.") | {"afresh": afresh, _RECIPE_VERSION: VERSION}
+
+
+def _stages_in(entry: dict[str, Any]) -> dict[str, Table]:
+    """Return the keys of each stage in an entry, by the stage's name, in the recipe's order."""
+    pairs = {(*key.split("."),): value for key, value in entry.items() if key.count(".") == 1}
+    names = [name for name, key in pairs if key == "kind"]
+    return {name: {k: v for (n, k), v in pairs.items() if n == name} for name in names}
 
 
 def _changed(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    """Defaults are recorded too, so a table gains or loses a key only when CamViG is updated."""
+    """List the keys that differ.
+
+    Defaults are recorded too, so a table gains or loses a key only when CamViG is updated. Such a
+    key does not count, but one from a whole new or missing table does.
+    """
     tables = {key.rpartition(".")[0] for key in then.keys() & now.keys()}
     return [
         key

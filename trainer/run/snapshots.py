@@ -18,6 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from camvig_core.errors import CamViGError
+from camvig_core.models.transformer.migration import migrate_name
 
 from ..data.cache import content_digest
 from ..stored import damaged, read_record, write_record
@@ -131,8 +132,11 @@ class Snapshots:
                 for name, checksum in (read_record(record) or {}).items():
                     if content_digest([place / name]) != checksum:
                         raise ValueError(f"{name} differs from what was written")
+            reader = SnapshotReader(place)
+            # An earlier release stored some weights under other names.
+            stored = {migrate_name(k): k for k in reader.read_metadata().state_dict_metadata}
             with _quietly():
-                dcp.load(tensors, storage_reader=SnapshotReader(place))
+                dcp.load({stored.get(k, k): v for k, v in tensors.items()}, storage_reader=reader)
         except (dcp.CheckpointException, Exception) as error:  # a damaged pickle raises anything
             raise _explained(error, f"{place} is damaged or belongs to another model") from None
 

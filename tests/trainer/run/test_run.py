@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,7 +16,7 @@ from camvig_core import CameraPath, CamViGPipeline
 from camvig_core.models import checkpoint
 from camvig_trainer.cli import UNFINISHED, main
 from camvig_trainer.recipe import SHIPPED
-from camvig_trainer.run.runner import Run
+from camvig_trainer.run.folder import Run
 from camvig_trainer.run.snapshots import Progress
 
 SMOKE = (SHIPPED / "smoke.toml").read_text()
@@ -115,6 +116,24 @@ def test_a_changed_recipe_never_resumes_unnoticed(command, tmp_path, capsys):
         assert main(command(stages)) == 1
         assert f"b was trained with {key} = " in capsys.readouterr().err
     assert main([*command(stages), "--accept-changes"]) == 0
+
+
+def test_a_run_outlives_its_shipped_recipe_and_its_bundled_weights(command, tmp_path, monkeypatch):
+    arguments = command(STAGE.format(name="a", steps=2), "whole")
+    assert main(arguments) == 0
+    start, rest = (tmp_path / "recipe.toml").read_text().split("\n", 1)
+    bundled = Path(shutil.copy(json.loads(start.partition("=")[2]), tmp_path / "bundled"))
+    (shipped := tmp_path / "mine.toml").write_text(f'start_from = "bundled"\n{rest}')
+    monkeypatch.setattr("camvig_trainer.recipe.SHIPPED", tmp_path)
+    monkeypatch.setattr(checkpoint, "BUNDLED", bundled)
+    by_name = ["run", "mine", "--out", str(tmp_path / "run"), *arguments[-2:]]
+    assert main([*by_name, "--minutes", "1e-9"]) == UNFINISHED
+    shipped.unlink()
+    bundled.write_text("a later release's")
+    assert main(by_name) == 0
+    torch.testing.assert_close(
+        weights(tmp_path / "run"), weights(tmp_path / "whole"), rtol=0, atol=0
+    )
 
 
 def test_a_folder_in_use_or_with_another_model_is_left_alone(command, tmp_path, capsys):
