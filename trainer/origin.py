@@ -68,6 +68,9 @@ def origin_of(
     if "transformer" in afresh:
         base = replace(base, transformer=_trainable(base.transformer, stages))
     model = _changed(base, changes)
+    source = getattr(model.tokenizer, "source", "")
+    if source and "tokenizer" in afresh and (file := located(source, home)).is_file():
+        model = replace(model, tokenizer=replace(model.tokenizer, source=str(file)))
     if start_from:
         _check_fit(model, base, afresh, "anchored" in kinds)
     return model, start_from, afresh

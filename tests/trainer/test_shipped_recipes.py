@@ -1,5 +1,6 @@
 """The large shipped recipes, run by the command at toy size: their own stages and kinds of data."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -11,10 +12,13 @@ from torch.nn import functional as F
 
 from camvig_core.models import checkpoint, inpainter
 from camvig_core.models.depth.dino import BACKBONES
+from camvig_core.video_file import write_video
 from camvig_trainer import commands, recipe
 from camvig_trainer.cli import main
 from camvig_trainer.recipe import read_recipe
 from camvig_trainer.run.snapshots import Progress
+from camvig_trainer.scenes.photograph import write_demo_capture
+from camvig_trainer.stored import read_record
 
 TOY_KEYS = {
     "stills": {"furniture": ""},
@@ -103,6 +107,25 @@ def test_photos_that_the_labels_do_not_name_are_refused_before_any_work(
     )
     assert main(["run", str(file), "--photos", str(photo_folder), f"--out={tmp_path}/run"]) == 1
     assert "--labels" in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+def test_paper_base_takes_a_capture_and_a_video_to_a_model_that_names_its_tokenizer(
+    run_as_toy, released_tokenizer_file, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("camvig_trainer.stages.codec.HELD_OUT_PATHS", 8)
+    write_demo_capture(tmp_path / "house", 0)
+    write_video(tmp_path / "film.mp4", [torch.zeros(32, 32, 3)] * 40, 12)
+    sizes = {"width": 16, "layers": 1, "heads": 1}
+    model = {"tokenizer": {"source": str(released_tokenizer_file)}, "transformer": sizes}
+    flags = "--captures", tmp_path / "house", "--videos", tmp_path / "film.mp4"
+    run = run_as_toy("paper-base", *flags, model=model)
+    trained, kept = checkpoint.load(run / "model.safetensors"), read_record(run / "recipe.json")
+    assert trained.transformer.camera_trained and trained.config.codec.signal == "path"
+    digest = hashlib.sha256(released_tokenizer_file.read_bytes()).hexdigest()
+    assert (
+        trained.config.tokenizer.sha256 == kept["recipe"]["model"]["tokenizer"]["sha256"] == digest
+    )
+    assert [source["kind"] for source in kept["recipe"]["data"]] == ["capture", "video"]
 
 
 @pytest.fixture

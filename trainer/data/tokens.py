@@ -16,7 +16,7 @@ from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
 from camvig_core.models.tokenizers.base import Anchor
 from camvig_core.models.tokenizers.conditioning import conditioned_on_token_grid, disparity_cells
-from camvig_core.models.tokenizers.magvit import MagvitTokenizer
+from camvig_core.models.tokenizers.magvit import LookupFreeTokenizer
 from camvig_core.models.transformer.surroundings import SIDE
 
 from .features import dino_features
@@ -112,7 +112,7 @@ class TokenisedClips:
             raise CamViGError(
                 f"{self.clips.folder} holds key frames only; MAGVIT needs whole = true."
             )
-        tokenizer = cast(MagvitTokenizer, self._tokenizer)
+        tokenizer = cast(LookupFreeTokenizer, self._tokenizer)
         return {"tokens": tokenizer.encode_batch(frames.to(self._device) / 255).int()}
 
 

@@ -8,12 +8,13 @@ import filecmp
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from camvig_core.errors import CamViGError
 from camvig_core.io.atomic import replacing
 from camvig_core.models.checkpoint import BUNDLED
+from camvig_core.models.tokenizers.open_magvit2.source import OpenMagvit2Config, pinned
 
 from ..data.cache import content_digest
 from ..migration import migrated
@@ -61,6 +62,19 @@ class Kept:
         if not isinstance(record.get("recipe"), dict):
             raise damaged(file)
         return file, migrated(record["recipe"])
+
+    def with_pinned_tokenizer(self, recipe: Recipe) -> Recipe:
+        """Download a released tokenizer, and fill in its revision and hash.
+
+        A resumed run stays on its own revision, even if the repository has a newer one.
+        """
+        tokenizer = getattr(recipe.model, "tokenizer", None)
+        if not (isinstance(tokenizer, OpenMagvit2Config) and "tokenizer" in recipe.afresh):
+            return recipe
+        then = self.begun["model"].get("tokenizer", {}) if self.begun else {}
+        if then.get("source") == tokenizer.source and not tokenizer.revision:
+            tokenizer = replace(tokenizer, revision=then["revision"])
+        return replace(recipe, model=replace(recipe.model, tokenizer=pinned(tokenizer)))  # type: ignore[call-arg]
 
     def start_digest(self, recipe: Recipe) -> str | None:
         if recipe.start_from and not recipe.start_from.exists() and self.begun:

@@ -35,11 +35,12 @@ def run_recipe(
     An experiment may give a `variant` to train in place of the last stage. `siblings` then names
     the other variants that share the folder.
     """
-    world, kept, original = World.current(), Kept.read(run.folder), recipe
+    world, kept, own_stages = World.current(), Kept.read(run.folder), recipe.stages
     if variant:
-        recipe = replace(recipe, stages=(*recipe.stages[:-1], variant))
+        recipe = replace(recipe, stages=(*own_stages[:-1], variant))
     with world.leader_first():
         check_recipe(recipe, run, world)
+        recipe = kept.with_pinned_tokenizer(recipe)
         ledger = Ledger(recipe, kept.start_digest(recipe), run.folder / "stages")
         for note in ledger.check(run.accept_changes):
             world.say(note)
@@ -49,7 +50,7 @@ def run_recipe(
             kept.require_start(recipe)
     with run.claim() if world.leads else nullcontext():
         if world.leads:
-            kept.write(original)
+            kept.write(replace(recipe, stages=own_stages))
         latest = data = None
         for stage in recipe.stages:
             finished = _is_finished(stage, run)
