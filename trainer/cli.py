@@ -74,7 +74,7 @@ def _parser(kind: type[argparse.ArgumentParser]) -> argparse.ArgumentParser:
     add = training.add_argument
     add("--minutes", type=_positive, default=float("inf"), help="save and stop after this long")
     add("--accept-changes", action="store_true", help="resume although the recipe has changed")
-    start_from = {"metavar": "FILE", "help": 'a checkpoint, or "bundled"'}
+    start_from: dict[str, Any] = {"metavar": "FILE", "help": 'a checkpoint, or "bundled"'}
 
     inputs = kind(add_help=False)
     add = inputs.add_argument

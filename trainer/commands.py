@@ -44,8 +44,8 @@ def data(options: Namespace) -> None:
     check_sources(recipe.data)
     with joined() as world, place.claim() if world.leads else nullcontext():
         made = build_sources(recipe.data, contents_of(recipe.data), place.data_folder, recipe.seed)
-    splits = {"clips": [*zip(made.train, made.held_out, strict=True)], "stills": made.stills}
-    for unit, pairs in (splits | {"photos": made.whole_photos}).items():
+    clips = [*zip(made.train, made.held_out, strict=True)]
+    for unit, pairs in ("clips", clips), ("stills", made.stills), ("photos", made.whole_photos):
         for train, held_out in pairs:
             counts = f"{len(train)} training {unit} and {len(held_out)} held out"
             world.say(f"{counts}, under {train.folder.parent}")

@@ -41,7 +41,7 @@ def random_hole(side: int, silhouettes: list[np.ndarray], rng: np.random.Generat
                 start, end = (side * rng.uniform(-0.13, 1.13, (2, 2))).astype(int).tolist()
                 cv2.line(hole, start, end, (1,), 1 + int(side * rng.uniform(0.015, 0.17)))
         if kind == "margins" or rng.random() < 0.4:
-            for border in np.flatnonzero(rng.random(4) < 0.45):
+            for border in np.flatnonzero(rng.random(4) < 0.45).tolist():
                 np.rot90(hole, border)[: int(side * rng.uniform(0.03, 0.32))] = 1
         if rng.random() < 0.2:  # a mask that was found at a lower resolution has a stepped rim
             hole = hole[::4, ::4].repeat(4, 0).repeat(4, 1)
@@ -57,5 +57,5 @@ def _objects(side: int, silhouettes: list[np.ndarray], rng: np.random.Generator)
         scale = side * rng.uniform(0.25, 1.3) / max(shape.shape)
         placement = cv2.getRotationMatrix2D(centre.tolist(), rng.normal(0, 12), scale)
         placement[:, 2] += rng.uniform(0, side, 2) - centre
-        hole |= cv2.warpAffine(shape, placement, (side, side))
+        hole |= cv2.warpAffine(shape, placement, (side, side)) > 0
     return cv2.dilate(hole, np.ones([rng.integers(1, 8)] * 2, np.uint8))

@@ -14,6 +14,7 @@ from pathlib import Path
 from camvig_core.errors import CamViGError
 from camvig_core.io.atomic import replacing
 from camvig_core.models.checkpoint import BUNDLED
+from camvig_core.models.model import ModelConfig
 from camvig_core.models.tokenizers.open_magvit2.source import OpenMagvit2Config, pinned
 
 from ..data.cache import content_digest
@@ -68,24 +69,29 @@ class Kept:
 
         A resumed run stays on its own revision, even if the repository has a newer one.
         """
-        tokenizer = getattr(recipe.model, "tokenizer", None)
-        if not (isinstance(tokenizer, OpenMagvit2Config) and "tokenizer" in recipe.afresh):
+        if not (isinstance(model := recipe.model, ModelConfig) and "tokenizer" in recipe.afresh):
+            return recipe
+        if not isinstance(tokenizer := model.tokenizer, OpenMagvit2Config):
             return recipe
         then = self.begun["model"].get("tokenizer", {}) if self.begun else {}
         if then.get("source") == tokenizer.source and not tokenizer.revision:
             tokenizer = replace(tokenizer, revision=then["revision"])
-        return replace(recipe, model=replace(recipe.model, tokenizer=pinned(tokenizer)))  # type: ignore[call-arg]
+        return replace(recipe, model=replace(model, tokenizer=pinned(tokenizer)))
 
     def start_digest(self, recipe: Recipe) -> str | None:
+        """Return the digest of the starting weights, or the recorded one if their file is gone."""
         if recipe.start_from and not recipe.start_from.exists() and self.begun:
             return self.begun["start_from"]
-        return recipe.start_from and content_digest([recipe.start_from])
+        return content_digest([recipe.start_from]) if recipe.start_from else None
 
     def require_start(self, recipe: Recipe) -> None:
         """Refuse to go on without the starting weights, and say how to get them."""
         if not recipe.start_from or recipe.start_from.exists():
             return
-        file, commit = recipe.start_from.resolve(), RELEASED_WEIGHTS.get(self.start_digest(recipe))  # type: ignore[arg-type]
+        file, commit = (
+            recipe.start_from.resolve(),
+            RELEASED_WEIGHTS.get(self.start_digest(recipe) or ""),
+        )
         if not commit:
             raise CamViGError(f"This run needs the weights it began from: copy them to {file}.")
         raise CamViGError(

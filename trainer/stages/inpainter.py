@@ -66,7 +66,7 @@ class InpainterTask(Task):
         self.held_out = [(each, n) for _, each in data.whole_photos for n in range(len(each))]
         self.silhouettes = _silhouettes(self.photos)
         features = FeatureMaps(settings.resnet_model, settings.dino_model)
-        self.discriminator = PatchDiscriminator(list(features.resnet.config.hidden_sizes))
+        self.discriminator = PatchDiscriminator(features.resnet_widths)
         # In a tuple, so that it is neither saved with the stage nor put in training mode.
         self._frozen = (features.to(World.current().device),)
 

@@ -1,5 +1,7 @@
 """The networks that score the inpainter's fills in training. None is saved with its weights."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -34,6 +36,7 @@ class FeatureMaps(nn.Module):
         del self.resnet.encoder.stages[RESNET_STAGES:], self.dino.encoder.layer[max(DINO_BLOCKS) :]
         self.register_buffer("mean", torch.tensor(IMAGENET_DEFAULT_MEAN)[:, None, None])
         self.register_buffer("deviation", torch.tensor(IMAGENET_DEFAULT_STD)[:, None, None])
+        self.resnet_widths = list(self.resnet.config.hidden_sizes or ())
         self.float().eval().requires_grad_(False)
 
     def forward(self, pictures: Tensor, shift: Tensor) -> tuple[list[Tensor], list[Tensor]]:
@@ -53,7 +56,7 @@ class FeatureMaps(nn.Module):
             hidden = block(hidden)
             if number in DINO_BLOCKS:
                 patches = F.layer_norm(hidden[:, 1:], hidden.shape[2:]).mT
-                grid = patches.unflatten(2, (side // self.dino.config.patch_size, -1))
+                grid = patches.unflatten(2, (math.isqrt(patches.shape[2]), -1))
                 dino_maps.append(_unit_length(grid))
         return resnet_maps, dino_maps
 
