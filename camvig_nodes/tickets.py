@@ -46,7 +46,7 @@ class TicketCache:
         return len(self._entries) > self._most or held > self._most_bytes
 
 
-SCENES = TicketCache(8, 384 << 20)
+SCENES = TicketCache(32, 384 << 20)
 VALUES = TicketCache(256, 64 << 20)
 """Surveys, and the paths, poses and points that nodes were given."""
 

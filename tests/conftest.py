@@ -1,4 +1,7 @@
 import json
+import shutil
+import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -72,3 +75,19 @@ def released_tokenizer_file(tmp_path_factory):
     file = tmp_path_factory.mktemp("released") / "video_128_262144.ckpt"
     torch.save({"state_dict": weights}, file)
     return file
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    """A clean unpack of the archive that `comfy node publish` would upload."""
+    root, folder = Path(__file__).parents[1], tmp_path_factory.mktemp("registry")
+
+    def tracked(*options):
+        listed = subprocess.check_output(["git", "ls-files", "-z", *options], cwd=root, text=True)
+        return set(filter(None, listed.split("\0")))
+
+    with zipfile.ZipFile(folder / "node.zip", "w") as archive:
+        for name in tracked() - tracked("--cached", "--ignored", "--exclude-from=.comfyignore"):
+            archive.write(root / name, name)
+    shutil.unpack_archive(folder / "node.zip", folder / "ComfyUI-CamViG")
+    return folder / "ComfyUI-CamViG"

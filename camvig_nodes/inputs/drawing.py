@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...camvig_core import CameraPath, Finish, Look, Scene
+from ...camvig_core import CameraPath, CamViGError, Finish, Look, Scene, Video
+from ...camvig_core.camera.limits import check_choice
 from ...camvig_core.camera.path import DEFAULT_FRAMES
 from ...camvig_core.errors import warn
 from ...camvig_core.io.photo import video_size
@@ -19,13 +20,15 @@ from ...camvig_core.memory import (
 )
 from ...camvig_core.render.looks.shutter import MOST_MOMENTS
 from ...camvig_core.render.settings import MAX_SCENE_MOTION
+from ...camvig_core.scene.open_holes import open_video
 from .. import host
-from .declarations import PATH, TOKENS, advanced, integer, number, socket, toggle
+from .declarations import PATH, TOKENS, advanced, choice, integer, number, socket, toggle
 from .images import masks_for
 from .look_node import LOOK_INPUT, PLAIN
 from .path import cropped_to_aim, notes_of, photos_for
 
 _AUTOMATIC = "0 keeps the photo's or path's shape; with both at 0, no side is over 1280."
+_HOLES = ("filled", "open")
 DRAWING = {
     "width": integer(0, 0, 16384, _AUTOMATIC, step=2),
     "height": integer(0, 0, 16384, _AUTOMATIC, step=2),
@@ -39,6 +42,11 @@ EXTRAS = {
     "look": LOOK_INPUT,
     "draw_depth": advanced(toggle(False, "Draw depth_frames even when that output is not wired.")),
     "motion_mask": socket("MASK", "Over the photo: only where it is 1 may sky and water drift."),
+    "holes": choice(
+        _HOLES,
+        "filled paints what the photo hides. open leaves it grey for a video model to paint, and "
+        "allows orbits of up to 90 degrees.",
+    ),
 }
 _OUTPUTS = {
     "frames": ("IMAGE", "The video, as long as the path."),
@@ -71,8 +79,22 @@ class Drawing:
     look: Look = PLAIN
     draw_depth: bool = False
     motion_mask: Tensor | None = None
+    holes: str = "filled"
     alpha: bool = False
     """Whether the photo came with its transparency. This alone is not an input."""
+
+    def __post_init__(self) -> None:
+        check_choice("holes", self.holes, _HOLES)
+        has_effects = self.look is not PLAIN or self.scene_motion or self.alpha
+        if self.is_open and (self.path is None or has_effects):
+            raise CamViGError(
+                "Open holes need a path, and take no look, scene motion or transparency.",
+                setting="holes",
+            )
+
+    @property
+    def is_open(self) -> bool:
+        return self.holes == "open"
 
     @classmethod
     def taken_from(cls, inputs: dict[str, Any]) -> "Drawing":
@@ -130,15 +152,11 @@ class Drawing:
         }
 
     def _video(self, scene: Scene, mask: Tensor | None, progress: host.Progress) -> tuple[Any, ...]:
-        host.make_device_room(self._working_bytes(scene.photo))
-        scene = replace(scene, device=host.device())
         finish = replace(self.finish(scene.photo), motion_mask=mask)
-        shot = scene.shoot(self.path, finish, progress.part(0, 0))
-        if shot.living is None and (self.scene_motion or self.path is None):
-            warn("Nothing moves: the photo has no sky or water, or none in the motion mask.")
-        video = shot.collected(
-            lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
-        )
+        if self.path is not None and self.is_open:
+            video = open_video(scene, self.path, finish, progress)
+        else:
+            video = self._filled_video(scene, finish, progress)
         depth = video.depth[None, ..., None].repeat(1, 1, 1, 3)
         # The extra channels are views, which take no more memory.
         if video.depth_frames is None:
@@ -152,6 +170,15 @@ class Drawing:
         pictures = video.frames, video.revealed, video.native, depth, video.tokens, depths, clear
         path = CameraPath.move("still") if self.path is None else self.path
         return *pictures, host.video(video.frames, self._fps), path
+
+    def _filled_video(self, scene: Scene, finish: Finish, progress: host.Progress) -> Video:
+        host.make_device_room(self._working_bytes(scene.photo))
+        shot = replace(scene, device=host.device()).shoot(self.path, finish, progress.part(0, 0))
+        if shot.living is None and (self.scene_motion or self.path is None):
+            warn("Nothing moves: the photo has no sky or water, or none in the motion mask.")
+        return shot.collected(
+            lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
+        )
 
     @property
     def _fps(self) -> float:

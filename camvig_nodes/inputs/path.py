@@ -58,6 +58,11 @@ def photos_for(path: CameraPath | None, photos: int) -> range:
     return range(index, index + 1)
 
 
+def at_photo(path: CameraPath) -> CameraPath:
+    """Return a path for the same photo and lens that stays at the photo's own camera."""
+    return with_notes(CameraPath.move("still", fov=path.photo_fov), notes_of(path))
+
+
 def cropped_to_aim(path: CameraPath, photo_aspect: float, aspect: float) -> CameraPath:
     """Cut an aimed path's frames to another aspect, around its aim and not around their middle.
 

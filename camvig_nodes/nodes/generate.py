@@ -12,7 +12,7 @@ from ..inputs.depth import DIRECT_DEPTH, DIRECT_METRIC, DIRECT_NEAR
 from ..inputs.drawing import DRAWING, EXTRAS, Drawing, VideoNode
 from ..inputs.images import as_batch, with_transparency
 from ..inputs.model import MODEL_INPUT, Model
-from ..inputs.path import photos_for
+from ..inputs.path import at_photo, photos_for
 from ..inputs.sampling import SAMPLING, SEED
 from ..inputs.shape import SHAPE_INPUT
 from ..tickets import scene_ui
@@ -56,6 +56,8 @@ class CamViGGenerate(VideoNode):
         drawing.require_room(photos[0], len(photos_for(drawing.path, len(photos))))
         finish, building = drawing.finish(photos[0]), bar.part(0, _BUILDING_SHARE)
         masks = drawing.motion_masks(len(photos))
-        scenes = scenes_of(model, photos, drawing.path, finish, building, motion=False, **inputs)
+        # With open holes only the photo's depth is used, so the scene need not reach anywhere.
+        reach = at_photo(drawing.path) if drawing.path and drawing.is_open else drawing.path
+        scenes = scenes_of(model, photos, reach, finish, building, motion=False, **inputs)
         videos = drawing.videos(scenes, masks, bar.part(_BUILDING_SHARE, 1))
         return videos | {"ui": videos["ui"] | scene_ui(scenes)}

@@ -51,7 +51,7 @@ class CamViGImportPath(PathNode):
                     "reads a file that moves alike in both.",
                 ),
                 "camera": advanced(
-                    text("", "Which camera of a file that has several, such as cam03.")
+                    text("", "Which camera of a rig or of ReCamMaster, such as cam03.")
                 ),
                 **STYLE,
             },

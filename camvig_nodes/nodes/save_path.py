@@ -22,7 +22,10 @@ class CamViGSavePath:
             "required": {
                 "path": socket(PATH, "The path to save."),
                 "filename_prefix": filename_prefix("path"),
-                "format": choice(SAVE_FORMATS, "camvig keeps everything; chan suits Blender."),
+                "format": choice(
+                    SAVE_FORMATS,
+                    "camvig keeps everything. For Blender, choose chan and set rotation_order too.",
+                ),
                 "width": integer(1280, 1, MAX_SIDE, f"Width {shape}"),
                 "height": integer(720, 1, MAX_SIDE, f"Height {shape}"),
                 "fps": number(24, 1, 240, 1, "For nerfstudio only: the frame rate."),

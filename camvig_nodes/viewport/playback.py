@@ -1,6 +1,6 @@
 """Works out the cameras that the viewport plays, and where the scene can no longer be drawn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...camvig_core.image.raster import centres, shape_of
 from ...camvig_core.progress import ignore
 from ...camvig_core.render.framing import framed
 from ...camvig_core.render.layers import LEAST_JUMP
+from ...camvig_core.render.point_cloud import refuse_far_turns
 from ...camvig_core.scene.reach import REBUILD
 from ..inputs.drawing import Drawing
 from .meshes import clip_matrices
@@ -45,19 +46,23 @@ class Playback:
         path = aimed.path
         numbers = np.linspace(0, len(path) - 1, min(len(path), MOST_FRAMES)).round().astype(int)
         path, survey = path.fitted().sampled(numbers), scene.survey
-        finish = Drawing(path, **drawing).finish(scene.photo)
+        finish = replace(aimed, path=path).finish(scene.photo)
         size, refusal, homes = finish.rendering.size_for(scene.photo), None, np.zeros(1, int)
         drawn = len(path)
         while drawn:  # the part before one refusal may meet another
             try:
+                if aimed.is_open:  # the scene's first key view stands in for the point cloud
+                    refuse_far_turns(Cameras.along(path.cut(drawn - 1), survey.aspect))
+                    break
                 shot = scene.shoot(path.cut(drawn - 1), finish)
             except CamViGError as error:
                 refusal, drawn = error, error.frame if isinstance(error, BadFrameError) else 0
             else:
                 homes = shot.homes
                 break
-        if refusal:
-            cameras = framed(path, scene.photo, survey.disparity, Finish(size).rendering, ignore)
+        if refusal or aimed.is_open:
+            settings = (Finish(size) if refusal else finish).rendering
+            cameras = framed(path, scene.photo, survey.disparity, settings, ignore)
         else:
             cameras = shot.cameras
         homes = np.pad(homes, (0, len(path) - len(homes)), "edge")

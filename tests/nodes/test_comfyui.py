@@ -16,6 +16,7 @@ from types import SimpleNamespace
 from urllib.error import URLError
 from urllib.request import urlopen
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -32,10 +33,9 @@ pytestmark = pytest.mark.skipif("COMFYUI_DIR" not in os.environ, reason="COMFYUI
 
 
 @pytest.fixture(scope="module")
-def host(tmp_path_factory):
+def host(tmp_path_factory, published):
     base = tmp_path_factory.mktemp("base")
-    unwanted = shutil.ignore_patterns(".*", "build", "runs", "tests", "trainer")
-    shutil.copytree(ROOT, base / "custom_nodes" / "ComfyUI-CamViG", ignore=unwanted)
+    shutil.copytree(published, base / "custom_nodes" / "ComfyUI-CamViG")
     (base / "elsewhere").mkdir()
     shutil.copy(BUNDLED, base / "elsewhere" / "mine.safetensors")
     for file in (ROOT / "workflows").glob("*.json"):  # empty, where ComfyUI would download them
@@ -90,7 +90,13 @@ def template(name, **changes):
     return prompt
 
 
-first_video = partial(template, "first_video")
+main_graph = partial(template, "main_graph")
+SHORT = {"CamViGCameraPath": {"frames": 3}}
+
+
+def needs(host, kind):
+    if not host.ask(f"/object_info/{kind}"):
+        pytest.skip(f"this ComfyUI has no {kind}")
 
 
 def key_of(prompt, kind):
@@ -98,14 +104,16 @@ def key_of(prompt, kind):
 
 
 def test_the_first_workflow_saves_a_video_that_obeys(host, pipeline, photo):
-    messages, _ = host.finish(first_video())
+    messages, _ = host.finish(prompt := template("first_video", CamViGPhotoToVideo={"fps": 5}))
     assert "execution_success" in messages
-    frames = read_video(host.base / "output" / "camvig" / "first_video_00001_.mp4")
-    assert frames.shape == (96, 400, 600, 3)
+    frames = read_video(file := host.base / "output" / "camvig" / "first_video_00001_.mp4")
+    with av.open(file) as saved:
+        assert saved.streams.video[0].average_rate == 5
+    assert frames.shape == (20, 400, 600, 3)
     asked = Plan("orbit").path_for(pipeline.survey(photo))
-    assert evaluate(frames[::5], asked).verdict == "obeyed"
-    again, _ = host.finish(first_video())
-    assert set(again["execution_cached"]["nodes"]) == set(first_video())
+    assert evaluate(frames, asked).verdict == "obeyed"
+    again, _ = host.finish(prompt)
+    assert set(again["execution_cached"]["nodes"]) == set(prompt)
 
 
 def test_templates_model_folders_and_the_viewport_are_registered(host):
@@ -119,7 +127,7 @@ def test_templates_model_folders_and_the_viewport_are_registered(host):
 
 
 def test_a_missing_checkpoint_is_an_error_and_not_a_silent_success(host):
-    messages, _ = host.finish(first_video(CamViGLoad={"checkpoint": "gone.safetensors"}))
+    messages, _ = host.finish(main_graph(CamViGLoad={"checkpoint": "gone.safetensors"}))
     assert "no checkpoint" in messages["execution_error"]["exception_message"]
 
 
@@ -127,8 +135,8 @@ def test_a_16_bit_map_is_refused_from_load_image_and_works_from_load_depth(host)
     millimetres = np.linspace(4000, 1000, 40).astype(np.uint16)[:, None].repeat(60, 1)
     cv2.imwrite(str(host.base / "input" / "mm.png"), millimetres)
     generate = {"width": 96, "metric_depth": True, "depth": ["map", 0]}
-    prompt = first_video(
-        CamViGFraming={"duration": 0.125},
+    prompt = main_graph(
+        **SHORT,
         CamViGGenerate=generate,
         SaveVideo={"filename_prefix": "deep"},
     )
@@ -172,19 +180,32 @@ def test_the_inpainting_template_is_valid_and_stock_nodes_paint_its_plates(host)
     assert painted[0] == 0 and painted[-1] > 0.01
 
 
-@pytest.mark.parametrize("name", ["hand_over_to_wan", "hand_over_to_vace"])
-def test_a_wan_template_is_valid_as_far_as_its_empty_models(host, name):
-    failure = host.finish(template(name, CamViGCameraPath={"frames": 5}))[0]["execution_error"]
-    assert failure["node_type"].endswith("Loader")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "hand_over_to_wan",
+        "hand_over_to_vace",
+        "hand_over_to_uni3c",
+        "hand_over_to_minimax",
+        "moge_depth",
+    ],
+)
+def test_a_template_is_valid_as_far_as_its_empty_models(host, name):
+    for node in (prompt := template(name, CamViGCameraPath={"frames": 5})).values():
+        needs(host, node["class_type"])
+    assert "Load" in host.finish(prompt)[0]["execution_error"]["node_type"]
 
 
 def test_vaces_control_video_holds_depth_once_that_is_wired(host):
-    prompt = template("hand_over_to_vace", CamViGCameraPath={"frames": 5})
+    prompt = template(
+        "hand_over_to_vace",
+        CamViGCameraPath={"frames": 5, "amount": 15},
+        CamViGGenerate={"holes": "filled"},
+    )
     control = [key_of(prompt, "CamViGMaskedFrames"), 0]
     prompt[key_of(prompt, "CreateVideo")]["inputs"]["images"] = control
-    prompt[key_of(prompt, "CamViGGenerate")]["inputs"]["draw_depth"] = False
     unwired = json.loads(json.dumps(prompt))
-    del unwired[control[0]]["inputs"]["depth_frames"]
+    prompt[control[0]]["inputs"]["depth_frames"] = [key_of(prompt, "CamViGGenerate"), 5]
     for each in unwired, prompt:  # the first must not be remembered for the second
         assert "execution_success" in host.finish(each)[0]
     frames = read_video(host.base / "output" / "camvig" / "vace_00002_.mp4")
@@ -201,8 +222,8 @@ def test_the_focus_travels_in_its_template(host):
 
 def test_a_depth_model_runs_under_comfyuis_memory_management(host, depth_anything):
     shutil.copytree(depth_anything, host.base / "elsewhere" / "tiny")
-    prompt = first_video(
-        CamViGFraming={"duration": 0.125},
+    prompt = main_graph(
+        **SHORT,
         CamViGGenerate={"width": 96, "shape": ["shape", 0]},
         SaveVideo={"filename_prefix": "shaped"},
     )
@@ -218,9 +239,9 @@ def test_cancel_then_a_batch_of_photos(host):
         host.ask("/interrupt", {})
 
     small = {"CamViGGenerate": {"width": 96}, "SaveVideo": {"filename_prefix": "batch"}}
-    messages, _ = host.finish(first_video(CamViGFraming={"duration": 200}, **small), cancel)
+    messages, _ = host.finish(main_graph(CamViGCameraPath={"frames": 5000}, **small), cancel)
     assert "execution_interrupted" in messages
-    prompt = first_video(CamViGFraming={"duration": 0.125}, **small)
+    prompt = main_graph(**SHORT, **small)
     generate = next(n["inputs"] for n in prompt.values() if n["class_type"] == "CamViGGenerate")
     repeat = {"image": generate["photo"], "amount": 2}
     prompt["batch"] = {"class_type": "RepeatImageBatch", "inputs": repeat}
@@ -232,3 +253,48 @@ def test_cancel_then_a_batch_of_photos(host):
     assert len(host.finish(prompt)[1]["shown"]["images"]) == 2 * 17
     videos = (host.base / "output").glob("batch_*.mp4")
     assert [len(read_video(file)) for file in videos] == [3, 3]
+
+
+@pytest.mark.parametrize("size", [(192, 128), (96, 128)], ids=["wide", "tall"])
+def test_render_splat_of_our_export_through_our_cameras_matches_our_frames(host, size):
+    needs(host, "RenderSplat")
+    sides = dict(zip(("width", "height"), size, strict=True))
+    prompt = template("splats", CamViGCameraPath={"frames": 2}, CamViGCameras=sides)
+    photo, scene, path = (
+        [key_of(prompt, kind), 0] for kind in ("LoadImage", "CamViGBuildScene", "CamViGCameraPath")
+    )
+    half = {"image": photo, "upscale_method": "area", "scale_by": 0.32}
+    prompt["small"] = {"class_type": "ImageScaleBy", "inputs": half}
+    prompt[scene[0]]["inputs"]["photo"] = ["small", 0]
+    prompt[key_of(prompt, "CamViGCameras")]["inputs"]["photo"] = photo
+    drawing = {"scene": scene, "path": path, "crop": False, "scene_motion": 0, **sides}
+    prompt["ours"] = {"class_type": "CamViGRenderScene", "inputs": drawing}
+    for key in "ours", key_of(prompt, "RebatchImages"):
+        inputs = {"images": [key, 0], "filename_prefix": key}
+        prompt[f"save {key}"] = {"class_type": "SaveImage", "inputs": inputs}
+    messages, outputs = host.finish(prompt)
+    assert "execution_success" in messages
+    ours, theirs = (
+        np.stack([cv2.imread(host.base / "output" / x["filename"]) for x in outputs[key]["images"]])
+        for key in prompt
+        if key.startswith("save ")
+    )
+    print(
+        "PSNR of each frame:",
+        matches := [cv2.PSNR(*pair) for pair in zip(ours, theirs, strict=True)],
+    )
+    assert min(matches) > max(cv2.PSNR(*ours) + 5, 24)
+
+
+def test_a_title_from_load_image_keeps_its_transparency_with_no_mask_wired(host):
+    title = np.zeros((40, 60, 4), np.uint8)
+    title[2:8] = 255
+    cv2.imwrite(str(host.base / "input" / "title.png"), title)
+    generate, save = {"width": 96, "look": ["look", 0]}, {"filename_prefix": "titled"}
+    prompt = main_graph(CamViGGenerate=generate, SaveVideo=save, **SHORT)
+    prompt["title"] = {"class_type": "LoadImage", "inputs": {"image": "title.png"}}
+    inputs = {"overlay": ["title", 0], "overlay_depth": 0.3}
+    prompt["look"] = {"class_type": "CamViGOverlay", "inputs": inputs}
+    assert "execution_success" in host.finish(prompt)[0]
+    first = read_video(host.base / "output" / "titled_00001_.mp4")[0]
+    assert first[6:10].mean() > 0.9 and 0.2 < first[20:].mean() < 0.8

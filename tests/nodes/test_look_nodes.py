@@ -85,3 +85,21 @@ def test_masked_frames_holes_are_grey_or_the_colour_asked_for(run):
     assert run("MaskedFrames", **inputs).control_video.unique().tolist() == [0.5]
     magenta = run("MaskedFrames", hole_colour="magenta", **inputs).control_video
     assert magenta.mean((0, 1, 2)).tolist() == [1, 0, 1]
+
+
+def test_open_holes_allow_an_orbit_that_is_otherwise_refused(run, ask, model, small, scene):
+    settings = {"move": "orbit_right", "amount": 80, "frames": 3, "fov": 55, "easing": "linear"}
+    inputs = {"path": run("CameraPath", **settings).path, "width": 60}
+    with pytest.raises(ValueError, match="can be drawn"):
+        run("RenderScene", scene=scene, **inputs)
+    made = run("Generate", model=model, photo=small, holes="open", draw_depth=True, **inputs)
+    shares = made.revealed[0].mean((1, 2))
+    assert shares[0] == 0 and 0.1 < shares[1] < shares[2] < 1
+    assert made.frames[0][made.revealed[0] > 0].unique().tolist() == [0.5]
+    assert made.depth_frames[0].shape == made.frames[0].shape == (3, 40, 60, 3)
+    request = {"scene": made.ui["camvig_scene"][0], "drawing": {"holes": "open"}}
+    for amount, refused in (80, None), (100, 2):
+        node = {"type": "CamViGCameraPath", "inputs": settings | {"amount": amount}}
+        assert ask("view", node=node, **request)["playback"]["refused"] == refused
+    with pytest.raises(ValueError, match=r"^Check holes\. "):
+        run("RenderScene", scene=scene, holes="open", scene_motion=1, **inputs)

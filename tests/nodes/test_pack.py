@@ -76,8 +76,8 @@ def test_ids_inputs_and_outputs_keep_their_order(pack):
 
 def test_optional_inputs_grow_only_at_the_end(pack):
     for name, order in {
-        "Generate": "path depth near shape tokens transparency look draw_depth motion_mask",
-        "RenderScene": "path look draw_depth motion_mask",
+        "Generate": "path depth near shape tokens transparency look draw_depth motion_mask holes",
+        "RenderScene": "path look draw_depth motion_mask holes",
         "Shape": "subject_mask geometry depth metric_depth near",
         "ImportPath": "poses photo last_frame cameras fps",
         "PickPoint": "model depth near shape",

@@ -10,7 +10,7 @@ const DESCRIBED = /^CamViG(CameraPath|Keyframes|ImportPath|Framing|KenBurns|Pick
 const SURVEYING = [...SHAPING, "model"];
 // PhotoToVideo has these inputs too, but they do not change its path.
 const NOT_OF_PATH = [...SURVEYING, "scene_motion", "long_side", "look", "motion_regions"];
-const DRAWING = ["width", "height", "crop"];
+const DRAWING = ["width", "height", "crop", "holes"];
 const MOST_NODES = 64;
 
 /** Thrown for a value that only running the workflow can give. */
