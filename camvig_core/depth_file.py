@@ -12,7 +12,15 @@ from PIL import Image, UnidentifiedImageError
 from torch import Tensor
 
 from .errors import CamViGError
-from .io.photo import DEEP_MODES, check_pixels, decoder, opened, oriented, reading, upright
+from .io.photo import (
+    DEEP_MODES,
+    check_pixels,
+    importing_decoder,
+    opened,
+    oriented,
+    reading,
+    upright,
+)
 from .io.photo_tags import orientation_of
 
 SUFFIXES = (".png", ".tif", ".tiff", ".exr", ".npy", ".npz", ".jpg", ".jpeg", ".webp", ".heic")
@@ -115,7 +123,8 @@ def _stored_array(stream: IO[bytes]) -> Tensor:
 
 
 def _exr(file: Path) -> Tensor:
-    exr = decoder("OpenEXR", file)
+    with importing_decoder(file):
+        import OpenEXR as exr
     file.stat()  # so that a missing file gets the system's own message
     try:
         for part in exr.File(str(file), header_only=True).parts:

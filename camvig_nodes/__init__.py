@@ -25,6 +25,7 @@ from .nodes.load_depth import CamViGLoadDepth
 from .nodes.load_scene import CamViGLoadScene
 from .nodes.masked_frames import CamViGMaskedFrames
 from .nodes.motion_blur import CamViGMotionBlur
+from .nodes.motion_region import CamViGMotionRegion
 from .nodes.native_clip import CamViGNativeClip
 from .nodes.overlay import CamViGOverlay
 from .nodes.photo_to_video import CamViGPhotoToVideo
@@ -59,6 +60,7 @@ _MENU: dict[str, dict[type, str]] = {
     },
     "CamViG/depth": {CamViGShape: "CamViG Shape", CamViGLoadDepth: "CamViG LoadDepth"},
     "CamViG/effects": {
+        CamViGMotionRegion: "CamViG MotionRegion (waterfall, smoke)",
         CamViGFocus: "CamViG Focus",
         CamViGMotionBlur: "CamViG MotionBlur",
         CamViGOverlay: "CamViG Overlay",

@@ -8,10 +8,16 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-FLAGGED = r"importlib\.import_module|os\.environ|subprocess|pickle|\.bind\(|\.connect\("
+FLAGGED = r"import_module|os\.environ|subprocess|pickle|\.bind\(|\.connect\("
 """Text that the Registry's scan is reported to flag."""
-NEEDED = {("camvig_nodes/web/viewport/aiming.js", ".connect(")}
-"""LiteGraph's own call for wiring two nodes, which Aim needs in order to add a PickPoint."""
+NEEDED = {
+    # LiteGraph's own call for wiring two nodes, with which Aim adds a PickPoint.
+    ("camvig_nodes/web/viewport/aiming.js", ".connect("),
+    # The public names are imported lazily, so that the command starts without torch.
+    ("camvig_core/__init__.py", "import_module"),
+    # The released tokenizer's file is a pickle, which is read without running code from it.
+    ("camvig_core/models/tokenizers/open_magvit2/weights.py", "pickle"),
+}
 
 
 def test_the_wheel_holds_both_commands_and_the_weights(tmp_path):

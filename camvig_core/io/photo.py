@@ -1,12 +1,10 @@
 """Reading photos of any format as upright sRGB tensors, and choosing a video's size for one."""
 
-import importlib
 import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import ModuleType
 from typing import IO, Any
 
 import numpy as np
@@ -116,8 +114,11 @@ def opened(kind: str, file: str | Path) -> Iterator[Image.Image]:
     with reading(kind, file), Path(file).open("rb") as handle:
         heic = handle.read(12)[4:] in _HEIC_BRANDS
         handle.seek(0)
-        # We do not register pi-heif's plugin, because that would change Pillow for everyone.
-        image = decoder("pi_heif", file).HeifImageFile(handle) if heic else Image.open(handle)
+        if heic:
+            # We do not register pi-heif's plugin, because that would change Pillow for everyone.
+            with importing_decoder(file):
+                from pi_heif import HeifImageFile
+        image = HeifImageFile(handle) if heic else Image.open(handle)
         check_pixels(*image.size)
         refuse_other_kinds(image, file)
         yield image
@@ -139,12 +140,13 @@ def upright(image: Image.Image) -> Image.Image:
     return ImageOps.exif_transpose(image)
 
 
-def decoder(module: str, file: str | Path) -> ModuleType:
-    """Import a decoder that our package depends on, but that ComfyUI does not install."""
+@contextmanager
+def importing_decoder(file: str | Path) -> Iterator[None]:
+    """Wrap the import of a decoder that our package depends on, but ComfyUI does not install."""
     try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError:
-        raise CamViGError(f"To read {file}, run `pip install {module}`.") from None
+        yield
+    except ModuleNotFoundError as error:
+        raise CamViGError(f"To read {file}, run `pip install {error.name}`.") from None
 
 
 @contextmanager

@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...camvig_core import CameraPath, CamViGError, Finish, Look, Scene, Video
+from ...camvig_core import CameraPath, CamViGError, Finish, Look, MotionRegion, Scene, Video
 from ...camvig_core.camera.limits import check_choice
 from ...camvig_core.camera.path import DEFAULT_FRAMES
-from ...camvig_core.errors import warn
 from ...camvig_core.io.photo import video_size
 from ...camvig_core.memory import (
     gpu_drawing_bytes,
@@ -22,7 +21,7 @@ from ...camvig_core.render.looks.shutter import MOST_MOMENTS
 from ...camvig_core.render.settings import MAX_SCENE_MOTION
 from ...camvig_core.scene.open_holes import open_video
 from .. import host
-from .declarations import PATH, TOKENS, advanced, choice, integer, number, socket, toggle
+from .declarations import MOTION, PATH, TOKENS, advanced, choice, integer, number, socket, toggle
 from .images import masks_for
 from .look_node import LOOK_INPUT, PLAIN
 from .path import cropped_to_aim, notes_of, photos_for
@@ -47,6 +46,7 @@ EXTRAS = {
         "filled paints what the photo hides. open leaves it grey for a video model to paint, and "
         "allows orbits of up to 90 degrees.",
     ),
+    "motion_regions": socket(MOTION, "From MotionRegion: parts of the photo that flow."),
 }
 _OUTPUTS = {
     "frames": ("IMAGE", "The video, as long as the path."),
@@ -80,15 +80,18 @@ class Drawing:
     draw_depth: bool = False
     motion_mask: Tensor | None = None
     holes: str = "filled"
+    motion_regions: tuple[MotionRegion, ...] = ()
     alpha: bool = False
     """Whether the photo came with its transparency. This alone is not an input."""
 
     def __post_init__(self) -> None:
         check_choice("holes", self.holes, _HOLES)
-        has_effects = self.look is not PLAIN or self.scene_motion or self.alpha
+        has_effects = (
+            self.look is not PLAIN or self.scene_motion or self.motion_regions or self.alpha
+        )
         if self.is_open and (self.path is None or has_effects):
             raise CamViGError(
-                "Open holes need a path, and take no look, scene motion or transparency.",
+                "Open holes need a path, and take no look, motion or transparency.",
                 setting="holes",
             )
 
@@ -114,7 +117,7 @@ class Drawing:
         width, height = (side + side % 2 for side in (self.width, self.height))
         size = video_size(photo.shape[1], photo.shape[0], width, height, aspect)
         finish = Finish(size, self.scene_motion, self.crop, look=self.look, alpha=self.alpha)
-        return replace(finish, depth_frames=self.draw_depth)
+        return replace(finish, depth_frames=self.draw_depth, motion_regions=self.motion_regions)
 
     def require_room(self, photo: Tensor, videos: int) -> None:
         """Ask for the RAM for so many videos of an (H, W, C) photo, and refuse what cannot fit."""
@@ -174,8 +177,6 @@ class Drawing:
     def _filled_video(self, scene: Scene, finish: Finish, progress: host.Progress) -> Video:
         host.make_device_room(self._working_bytes(scene.photo))
         shot = replace(scene, device=host.device()).shoot(self.path, finish, progress.part(0, 0))
-        if shot.living is None and (self.scene_motion or self.path is None):
-            warn("Nothing moves: the photo has no sky or water, or none in the motion mask.")
         return shot.collected(
             lambda done, frame: progress(done, len(shot), frame.pixels if frame else None)
         )

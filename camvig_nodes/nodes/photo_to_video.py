@@ -15,7 +15,7 @@ from .framing import AIM, AMOUNT, PRESET, CamViGFraming
 from .generate import CamViGGenerate
 from .load import BUNDLED_NAME, CamViGLoad
 
-_DRAWING = ("scene_motion", "look")
+_DRAWING = ("scene_motion", "look", "motion_regions")
 """The inputs that go to Generate. The rest make the path."""
 
 
@@ -50,6 +50,7 @@ class CamViGPhotoToVideo(CamViGFraming):
                 "aim": AIM,
                 "shape": SHAPE_INPUT,
                 "look": EXTRAS["look"],
+                "motion_regions": EXTRAS["motion_regions"],
                 "model": socket(MODEL, "From LoadCamViG. Without it, the bundled weights."),
             },
         }

@@ -5,6 +5,7 @@ const SIMPLEST = [
   "first_video",
   "main_graph",
   "living_photo",
+  "directed_motion",
   "orbit_loop",
   "one_scene",
   "own_depth",

@@ -103,3 +103,16 @@ def test_open_holes_allow_an_orbit_that_is_otherwise_refused(run, ask, model, sm
         assert ask("view", node=node, **request)["playback"]["refused"] == refused
     with pytest.raises(ValueError, match=r"^Check holes\. "):
         run("RenderScene", scene=scene, holes="open", scene_motion=1, **inputs)
+
+
+def test_chained_motion_regions_flow_as_in_python_and_leave_the_rest_still(run, pack, scene):
+    masks = torch.zeros(2, 1, 8, 12)
+    masks[0, ..., :3] = masks[1, ..., 9:] = 1
+    regions = run("MotionRegion", mask=masks[0], speed=3).motion_regions
+    regions = run("MotionRegion", mask=masks[1], direction=0, motion_regions=regions).motion_regions
+    still, core = run("CameraPath", move="still", frames=6).path, pack.camvig_core
+    (frames,) = run("RenderScene", scene=scene, path=still, motion_regions=regions).frames
+    wanted = core.MotionRegion(masks[0, 0], "down", 3), core.MotionRegion(masks[1, 0], "right")
+    assert frames.equal(scene.render(still, core.Finish(motion_regions=wanted)).frames)
+    change = frames.std(0)
+    assert min(change[:, :25].mean(), change[:, 95:].mean()) > 0.003 > change[:, 45:75].max()

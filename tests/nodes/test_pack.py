@@ -13,6 +13,7 @@ WORKFLOWS = sorted((ROOT / "workflows").glob("*.json"))
 STYLE = "loop shake shake_seed"
 SAMPLING = "temperature top_k guidance"
 PLAN = "aspect duration fps loop fov metric_depth near"
+DRAWN = "look draw_depth motion_mask holes motion_regions"
 VIDEO = "frames revealed native depth tokens depth_frames transparency video path"
 # Workflows store widgets and outputs by position, so these may only grow at the end.
 PROMISED = {
@@ -33,6 +34,7 @@ PROMISED = {
         f"model photo seed width height crop scene_motion {SAMPLING} metric_depth",
         VIDEO,
     ),
+    "MotionRegion": ("mask direction speed", "motion_regions"),
     "Focus": ("blur", "look"),
     "MotionBlur": ("shutter", "look"),
     "Overlay": ("overlay overlay_depth", "look"),
@@ -76,8 +78,8 @@ def test_ids_inputs_and_outputs_keep_their_order(pack):
 
 def test_optional_inputs_grow_only_at_the_end(pack):
     for name, order in {
-        "Generate": "path depth near shape tokens transparency look draw_depth motion_mask holes",
-        "RenderScene": "path look draw_depth motion_mask holes",
+        "Generate": f"path depth near shape tokens transparency {DRAWN}",
+        "RenderScene": f"path {DRAWN}",
         "Shape": "subject_mask geometry depth metric_depth near",
         "ImportPath": "poses photo last_frame cameras fps",
         "PickPoint": "model depth near shape",
