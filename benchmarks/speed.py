@@ -103,7 +103,7 @@ class Counter(TorchDispatchMode):
 def operations(pipeline: CamViGPipeline) -> None:
     """On the path that a GPU takes, wherever it runs."""
     shot = pipeline.shoot(*video_inputs())
-    shot = replace(shot, renderer=replace(shot.renderer, shortcuts=False))
+    shot = replace(shot, renderer=replace(shot.renderer, opencv=False))
     with Counter() as counted:
         frames = sum(1 for _ in shot)
     print(

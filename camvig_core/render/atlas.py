@@ -1,4 +1,7 @@
-"""One texture for each layer, stacked so that one call can sample any of them."""
+"""Bilinear sampling of stacked pictures: by torch on any device, or faster by OpenCV on a CPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -9,46 +12,86 @@ from torch.nn import functional as F
 from ..camera.pinhole import Box
 from ..image.raster import OPENCV_MAX_SIDE
 
+Planes = Sequence[np.ndarray] | np.ndarray
+"""Pictures of one shape, each (H, W) or (H, W, C)."""
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Where the renderer's arrays live, and which library reads them."""
+
+    device: torch.device
+    opencv: bool
+
+    def sent(self, values: np.ndarray | Tensor) -> Tensor:
+        """Return the values as float32 on the device, without waiting for the copy."""
+        sent = torch.from_numpy(np.ascontiguousarray(values, np.float32))
+        return sent.to(self.device, non_blocking=self.device.type == "cuda")
+
+    def atlas(self, planes: Planes, box: Box) -> "Atlas":
+        """Stack pictures that each cover `box` of a key view's picture."""
+        height, width = planes[0].shape[:2]
+        fits = max(len(planes) * height, width) <= OPENCV_MAX_SIDE
+        return (_OpenCVAtlas if self.opencv and fits else _TorchAtlas)(planes, box, self.device)
+
 
 class Atlas:
-    def __init__(
-        self, planes: list[np.ndarray], box: Box, device: torch.device, fast: bool
-    ) -> None:
-        """The (H, W) or (H, W, C) planes each cover `box`. `fast` samples with OpenCV."""
+    """Pictures stacked one above another, so that one call can sample any of them."""
+
+    def __init__(self, planes: Planes, box: Box, device: torch.device) -> None:
         (height, width), (left, top, right, bottom) = planes[0].shape[:2], box
-        stack = np.concatenate(planes)
-        self._array = stack if fast and max(stack.shape) <= OPENCV_MAX_SIDE else None
-        self._channels = stack.shape[2:]
+        unit, origin = self._store(np.concatenate(planes), device)
         scale = np.array([width / (right - left), height / (bottom - top)])
-        # OpenCV counts pixels, and torch goes from -1 to 1.
-        unit, origin = np.ones(2), np.zeros(2)
-        if self._array is None:
-            stored = torch.from_numpy(stack).to(device).view(1, len(stack), width, -1)
-            self._tensor = stored.permute(0, 3, 1, 2).float()
-            unit = 2 / np.array([width, len(stack)])
-            origin = unit / 2 - 1
         shift, last = origin - (scale * (left, top) + 0.5) * unit, unit * (width - 1, height - 1)
         self._axes = np.column_stack([scale * unit, shift, origin, origin + last]).tolist()
         self._next = float(unit[1] * height)
 
-    def place(self, points: Tensor, layer: Tensor | int) -> Tensor:
-        """Where (2, n, m) points of the picture lie in the atlas, for each one's layer."""
+    def place(self, points: Tensor, plane: Tensor | int) -> Tensor:
+        """Return where (2, n, m) points of the picture lie in the atlas, each in its own plane."""
         places = torch.empty_like(points)
-        for place, point, (scale, shift, first, last) in zip(
-            places, points, self._axes, strict=True
-        ):
+        for place, point, axis in zip(places, points, self._axes, strict=True):
+            scale, shift, first, last = axis
             torch.mul(point, scale, out=place).add_(shift).clamp_(first, last)
-        place.add_(layer, alpha=self._next)
+        place.add_(plane, alpha=self._next)
         return places
 
+    def at(self, points: Tensor, plane: Tensor | int, nearest: bool = False) -> Tensor:
+        return self.read(self.place(points, plane), nearest)
+
     def read(self, places: Tensor, nearest: bool = False) -> Tensor:
-        """(n, m) or (n, m, C) values at (2, n, m) places. OpenCV keeps the planes' type."""
-        if self._array is not None:
-            x, y = places.numpy()
-            method = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
-            return torch.from_numpy(
-                cv2.remap(self._array, x, y, method, borderMode=cv2.BORDER_REPLICATE)
-            )
-        mode = "nearest" if nearest else "bilinear"
-        found = F.grid_sample(self._tensor, places.permute(1, 2, 0)[None], mode, "zeros", False)
+        """Return (n, m) or (n, m, C) values at (2, n, m) places, as floats or as they are kept."""
+        raise NotImplementedError
+
+    def _store(self, stack: np.ndarray, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
+        """Keep the stack. Return a pixel's size, and the first pixel's place, in `read`'s units."""
+        raise NotImplementedError
+
+
+class _OpenCVAtlas(Atlas):
+    def _store(self, stack: np.ndarray, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
+        self._stack = stack
+        return np.ones(2), np.zeros(2)
+
+    def read(self, places: Tensor, nearest: bool = False) -> Tensor:
+        if not places.numel():
+            return torch.from_numpy(self._stack).new_empty(places.shape[1:] + self._stack.shape[2:])
+        if max(places.shape) > OPENCV_MAX_SIDE:
+            axis = int(np.argmax(places.shape))
+            return torch.cat([self.read(x, nearest) for x in places.chunk(2, axis)], axis - 1)
+        method, (x, y) = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR, places.numpy()
+        found = cv2.remap(self._stack, x, y, method, borderMode=cv2.BORDER_REPLICATE)
+        return torch.from_numpy(found)
+
+
+class _TorchAtlas(Atlas):
+    def _store(self, stack: np.ndarray, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
+        self._channels = stack.shape[2:]
+        stored = torch.from_numpy(stack).to(device).view(1, *stack.shape[:2], -1)
+        self._stack = stored.permute(0, 3, 1, 2).float()
+        unit = 2 / np.array(stack.shape[1::-1])
+        return unit, unit / 2 - 1
+
+    def read(self, places: Tensor, nearest: bool = False) -> Tensor:
+        mode, grid = "nearest" if nearest else "bilinear", places.permute(1, 2, 0)[None]
+        found = F.grid_sample(self._stack, grid, mode, "zeros", align_corners=False)
         return found[0].permute(1, 2, 0) if self._channels else found[0, 0]

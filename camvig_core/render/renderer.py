@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -13,10 +13,13 @@ from ..camera.pinhole import Cameras, lattice
 from ..image.raster import Shape
 from ..memory import BATCH_PIXELS
 from ..progress import CancelCheck, ignore
-from .drawing import Drawing, KeyViewDrawer
+from .atlas import Sampler
+from .drawing import Drawing, KeyViewDrawer, Target
 from .layers import KeyView
 from .living.sampling import Motion
 from .looks.overlay import Overlay
+from .slabs import Slabs
+from .textures import Textures
 from .workers import in_order, worker_count
 
 FADE = (0.5, 0.8)
@@ -36,12 +39,12 @@ class Renderer:
     """(H, W, 3) uint8: the first key view's picture, at full resolution."""
     key_views: Sequence[KeyView]
     device: torch.device
-    shortcuts: bool = True
-    """Whether a CPU skips the work that cannot show. The frames are the same."""
+    opencv: bool = True
+    """Whether a CPU draws with OpenCV, a frame to a thread. The frames are the same without."""
 
     @property
-    def fast(self) -> bool:
-        return self.shortcuts and self.device.type == "cpu"
+    def sampler(self) -> Sampler:
+        return Sampler(self.device, self.opencv and self.device.type == "cpu")
 
     def draw(
         self,
@@ -61,7 +64,7 @@ class Renderer:
         The earliest key view that holds a point draws it, so a frame depends on its camera alone.
         A `soft` disparity is mixed as the colours are, where a hard one is that of what shows most.
         """
-        batch = 1 if self.fast else max(1, BATCH_PIXELS // math.prod(frame))
+        batch = 1 if self.sampler.opencv else max(1, BATCH_PIXELS // math.prod(frame))
         outlooks = []
         for number, view in enumerate(self.key_views):
             check_cancelled()
@@ -70,42 +73,43 @@ class Renderer:
         numbers = np.arange(len(outlooks))[:, None]
         used = (numbers == homes) | (numbers < homes) & [each.fade > 0 for each in outlooks]
 
-        def drawn(
-            drawers: dict[int, KeyViewDrawer], check_cancelled: CancelCheck, some: slice
-        ) -> Drawing:
+        target = Target(frame, self.sampler, disparity, soft, overlay)
+        slabs = cache(lambda number: Slabs.of(self.key_views[number]))
+
+        def prepared(number: int, run: slice) -> KeyViewDrawer:
+            view, drift = self.key_views[number], motion.drifts[number] if motion else None
+            box, photo = tuple(_union(outlooks[number].boxes[run])), self.photo.numpy()
+            magnification = outlooks[number].magnification[run].max()
+            width = view.layout.picture[1] if number else photo.shape[1]
+            # A slight reduction aliases less than resampling twice blurs.
+            scale = magnification / width if 1.1 * magnification < width else 1.0
+            box = drift.reaching(box) if drift else box
+            textures = Textures.of(
+                view, None if number else photo, scale, box, check_cancelled, drift
+            )
+            return KeyViewDrawer(view, slabs(number), textures, drift, magnification, target)
+
+        def drawn(drawers: dict[int, KeyViewDrawer], check: CancelCheck, some: slice) -> Drawing:
             phases, whole = motion.phases[some] if motion else None, None
-            laid = cameras[some].rays_in(overlay.camera) if overlay else None
+            overlay_rays = cameras[some].rays_in(overlay.camera) if overlay else None
             for number, drawer in drawers.items():
                 rays = cameras[some].rays_in(self.camera(number))
-                part = drawer.draw(
-                    rays, phases, disparity, held or whole is not None, laid, check_cancelled
-                )
+                part = drawer.draw(rays, overlay_rays, phases, held or whole is not None, check)
                 whole = _over(whole, part, outlooks[number].fade[some]) if whole else part
             assert whole
             return whole
 
         for run in _runs(outlooks, used):
-            drawers = {
-                number: KeyViewDrawer(
-                    self.key_views[number],
-                    None if number else self.photo.numpy(),
-                    cameras[run].rays_in(self.camera(number)),
-                    tuple(_union(outlooks[number].boxes[run])),
-                    outlooks[number].magnification[run].max(),
-                    frame,
-                    self.device,
-                    self.fast,
-                    check_cancelled,
-                    soft,
-                    overlay,
-                    motion.drifts[number] if motion else None,
-                )
-                for number in np.flatnonzero(used[:, run.start])[::-1].tolist()
-            }
+            latest_first = np.flatnonzero(used[:, run.start])[::-1].tolist()
+            drawers = {number: prepared(number, run) for number in latest_first}
             starts = range(run.start, run.stop, batch)
             batches = (slice(first, min(first + batch, run.stop)) for first in starts)
             workers = min(worker_count(), len(starts))
-            if self.fast and workers > 1 and THREADED[0] <= math.prod(frame) <= THREADED[1]:
+            if (
+                self.sampler.opencv
+                and workers > 1
+                and THREADED[0] <= math.prod(frame) <= THREADED[1]
+            ):
                 for drawing in in_order(partial(drawn, drawers, ignore), batches, workers):
                     check_cancelled()
                     yield drawing

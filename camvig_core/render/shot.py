@@ -156,7 +156,7 @@ class Shot:
         if staging.plain:
             yield from drawings
             return
-        filters, done = Filters(renderer.device, renderer.fast, srgb=colours), 0
+        filters, done = Filters(renderer.device, renderer.sampler.opencv, srgb=colours), 0
         for drawing in exposed(drawings, staging.pictures, filters):
             some = slice(done, done := done + len(drawing.pixels))
             yield (

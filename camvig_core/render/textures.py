@@ -11,7 +11,7 @@ from ..camera.pinhole import Box
 from ..image.raster import mixed
 from ..progress import CancelCheck
 from .layers import KeyView
-from .living.sampling import Drift
+from .living.sampling import Drift, DriftTextures
 
 MOST_DOUBLED = 12_000_000
 """Up to this many pixels, textures are doubled, so that bilinear sampling is as sharp as bicubic.
@@ -33,9 +33,7 @@ class Textures:
     """(H, W)"""
     box: Box
     """What they cover, in fractions of the key view's picture."""
-    moving: np.ndarray | None
-    mattes: list[np.ndarray]
-    """A drift's texture, with a neutral fourth channel, and its mattes, multiplied by alpha."""
+    drift: DriftTextures | None
 
     @classmethod
     def of(
@@ -101,7 +99,10 @@ class Textures:
         check_cancelled()
         _unmix(colours, alphas)
         mattes = [cv2.multiply(a, b, scale=1 / 255) for a, b in zip(mattes, alphas, strict=False)]
-        return cls(colours, alphas, tuple((rect / size).ravel()), moving, mattes)
+        box = tuple((rect / size).ravel())
+        return cls(
+            colours, alphas, box, None if moving is None else DriftTextures(moving, mattes, box)
+        )
 
 
 def _unmix(colours: list[np.ndarray], alphas: list[np.ndarray]) -> None:

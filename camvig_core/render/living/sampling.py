@@ -5,7 +5,6 @@ the texture is read twice: as it leaves its place, and as it arrives there a cyc
 of it gives way from the one to the other at a time of its own, so most of it is sharp at any time.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ...camera.pinhole import Box
-from ..atlas import Atlas
+from ..atlas import Sampler
 
 GIVING_WAY = 0.36
 """The share of a cycle in which a patch gives way. Longer shows doubles, and shorter a wipe."""
@@ -54,49 +53,42 @@ class Motion:
     """(n,) of the frames, in 0..1 of a cycle."""
 
 
+@dataclass(frozen=True)
+class DriftTextures:
+    """A drift's texture and mattes, cut to the same box and size as the layers' colours."""
+
+    texture: np.ndarray
+    """(H, W, 4) uint8, with a neutral fourth channel."""
+    mattes: list[np.ndarray]
+    """(H, W) uint8 for each layer, multiplied by its alpha."""
+    box: Box
+
+
 class Drifter:
     """A drift on the device."""
 
-    def __init__(
-        self,
-        drift: Drift,
-        extent: Box,
-        texture: np.ndarray | None,
-        mattes: list[np.ndarray],
-        box: Box,
-        device: torch.device,
-        fast: bool,
-    ) -> None:
-        """`texture` and `mattes` are the drift's, cut to `box` as the layers' colours are."""
-        assert texture is not None
-        self.fast = fast
+    def __init__(self, drift: Drift, extent: Box, cut: DriftTextures, sampler: Sampler) -> None:
         maps = np.dstack([drift.travel.numpy(), drift.turn.numpy(), drift.trust.numpy()])
-        self.maps = Atlas([maps], extent, device, fast)
-        self.texture = Atlas([texture], box, device, fast)
-        self.mattes = Atlas(mattes, box, device, fast)
+        self.maps = sampler.atlas([maps], extent)
+        self.texture = sampler.atlas([cut.texture], cut.box)
+        self.mattes = sampler.atlas(cut.mattes, cut.box)
 
     def moved(
-        self,
-        colours: Tensor,
-        points: Tensor,
-        places: Tensor,
-        phase: Tensor,
-        spread: Callable[[Tensor], Tensor],
+        self, colours: Tensor, points: Tensor, places: Tensor, phase: Tensor, weights: Tensor
     ) -> Tensor:
-        """(cells, pixels, 4) `colours`, which were read at `places`, at each cell's (1, cells)
-        phase. `spread` takes values at its corners, such as the (2, 4, cells) points, to pixels."""
+        """Move (tiles, pixels, 4) colours, which were read at `places`, to a (1, tiles) phase.
+
+        `points` are the tiles' (2, 4, tiles) corners, and `weights` interpolate between them.
+        """
         matte = self.mattes.read(places)
-        if not self.fast:
-            change = self._change(points, phase, spread)
-            return colours.addcmul(change, matte[..., None], value=1 / 255).clamp_(0, 255)
-        if len(cells := matte.amax(1).nonzero()[:, 0]):
-            change = self._change(points.index_select(2, cells), phase[:, cells], spread)
-            change *= matte.index_select(0, cells)[..., None] / 255
-            moved = change.add_(colours.index_select(0, cells)).round_().clamp_(0, 255)
-            colours.index_copy_(0, cells, moved.to(colours.dtype))
+        if len(tiles := matte.amax(1).nonzero()[:, 0]):
+            change = self._change(points.index_select(2, tiles), phase[:, tiles], weights)
+            change *= matte.index_select(0, tiles)[..., None] / 255
+            moved = change.add_(colours.index_select(0, tiles)).round_().clamp_(0, 255)
+            colours[tiles] = moved.to(colours.dtype)
         return colours
 
-    def _change(self, points: Tensor, phase: Tensor, spread: Callable[[Tensor], Tensor]) -> Tensor:
+    def _change(self, points: Tensor, phase: Tensor, weights: Tensor) -> Tensor:
         travel = self._maps(points)[:2]
         leaving = torch.addcmul(points, travel, phase, value=-1)
         arriving = leaving + travel
@@ -107,12 +99,12 @@ class Drifter:
         unlike = travel.abs().amax(0).div_(UNLIKE).clamp_(max=1)
         gain = unlike.mul_(4 * CONTRAST * share * (1 - share)).add_(1)
         parts = torch.stack([gain * (1 - share), gain * share, 128 * (1 - gain)])
-        of_first, of_second, level = spread(parts)[..., None]
+        of_first, of_second, level = (parts.mT @ weights)[..., None]
         still, first, second = (
-            self.texture.read(spread(self.texture.place(x, 0))).float()
+            self.texture.read(self.texture.place(x, 0).mT @ weights).float()
             for x in (points, leaving, arriving)
         )
         return still.neg_().add_(level).addcmul_(first, of_first).addcmul_(second, of_second)
 
     def _maps(self, points: Tensor) -> Tensor:
-        return self.maps.read(self.maps.place(points, 0)).movedim(2, 0)
+        return self.maps.at(points, 0).movedim(2, 0)

@@ -22,7 +22,7 @@ def scene(studio, texture):
 @pytest.mark.parametrize("name", ["left", "forward", "orbit_up", "zoom_out"])
 def test_the_cpus_shortcuts_give_the_same_frames(studio, scene, name):
     shot = scene.shoot(studio.move(name, frames=3), Finish((300, 200)))
-    difference = (studio.frames(shot) - studio.frames(shot, shortcuts=False)).abs()
+    difference = (studio.frames(shot) - studio.frames(shot, opencv=False)).abs()
     # OpenCV 4 rounds positions to 1/32 of a pixel.
     assert difference.mean() < 0.2 and (difference > 6).float().mean() < 1e-4
 
@@ -42,7 +42,7 @@ def test_a_frame_takes_few_operations_and_no_waits(studio, scene, monkeypatch):
     monkeypatch.setattr(renderer, "BATCH_PIXELS", renderer.BATCH_PIXELS // 400)
     shot = scene.shoot(studio.move("right", frames=81), Finish((64, 36)))
     with Counter() as plain:
-        studio.frames(shot, shortcuts=False)
+        studio.frames(shot, opencv=False)
     with Counter() as short:
         studio.frames(shot)
     assert plain.operations / 81 <= 100 and plain.waits == 0 < short.waits
@@ -54,7 +54,7 @@ def test_scene_motion_is_the_same_in_batches_and_has_no_waits(studio, scene):
     path, finish = studio.move("right", frames=12), Finish((90, 60), scene_motion=4)
     shot = replace(scene, motion=field).shoot(path, finish)
     motion = shot.living.motion(scene.key_views, 1, shot.staging.times, ignore)
-    batched = replace(shot.renderer, shortcuts=False)
+    batched = replace(shot.renderer, opencv=False)
     with Counter() as counted:
         (drawing,) = batched.draw(shot.cameras, shot.homes, (60, 90), motion)
     assert counted.operations / 12 <= 200 and counted.waits == 0
@@ -73,7 +73,7 @@ def test_looks_are_the_same_in_batches(studio, scene, monkeypatch):
     # A batch then ends in the middle of a frame's moments.
     monkeypatch.setattr(renderer, "BATCH_PIXELS", 5 * 151 * 99)
     shot = scene.shoot(studio.move("right", 0.05, 3), Finish((151, 99), look=every_look()))
-    difference = (studio.frames(shot) - studio.frames(shot, shortcuts=False)).abs()
+    difference = (studio.frames(shot) - studio.frames(shot, opencv=False)).abs()
     assert difference.mean() < 0.3 and (difference > 6).float().mean() < 1e-3
 
 
@@ -82,5 +82,5 @@ def test_looks_take_few_operations_and_no_waits(studio, scene, monkeypatch):
     finish = Finish((64, 36), look=every_look(), depth_frames=True)
     shot = scene.shoot(studio.move("right", frames=20), finish)
     with Counter() as counted:
-        studio.frames(shot, shortcuts=False)
+        studio.frames(shot, opencv=False)
     assert counted.operations / len(shot.staging.times) <= 200 and counted.waits == 0

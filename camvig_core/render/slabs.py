@@ -1,0 +1,114 @@
+"""A key view's torn layers, sliced by disparity into slabs that have no tears.
+
+A slab is thinner than the smallest tear, so the two sides of a tear always lie in different slabs.
+Each slab has a surface over the whole extent, which equals the layer's where the slab owns it and
+continues smoothly elsewhere. A ray therefore meets a slab once, at a point that varies smoothly
+from ray to ray, and outlines come from the layer's alpha alone.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..camera.pinhole import Box
+from ..image.raster import dilate, nearest, pool, shape_of
+from .layers import LEAST_JUMP, KeyView, Layer
+
+THICKNESS = 0.8 * LEAST_JUMP
+"""Of a slab, in disparity. Nearer than the median depth it grows in proportion, as tears do."""
+OVERLAP = 0.15
+"""Neighbouring slabs share this part of their thickness, so that no crack opens between them."""
+NODES = 160
+"""A slab's surface has about this many nodes along the side of the picture."""
+
+
+def level_of(disparity: Tensor) -> Tensor:
+    """Return the disparity in slabs: slab n holds the levels from n to n + 1."""
+    return (disparity.clamp(max=1) + disparity.clamp(min=1).log()) / THICKNESS
+
+
+def disparity_at(level: Tensor) -> Tensor:
+    scaled = level * THICKNESS
+    return scaled.where(scaled < 1, (scaled - 1).exp())
+
+
+def clearance(layer: Layer) -> Tensor:
+    """Return each disparity pixel's distance to the nearest matte or tear, in those pixels."""
+    opaque = pool(layer.alpha, shape_of(layer.disparity)) == 255
+    distance = cv2.distanceTransform(opaque.byte().numpy(), cv2.DIST_C, 3)
+    return torch.from_numpy(distance).clamp_(max=max(opaque.shape))
+
+
+@dataclass(frozen=True)
+class Slabs:
+    """The slabs of all layers but the background, from the nearest to the farthest."""
+
+    layers: Tensor
+    levels: Tensor
+    """Both (n,): each slab's layer, and the level at which it begins."""
+    surfaces: Tensor
+    distances: Tensor
+    """Both (n, h, w): disparity, and the distance in nodes to what the slab owns."""
+    box: Box
+    """What the nodes cover, in fractions of the picture."""
+
+    @classmethod
+    def of(cls, view: KeyView) -> "Slabs":
+        layout, shape = view.layout, shape_of(view.layers[0].disparity)
+        share = math.prod(layout.picture) / math.prod(layout.shape)
+        step = max(1, round(math.sqrt(math.prod(shape) * share) / NODES))
+        found = [
+            (number, *slab)
+            for number, layer in enumerate(view.layers[:-1])
+            for slab in _sliced(layer, step)
+        ]
+        # Where two layers coincide, the front one has the photo's own pixels.
+        found.sort(key=lambda slab: 1.5 * slab[0] - slab[1])
+        layers, levels, surfaces, distances = zip(*found, strict=True)
+        first, last = np.reshape(layout.box, (2, 2))
+        pixel = (last - first) / shape[::-1]
+        first = first + (step // 2 + 0.5 - step / 2) * pixel
+        box = (*first, *(first + step * pixel * surfaces[0].shape[::-1]))
+        numbers = (torch.tensor(each).float() for each in (layers, levels))
+        return cls(*numbers, torch.stack(surfaces), torch.stack(distances), box)
+
+    @property
+    def node_size(self) -> np.ndarray:
+        """The width and height between nodes, in fractions of the picture."""
+        return np.ptp(np.reshape(self.box, (2, 2)), axis=0) / self.surfaces.shape[:0:-1]
+
+
+def _sliced(layer: Layer, step: int) -> Iterator[tuple[int, Tensor, Tensor]]:
+    """Yield the level, surface and distances of each slab of a layer, on every `step`th pixel."""
+
+    def on_nodes(plane: Tensor) -> Tensor:
+        padded = F.pad(plane[None].float(), (0, step // 2, 0, step // 2), "replicate")[0]
+        return padded[step // 2 :: step, step // 2 :: step].contiguous()
+
+    disparity, room = on_nodes(layer.disparity), on_nodes(clearance(layer)) / step
+    shown = on_nodes(dilate(pool(layer.alpha, shape_of(layer.disparity)), step // 2)) > 0
+    if not shown.any():
+        shown[0, 0] = True  # so that a key view always has a slab
+    levels = level_of(disparity)
+    slopes = sum(_slope(levels, axis) for axis in (0, 1))
+    for level in range(int(levels[shown].min()) - 1, int(levels[shown].max()) + 2):
+        outside = (levels - (level + 0.5)).abs_().sub_(0.5 + OVERLAP)
+        owned = shown & (outside <= 0.6 * slopes)
+        if owned.any():
+            distance = nearest(owned)[0]
+            # No tear can lie between a node and the slab if the slab is closer than any tear.
+            alike = (outside <= 2.5 * slopes) | (distance < room)
+            yield level, disparity.take(nearest(alike)[1]), distance
+
+
+def _slope(values: Tensor, axis: int) -> Tensor:
+    """Return the gentler of the steps before and after each node, which a tear does not disturb."""
+    ends = values.narrow(axis, 0, 1), values.narrow(axis, -1, 1)
+    steps, count = values.diff(1, axis, *ends).abs_(), values.shape[axis]
+    return steps.narrow(axis, 0, count).minimum(steps.narrow(axis, 1, count))
