@@ -15,7 +15,7 @@ from torch import Tensor
 from .build.building import SceneBuilder, picture_of
 from .build.motion import motion_of
 from .build.shape import shape_from
-from .build.unfilled import DISPARITY_SIDE
+from .build.shape import DISPARITY_SIDE
 from .camera.branches import branches_of
 from .camera.path import DEFAULT_FRAMES, CameraPath
 from .camera.segments import segments_of

@@ -66,8 +66,7 @@ class SceneBuilder:
         key = Cameras.of_photo(path.photo_fov, self._aspect)
         self._picture = picture_of(self._photo)
         check_cancelled()
-        outlined = self._picture if self._alpha is None else picture_of(quantise(photo))
-        disparity, self._subject = shape_from(estimate, outlined, finish.building)
+        disparity, self._subject = shape_from(estimate, shape_of(photo), finish.building, self._alpha)
         self._usual = [_usual_moves(fov, self._aspect) for fov in USUAL_LENSES]
         # Only a scene with no move of its own is reshaped for the others' sake.
         if path.poses[:, :3, 3].any():

@@ -1,27 +1,93 @@
-"""Depth edges: the jumps in disparity that open when the camera moves."""
+"""Depth edges: the jumps in disparity that tear open when the camera moves.
 
+A depth map blurs its steps over several pixels, and has many that are too small to be outlines.
+Here each step becomes either a tear, which is one pixel wide, or a slope that can stretch.
+"""
+
+import math
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..image.raster import dilate, erode, nearest, step_height
 from ..render.layers import LEAST_JUMP
 
+BLUR = 1 / 110
+"""A map's steps are blurred over up to this share of the picture's side, each way."""
+STEEPEST = 3.5
+"""The most disparity per side of the picture that a surface rises by. In an orbit of 12 degrees,
+such a slope stretches to about twice its width."""
+NEAR_SHARE = 0.4
+"""A pixel that is this far up a step goes to the near side. A little background that travels
+with a thing shows less than a little of the thing that is left behind."""
+SURE_JUMP, SHORTEST = 2 * LEAST_JUMP, 0.03
+"""An outline tears only if it is at least the first value high along the second share of the side.
+It then tears for as far as it is `LEAST_JUMP` high."""
 
-def sharpen(disparity: Tensor, radius: int) -> Tensor:
-    """Steps that are in the right place, but blurred over `radius` pixels, become depth edges."""
+
+def with_clean_edges(disparity: Tensor) -> Tensor:
+    """Return an (h, w) disparity map in which every step is a tear or a gentle slope."""
+    side = math.sqrt(disparity.numel())
+    sharp = sharpened(disparity, side).numpy()
+    return torch.from_numpy(_bridged(sharp, _tears(sharp, side), side))
+
+
+def sharpened(disparity: Tensor, side: float) -> Tensor:
+    """Move each pixel of a blurred step to the step's top or foot, as a shock filter does."""
+    radius = math.ceil(BLUR * side)
     high, low = dilate(disparity, radius), erode(disparity, radius)
-    is_step = step_height(disparity, radius) > torch.maximum(
-        LEAST_JUMP * low.clamp(min=1), (high - low) / 2
-    )
-    side = torch.where(disparity > torch.lerp(low, high, 0.4), high, low)
-    return torch.where(is_step, side, disparity)
+    steep = dilate(disparity, 1) - erode(disparity, 1) > 2 * STEEPEST / side
+    on_step = steep & (step_height(disparity, radius) > LEAST_JUMP / 2 * low.clamp(min=1))
+    near = disparity > low.lerp(high, NEAR_SHARE)
+    rising, falling = ((on_step & each).byte().numpy() for each in (near, ~near))
+    values, cross = disparity.numpy().copy(), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    for _ in range(radius + 1):
+        higher, lower = cv2.dilate(values, cross), cv2.erode(values, cross)
+        cv2.copyTo(higher, rising, values)
+        cv2.copyTo(lower, falling, values)
+    return torch.from_numpy(values)
+
+
+def _tears(disparity: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
+    """Say which links between pixels tear: those down the columns, and those along the rows."""
+    values = torch.from_numpy(disparity)
+    jumps = (step_height(values, 1) / erode(values, 1).clamp(min=1)).numpy()
+    count, outlines = cv2.connectedComponents((jumps > LEAST_JUMP).view(np.uint8))
+    # An outline marks a pixel on each side of it.
+    long = np.bincount(outlines[jumps > SURE_JUMP], minlength=count) > 2 * SHORTEST * side
+    torn = long[outlines]
+    down, across = (abs(np.diff(disparity, axis=axis)) > LEAST_JUMP / 2 for axis in (0, 1))
+    return down & torn[1:] & torn[:-1], across & torn[:, 1:] & torn[:, :-1]
+
+
+def _bridged(disparity: np.ndarray, tears: tuple[np.ndarray, ...], side: float) -> np.ndarray:
+    """Spread the steps that do not tear into slopes on their far sides.
+
+    The near side keeps its shape, so that a pole stays straight. Nothing spreads across a tear.
+    """
+    values = disparity.copy()
+    pairs = (values[1:], values[:-1]), (values[:, 1:], values[:, :-1])
+    drops = [np.where(torn, np.float32(np.inf), np.float32(STEEPEST / side)) for torn in tears]
+    for _ in range(math.ceil(SURE_JUMP / STEEPEST * side)):
+        for (a, b), drop in zip(pairs, drops, strict=True):
+            np.maximum(a, b - drop, out=a)
+            np.maximum(b, a - drop, out=b)
+    # Diffusion rounds the slopes' corners, which would show as kinks in straight lines.
+    rates = [np.where(torn, np.float32(0), np.float32(0.25)) for torn in tears]
+    for _ in range(round(2 * (0.8 * BLUR * side) ** 2 / 2)):
+        for (a, b), rate in zip(pairs, rates, strict=True):
+            flow = (b - a) * rate
+            a += flow
+            b -= flow
+    return values
 
 
 @dataclass(frozen=True)
 class DepthEdges:
-    """(h, w) maps that tell each pixel about the closest depth edge."""
+    """(h, w) maps that tell each pixel about the closest tear."""
 
     distance: Tensor
     """In pixels: positive on the near side, and negative on the far side."""
@@ -31,9 +97,9 @@ class DepthEdges:
 
     @classmethod
     def of(cls, disparity: Tensor, where: Tensor | bool = True) -> "DepthEdges":
-        """Of the edges that lie `where`."""
+        """Find the tears that lie `where`."""
         high, low = dilate(disparity, 1), erode(disparity, 1)
-        on_edge = (step_height(disparity, 1) > LEAST_JUMP * low.clamp(min=1)) & where
+        on_edge = (step_height(disparity, 1) > 0.6 * LEAST_JUMP * low.clamp(min=1)) & where
         if not on_edge.any():
             return cls(torch.full_like(disparity, -1e4), disparity, disparity)
         distance, closest = nearest(on_edge)

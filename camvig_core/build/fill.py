@@ -62,6 +62,8 @@ class Painter:
         columns = slice(max(0, x - CONTEXT), x + width + CONTEXT)
         colours = pool(picture, small) / 255
         colours[rows, columns] = self.inpaint(colours[rows, columns], mask[rows, columns])
+        # The network's slight noise would stain a plain backdrop.
+        colours = colours.clamp(*colours[~mask].aminmax(dim=0))
         if self.sketch:
             colours += self._towards_clip(colours, mask, self.sketch)
         enlarged = cv2.resize(quantise(colours).numpy(), size[::-1], interpolation=cv2.INTER_CUBIC)

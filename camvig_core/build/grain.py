@@ -17,6 +17,8 @@ TILE, FINEST = 10, 1.0
 DISTANCE_WEIGHT = 150.0
 """A tile that is a whole picture away counts as much as one whose colours are this many levels
 off. Focus and noise change across a photo, so a near tile is the better source."""
+CHOICES = 8
+"""A tile borrows from one of this many best sources."""
 OUTLIER = 3.5
 """Detail beyond this many times its tile's median is an edge or a letter, and is not copied."""
 ALIKE = 40.0
@@ -42,7 +44,11 @@ def with_grain(picture: Tensor, hole: Tensor, needed: Tensor, enlargement: float
         return picture
     places = centres(grid).flatten(1).T * DISTANCE_WEIGHT
     traits = torch.cat([pool(picture, grid).flatten(0, 1).float(), places], 1)
-    sources = sources[torch.cdist(traits[targets], traits[sources]).argmin(1)]
+    distances = torch.cdist(traits[targets], traits[sources])
+    # One of the closest few, or neighbours would repeat one tile in a pattern.
+    closest = distances.topk(min(CHOICES, len(sources)), largest=False).indices
+    draws = torch.randint(closest.shape[1], targets.shape, generator=torch.Generator().manual_seed(0))
+    sources = sources[closest[torch.arange(len(targets)), draws]]
 
     grey = torch.from_numpy(cv2.cvtColor(picture.numpy(), cv2.COLOR_RGB2GRAY)).float()
     fine, broad = tiles(grey), tiles(blur(grey, FINEST * enlargement))

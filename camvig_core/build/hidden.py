@@ -1,76 +1,112 @@
-"""The shape of what lies behind the depth edges."""
+"""The shape of the hidden layers: what continues behind each tear."""
 
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..image.raster import blur, dilate, pool, push_pull, resize, scaled, shape_of
+from ..image.raster import (
+    blur,
+    dilate,
+    erode,
+    pool,
+    push_pull,
+    ramp,
+    resize,
+    scaled,
+    shape_of,
+)
 from ..render.layers import LEAST_JUMP
-from .depth_edges import DepthEdges
-from .mattes import CLEARED, GUARD
+from .depth_edges import SHORTEST, DepthEdges
+from .mattes import CLEARED
 
 REACH = 1.2
 """A thing extends this far from its outline, in sides of the picture for a jump of 1."""
-STEEPEST, STEEPEST_GROUND = 1.2, 3.0
-"""Disparity to a side of the picture. What rises faster from a far side stands in front of it.
-Ground comes closer down the picture faster than anything does sideways."""
-INNER = 0.05
-"""A far side that stands this much above such slopes gets a middle layer."""
-_FEWEST_PIXELS = 30
+STEEPEST_WALL, STEEPEST_GROUND = 1.2, 3.0
+"""The background comes nearer by at most this disparity per side of the picture, sideways and
+downwards. What rises faster from the foot of a tear stands in front of the background."""
+CONTEXT = 0.1
+"""A thing is hidden from the inpainter for this share of the side beyond what is painted, or what
+is left of it would grow back into the fill."""
 
 
 @dataclass(frozen=True)
-class Hidden:
+class HiddenLayer:
     """(h, w) maps of one hidden layer."""
 
     disparity: Tensor
-    present: Tensor
+    alpha: Tensor
     covered: Tensor
-    """Where the picture shows something nearer."""
+    """True where the picture shows something nearer, so that the layer must be painted."""
+    foreign: Tensor
+    """True where the picture shows something that the fill must not continue."""
 
 
-def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hidden]:
-    """The background, after a middle layer if the far side of some edge is not background: the
-    body behind an arm. `side` is the picture's, in pixels."""
-    lowest = _slopes_from(edges.far.where(edges.distance.abs() < 1, torch.inf), side)
-    inner = edges.far - lowest > INNER
-    within = within_things(edges, side)
-    unknown = within | (disparity - lowest > INNER) & (edges.distance > -CLEARED) & inner
-    layers = []
-    far_side = inner & (edges.distance < 0) & (edges.distance > -CLEARED)
-    if far_side.sum() > _FEWEST_PIXELS:
-        unknown |= within_things(DepthEdges.of(disparity, ~inner), side)
-        covered = inner & within
-        middle = _continued(disparity, far_side)
-        # Where a tear ends, the front is clear right up to the far side's border, and would crack.
-        beside = dilate(far_side, GUARD) & ((middle - disparity).abs() < LEAST_JUMP)
-        present = far_side | covered | beside & (edges.distance > GUARD)
-        layers.append(Hidden(middle.minimum(disparity), present, covered))
-    background = blur(_continued(disparity, ~unknown).minimum(disparity), 1.0)
-    covered = unknown & (disparity - background > LEAST_JUMP / 2)
-    return [*layers, Hidden(background, torch.ones_like(covered), covered)]
+def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[HiddenLayer]:
+    """Return the background, after a middle layer if some tear's far side is itself a near thing.
+
+    An arm before a body needs a middle layer. `side` is the picture's, in pixels.
+    """
+    feet = edges.far.where(edges.distance.abs() < 1, torch.inf)
+    raised = disparity - _highest_background(feet, side) > LEAST_JUMP
+    far_sides = (edges.distance < 0) & (edges.distance > -CLEARED)
+    inner = _inner_far_sides(raised, far_sides, edges, side)
+    outer = DepthEdges.of(disparity, ~dilate(inner, 2)) if inner.any() else edges
+
+    things = _near_sides(edges, side) | _near_sides(outer, side)
+    things |= raised & _near_sides(edges, side, CONTEXT, -CLEARED)
+    farthest = blur(_continued(disparity, ~things).minimum(disparity), 1.0)
+    covered = things & (disparity - farthest > LEAST_JUMP / 2) & (inner | ~far_sides)
+    foreign = covered | _near_sides(edges, side, CONTEXT)
+    background = HiddenLayer(farthest, torch.ones_like(disparity), covered, foreign)
+    if not inner.any():
+        return [background]
+
+    # Behind the near thing, the middle layer's outline runs between the two kinds of far side.
+    surface = _continued(disparity, inner)
+    nearer = disparity - surface > LEAST_JUMP / 2
+    tears = DepthEdges.of(disparity, dilate(inner, 2))
+    covered = nearer & _near_sides(tears, side / 2)
+    share = _continued(inner.float(), far_sides)
+    alpha = ramp(share * blur((covered | dilate(inner, 3)).float(), 1.5), 0.4, 0.6)
+    alpha *= disparity - surface > -LEAST_JUMP
+    foreign = nearer & _near_sides(tears, side, CONTEXT) | ~(raised | covered)
+    middle = HiddenLayer(surface.minimum(disparity), alpha, covered & (alpha > 0), foreign)
+    return [middle, background]
 
 
-def within_things(edges: DepthEdges, side: float, beyond: float = 2) -> Tensor:
-    """(h, w) bool: the near sides of the edges, to their reach and `beyond` pixels further."""
-    reach = beyond + REACH * side * (edges.near - edges.far)
-    return (edges.distance > 0) & (edges.distance < reach)
+def _inner_far_sides(raised: Tensor, far_sides: Tensor, edges: DepthEdges, side: float) -> Tensor:
+    """Return the far sides that belong to a near thing which is broad enough to continue."""
+    radius = max(1, round(SHORTEST * side / 3))
+    broad = dilate(erode(raised & (edges.distance.abs() > 1), radius), radius + 1)
+    found = (broad & far_sides).numpy()
+    count, labels = cv2.connectedComponents(found.view(np.uint8))
+    lengths = np.bincount(labels[found & (edges.distance > -1).numpy()], minlength=count)
+    return torch.from_numpy((lengths > 1.5 * SHORTEST * side)[labels])
 
 
-def _slopes_from(feet: Tensor, side: float) -> Tensor:
-    """The highest that a surface could be which rises from all the finite `feet`."""
-    for axis, onward in ((0, STEEPEST_GROUND), (1, STEEPEST)):
+def _near_sides(edges: DepthEdges, side: float, more: float = 0, least: float = 0) -> Tensor:
+    """Mark the tears' near sides, as far as their things reach and `more` of the side beyond."""
+    reach = 2 + side * (more + REACH * (edges.near - edges.far))
+    return (edges.distance > least) & (edges.distance < reach)
+
+
+def _highest_background(feet: Tensor, side: float) -> Tensor:
+    """Return the highest surface that passes under all the finite `feet` at allowed slopes."""
+    for axis, onward in ((0, STEEPEST_GROUND), (1, STEEPEST_WALL)):
         along = (torch.arange(feet.shape[axis]) / side).unsqueeze(1 - axis)
         forward = (feet - onward * along).cummin(axis).values + onward * along
-        backward = (feet + STEEPEST * along).flip(axis).cummin(axis).values.flip(axis)
-        feet = forward.minimum(backward - STEEPEST * along)
+        backward = (feet + STEEPEST_WALL * along).flip(axis).cummin(axis).values.flip(axis)
+        feet = forward.minimum(backward - STEEPEST_WALL * along)
     return feet
 
 
-def _continued(disparity: Tensor, known: Tensor) -> Tensor:
-    shape = shape_of(disparity)
+def _continued(values: Tensor, known: Tensor) -> Tensor:
+    """Return the values with a push-pull fill where they are not known."""
+    shape = shape_of(values)
     small = scaled(shape, 1 / 2)
     weight = pool(known.float(), small)
-    smooth = push_pull(pool(disparity * known, small) / (weight + 1e-9), (2 * weight).clamp(max=1))
-    return disparity.where(known, resize(smooth, shape))
+    smooth = push_pull(pool(values * known, small) / (weight + 1e-9), (2 * weight).clamp(max=1))
+    return values.where(known, resize(smooth, shape))

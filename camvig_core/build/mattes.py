@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..image.raster import blur, dilate, pool, ramp, resize, sample, scaled, shape_of
+from ..image.raster import blur, dilate, erode, pool, ramp, resize, sample, scaled, shape_of
 from .depth_edges import DepthEdges
 
 FRINGE = 5.5
@@ -24,8 +24,8 @@ FAINTEST = 10
 class Mattes:
     alpha: Tensor
     """(H, W) uint8, of the front layer."""
-    tainted: Tensor
-    """(H, W) true along outlines, where the picture has some of the near side's colour."""
+    rim: Tensor
+    """(H, W) uint8: 255 along outlines, where the picture has some of the near side's colour."""
     disparity: Tensor
     """(h, w), with each near side carried out past its matte."""
 
@@ -51,13 +51,14 @@ class Mattes:
         shown = (pool(matte, shape) > 0) | (distance.abs() < 1)
         carried = dilate(shown, GUARD) & outside & (distance > -CLEARED)
         cleared = dilate(carried, GUARD) & outside | band & ~outside
+        # A sliver of the far side between two outlines would float free.
+        cleared |= erode(dilate(cleared & outside, GUARD), GUARD) & outside
         alpha = matte.where(resize(cleared.byte() * 255, size) > 127, 255)
         # Lenses and JPEG smear an outline a little further than any matte shows.
         halo = max(1, round(size[0] / shape[0]))
-        tainted = dilate(matte, halo) > 0
-        # Smaller jumps stretch, and must do so over a few pixels.
-        smooth = disparity.lerp(blur(disparity, 1.2), ramp(distance.abs(), 3, 6))
-        return cls(alpha, tainted, edges.near.where(carried, smooth))
+        tainted = (dilate(matte, halo) > 0).byte() * 255
+        rim = tainted.maximum(blur(dilate(tainted, halo), halo))
+        return cls(alpha, rim, edges.near.where(carried, disparity))
 
 
 def _sides(picture: Tensor, known: Tensor, distance: Tensor, points: Tensor) -> list[Tensor]:

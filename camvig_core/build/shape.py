@@ -1,35 +1,72 @@
-"""The disparity of what a photo shows: the estimate in whole pieces, or as the user has it."""
+"""The one route from any depth to the disparity that a scene is built on.
 
+Our network, a depth model and a depth map all enter here and are treated alike.
+"""
+
+import math
+
+import torch
 from torch import Tensor
 
-from ..depth_estimate import DepthEstimate
-from ..image.raster import quantise, resize, shape_of, shrunk
-from ..io.photo import to_tensor
-from ..render.layers import MOST_DISPARITY
+from ..depth_estimate import DepthEstimate, within_budget
+from ..image.raster import (
+    Shape,
+    blur,
+    dilate,
+    erode,
+    mean_about,
+    push_pull,
+    resize,
+    shape_of,
+    shrunk,
+)
+from ..render.layers import LEAST_JUMP, MOST_DISPARITY
 from ..scene.depth_map import disparity_from
 from ..scene.settings import BuildSettings
-from .pieces import in_pieces
+from .depth_edges import BLUR, SURE_JUMP, with_clean_edges
 from .transparency import as_one_thing, set_apart
-from .unfilled import DISPARITY_SIDE
+
+DISPARITY_SIDE = 512
+"""A scene's disparity has at most the area of this square."""
 
 
 def shape_from(
-    estimate: DepthEstimate, picture: Tensor, settings: BuildSettings
+    estimate: DepthEstimate, size: Shape, settings: BuildSettings, alpha: Tensor | None = None
 ) -> tuple[Tensor, Tensor | None]:
-    """(h, w) disparity of an RGB or RGBA uint8 picture, and its subject in 0..1 if one is known."""
-    if picture.shape[2] == 4:
-        on_white, alpha = quantise(to_tensor(picture)), picture[..., 3].contiguous()
-        disparity, subject = shape_from(estimate, on_white, as_one_thing(settings, alpha))
-        return set_apart(disparity, alpha), subject
-    shape = shrunk(shape_of(picture), DISPARITY_SIDE)
-    mask = settings.subject_mask
-    mask = None if mask is None else resize(mask.detach().cpu().float().contiguous(), shape)
-    if settings.depth is None:
-        disparity = in_pieces(estimate, resize(picture, shape) / 255, mask)
-    else:
-        disparity = disparity_from(settings.depth, estimate.disparity, shape)
-        if mask is not None:
-            own = DepthEstimate(disparity)
-            disparity = in_pieces(own, resize(picture, shape) / 255, mask, exact=True)
+    """Return a photo's (h, w) disparity, and its subject in 0..1 if one is known.
+
+    `size` is the photo's, and `alpha` is its (H, W) uint8 transparency if that is kept.
+    """
+    shape = shrunk(size, DISPARITY_SIDE)
+    if alpha is not None:
+        settings = as_one_thing(settings, alpha)
+    depth, subject = settings.depth, settings.subject_mask
+    own = within_budget(resize(estimate.disparity, shape))
+    disparity = own if depth is None else disparity_from(depth, own, shape)
+    if depth is not None and not depth.metric:
+        disparity = within_budget(disparity)
+    if subject is not None:
+        subject = resize(subject.detach().cpu().float().contiguous(), shape)
+        disparity = _kept_whole(disparity, subject > 0.5)
+    disparity = with_clean_edges(disparity)
     disparity = (1 + settings.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
-    return disparity, estimate.subject if mask is None else mask
+    if alpha is not None:
+        disparity = set_apart(disparity, alpha)
+    return disparity, estimate.subject if subject is None else subject
+
+
+def _kept_whole(disparity: Tensor, mask: Tensor) -> Tensor:
+    """Make what the mask marks one surface with no tears, which stands before its surroundings."""
+    side = math.sqrt(disparity.numel())
+    radius = math.ceil(BLUR * side)
+    rim = dilate(mask, radius) & ~mask
+    if not (mask.any() and (around := ~mask & ~rim).any()):
+        return disparity
+    # A part that lies behind the rest of the thing was mistaken for background.
+    broad = mean_about(disparity, mask.float(), 0.08 * side)
+    sure = mask & (disparity > broad - LEAST_JUMP)
+    sure = core if (core := sure & erode(mask, radius)).any() else sure
+    inside = blur(push_pull(disparity, sure), radius)
+    outside = push_pull(disparity, around)
+    lead = (inside - outside)[rim].median()
+    return outside.where(~mask, inside + (1.5 * SURE_JUMP - lead).clamp(min=0))

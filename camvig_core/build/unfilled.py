@@ -26,7 +26,7 @@ from ..image.raster import (
 from ..progress import CancelCheck
 from ..render.layers import MOST_DISPARITY, Layout
 from ..render.renderer import Renderer
-from .depth_edges import sharpen
+from .depth_edges import sharpened
 
 DISPARITY_SIDE = 512
 CELLS = 128
@@ -95,7 +95,7 @@ class Unfilled:
             held, known, disparity = torch.ones_like(held), ~known, torch.ones(shape)
         unknown = quantise(1 - held.float())
         disparity = _continued(
-            sharpen(disparity.clamp(max=MOST_DISPARITY), 1).take(nearest(known)[1]), known, layout
+            sharpened(disparity.clamp(max=MOST_DISPARITY), 100).take(nearest(known)[1]), known, layout
         )
         invented = pixels[..., 3].maximum(unknown)
         colour = pixels[..., :3].contiguous()

@@ -8,7 +8,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..build.depth_edges import sharpen
 from ..errors import CamViGError
 from ..image.raster import Shape, push_pull, resize, shape_of, shrunk
 from ..io.photo import oriented
@@ -84,8 +83,7 @@ def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
                 "use {metric} if it holds distances",
             )
         values = _fitted(values, estimated)
-    growth = max(shape[0] / values.shape[0], shape[1] / values.shape[1])
-    return sharpen(resize(values.clamp(min=0), shape), 1 + round(growth))
+    return resize(values.clamp(min=0), shape)
 
 
 def _inverted(distances: Tensor, known: Tensor) -> Tensor:
