@@ -34,8 +34,6 @@ class Sketch:
     """(256, 256, 3) in 0..1."""
     weight: Tensor
     """(256, 256) 1 where the clip shows that place, 0 where it never does."""
-    tint: Tensor | None = None
-    """(h, w, 3) the generated part of the colour, if the rest only continues the photo."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Building a scene, a key view at a time, from clips that someone else generates."""
+"""Building a scene, one key view at a time. It is given the fills' painter and calls no network."""
 
 from dataclasses import replace
 
@@ -11,74 +11,64 @@ from ..camera.path import DEFAULT_FOV, CameraPath
 from ..camera.pinhole import Cameras
 from ..camera.segments import IN_RANGE, Segment, strain
 from ..clip import MOST_TRAVEL, Sketch
-from ..depth_estimate import DepthEstimate
-from ..image.raster import quantise, resize, shape_of, shrunk
+from ..image.raster import resize, shape_of, shrunk
 from ..progress import CancelCheck
 from ..render.drawing import FEATHER
 from ..render.framing import framed, sized
 from ..render.layers import KeyView, Layout
 from ..render.renderer import Renderer
 from ..scene.finish import Finish
-from ..scene.reach import border_of, kept_clear, overhang, refuse_collision, with_leeway
+from ..scene.reach import overhang, refuse_collision
 from ..scene.scene import Scene
+from ..scene.survey import Survey
+from .clearance import border_disparities, kept_clear, with_leeway
 from .fill import Inpaint, Painter
 from .painting import painted_layers
-from .shape import shape_from
-from .transparency import parted
+from .photo import SourcePhoto
 from .unfilled import Unfilled, layout_around
 
-PICTURE_SIDE = 1152
-"""Fills and mattes have at most the area of this square, which a video of the default size fits."""
+PICTURE_SIDE = 1664
+"""Fills and mattes have at most the area of this square, which a 4:3 photo has at 1920 wide."""
 LATER_SIDE = 768
 """Later key views hold little but fill, so they are smaller, to bound memory."""
 DRAFT_SIDE = 256
 USUAL_LENSES = (DEFAULT_FOV - 5, DEFAULT_FOV + 10)
-"""Every scene serves the named moves, at their default amounts, through these and between."""
-
-
-def picture_of(photo: Tensor) -> Tensor:
-    """A uint8 photo at the size of its key view."""
-    return resize(photo, shrunk(shape_of(photo), PICTURE_SIDE))
+"""Every scene serves the named moves at their default amounts, through lenses in this range."""
 
 
 class SceneBuilder:
-    """For each segment in turn, generate a clip from `prompt` and hand it to `add`."""
+    """Call `add_view` once for each segment of the path, and then `scene`."""
 
     def __init__(
         self,
-        photo: Tensor,
-        estimate: DepthEstimate,
+        photo: SourcePhoto,
+        survey: Survey,
         path: CameraPath,
         segments: list[Segment],
         finish: Finish,
-        device: torch.device,
         check_cancelled: CancelCheck,
     ) -> None:
-        """Refuses what the photo's shape rules out. `photo` is RGB or RGBA in 0..1, on the CPU."""
-        (self._photo, self._alpha), self._aspect = parted(photo), photo.shape[1] / photo.shape[0]
-        self._segments, self._finish, self._device, self._check_cancelled = (
-            segments,
-            finish,
-            device,
-            check_cancelled,
-        )
-        self._frames = Cameras.along(path, self._aspect)
-        key = Cameras.of_photo(path.photo_fov, self._aspect)
-        self._picture = picture_of(self._photo)
-        check_cancelled()
-        disparity, self._subject = shape_from(estimate, shape_of(photo), finish.building, self._alpha)
-        self._usual = [_usual_moves(fov, self._aspect) for fov in USUAL_LENSES]
-        # Only a scene with no move of its own is reshaped for the others' sake.
-        if path.poses[:, :3, 3].any():
-            disparity = kept_clear(disparity, key, self._frames, least=1.0)
-        else:
-            for frames in self._usual:
-                disparity = kept_clear(disparity, frames[:1], frames, least=1.0)
+        """Refuse a path or a crop that the photo's shape rules out."""
+        self._photo, self._subject, self._segments = photo, survey.subject, segments
+        self._shaping, self._check_cancelled = finish.building.digests(), check_cancelled
+        scenery = photo.border.mirrored_over(photo.colours)
+        self._picture = resize(scenery, shrunk(photo.shape, PICTURE_SIDE))
+        self._frames = Cameras.along(path, photo.aspect)
+        self._usual = [_usual_moves(fov, photo.aspect) for fov in USUAL_LENSES]
+
+        key, disparity = Cameras.of_photo(path.photo_fov, photo.aspect), survey.disparity
+        # Only a scene with no move of its own is reshaped for the usual moves' sake.
+        travels = path.poses[:, :3, 3].any()
+        for start, frames in (
+            [(key, self._frames)] if travels else [(x[:1], x) for x in self._usual]
+        ):
+            disparity = kept_clear(disparity, start, frames, least=1.0)
         refuse_collision(with_leeway(disparity), key, self._frames)
-        # A crop may be refused.
-        framed(path, photo, disparity, sized(finish.rendering, path, photo), check_cancelled)
+        settings = sized(finish.rendering, path, photo.colours)
+        framed(path, photo.colours, disparity, settings, check_cancelled)
         self._disparity = disparity
-        self._keys = [each.cameras(self._aspect)[:1] for each in segments]
+
+        self._keys = [each.cameras(photo.aspect)[:1] for each in segments]
         strains = []
         for each in self._keys:
             check_cancelled()
@@ -86,60 +76,52 @@ class SceneBuilder:
         self._homes = np.argmin(strains, 0)
         self._key_views: list[KeyView] = []
 
-    def prompt(self, segment: Segment) -> tuple[Tensor, CameraPath]:
-        """For a later segment: the (h, w, 3) view at its start, and its path from there."""
-        shape = shrunk(shape_of(self._photo), DRAFT_SIDE)
-        draft = self._unfilled(Layout(shape, (0, 0, 0, 0)))
+    def prompt(self) -> tuple[Tensor, CameraPath]:
+        """Return the (h, w, 3) view at the start of the next segment, and its path from there."""
+        draft, path = self._draft(), self._segments[len(self._key_views)].path
         # The model measures travel in its picture's median depth, which changes along the way.
         median = max(float(draft.disparity.median()), 0.1)
-        travel = max(float(segment.path.poses[:, :3, 3].norm(dim=1).max()), 1e-6)
-        self._disparity = draft.disparity
-        return draft.colour / 255, segment.path.fitted(min(median, MOST_TRAVEL / travel))
+        travel = max(float(path.poses[:, :3, 3].norm(dim=1).max()), 1e-6)
+        return draft.colour / 255, path.fitted(min(median, MOST_TRAVEL / travel))
 
-    def add(self, inpaint: Inpaint, sketch: Sketch | None) -> None:
-        """The next key view, from the clip that was generated for its segment."""
+    def add_view(self, inpaint: Inpaint, sketch: Sketch | None = None) -> None:
+        """Paint the next key view. A `sketch` of its segment's clip sets the broad colours."""
         number = len(self._key_views)
         segment, key = self._segments[number], self._keys[number]
-        own = segment.cameras(self._aspect)
+        own = segment.cameras(self._photo.aspect)
         frames = Cameras.joined(own, self._frames[self._homes == number])
-        border = border_of(self._disparity)
-        picture = shrunk(shape_of(self._picture), LATER_SIDE if number else PICTURE_SIDE)
-        needs = [overhang(frames, key, border, picture).max(0)]
-        if len(self._segments) > 1:  # a rim to fade out on
-            needs[0] += 2.5 * FEATHER * np.array(picture[::-1] * 2)
+        border = border_disparities(self._draft().disparity if number else self._disparity)
+        picture = shrunk(shape_of(self._picture), LATER_SIDE) if number else shape_of(self._picture)
+        margins = overhang(frames, key, border, picture).max(0)
+        if len(self._segments) > 1:  # a rim on which the view fades into the next
+            margins += 2.5 * FEATHER * np.array(picture[::-1] * 2)
         if number:
-            unfilled = self._unfilled(layout_around(picture, needs[0]))
+            unfilled = self._drawn(layout_around(picture, margins))
             wide = key.framing(unfilled.layout.box)
             unfilled = replace(unfilled, disparity=kept_clear(unfilled.disparity, wide, frames))
         else:
-            needs += [overhang(each, each[:1], border, picture).max(0) for each in self._usual]
-            layout = layout_around(shape_of(self._picture), np.max(needs, 0))
+            usual = [overhang(each, each[:1], border, picture).max(0) for each in self._usual]
+            layout = layout_around(picture, np.max([margins, *usual], 0))
             unfilled = Unfilled.of_photo(self._picture, self._disparity, self._subject, layout)
-        layers = painted_layers(
-            unfilled, Painter(inpaint, unfilled.layout.box, sketch), self._check_cancelled
-        )
+        painter = Painter(inpaint, unfilled.layout.box, sketch)
+        layers = painted_layers(unfilled, painter, self._check_cancelled)
         pose, fov = torch.from_numpy(segment.pose).float(), float(segment.path.fov[0])
         self._key_views.append(KeyView(pose, fov, unfilled.layout.margins, layers, border))
 
-    def scene(self, tokens: Tensor, native: Tensor, motion: Tensor) -> Scene:
-        views, shaping = tuple(self._key_views), self._finish.building.digests()
+    def scene(self, tokens: Tensor, native: Tensor, motion: Tensor, device: torch.device) -> Scene:
+        colours, alpha, views = self._photo.colours, self._photo.alpha, tuple(self._key_views)
         return Scene(
-            self._photo,
-            views,
-            tokens,
-            native,
-            motion,
-            self._subject,
-            shaping,
-            self._device,
-            self._alpha,
+            colours, views, tokens, native, motion, self._subject, self._shaping, device, alpha
         )
 
-    def _unfilled(self, layout: Layout) -> Unfilled:
+    def _draft(self) -> Unfilled:
+        return self._drawn(Layout(shrunk(self._photo.shape, DRAFT_SIDE), (0, 0, 0, 0)))
+
+    def _drawn(self, layout: Layout) -> Unfilled:
+        """Draw the scene so far from the next key view's camera."""
         renderer = Renderer(self._picture, self._key_views, torch.device("cpu"))
-        return Unfilled.of_scene(
-            renderer, self._keys[len(self._key_views)], layout, self._check_cancelled
-        )
+        camera = self._keys[len(self._key_views)]
+        return Unfilled.of_scene(renderer, camera, layout, self._check_cancelled)
 
 
 def _usual_moves(fov: float, aspect: float) -> Cameras:

@@ -47,7 +47,9 @@ def with_grain(picture: Tensor, hole: Tensor, needed: Tensor, enlargement: float
     distances = torch.cdist(traits[targets], traits[sources])
     # One of the closest few, or neighbours would repeat one tile in a pattern.
     closest = distances.topk(min(CHOICES, len(sources)), largest=False).indices
-    draws = torch.randint(closest.shape[1], targets.shape, generator=torch.Generator().manual_seed(0))
+    draws = torch.randint(
+        closest.shape[1], targets.shape, generator=torch.Generator().manual_seed(0)
+    )
     sources = sources[closest[torch.arange(len(targets)), draws]]
 
     grey = torch.from_numpy(cv2.cvtColor(picture.numpy(), cv2.COLOR_RGB2GRAY)).float()

@@ -2,7 +2,6 @@
 
 import math
 
-import torch
 from torch import Tensor
 
 from ..image.raster import dilate, laid_over, pool, quantise, ramp, resize, shape_of
@@ -30,7 +29,7 @@ def painted_layers(
     side = math.sqrt(math.prod(view.layout.picture)) * len(disparity) / size[0]
     edges, known = DepthEdges.of(disparity), pool(view.unknown, shape_of(disparity)) == 0
     mattes = Mattes.of(view.colour, known, disparity, edges)
-    *middles, background = hidden = hidden_layers(disparity, edges, side)
+    *_, background = hidden = hidden_layers(disparity, edges, side)
 
     def large(mask: Tensor) -> Tensor:
         return resize(quantise(mask.float()), size)
@@ -56,7 +55,11 @@ def painted_layers(
     for each in hidden:
         check_cancelled()
         hole = hole_of(each)
-        fill = behind if each is background else painter.filled(front, unseen(each.foreign | outlines), hole)
+        fill = (
+            behind
+            if each is background
+            else painter.filled(front, unseen(each.foreign | outlines), hole)
+        )
         colour = laid_over(front, fill, hole)
         rim = ((hole > 0) & (cover_of(layers) == 0)).nonzero(as_tuple=True)
         real = front[rim].short()

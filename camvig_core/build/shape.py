@@ -5,46 +5,43 @@ Our network, a depth model and a depth map all enter here and are treated alike.
 
 import math
 
-import torch
 from torch import Tensor
 
-from ..depth_estimate import DepthEstimate, within_budget
+from ..depth_estimate import DepthEstimate, limit_range
 from ..image.raster import (
-    Shape,
     blur,
     dilate,
     erode,
     mean_about,
     push_pull,
     resize,
-    shape_of,
     shrunk,
 )
 from ..render.layers import LEAST_JUMP, MOST_DISPARITY
 from ..scene.depth_map import disparity_from
 from ..scene.settings import BuildSettings
+from ..scene.survey import Survey, is_bordered
 from .depth_edges import BLUR, SURE_JUMP, with_clean_edges
+from .photo import SourcePhoto
 from .transparency import as_one_thing, set_apart
 
 DISPARITY_SIDE = 512
 """A scene's disparity has at most the area of this square."""
 
 
-def shape_from(
-    estimate: DepthEstimate, size: Shape, settings: BuildSettings, alpha: Tensor | None = None
-) -> tuple[Tensor, Tensor | None]:
-    """Return a photo's (h, w) disparity, and its subject in 0..1 if one is known.
-
-    `size` is the photo's, and `alpha` is its (H, W) uint8 transparency if that is kept.
-    """
-    shape = shrunk(size, DISPARITY_SIDE)
+def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettings) -> Survey:
+    """Work out a photo's disparity and subject, from `settings.depth` or else from the estimate."""
+    shape, alpha = shrunk(photo.shape, DISPARITY_SIDE), photo.alpha
     if alpha is not None:
         settings = as_one_thing(settings, alpha)
     depth, subject = settings.depth, settings.subject_mask
-    own = within_budget(resize(estimate.disparity, shape))
-    disparity = own if depth is None else disparity_from(depth, own, shape)
-    if depth is not None and not depth.metric:
-        disparity = within_budget(disparity)
+    disparity = resize(limit_range(estimate.disparity), shape)
+    if depth is not None:
+        disparity = photo.border.scaled(photo.shape, shape).mirrored_over(
+            disparity_from(depth, disparity, shape)
+        )
+        if depth.estimated or not depth.metric:
+            disparity = limit_range(disparity)
     if subject is not None:
         subject = resize(subject.detach().cpu().float().contiguous(), shape)
         disparity = _kept_whole(disparity, subject > 0.5)
@@ -52,7 +49,8 @@ def shape_from(
     disparity = (1 + settings.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
     if alpha is not None:
         disparity = set_apart(disparity, alpha)
-    return disparity, estimate.subject if subject is None else subject
+    subject = estimate.subject if subject is None else subject
+    return Survey(photo.aspect, disparity, subject, is_bordered(alpha))
 
 
 def _kept_whole(disparity: Tensor, mask: Tensor) -> Tensor:

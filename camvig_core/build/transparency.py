@@ -42,7 +42,7 @@ def parted(photo: Tensor) -> tuple[Tensor, Tensor | None]:
 
 def as_one_thing(settings: BuildSettings, alpha: Tensor) -> BuildSettings:
     """With a cut-out as its subject. A view with only its sky removed is no cut-out."""
-    if settings.subject_mask is not None or settings.depth is not None:
+    if settings.subject_mask is not None or (settings.depth and not settings.depth.estimated):
         return settings
     is_thing = (alpha > 127).any() and border_pixels(alpha > 127).float().mean() < 0.4
     return replace(settings, subject_mask=alpha / 255) if is_thing else settings

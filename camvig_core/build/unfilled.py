@@ -27,27 +27,22 @@ from ..progress import CancelCheck
 from ..render.layers import MOST_DISPARITY, Layout
 from ..render.renderer import Renderer
 from .depth_edges import sharpened
+from .shape import DISPARITY_SIDE
 
-DISPARITY_SIDE = 512
-CELLS = 128
-"""Patches are matched on about this many cells to a side of the picture."""
 DYING = (0.03, 0.3)
-"""Outside what is known, depth edges run on, and die down over this share of the side."""
+"""Outside what is known, tears run on and then fade, between these shares of the picture's side."""
+SPARE = 1 / 64
+"""Margins are wider than their moves need, by this share of the picture's side."""
 _LATENT = 8
-"""Inpainting models crop a picture to a multiple of this."""
-
-
-def cell_of(picture: Shape) -> int:
-    return max(1, round(max(math.sqrt(math.prod(picture)), max(picture) / 3) / CELLS))
+"""Other people's inpainting models crop a picture to a multiple of this."""
 
 
 def layout_around(picture: Shape, overhang: np.ndarray) -> Layout:
-    """An extent of whole cells whose margins are at least these four numbers of pixels."""
-    cell = cell_of(picture)
-    left, top, right, bottom = (cell * (2 + math.ceil(over / cell)) for over in overhang)
-    whole = math.lcm(cell, _LATENT)
-    right += -(left + picture[1] + right) % whole
-    return Layout(picture, (left, top, right, bottom + -(top + picture[0] + bottom) % whole))
+    """Return an extent whose margins are at least these four numbers of pixels."""
+    spare = 2 + SPARE * math.sqrt(math.prod(picture))
+    left, top, right, bottom = (math.ceil(over + spare) for over in overhang)
+    right += -(left + picture[1] + right) % _LATENT
+    return Layout(picture, (left, top, right, bottom + -(top + picture[0] + bottom) % _LATENT))
 
 
 @dataclass(frozen=True)
@@ -95,7 +90,9 @@ class Unfilled:
             held, known, disparity = torch.ones_like(held), ~known, torch.ones(shape)
         unknown = quantise(1 - held.float())
         disparity = _continued(
-            sharpened(disparity.clamp(max=MOST_DISPARITY), 100).take(nearest(known)[1]), known, layout
+            sharpened(disparity.clamp(max=MOST_DISPARITY), 100).take(nearest(known)[1]),
+            known,
+            layout,
         )
         invented = pixels[..., 3].maximum(unknown)
         colour = pixels[..., :3].contiguous()

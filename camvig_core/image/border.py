@@ -36,6 +36,11 @@ class Border:
     def __bool__(self) -> bool:
         return any((self.left, self.top, self.right, self.bottom))
 
+    def scaled(self, before: Shape, after: Shape) -> "Border":
+        """Return the border of the same photo, resized from one shape to another."""
+        scales = np.tile(np.divide(after, before)[::-1], 2)
+        return Border(*map(int, np.ceil(scales * list(vars(self).values()))))
+
     def inside(self, picture: Tensor) -> Tensor:
         """Return a view of the part of an (H, W, ...) picture that the border surrounds."""
         height, width = shape_of(picture)

@@ -15,21 +15,23 @@ from ..io.photo_tags import orientation_of
 from ..render.layers import MOST_DISPARITY
 
 LEAST_RANGE = 0.5
-"""From darkest to brightest, so that a map still counts where the model sees a flat picture."""
+"""A relative map spans at least this much disparity, even if our network sees a flat picture."""
 NEAR_ENDS = ("bright", "dark")
 INSIDE_OUT = -0.5
-"""A correlation with our own estimate below which a map is likelier inverted than right."""
+"""A map whose correlation with our own estimate is below this is probably inverted."""
 CLEARLY_BETTER = 0.1
-"""In correlation: what turning a map must gain, where its shape does not tell."""
+"""Where its shape does not tell, a map is turned only if that gains this much correlation."""
 SAME_ASPECT = 0.05
 """Depth estimators round a map's sides to their patches, which changes its aspect this much."""
+OTHER_ASPECT = 0.1
+"""A map whose aspect is this far from the photo's is of another picture, or of a crop."""
 SKY_FROM = 1e9
 """No scene is this deep in any unit. Renderers write 1e10, or the largest float."""
 FULL_SCALES = (65504, 65535)
 """The most that 16 bits hold, as a float and as an integer. All that is farther is cut to it."""
 FAR_PLANE, HORIZON = 10, 1000
-"""Sky is one largest value this many times the median of the rest, as a far plane is; and any
-value this many times the foreground's, as a sky dome or an estimator's guess is."""
+"""The largest distance is sky if it is the first many times the median of the rest, as a far
+plane is. Any distance is sky if it is the second many times the foreground's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,8 @@ class DepthMap:
     other way round, which is refused."""
     photo_orientation: int = field(default=1, kw_only=True)
     """The photo's EXIF orientation. A map may lie as the sensor did, or upright."""
+    estimated: bool = field(default=False, kw_only=True)
+    """True for a depth model's output. Its range is limited even if it is metric."""
 
     def __post_init__(self) -> None:
         if self.values.ndim != 2 or not self.values.numel():
@@ -53,14 +57,14 @@ class DepthMap:
             raise CamViGError(f"A depth map's near end is bright or dark, not {self.near!r}.")
 
     def for_photo(self, photo: Image.Image | Tensor) -> "DepthMap":
-        """This map, knowing how the photo's EXIF turns it. A tensor has none."""
+        """Return this map with the photo's EXIF orientation. A tensor has none."""
         if isinstance(photo, Image.Image):
             return replace(self, photo_orientation=orientation_of(photo))
         return self
 
 
 def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
-    """Disparity of that shape, which has the photo's aspect. Sky is 0, and the rest has median 1.
+    """Return the map as disparity of that shape, with 0 in the sky and a median of 1 elsewhere.
 
     A relative map takes its range from the estimate.
     """
@@ -69,6 +73,12 @@ def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
     if not known.any():
         wanted = "distance above 0" if depth.metric else "finite value"
         raise CamViGError(f"The depth map has no {wanted}.")
+    if not depth.estimated and values[known].min() == values[known].max():
+        raise CamViGError(
+            "The depth map is all one value, so it holds no shape.",
+            "check that it was saved with its depth",
+            "set {depth_strength} to 0 for a flat card",
+        )
     values = _inverted(values, known) if depth.metric else _near_bright(values, known, depth.near)
 
     size = shrunk(shape_of(values), math.sqrt(shape[0] * shape[1]))
@@ -87,7 +97,7 @@ def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
 
 
 def _inverted(distances: Tensor, known: Tensor) -> Tensor:
-    """Disparity, with 0 in the sky and in holes."""
+    """Turn distances into disparity, with 0 in the sky and in holes."""
     solid = known & (distances < _sky_distance(distances[known]))
     if not solid.any():
         return torch.zeros_like(distances)
@@ -95,7 +105,7 @@ def _inverted(distances: Tensor, known: Tensor) -> Tensor:
 
 
 def _sky_distance(distances: Tensor) -> float:
-    """From where on these positive distances stand for sky."""
+    """Return the least of these positive distances that stands for sky."""
     distances = distances[distances < SKY_FROM].cpu()
     if not len(distances):
         return SKY_FROM
@@ -111,13 +121,13 @@ def _sky_distance(distances: Tensor) -> float:
 
 
 def _near_bright(values: Tensor, known: Tensor, near: str | None) -> Tensor:
-    """Within -1..1, with 0 in holes."""
+    """Scale a relative map to within -1..1, with near bright and 0 in holes."""
     values = torch.where(known, -values if near == "dark" else values, 0.0)
     return values / values.abs().max().clamp(min=1e-30)
 
 
 def _upright(values: Tensor, depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
-    """The map turned with the photo, if it lies as the sensor did."""
+    """Turn the map as the photo was turned, if it lies as the sensor did. Refuse a misfit."""
     height, width = shape_of(depth.values)
     fits, fits_turned = (
         abs(math.log(aspect * shape[0] / shape[1])) < SAME_ASPECT
@@ -131,6 +141,16 @@ def _upright(values: Tensor, depth: DepthMap, estimated: Tensor, shape: Shape) -
             f"The depth map, at {width}x{height}, has the photo's shape turned by 90°; "
             "turn it the way the photo is shown."
         )
+    aspect = width / height
+    off = min(
+        abs(math.log(x * shape[0] / shape[1]))
+        for x in (aspect, 1 / aspect if swaps_sides else aspect)
+    )
+    if off > OTHER_ASPECT and abs(math.log(aspect)) > SAME_ASPECT:  # many models output a square
+        raise CamViGError(
+            f"The depth map, at {width}x{height}, has another shape than the photo. "
+            "It must cover the whole photo and no more."
+        )
     if depth.photo_orientation == 1 or (swaps_sides and fits and not fits_turned):
         return values
     # Shape says nothing of a half turn, a mirror or a square map, but the photo's content does.
@@ -141,13 +161,16 @@ def _upright(values: Tensor, depth: DepthMap, estimated: Tensor, shape: Shape) -
 
 
 def _correlation(values: Tensor, estimated: Tensor) -> float:
-    """0 if either is flat."""
+    """Return the correlation of two maps, or 0 if either is flat."""
     pair = torch.stack([resize(values, shape_of(estimated)).flatten(), estimated.flatten()])
     return float(pair.corrcoef()[0, 1]) if pair.std(1, correction=0).min() > 1e-5 else 0.0
 
 
 def _fitted(values: Tensor, estimated: Tensor) -> Tensor:
-    """Matching spreads, not regressing, keeps bright nearer even where the model disagrees."""
+    """Give a relative map a median of 1 and the estimate's standard deviation.
+
+    Unlike a regression, this keeps bright nearer even where the estimate disagrees.
+    """
     low, high = torch.aminmax(values)
     if high - low < 1e-4:
         return torch.ones_like(values)

@@ -1,42 +1,32 @@
 """How far a camera may go: the margins that it needs, and what it must not run into or circle."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..build.mattes import CLEARED
 from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras, lattice
 from ..camera.poses import BadFrameError
 from ..camera.segments import IN_RANGE, strain
-from ..image.raster import Shape, dilate, sample
+from ..image.raster import Shape, sample
 from ..progress import CancelCheck
 from ..render.layers import KeyView
 
 MAX_MARGIN = 0.8
-"""As a share of the picture's long side."""
+"""A margin is at most this share of the picture's long side."""
 MOST_AROUND_DEGREES = 45.0
-"""Things have no backs. From farther round than this, a frame is little but stretched fill."""
-COMFORT, CLOSEST = 0.75, 0.92
-"""Shares of the way to a surface: beyond the first it is pushed back, and at the second hit."""
+"""Things have no backs. Seen from farther round than this, a frame is mostly stretched fill."""
+CLOSEST = 0.92
+"""A camera that travels this share of the way to a surface has hit it."""
 REBUILD = "build the scene from the photo with this path"
 """The command puts its own way of doing so in place of this remedy."""
 _SMALLER = "make the move smaller", "cut the path there with {last_frame}"
 
 
-def border_of(disparity: Tensor) -> Tensor:
-    """(4, 2) for the left, top, right and bottom: the least disparity that may show there, which
-    a gap may bring from anywhere, and the greatest along that side."""
-    wide = dilate(disparity, 2)
-    sides = wide[:, 0], wide[0], wide[:, -1], wide[-1]
-    return torch.tensor([[disparity.min(), side.max()] for side in sides])
-
-
 def overhang(frames: Cameras, key: Cameras, border: Tensor, picture: Shape) -> np.ndarray:
-    """(n, 4) how many pixels beyond each side of the key camera's picture the frames may see."""
+    """Return (n, 4): how many pixels beyond each side of the key picture the frames may see."""
     rays, columns = frames.rays_in(key), []
     for side, disparities in enumerate(border.tolist()):
         seen = np.hstack([rays.in_source(lattice(2), each)[..., side % 2] for each in disparities])
@@ -47,7 +37,7 @@ def overhang(frames: Cameras, key: Cameras, border: Tensor, picture: Shape) -> n
 def homes_of(
     frames: Cameras, key_views: Sequence[KeyView], aspect: float, check_cancelled: CancelCheck
 ) -> np.ndarray:
-    """(n,) the key view that holds each frame. Refuses a frame that none holds."""
+    """Return the number of the key view that holds each frame. Refuse a frame that none holds."""
     costs = []
     for view in key_views:
         check_cancelled()
@@ -66,7 +56,7 @@ def homes_of(
 
 
 def refuse_circling(path: CameraPath, aspect: float) -> None:
-    """From the path alone: a camera that has turned to see the median depth from too far round."""
+    """Refuse a path whose camera turns to look at the median depth from too far round."""
     key, frames = Cameras.of_photo(path.photo_fov, aspect), Cameras.along(path, aspect)
     points = lattice(7)
     seen = frames.rays_in(key).in_viewers(points, np.ones(len(points)))
@@ -86,25 +76,8 @@ def refuse_circling(path: CameraPath, aspect: float) -> None:
         )
 
 
-def with_leeway(disparity: Tensor) -> Tensor:
-    """Near things grown, by more than their mattes will grow them."""
-    return dilate(disparity, max(math.ceil(CLEARED), max(disparity.shape) // 30))
-
-
-def kept_clear(disparity: Tensor, key: Cameras, frames: Cameras, least: float = 0.0) -> Tensor:
-    """The disparity, with whatever a camera would run into pushed back, but not below `least`."""
-    ahead, advance = _ahead(with_leeway(disparity), key, frames)
-    close = ahead * advance > COMFORT
-    if not close.any():
-        return disparity
-    limit = max(COMFORT / float(advance[close].max()), least)
-    knee = max(limit / 2, min(limit, 1.0)) * 0.999
-    eased = knee + (limit - knee) * torch.tanh((disparity - knee) / (limit - knee))
-    return torch.where(disparity > knee, eased, disparity)
-
-
 def refuse_collision(disparity: Tensor, key: Cameras, frames: Cameras, *remedies: str) -> None:
-    ahead, advance = _ahead(disparity, key, frames)
+    ahead, advance = surface_ahead(disparity, key, frames)
     if (hit := ahead * advance > CLOSEST).any():
         raise BadFrameError.at(
             hit,
@@ -115,8 +88,10 @@ def refuse_collision(disparity: Tensor, key: Cameras, frames: Cameras, *remedies
         )
 
 
-def _ahead(disparity: Tensor, key: Cameras, frames: Cameras) -> tuple[np.ndarray, np.ndarray]:
-    """(n,) disparity of the surface that each camera moves towards, and how far it has come."""
+def surface_ahead(
+    disparity: Tensor, key: Cameras, frames: Cameras
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the disparity of the surface that each camera moves towards, and its advance."""
     eye = frames.rays_in(key).eye
     advance = eye[:, 2].clip(1e-6)
     points = torch.from_numpy(eye[:, :2].T / advance).float()

@@ -20,7 +20,7 @@ from ..render.layers import MOST_DISPARITY, KeyView, Layer
 
 VERSION = 1
 MOST_LAYERS = 3
-MOST_EXTENT_SIDE = 10_000
+MOST_EXTENT_SIDE = 14_000
 _HEADER = "camvig_scene"
 _ROUNDING = 1e-3
 """A blur or a resize may leave a value this far outside the range of those that it mixed."""

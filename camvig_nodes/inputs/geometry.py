@@ -19,7 +19,7 @@ def depth_maps_of(geometry: dict[str, Any]) -> tuple[DepthMap, ...]:
         depth = depth.where(geometry["mask"].cpu().bool(), torch.inf)
     if "sky" in geometry:  # Depth Anything 3 gives the probability of sky
         depth = depth.where(geometry["sky"].cpu() < 0.5, torch.inf)
-    return tuple(DepthMap(each, metric=True) for each in depth)
+    return tuple(DepthMap(each, metric=True, estimated=True) for each in depth)
 
 
 def lenses_of(geometry: dict[str, Any]) -> tuple[float, ...]:

@@ -9,10 +9,9 @@ from PIL import Image
 from torch import Tensor
 
 from ...camvig_core import Finish
-from ...camvig_core.build.building import picture_of
-from ...camvig_core.build.shape import shape_from
+from ...camvig_core.build.photo import SourcePhoto
+from ...camvig_core.build.shape import survey_of
 from ...camvig_core.depth_estimate import DepthEstimate
-from ...camvig_core.image.raster import quantise
 from ...camvig_core.io.photo import to_bytes, to_tensor
 from ...camvig_core.scene.survey import Survey
 from ..inputs.declarations import MODEL, POINT, Inputs, number, socket
@@ -66,7 +65,7 @@ class CamViGPickPoint:
             survey = shape.pipeline(model).survey(picture, finish)
         elif finish.building.digests():
             flat = DepthEstimate(torch.ones(2, 2))
-            survey = Survey(aspect, *shape_from(flat, picture_of(quantise(picture)), finish))
+            survey = survey_of(SourcePhoto.of(picture), flat, finish.building)
         else:
             survey = Survey.flat(aspect)
         point, ui = PickedPoint.on(survey, x, y), given_ui({"x": x, "y": y}) | survey_ui(survey)

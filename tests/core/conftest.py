@@ -8,8 +8,10 @@ import torch
 
 from camvig_core import CameraPath, DepthMap, Finish
 from camvig_core.build.building import SceneBuilder
+from camvig_core.build.photo import SourcePhoto
+from camvig_core.build.shape import survey_of
 from camvig_core.camera.segments import segments_of
-from camvig_core.clip import NativeClip, Sketch
+from camvig_core.clip import Sketch
 from camvig_core.depth_estimate import DepthEstimate
 from camvig_core.image.raster import blur, centres
 from camvig_core.models import inpainter
@@ -34,19 +36,18 @@ class Studio:
 
     def scene(self, photo, path=None, depth=None, **settings):
         """Flat, unless `depth` is a DepthMap or (h, w) distances."""
-        depth = torch.ones(4, 4) if depth is None else depth
-        depth = depth if isinstance(depth, DepthMap) else DepthMap(depth, metric=True)
+        depth = DepthMap(depth, metric=True) if isinstance(depth, torch.Tensor) else depth
         path, finish = path or self.move("still"), Finish(depth=depth, **settings)
-        segments = segments_of(path, photo.shape[1] / photo.shape[0])
-        estimate, device = DepthEstimate(torch.ones(8, 8)), torch.device("cpu")
-        builder = SceneBuilder(photo, estimate, path, segments, finish, device, ignore)
-        blank = torch.zeros(17, 128, 128, 3)
-        clip = NativeClip(blank, blank[..., :2], blank[:, :16, :16], self.sketch)
-        builder.add(INPAINTER.inpaint, self.sketch)
-        for segment in segments[1:]:
-            self.prompts.append(builder.prompt(segment))
-            builder.add(INPAINTER.inpaint, self.sketch)
-        return builder.scene(torch.zeros(5, 16, 16, dtype=torch.long), clip.frames, self.motion)
+        source = SourcePhoto.of(photo, finish.alpha)
+        survey = survey_of(source, DepthEstimate(torch.ones(8, 8)), finish.building)
+        segments = segments_of(path, source.aspect)
+        builder = SceneBuilder(source, survey, path, segments, finish, ignore)
+        builder.add_view(INPAINTER.inpaint, self.sketch)
+        for _ in segments[1:]:
+            self.prompts.append(builder.prompt())
+            builder.add_view(INPAINTER.inpaint, self.sketch)
+        tokens, native = torch.zeros(5, 16, 16, dtype=torch.long), torch.zeros(17, 128, 128, 3)
+        return builder.scene(tokens, native, self.motion, torch.device("cpu"))
 
     def film(self, photo, path, depth=None, **settings):
         """(T, H, W, 3) frames in 0..1 and (T, H, W) masks."""

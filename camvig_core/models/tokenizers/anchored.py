@@ -105,7 +105,7 @@ class AnchoredTokenizer(VideoTokenizer):
             torch.cat([anchor.pixels[None], pixels.clamp(0, 1).permute(0, 2, 3, 1)]),
             flow,
             F.pad(_cell_means(tint.permute(0, 2, 3, 1)), (0, 0) * 3 + (1, 0)),
-            Sketch(*laid, plane.movedim(0, -1).contiguous().cpu()),
+            Sketch(*laid),
         )
 
 

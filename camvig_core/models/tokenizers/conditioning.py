@@ -1,9 +1,5 @@
-"""What the transformer and the anchored decoder are told about a photo's depth.
+"""What the transformer and the anchored decoder are told about a photo's depth."""
 
-Stored checkpoints' tokens depend on every number here, so none follows the scene's own limits.
-"""
-
-import math
 from dataclasses import replace
 
 import torch
@@ -11,22 +7,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...clip import GRID
-from ...depth_estimate import with_unit_median
-from ...image.raster import blur, dilate, pool, resize, step_height
+from ...depth_estimate import limit_range
+from ...image.raster import pool, resize
 from ..depth.dino import last_block
 from ..depth.model import DepthModel
 from .base import Anchor
 
 DISPARITY_WIDTH = 3
 """The length of each vector from `disparity_cells`."""
-MAX_RANGE = 1.5
-"""The most disparity between the 2nd and the 98th percentile."""
-MAX_STEP = 0.7
-"""The largest jump at depth edges, as a mean over the 2% of the pixels with the largest."""
-MAX_SLOPE = 2.0
-"""The most disparity per picture height, as a mean over the steepest seventh of the pixels."""
-_EDGE_STEP = 0.06
-"""A jump of this much disparity is a depth edge, and does not count as a slope."""
 
 
 def conditioned(
@@ -79,23 +67,3 @@ def cell_features(features: Tensor) -> Tensor:
     """
     cells = resize(last_block(features).cpu().contiguous(), (GRID, GRID)).flatten(0, 1)
     return F.layer_norm(cells, cells.shape[1:]).to(features.device)
-
-
-def limit_range(disparity: Tensor) -> Tensor:
-    """Scale (H, W) disparity towards a median of 1 until its range, steps and slopes are in limits.
-
-    The whole map is scaled alike, so planes stay planes.
-    """
-    offsets = with_unit_median(disparity) - 1
-    values = offsets.cpu()
-    span = float(values.quantile(0.98) - values.quantile(0.02))
-    radius = max(1, round(0.02 * values.numel() ** 0.5))
-    steps = step_height(values, radius)
-    slopes = len(values) * blur(values, radius).diff(dim=0).abs()
-    slopes *= dilate(steps, 2 * radius)[1:] < _EDGE_STEP
-    step, slope = _mean_of_largest(steps, 1 / 50), _mean_of_largest(slopes, 1 / 7)
-    return 1 + offsets / max(1.0, span / MAX_RANGE, step / MAX_STEP, slope / MAX_SLOPE)
-
-
-def _mean_of_largest(values: Tensor, share: float) -> float:
-    return float(values.flatten().topk(math.ceil(share * values.numel())).values.mean())
