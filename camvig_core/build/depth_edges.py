@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
+from scipy.linalg import solveh_banded
 from torch import Tensor
 
 from ..image.raster import dilate, erode, nearest, step_height
@@ -26,13 +27,24 @@ with a thing shows less than a little of the thing that is left behind."""
 SURE_JUMP, SHORTEST = 2 * LEAST_JUMP, 0.03
 """An outline tears only if it is at least the first value high along the second share of the side.
 It then tears for as far as it is `LEAST_JUMP` high."""
+RIPPLE = 1 / 70
+"""Bumps within a surface that are narrower than this share of the side are smoothed away. They
+would make straight lines and lettering wobble."""
+
+Links = tuple[np.ndarray, np.ndarray]
+"""Boolean marks on the links between pixels: (h - 1, w) down, and (h, w - 1) across."""
 
 
 def with_clean_edges(disparity: Tensor) -> Tensor:
     """Return an (h, w) disparity map in which every step is a tear or a gentle slope."""
     side = math.sqrt(disparity.numel())
+    if side < 2:
+        return disparity
     sharp = sharpened(disparity, side).numpy()
-    return torch.from_numpy(_bridged(sharp, _tears(sharp, side), side))
+    steps, tears = _steps(sharp, side)
+    bridged = _bridged(_smoothed(sharp, steps, RIPPLE * side), tears, side)
+    # Rounding the new slopes' corners keeps kinks out of straight lines.
+    return torch.from_numpy(_smoothed(bridged, tears, BLUR * side / 2))
 
 
 def sharpened(disparity: Tensor, side: float) -> Tensor:
@@ -51,19 +63,39 @@ def sharpened(disparity: Tensor, side: float) -> Tensor:
     return torch.from_numpy(values)
 
 
-def _tears(disparity: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
-    """Say which links between pixels tear: those down the columns, and those along the rows."""
+def _steps(disparity: np.ndarray, side: float) -> tuple[Links, Links]:
+    """Return the links that cross any step, and those that cross a tear."""
     values = torch.from_numpy(disparity)
     jumps = (step_height(values, 1) / erode(values, 1).clamp(min=1)).numpy()
     count, outlines = cv2.connectedComponents((jumps > LEAST_JUMP).view(np.uint8))
     # An outline marks a pixel on each side of it.
     long = np.bincount(outlines[jumps > SURE_JUMP], minlength=count) > 2 * SHORTEST * side
-    torn = long[outlines]
-    down, across = (abs(np.diff(disparity, axis=axis)) > LEAST_JUMP / 2 for axis in (0, 1))
-    return down & torn[1:] & torn[:-1], across & torn[:, 1:] & torn[:, :-1]
+
+    def within(marked: np.ndarray) -> Links:
+        down, across = (abs(np.diff(disparity, axis=axis)) > LEAST_JUMP / 3 for axis in (0, 1))
+        return down & marked[1:] & marked[:-1], across & marked[:, 1:] & marked[:, :-1]
+
+    return within(jumps > LEAST_JUMP / 3), within(long[outlines])
 
 
-def _bridged(disparity: np.ndarray, tears: tuple[np.ndarray, ...], side: float) -> np.ndarray:
+def _smoothed(disparity: np.ndarray, barriers: Links, sigma: float) -> np.ndarray:
+    """Blur by `sigma` pixels, but not across the barriers. It is diffusion, solved row by row."""
+    values, free = disparity, (~barriers[1], ~barriers[0].T)
+    for links in free * 2:
+        weights = np.pad(links * np.float32(sigma**2 / 4), ((0, 0), (0, 1)))
+        # Slopes continue past the border, or the blur would flatten them there.
+        sources = values.copy()
+        if (span := min(math.ceil(sigma), links.shape[1])) > 0:
+            flows = weights[:, :-1] * np.diff(values)
+            sources[:, 0] -= np.median(flows[:, :span], 1)
+            sources[:, -1] += np.median(flows[:, -span:], 1)
+        weights = weights.ravel()
+        bands = np.stack([1 + weights + np.roll(weights, 1), -weights])
+        values = solveh_banded(bands, sources.ravel(), lower=True).reshape(values.shape).T
+    return np.ascontiguousarray(values)
+
+
+def _bridged(disparity: np.ndarray, tears: Links, side: float) -> np.ndarray:
     """Spread the steps that do not tear into slopes on their far sides.
 
     The near side keeps its shape, so that a pole stays straight. Nothing spreads across a tear.
@@ -75,13 +107,6 @@ def _bridged(disparity: np.ndarray, tears: tuple[np.ndarray, ...], side: float) 
         for (a, b), drop in zip(pairs, drops, strict=True):
             np.maximum(a, b - drop, out=a)
             np.maximum(b, a - drop, out=b)
-    # Diffusion rounds the slopes' corners, which would show as kinks in straight lines.
-    rates = [np.where(torn, np.float32(0), np.float32(0.25)) for torn in tears]
-    for _ in range(round(2 * (0.8 * BLUR * side) ** 2 / 2)):
-        for (a, b), rate in zip(pairs, rates, strict=True):
-            flow = (b - a) * rate
-            a += flow
-            b -= flow
     return values
 
 

@@ -19,8 +19,8 @@ DISTANCE_WEIGHT = 150.0
 off. Focus and noise change across a photo, so a near tile is the better source."""
 CHOICES = 8
 """A tile borrows from one of this many best sources."""
-OUTLIER = 3.5
-"""Detail beyond this many times its tile's median is an edge or a letter, and is not copied."""
+OUTLIER = 5.0
+"""A tile whose detail peaks at this many times its mean holds an edge or a letter, not grain."""
 ALIKE = 40.0
 """A pixel takes little detail from one whose brightness is this many levels off."""
 
@@ -38,29 +38,29 @@ def with_grain(picture: Tensor, hole: Tensor, needed: Tensor, enlargement: float
         padded = F.pad(plane[None], padding, "replicate")[0]
         return rearrange(padded, "(r h) (c w) -> (r c) (h w)", h=side, w=side)
 
-    holes = tiles(hole)
-    (targets,), (sources,) = tiles(needed).amax(1).nonzero().T, (holes.amax(1) == 0).nonzero().T
+    grey = torch.from_numpy(cv2.cvtColor(picture.numpy(), cv2.COLOR_RGB2GRAY)).float()
+    holes, broad = tiles(hole), tiles(blur(grey, FINEST * enlargement))
+    fine = tiles(grey).sub_(broad)
+    levels, peaks = fine.abs().mean(1, keepdim=True), fine.abs().amax(1, keepdim=True)
+    usable = (holes.amax(1) == 0) & (peaks < OUTLIER * levels + 1)[:, 0]
+    (targets,), (sources,) = tiles(needed).amax(1).nonzero().T, usable.nonzero().T
     if not len(sources):
         return picture
     places = centres(grid).flatten(1).T * DISTANCE_WEIGHT
     traits = torch.cat([pool(picture, grid).flatten(0, 1).float(), places], 1)
     distances = torch.cdist(traits[targets], traits[sources])
-    # One of the closest few, or neighbours would repeat one tile in a pattern.
-    closest = distances.topk(min(CHOICES, len(sources)), largest=False).indices
-    draws = torch.randint(
-        closest.shape[1], targets.shape, generator=torch.Generator().manual_seed(0)
-    )
-    sources = sources[closest[torch.arange(len(targets)), draws]]
+    closest = sources[distances.topk(min(CHOICES, len(sources)), largest=False).indices]
+    # The busier half may hold edges. One source for all would repeat in a pattern.
+    calmest = closest.gather(1, levels[closest, 0].argsort(1))
+    generator = torch.Generator().manual_seed(0)
+    draws = torch.randint(-(-closest.shape[1] // 2), targets.shape, generator=generator)
+    sources = calmest[torch.arange(len(targets)), draws]
 
-    grey = torch.from_numpy(cv2.cvtColor(picture.numpy(), cv2.COLOR_RGB2GRAY)).float()
-    fine, broad = tiles(grey), tiles(blur(grey, FINEST * enlargement))
-    theirs, own = (fine[each] - broad[each] for each in (sources, targets))
-    wanted, present = (each.abs().median(1, keepdim=True).values for each in (theirs, own))
     # Unrelated detail adds in power, so only what the fill lacks is borrowed.
-    gain = (1 - (present / (wanted + 1e-3)).square()).clamp(min=0).sqrt()
+    gain = (1 - (levels[targets] / (levels[sources] + 1e-3)).square()).clamp(min=0).sqrt()
     alike = ((broad[sources] - broad[targets]) / ALIKE).square_().neg_().exp_()
     added = torch.zeros_like(holes, dtype=torch.int16)
-    detail = theirs.clamp(-OUTLIER * wanted, OUTLIER * wanted) * gain * alike
+    detail = fine[sources] * gain * alike
     added[targets] = (detail * holes[targets] / 255).round().short()
     added = rearrange(added, "(r c) (h w) -> (r h) (c w)", r=grid[0], h=side)[:height, :width]
     colours = cv2.merge([added.contiguous().numpy()] * 3)

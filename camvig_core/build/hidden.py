@@ -73,15 +73,15 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     alpha = ramp(share * blur((covered | dilate(inner, 3)).float(), 1.5), 0.4, 0.6)
     alpha *= disparity - surface > -LEAST_JUMP
     foreign = nearer & _near_sides(tears, side, CONTEXT) | ~(raised | covered)
-    middle = HiddenLayer(surface.minimum(disparity), alpha, covered & (alpha > 0), foreign)
+    middle = HiddenLayer(surface.minimum(disparity), alpha, nearer & (alpha > 0), foreign)
     return [middle, background]
 
 
 def _inner_far_sides(raised: Tensor, far_sides: Tensor, edges: DepthEdges, side: float) -> Tensor:
     """Return the far sides that belong to a near thing which is broad enough to continue."""
     radius = max(1, round(SHORTEST * side / 3))
-    broad = dilate(erode(raised & (edges.distance.abs() > 1), radius), radius + 1)
-    found = (broad & far_sides).numpy()
+    broad = dilate(erode(raised & (edges.distance.abs() > 1), radius), radius)
+    found = (dilate(broad & far_sides, 2) & far_sides).numpy()
     count, labels = cv2.connectedComponents(found.view(np.uint8))
     lengths = np.bincount(labels[found & (edges.distance > -1).numpy()], minlength=count)
     return torch.from_numpy((lengths > 1.5 * SHORTEST * side)[labels])

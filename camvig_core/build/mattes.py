@@ -52,7 +52,7 @@ class Mattes:
         carried = dilate(shown, GUARD) & outside & (distance > -CLEARED)
         cleared = dilate(carried, GUARD) & outside | band & ~outside
         # A sliver of the far side between two outlines would float free.
-        cleared |= erode(dilate(cleared & outside, GUARD), GUARD) & outside
+        cleared |= erode(dilate(cleared & outside, 2 * GUARD), 2 * GUARD) & outside
         alpha = matte.where(resize(cleared.byte() * 255, size) > 127, 255)
         # Lenses and JPEG smear an outline a little further than any matte shows.
         halo = max(1, round(size[0] / shape[0]))

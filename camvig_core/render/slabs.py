@@ -95,8 +95,8 @@ def _sliced(layer: Layer, step: int) -> Iterator[tuple[int, Tensor, Tensor]]:
     shown = on_nodes(dilate(pool(layer.alpha, shape_of(layer.disparity)), step // 2)) > 0
     if not shown.any():
         shown[0, 0] = True  # so that a key view always has a slab
-    levels = level_of(disparity)
-    slopes = sum(_slope(levels, axis) for axis in (0, 1))
+    levels = level_of(layer.disparity)
+    levels, slopes = on_nodes(levels), step * on_nodes(_slope(levels, 0) + _slope(levels, 1))
     for level in range(int(levels[shown].min()) - 1, int(levels[shown].max()) + 2):
         outside = (levels - (level + 0.5)).abs_().sub_(0.5 + OVERLAP)
         owned = shown & (outside <= 0.6 * slopes)
@@ -108,7 +108,11 @@ def _sliced(layer: Layer, step: int) -> Iterator[tuple[int, Tensor, Tensor]]:
 
 
 def _slope(values: Tensor, axis: int) -> Tensor:
-    """Return the gentler of the steps before and after each node, which a tear does not disturb."""
+    """Return the size of the gentler step beside each pixel, or 0 at a peak or a trough.
+
+    This is the minmod slope, which a tear does not disturb.
+    """
     ends = values.narrow(axis, 0, 1), values.narrow(axis, -1, 1)
-    steps, count = values.diff(1, axis, *ends).abs_(), values.shape[axis]
-    return steps.narrow(axis, 0, count).minimum(steps.narrow(axis, 1, count))
+    steps, count = values.diff(1, axis, *ends), values.shape[axis]
+    before, after = steps.narrow(axis, 0, count), steps.narrow(axis, 1, count)
+    return before.abs().minimum(after.abs()).mul_(before * after > 0)
