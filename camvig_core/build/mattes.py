@@ -55,9 +55,7 @@ class Mattes:
         cleared |= erode(dilate(cleared & outside, 2 * GUARD), 2 * GUARD) & outside
         alpha = matte.where(resize(cleared.byte() * 255, size) > 127, 255)
         # Lenses and JPEG smear an outline a little further than any matte shows.
-        halo = max(1, round(size[0] / shape[0]))
-        tainted = (dilate(matte, halo) > 0).byte() * 255
-        rim = tainted.maximum(blur(dilate(tainted, halo), halo))
+        rim = resize(dilate(shown, 1).byte() * 255, size)
         return cls(alpha, rim, edges.near.where(carried, disparity))
 
 

@@ -27,6 +27,8 @@ from .transparency import as_one_thing, set_apart
 
 DISPARITY_SIDE = 512
 """A scene's disparity has at most the area of this square."""
+LEAD = 1.5 * SURE_JUMP
+"""A masked subject stands this far before its surroundings, so that its outline tears."""
 
 
 def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettings) -> Survey:
@@ -44,7 +46,7 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
             disparity = limit_range(disparity)
     if subject is not None:
         subject = resize(subject.detach().cpu().float().contiguous(), shape)
-        disparity = _kept_whole(disparity, subject > 0.5)
+        disparity = _kept_whole(disparity, subject > 0.5, LEAD if alpha is None else 0)
     disparity = with_clean_edges(disparity)
     disparity = (1 + settings.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
     if alpha is not None:
@@ -53,8 +55,8 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
     return Survey(photo.aspect, disparity, subject, is_bordered(alpha))
 
 
-def _kept_whole(disparity: Tensor, mask: Tensor) -> Tensor:
-    """Make what the mask marks one surface with no tears, which stands before its surroundings."""
+def _kept_whole(disparity: Tensor, mask: Tensor, lead: float) -> Tensor:
+    """Make the masked thing one surface, at least `lead` nearer than its surroundings."""
     side = math.sqrt(disparity.numel())
     radius = math.ceil(BLUR * side)
     rim = dilate(mask, radius) & ~mask
@@ -66,5 +68,4 @@ def _kept_whole(disparity: Tensor, mask: Tensor) -> Tensor:
     sure = core if (core := sure & erode(mask, radius)).any() else sure
     inside = blur(push_pull(disparity, sure), radius)
     outside = push_pull(disparity, around)
-    lead = (inside - outside)[rim].median()
-    return outside.where(~mask, inside + (1.5 * SURE_JUMP - lead).clamp(min=0))
+    return outside.where(~mask, inside + (lead - (inside - outside)[rim].median()).clamp(min=0))

@@ -7,6 +7,7 @@ from itertools import repeat
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ..camera.pinhole import Cameras
 from ..image.raster import laid_over, shape_of
@@ -38,7 +39,9 @@ class Shot:
     staging: Staging
     photo_alpha: Tensor | None
     keeps_alpha: bool
-    """Or else what is clear in the photo is white."""
+    """Whether frames have alpha. If not, what is clear in the photo is white."""
+    border: tuple[Tensor, Tensor] | None = None
+    """The pixels and mask, for one eye, of a plain border that holds still over every frame."""
 
     def __len__(self) -> int:
         return len(self.homes)
@@ -121,14 +124,15 @@ class Shot:
             renderer, ~skipped[self.staging.frames], bool(depth_range), check_cancelled
         )
         pictures = (each for drawing in drawings for each in _fetched(drawing, depth_range))
+        border = self.border and (F.pad(self.border[0], (0, 1)), self.border[1])
         for same, skip in zip(is_photo, skipped, strict=True):
             pair = [] if skip else [next(pictures) for _ in range(eyes)]
             depths = [each.depth for each in pair if each.depth is not None]
-            if same:  # bit for bit, which layers would be only to rounding
-                pixels = torch.nn.functional.pad(renderer.photo, (0, 1))
-            else:
-                pixels = _side_by_side([each.drawn for each in pair])
-            yield Frame(pixels, _side_by_side(depths) if depths else None)
+            # The photo itself is exact, where its layers would add up to it only to rounding.
+            drawn = [F.pad(renderer.photo, (0, 1))] if same else [each.drawn for each in pair]
+            if border:
+                drawn = [laid_over(each, *border) for each in drawn]
+            yield Frame(_side_by_side(drawn), _side_by_side(depths) if depths else None)
 
     def _drawings(
         self, renderer: Renderer, moments: np.ndarray, depth: bool, check_cancelled: CancelCheck

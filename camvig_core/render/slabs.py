@@ -66,7 +66,7 @@ class Slabs:
         found = [
             (number, *slab)
             for number, layer in enumerate(view.layers[:-1])
-            for slab in _sliced(layer, step)
+            for slab in _sliced(layer, step, front=not number)
         ]
         # Where two layers coincide, the front one has the photo's own pixels.
         found.sort(key=lambda slab: 1.5 * slab[0] - slab[1])
@@ -84,7 +84,7 @@ class Slabs:
         return np.ptp(np.reshape(self.box, (2, 2)), axis=0) / self.surfaces.shape[:0:-1]
 
 
-def _sliced(layer: Layer, step: int) -> Iterator[tuple[int, Tensor, Tensor]]:
+def _sliced(layer: Layer, step: int, front: bool) -> Iterator[tuple[int, Tensor, Tensor]]:
     """Yield the level, surface and distances of each slab of a layer, on every `step`th pixel."""
 
     def on_nodes(plane: Tensor) -> Tensor:
@@ -92,9 +92,10 @@ def _sliced(layer: Layer, step: int) -> Iterator[tuple[int, Tensor, Tensor]]:
         return padded[step // 2 :: step, step // 2 :: step].contiguous()
 
     disparity, room = on_nodes(layer.disparity), on_nodes(clearance(layer)) / step
-    shown = on_nodes(dilate(pool(layer.alpha, shape_of(layer.disparity)), step // 2)) > 0
+    # The front layer adds a little light even where it is clear, so all of it counts.
+    shown = on_nodes(dilate(pool(layer.alpha, shape_of(layer.disparity)), step // 2)) >= (not front)
     if not shown.any():
-        shown[0, 0] = True  # so that a key view always has a slab
+        return
     levels = level_of(layer.disparity)
     levels, slopes = on_nodes(levels), step * on_nodes(_slope(levels, 0) + _slope(levels, 1))
     for level in range(int(levels[shown].min()) - 1, int(levels[shown].max()) + 2):

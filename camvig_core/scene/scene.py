@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -12,6 +14,7 @@ from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras
 from ..devices import best_device
 from ..errors import CamViGError
+from ..image.border import Border, border_of
 from ..memory import require_drawing_memory
 from ..progress import Progress, ignore
 from ..render.alpha import on_white
@@ -27,6 +30,7 @@ from .finish import Finish
 from .invented import warn_if_too_large
 from .plates import Plate, plates_of, with_plates
 from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
+from .settings import BuildSettings
 from .storage import read_scene, write_scene
 from .subject import subject_in
 from .survey import Survey, is_bordered
@@ -35,7 +39,7 @@ FINISH = Finish()
 
 
 def still_if_none(path: CameraPath | None, finish: Finish) -> tuple[CameraPath, Finish]:
-    """With no path the camera holds still and the scene moves. A path comes back fitted."""
+    """Return the path, fitted to the photo. With none, only the scene moves."""
     if path is None:
         return CameraPath.move("still"), replace(finish, scene_motion=finish.scene_motion or 1.0)
     return path.fitted(), finish
@@ -43,22 +47,22 @@ def still_if_none(path: CameraPath | None, finish: Finish) -> tuple[CameraPath, 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """Its tensors are on the CPU."""
+    """A photo as layers in 3D, from which any move within reach is drawn. It is on the CPU."""
 
     photo: Tensor
     """(H, W, 3) uint8, at full resolution."""
     key_views: tuple[KeyView, ...]
-    """The photo's own, then those that a long move needed."""
+    """The photo's own view, and then those that a long move needed."""
     tokens: Tensor
     native: Tensor
     """The first generated clip's (5, 16, 16) tokens and (17, 128, 128, 3) frames."""
     motion: Tensor
-    """(16, 16, 2) how far each cell of the photo drifts over the living clip, in fractions of the
+    """(16, 16, 2) how far each token of the photo drifts over the living clip, in fractions of the
     picture; 0 where it holds still."""
     subject: Tensor | None
     """(h, w) in 0..1, over the photo."""
     shaping: dict[str, str]
-    """Of the `Finish` that it was built with."""
+    """Digests of the settings that it was built with."""
     device: torch.device = field(default_factory=best_device)
     """Where it is drawn."""
     alpha: Tensor | None = None
@@ -66,7 +70,7 @@ class Scene:
 
     @classmethod
     def load(cls, file: str | Path, device: str | torch.device | None = None) -> "Scene":
-        """By default, to be drawn on CUDA or MPS where there is one."""
+        """Read a saved scene. By default it is drawn on CUDA or MPS where there is one."""
         return cls(**read_scene(file), device=torch.device(device or best_device()))
 
     def save(self, file: str | Path) -> None:
@@ -78,14 +82,19 @@ class Scene:
         `path` gives the photo its lens, and a .glb holds it as a second, animated camera.
         """
         scene = self if path is None else self.through(path.photo_fov)
-        photo, views = scene.photo, scene.key_views
+        photo, views = self._border.mirrored_over(self.photo), scene.key_views
         if self.alpha is not None:
             photo, views = on_white(Renderer(photo, views, self.device), self.alpha)
         write_export(file, photo, views, path, fps)
 
     def through(self, fov: float) -> "Scene":
-        """Return the same scene for a photo whose horizontal field of view is `fov`."""
-        return replace(self, key_views=self._through(fov))
+        """Return the same scene for a photo whose horizontal field of view is `fov`.
+
+        Later key views fit only the lens that they were made through, so another lens drops them.
+        """
+        first, *later = self.key_views
+        later = later if abs(first.fov - fov) < 1e-2 else []
+        return replace(self, key_views=(replace(first, fov=fov), *later))
 
     @property
     def plates(self) -> list[Plate]:
@@ -98,7 +107,7 @@ class Scene:
         return Survey(width / height, disparity, self.subject, is_bordered(self.alpha))
 
     def repainted(self, images: Sequence[Image.Image | Tensor]) -> "Scene":
-        """A new scene with these pictures, one for each of `plates`, in place of our fills."""
+        """Return a scene with these pictures, one for each of `plates`, in place of its fills."""
         return replace(self, key_views=with_plates(self.key_views, self.subject, images))
 
     def render(
@@ -107,7 +116,7 @@ class Scene:
         finish: Finish = FINISH,
         progress: Progress | None = None,
     ) -> Video:
-        """The whole video in memory. To write a long one to a file, use `shoot`."""
+        """Draw the whole video into memory. To write a long one to a file, use `shoot`."""
         report = progress or ignore
         shot = self.shoot(path, finish, lambda *_: report(0, 1))
         return shot.collected(lambda done, _: report(done, len(shot)))
@@ -118,50 +127,52 @@ class Scene:
         finish: Finish = FINISH,
         progress: Progress | None = None,
     ) -> Shot:
-        """Refuses at once what cannot be drawn. Frames are drawn as they are asked for."""
-        if finish.alpha and "alpha" not in self.shaping:
-            raise CamViGError(
-                "This scene was built with its photo laid over white.",
-                "build it again with {alpha}",
-            )
-        for name, digest in finish.building.digests().items():
-            if self.shaping.get(name) != digest:
-                raise CamViGError(
-                    f"This scene was built with another {name.replace('_', ' ')}: build it again "
-                    "from the photo with this one."
-                )
+        """Return frames that are drawn as they are asked for. Refuse at once what cannot be."""
+        self._refuse_other_shape(finish.building)
         (path, finish), (height, width) = still_if_none(path, finish), self.photo.shape[:2]
         settings = sized(finish.rendering, path, self.photo)
         size, report = settings.frame_size(self.photo), progress or ignore
         if self.device.type == "cpu":
             require_drawing_memory(size, height * width, load=settings.load)
-        along, views = Cameras.along(path, width / height), self._through(path.photo_fov)
-        disparity, key = self.survey.disparity, views[0].camera(width / height)
-        refuse_circling(path, width / height)
-        refuse_collision(disparity, key, along, REBUILD)
-        cameras = framed(path, self.photo, disparity, settings, lambda: report(0, 1))
-        homes = homes_of(cameras, views, width / height, lambda: report(0, 1))
-        warn_if_too_large(cameras, path.photo_frame, path.photo_fov, self.survey)
-        renderer = Renderer(self.photo, views, self.device)
-        staging = Staging.of(
-            settings, subject_in(self.survey).point, renderer, cameras, homes, lambda: report(0, 1)
-        )
-        living = Living.of(self.motion, settings, len(path))
+        survey, views = self.survey, self.through(path.photo_fov).key_views
+        key, check = views[0].camera(survey.aspect), partial(report, 0, 1)
+        refuse_circling(path, survey.aspect)
+        refuse_collision(survey.disparity, key, Cameras.along(path, survey.aspect), REBUILD)
+        cameras = framed(path, self.photo, survey.disparity, settings, check)
+        homes = homes_of(cameras, views, survey.aspect, check)
+        warn_if_too_large(cameras, path.photo_frame, path.photo_fov, survey)
+        border = self._border
+        renderer = Renderer(border.mirrored_over(self.photo), views, self.device)
+        staging = Staging.of(settings, subject_in(survey).point, renderer, cameras, homes, check)
+        photo_from_frame = key.lenses[0] @ np.linalg.inv(cameras.lenses[path.photo_frame])
+        eye_shape = settings.size_for(self.photo)[::-1]
         return Shot(
             self.tokens,
             self.native,
             size,
             renderer,
             cameras,
-            living,
+            Living.of(self.motion, settings, len(path)),
             homes,
             staging,
             self.alpha,
             finish.alpha,
+            border.drawn(self.photo, photo_from_frame, eye_shape) if border else None,
         )
 
-    def _through(self, fov: float) -> tuple[KeyView, ...]:
-        """A path says what lens the photo has. Later key views fit only the one that they were
-        made through."""
-        first, *later = self.key_views
-        return replace(first, fov=fov), *(later if abs(first.fov - fov) < 1e-2 else ())
+    @property
+    def _border(self) -> Border:
+        return border_of(self.photo) if self.alpha is None else Border()
+
+    def _refuse_other_shape(self, settings: BuildSettings) -> None:
+        if settings.alpha and "alpha" not in self.shaping:
+            raise CamViGError(
+                "This scene was built with its photo laid over white.",
+                "build it again with {alpha}",
+            )
+        for name, digest in settings.digests().items():
+            if self.shaping.get(name) != digest:
+                raise CamViGError(
+                    f"This scene was built with another {name.replace('_', ' ')}: build it again "
+                    "from the photo with this one."
+                )

@@ -34,8 +34,11 @@ def test_an_infinite_distance_is_sky():
 
 
 @pytest.mark.parametrize("values", [torch.zeros(1, 1), torch.full((5, 9), 0.3)])
-def test_a_blank_map_is_a_plane(values):
-    assert torch.allclose(disparity_from(DepthMap(values), SLOPE, (8, 8)), torch.tensor(1.0))
+def test_a_blank_map_is_refused_unless_a_model_estimated_it(values):
+    for metric in (False, True):
+        with pytest.raises(CamViGError, match="all one value"):
+            disparity_from(DepthMap(values + 1, metric), SLOPE, (5, 9))
+    assert (disparity_from(DepthMap(values, estimated=True), SLOPE, (5, 9)) == 1).all()
 
 
 def test_maps_without_depth_are_refused():
@@ -107,8 +110,11 @@ def test_a_map_may_lie_as_the_sensor_did_or_upright(orientation, width, metric):
         assert torch.allclose(found, expected, atol=0.02)
 
 
-def test_with_no_exif_a_turned_shape_is_refused_and_others_stretch():
+def test_with_no_exif_another_shape_is_refused_but_for_a_square():
     with pytest.raises(CamViGError, match=r"48x64.*turned by 90°"):
         disparity_from(DepthMap(SLOPE[:, :48]), SLOPE, (96, 128))
-    for values, shape in (SLOPE, (96, 128)), (SLOPE[:, :20], (96, 128)), (SLOPE, (100, 103)):
+    for values in SLOPE[:, :20], SLOPE[:36]:
+        with pytest.raises(CamViGError, match="another shape"):
+            disparity_from(DepthMap(values), SLOPE, (96, 128))
+    for values, shape in (SLOPE, (96, 128)), (SLOPE[:50], (96, 128)), (SLOPE, (100, 103)):
         assert disparity_from(DepthMap(values), SLOPE, shape).shape == shape
