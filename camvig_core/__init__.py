@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .camera.path import CameraPath
     from .models.transformer.sampling import Sampling
     from .pipeline import CamViGPipeline
-    from .render.looks.look import Look
+    from .render.look import Look
     from .render.motion_region import MotionRegion
     from .render.shot import Shot
     from .render.video import Video

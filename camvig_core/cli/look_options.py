@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..errors import CamViGError
 from ..io.photo import opened, to_tensor
-from ..render.looks.look import Look
+from ..render.look import Look
 from ..scene.finish import Finish
 
 

@@ -18,7 +18,7 @@ from ..progress import CancelCheck
 from .atlas import Sampler
 from .layers import KeyView
 from .living.sampling import Drift, Drifter
-from .looks.overlay import Overlay
+from .overlay import Overlay
 from .slabs import OVERLAP, Slabs, level_of
 from .textures import Textures
 from .visibility import BLOCK, Hits, TileRays, Visibility

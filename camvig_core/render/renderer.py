@@ -17,7 +17,7 @@ from .atlas import Sampler
 from .drawing import Drawing, KeyViewDrawer, Target
 from .layers import KeyView
 from .living.sampling import Motion
-from .looks.overlay import Overlay
+from .overlay import Overlay
 from .slabs import Slabs
 from .textures import Textures
 from .workers import in_order, worker_count

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..camera.limits import check_range, check_size
 from ..errors import CamViGError
 from ..image.masks import check_mask
-from .looks.look import Look
+from .look import Look
 from .motion_region import MotionRegion
 
 MAX_PIXELS = 64_000_000

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from PIL import Image
 from torch import Tensor
 
-from ..render.looks.look import Look
+from ..render.look import Look
 from ..render.motion_region import MotionRegion
 from ..render.settings import RenderSettings
 from .depth_map import DepthMap

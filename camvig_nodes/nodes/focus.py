@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...camvig_core.render.looks.look import DEFAULT_BLUR, MAX_BLUR
+from ...camvig_core.render.look import DEFAULT_BLUR, MAX_BLUR
 from ..inputs.declarations import POINT, Inputs, number, socket
 from ..inputs.look_node import LOOK_INPUT, LookNode
 

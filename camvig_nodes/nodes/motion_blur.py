@@ -1,6 +1,6 @@
 """MotionBlur adds the camera's motion blur to a look."""
 
-from ...camvig_core.render.looks.look import MAX_SHUTTER
+from ...camvig_core.render.look import MAX_SHUTTER
 from ..inputs.declarations import Inputs, number
 from ..inputs.look_node import LOOK_INPUT, LookNode
 

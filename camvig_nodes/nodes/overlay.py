@@ -7,7 +7,7 @@ from torch import Tensor
 from ...camvig_core import CamViGError
 from ...camvig_core.errors import warn
 from ...camvig_core.io.photo import to_tensor
-from ...camvig_core.render.looks.look import FARTHEST_OVERLAY
+from ...camvig_core.render.look import FARTHEST_OVERLAY
 from ..inputs.declarations import Inputs, number, socket
 from ..inputs.images import as_batch, with_transparency
 from ..inputs.look_node import LOOK_INPUT, LookNode

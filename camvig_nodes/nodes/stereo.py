@@ -1,6 +1,6 @@
 """Stereo adds side-by-side left and right views to a look."""
 
-from ...camvig_core.render.looks.look import MAX_STEREO
+from ...camvig_core.render.look import MAX_STEREO
 from ..inputs.declarations import Inputs, number
 from ..inputs.look_node import LOOK_INPUT, LookNode
 

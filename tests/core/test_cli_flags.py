@@ -11,7 +11,7 @@ from camvig_core.camera.moves import EASINGS, MOVES
 from camvig_core.camera.path import DEFAULT_FOV, DEFAULT_FRAMES
 from camvig_core.camera.style import LOOPS
 from camvig_core.cli import flag_values, flags
-from camvig_core.render.looks.look import DEFAULT_BLUR
+from camvig_core.render.look import DEFAULT_BLUR
 from camvig_core.scene.settings import MAX_DEPTH_STRENGTH
 from camvig_core.shots.presets import PRESETS
 from camvig_core.video_file import DEFAULT_FPS

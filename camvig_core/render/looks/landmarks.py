@@ -10,8 +10,8 @@ from ...camera.pinhole import Cameras
 from ...image.raster import centres, sample
 from ...progress import CancelCheck
 from ..layers import MOST_DISPARITY
+from ..look import Point
 from ..renderer import Renderer
-from .look import Point
 
 SIDE = 40
 """Points along an extent, for its nearest things and again for its farthest."""

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ...errors import CamViGError, warn
 from ..layers import LEAST_JUMP
-from .look import FARTHEST_OVERLAY
+from ..look import FARTHEST_OVERLAY
 
 IN_FRONT_COST = 0.7
 """An overlay comes in front of the subject once more than this share would be hidden or cut."""

@@ -8,12 +8,12 @@ from torch import Tensor
 from ...camera.pinhole import Cameras, centred
 from ...image.raster import resize, shrunk
 from ...progress import CancelCheck
+from ..look import Look, Point
+from ..overlay import Overlay
 from ..renderer import Renderer
 from ..settings import RenderSettings
 from .defocus import Focus
 from .landmarks import Landmarks
-from .look import Look, Point
-from .overlay import Overlay
 from .overlay_depth import overlay_disparity
 from .shutter import cameras_at, moments_of
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from PIL import Image
 from torch import Tensor
 
-from ...errors import CamViGError
-from ...io.photo import to_tensor
+from ..errors import CamViGError
+from ..io.photo import to_tensor
 
 DEFAULT_BLUR, MAX_BLUR = 1.5, 10.0
 MAX_SHUTTER = 360.0

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...camera.pinhole import Box, Cameras
-from ...image.raster import quantise, resize, scaled, shape_of
+from ..camera.pinhole import Box, Cameras
+from ..image.raster import quantise, resize, scaled, shape_of
 
 SHARPEST = 1.5
 """Its pixels to one of its first frame's. More would shimmer, and fewer blur in a push in."""
