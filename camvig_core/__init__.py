@@ -38,7 +38,7 @@ _MODULES = {
     "CameraPath": ".camera.path",
     "DepthMap": ".scene.depth_map",
     "Finish": ".scene.finish",
-    "Look": ".render.looks.look",
+    "Look": ".render.look",
     "MotionRegion": ".render.motion_region",
     "Plan": ".shots.plan",
     "Sampling": ".models.transformer.sampling",

@@ -15,7 +15,6 @@ from ..errors import CamViGError, collecting_warnings
 from ..io.atomic import replacing
 from ..io.outputs import writing
 from ..io.photo import reading
-from ..io.reel import Reel
 from ..video_file import check_output, write_video
 from ..video_reading import MAX_READ_FRAMES, VideoFile
 from .files import check_distinct, inputs_of
@@ -23,6 +22,7 @@ from .job import EXTRA_VIDEOS, Job, Take
 from .messages import complain, refusing_when_out_of_memory, say
 from .model_options import pipeline_from
 from .photo_folder import CLIP_SUFFIX, clips_of, locked, photos_in
+from .reel import Reel
 from .source import Source
 from .stamps import origin, settings_digest, stamp, stamped_origin
 from .video_options import full_size

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from camvig_core import CameraPath, CamViGError, CamViGPipeline, Shot, cli
+from camvig_core.cli.reel import Reel
 from camvig_core.errors import warn
-from camvig_core.io.reel import Reel
 from camvig_core.video_reading import read_video
 
 RUN = "generate in --move right --frames 4 -o out"
