@@ -13,6 +13,8 @@ from ..scene.survey import Survey
 
 MARGIN = 0.05
 """The room round a subject, as a share of the frame. With less, it seems to touch the border."""
+SLACK = 0.01
+"""A push leaves the box this far inside the photo, for the crop that a shake needs."""
 MOST_FILLED = 0.9
 """A box fits a narrower shape if it fills no more than this of it, which leaves room to move."""
 
@@ -61,7 +63,8 @@ class Target:
         if growth < 1.001:
             return self.pivot
         # Growing about a point p takes a side of the box from s to p + growth * (s - p).
-        highest, lowest = (growth * self.box - [[0], [1]]) / (growth - 1)
+        limits = np.stack([self.box[0].clip(max=SLACK), self.box[1].clip(1 - SLACK)])
+        highest, lowest = (growth * self.box - limits) / (growth - 1)
         photo = CameraPath.move("still", frames=1, fov=self.fov)
         held = np.minimum(np.maximum(self.aim_track(photo)[0] + 0.5, lowest), highest)
         return self._lifted(*held.clip(0, 1))
