@@ -36,8 +36,8 @@ class OrdinalHead(nn.Module):
             nn.init.zeros_(self.others.weight)
             # The means start apart, or the components would never separate. The rest of the bias
             # holds their log scales and mixture logits.
-            starts = torch.linspace(-0.2, 0.2, modes - 1), torch.full((2 * modes - 2,), -1.5)
-            self.others.bias = nn.Parameter(torch.cat(starts))
+            means = torch.linspace(-0.2, 0.2, modes - 1)
+            self.others.bias = nn.Parameter(F.pad(means, (0, 2 * modes - 2), value=-1.5))
 
     def _log_probability(self, hidden: Tensor, digits: Tensor) -> Tensor:
         low, high = (self.digits.value_at(digits + half) for half in (-0.5, 0.5))
