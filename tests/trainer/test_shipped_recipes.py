@@ -92,6 +92,9 @@ def test_a_recipe_goes_from_nothing_to_a_model_with_every_part_trained(
     stages = [run / "stages" / stage.name for stage in read_recipe(name).stages]
     models = [checkpoint.load(stage / "model.safetensors") for stage in stages]
     assert models[-1].transformer.surroundings and models[-1].transformer.camera_trained
+    # The depth network reads DINOv2's features of the rendered clips, and never of the pans.
+    sources = tmp_path.parent.glob("toy-data/*/train/dinov2-*")
+    assert {it.parts[-3].split("-")[0] for it in sources} == {"stills", "photos", "rendered"}
     parts = ["depth", "depth", "transformer", "transformer"]
     for before, after, part in zip(models, models[1:], parts, strict=False):
         old, new = before.state_dict(), after.state_dict()

@@ -50,7 +50,10 @@ class PanSource(StillSource):
                 clips.append(pan_clip(photo, cutouts(held_out), rng, self.moves, self.whole))
             return clips
 
-        return self.write(folder, seed, make)
+        data = self.write(folder, seed, make)
+        for clips in data.train + data.held_out:
+            clips.made_up_depth = True
+        return data
 
 
 def pan_clip(

@@ -180,6 +180,9 @@ class ShardSet(Records):
 
 
 class ClipSet(ShardSet):
+    made_up_depth = False
+    """Whether the clips' disparity only drives their motion, and is not that of what they show."""
+
     def __init__(self, folder: Path, shards: int | None = None) -> None:
         super().__init__(folder, _OF_A_CLIP, shards)
 

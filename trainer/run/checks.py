@@ -51,6 +51,8 @@ def _check_needs(stage: Stage, recipe: Recipe, run: Run) -> None:
     posed = stage.kind == "anchored" or getattr(stage.settings, "camera_share", 0) > 0
     if posed and kinds <= {"video"}:
         raise CamViGError("it needs clips with depth and poses: add a source other than video")
+    if stage.kind == "anchored" and kinds <= {"video", "pans", "whole_photos"}:
+        raise CamViGError('it needs true depth: add a source such as kind = "stills"')
     if stage.kind in ("magvit", "transformer") and kinds <= _PICTURE_KINDS:
         raise CamViGError('it needs clips: add a source such as kind = "rendered"')
     if stage.kind == "inpainter" and "whole_photos" not in kinds:

@@ -186,7 +186,7 @@ def _teacher(name: str) -> DepthModel:
 
 
 def _with_depth(sets: list[ClipSet]) -> list[ShardSet]:
-    return [clips for clips in sets if clips.has(0, "nearness")]
+    return [clips for clips in sets if clips.has(0, "nearness") and not clips.made_up_depth]
 
 
 def _stacked(rows: list[Batch]) -> Batch:
