@@ -2,7 +2,8 @@
 
 Rendered pictures have exact disparity. A real photo has a pseudo-label from a depth model, whose
 scale and shift are unknown and whose outlines are soft. Its outlines are sharpened, and its range
-is taken from a trained depth network of our own, which also stands in where there is no label.
+is taken from a trained depth network of our own. That network also stands in where a
+photo has no pseudo-label or no masks.
 """
 
 import torch
@@ -24,8 +25,12 @@ OUTLINE_RADIUS = 3
 """Half the width of a depth model's soft outlines, in a still's pixels."""
 OUTLINE_STEPS = (0.03, 0.06)
 """The jumps at which sharpening begins and is complete, as shares of a pseudo-label's range."""
+LEAST_DEVIATION = 0.02
+"""A pseudo-label that varies less than this is not stretched any further."""
 EDGE_STEP = 0.1
 """A jump of this many standard deviations of a picture's disparity ends a smooth surface."""
+RIM_RADIUS = 3
+"""The width of the rim on either side of an outline, in the network's output pixels."""
 MASK_MARGIN = 4
 UNMASKED_WEIGHT = 0.3
 """Weight of the subject loss beyond that margin of a photo's masks, which may miss things."""
@@ -57,23 +62,29 @@ class DepthExamples:
         disparity = pool(stored, shape)
         subject, weight = (pool(each, shape) for each in self._subject(index))
         edges = step_height(disparity, 1) > EDGE_STEP * disparity.std()
+        above = disparity - erode(disparity, RIM_RADIUS)
+        below = dilate(disparity, RIM_RADIUS) - disparity
         return {
             "features": self._features.read(index, "features"),
             "pixels": squashed(photos.read(index, "photo") / 255, self._size).permute(2, 0, 1),
             "exact": torch.tensor(self._exact),
             "disparity": disparity[None],
             "edges": dilate(edges, 1)[None],
+            "front": (dilate(edges, RIM_RADIUS - 1) & (above > below))[None],
             "subject": subject[None],
             "subject_weight": weight[None],
         }
 
     def _subject(self, index: int) -> tuple[Tensor, Tensor]:
-        """Return the subject's mask and the weight of each pixel, which is 0 if none is marked."""
-        if not self.photos.has(index, "subject"):
-            return torch.zeros(_SHAPE), torch.zeros(_SHAPE)
-        things = self.photos.read(index, "things")
-        sure = dilate((things > 0) & (things != CROWD), MASK_MARGIN) | self._exact
-        return self.photos.read(index, "subject").float(), sure.float().clamp(min=UNMASKED_WEIGHT)
+        """Return the subject's mask, and the weight of each pixel in its loss."""
+        if self.photos.has(index, "subject"):
+            things = self.photos.read(index, "things")
+            sure = dilate((things > 0) & (things != CROWD), MASK_MARGIN) | self._exact
+            weight = sure.float().clamp(min=UNMASKED_WEIGHT)
+            return self.photos.read(index, "subject").float(), weight
+        if self._targets.has(index, "subject"):
+            return self._targets.read(index, "subject"), torch.full(_SHAPE, UNMASKED_WEIGHT)
+        return torch.zeros(_SHAPE), torch.zeros(_SHAPE)
 
 
 def sharpened(label: Tensor) -> Tensor:
@@ -87,25 +98,25 @@ def sharpened(label: Tensor) -> Tensor:
 
 
 def with_range_of(label: Tensor, reference: Tensor) -> Tensor:
-    """Scale and shift a map so that its 2nd and 98th percentiles are those of the reference."""
-    (low, high), (far, near) = (
-        each.quantile(torch.tensor([0.02, 0.98])) for each in (label, reference)
-    )
-    return far + (label - low) * (near - far) / (high - low).clamp(min=OUTLINE_STEPS[1])
+    """Scale and shift a map to the reference's mean and deviation, with nothing beyond the sky."""
+    scaled = (label - label.mean()) * reference.std() / label.std().clamp(min=LEAST_DEVIATION)
+    return scaled + torch.maximum(reference.mean(), SKY_NEARNESS - scaled.min())
 
 
 def _photo_targets(photos: ShardSet, teacher: DepthModel, grid: int) -> Records:
     features = dino_features(photos, teacher.config.backbone, grid)
     device = teacher.network.feature_mean.device
 
-    def target(index: int) -> Record:
+    def targets(index: int) -> Record:
         photo, seen = photos.read(index, "photo") / 255, features.read(index, "features")
-        disparity = teacher.estimate(teacher.predict(photo, seen.to(device))).disparity
-        disparity = resize(disparity.clamp(min=SKY_NEARNESS), _SHAPE)
+        estimate = teacher.estimate(teacher.predict(photo, seen.to(device)))
+        disparity = resize(estimate.disparity.clamp(min=SKY_NEARNESS), _SHAPE)
         if photos.has(index, "pseudo_label"):
             disparity = with_range_of(sharpened(photos.read(index, "pseudo_label")), disparity)
-        depth = 1 / disparity.clamp(min=1e-3)
-        return {"disparity": torch.from_numpy(disparity_of(depth.numpy())).half()}
+        record = {"disparity": torch.from_numpy(disparity_of(1 / disparity.numpy())).half()}
+        if estimate.subject is not None:
+            record["subject"] = resize(estimate.subject, _SHAPE).half()
+        return record
 
-    layout: Layout = {"disparity": (torch.float32, [_SHAPE])}
-    return photos.derived(f"targets-{grid}-{fingerprint(teacher.network)}", layout, target)
+    layout: Layout = dict.fromkeys(("disparity", "subject"), (torch.float32, [_SHAPE]))
+    return photos.derived(f"targets-{grid}-{fingerprint(teacher.network)}", layout, targets)

@@ -19,7 +19,7 @@ from ..data.depth_examples import DepthExamples, is_exact, is_labelled
 from ..data.shards import ClipSet, ShardSet, TrainingData
 from ..run.parallel import World
 from ..task import Batch, Task
-from .depth_losses import curvature_loss, mask_loss, slope_loss, spread
+from .depth_losses import curvature_loss, mask_loss, ramp_loss, slope_loss, spread
 from .refit import fit_feature_statistics, refit_input, shares_trunk
 
 Example = tuple[DepthExamples, int]
@@ -27,6 +27,8 @@ MOST_VALIDATED = 192
 VALIDATION_BATCH = 8
 WEIGHTS = {"value": 1.0, "coarse": 0.5, "subject": 0.08}
 """Weights of the losses that have no setting."""
+FRONT_WEIGHT = 3.0
+"""Weight of the near side of an outline, so that rims and thin parts do not sink backwards."""
 NEAR_WEIGHT = 2.0
 """Weight of curvature in the nearer part of a picture, where its subject usually is."""
 
@@ -37,8 +39,10 @@ class Settings:
     """Share of DINOv2's channels that are hidden from each example."""
     slope_weight: float = 2.0
     """Weight of the gradient loss, which keeps outlines sharp."""
-    curvature_weight: float = 1.0
+    curvature_weight: float = 3.0
     """Weight of the curvature loss, which keeps round things round and flat things flat."""
+    ramp_weight: float = 4.0
+    """Weight of the ramp loss, which makes each pixel at an outline join one side of it."""
     spread_weight: float = 0.0
     """Above 0, a prediction is scaled and shifted to its target before the other losses, and the
     scale is charged apart with this weight. Otherwise an unsure network flattens the scene."""
@@ -53,7 +57,7 @@ class Settings:
     def __post_init__(self) -> None:
         if not 0 <= self.feature_dropout < 1:
             raise CamViGError("feature_dropout must be from 0 to below 1.")
-        for name in ("slope_weight", "curvature_weight", "spread_weight", "guess_weight"):
+        for name in (name for name in vars(self) if name.endswith("_weight")):
             if not getattr(self, name) >= 0:
                 raise CamViGError(f"{name} must be 0 or more.")
         if not GRID <= self.grid <= FINEST_GRID:
@@ -119,16 +123,18 @@ class DepthTask(Task):
         # Dividing by the deviation makes shallow scenes count as much as deep ones.
         weight = 0.3 / (truth.std((2, 3), keepdim=True) + 0.12)
         weight = weight * torch.where(batch["exact"], 1, self.settings.guess_weight).view_as(mean)
-        error = (self._aligned(found, found, truth) - truth) * weight
+        aligned = self._aligned(found, found, truth)
+        error = (aligned - truth) * weight
         coarse = self._aligned(prediction.coarse, found, truth) - F.avg_pool2d(truth, UPSAMPLING)
         scale_error = (spread(truth) / spread(found)).log().abs().flatten()
         shift_error = (found - truth).mean((1, 2, 3)).abs()
         near = torch.where(truth > mean, NEAR_WEIGHT, 1)
         losses = {
-            "value": error.abs().mean((1, 2, 3)),
+            "value": (error.abs() * torch.where(batch["front"], FRONT_WEIGHT, 1)).mean((1, 2, 3)),
             "coarse": (coarse * weight).abs().mean((1, 2, 3)),
             "slope": slope_loss(error),
             "curvature": curvature_loss(error, batch["edges"], near),
+            "ramp": ramp_loss(aligned * weight, truth * weight),
             "spread": scale_error + 2 * shift_error,
         }
         if (logits := prediction.subject) is not None:
@@ -158,6 +164,7 @@ class DepthTask(Task):
         weights = WEIGHTS | {
             "slope": self.settings.slope_weight,
             "curvature": self.settings.curvature_weight,
+            "ramp": self.settings.ramp_weight,
             "spread": self.settings.spread_weight,
         }
         return torch.stack([weights[name] * loss for name, loss in losses.items()]).sum(0)

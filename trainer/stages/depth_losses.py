@@ -1,5 +1,6 @@
 """The depth network's losses. They take (B, 1, H, W) maps, and return one value an example."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -8,6 +9,10 @@ LEAST_SPREAD = 0.05
 SLOPE_SCALES = 4
 CURVATURE_STRIDES = (3, 6, 12, 24)
 """In pixels: from the size of a nose to that of a torso."""
+RAMP_RADIUS = 4
+"""In pixels: half the width of the widest ramp that `ramp_loss` can see across."""
+RAMP_TOLERANCE = 0.1
+"""The share of a jump within which a pixel has joined a side. At 0, outlines would overshoot."""
 
 
 def spread(disparity: Tensor) -> Tensor:
@@ -43,10 +48,29 @@ def curvature_loss(error: Tensor, edges: Tensor, weight: Tensor) -> Tensor:
     return total / len(CURVATURE_STRIDES)
 
 
+def ramp_loss(found: Tensor, truth: Tensor) -> Tensor:
+    """Charge pixels that lie between the near and the far side of an outline, as no true one does.
+
+    Such a pixel floats in mid-air when the camera moves. Joining the wrong side does less harm, so
+    this loss pulls it to whichever side is closer.
+    """
+    (ours, span), (theirs, _) = _distance_from_extremes(found), _distance_from_extremes(truth)
+    return (ours - theirs - RAMP_TOLERANCE * span).relu().mean((1, 2, 3))
+
+
 def mask_loss(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
     """Return the weighted binary cross-entropy."""
     each = F.binary_cross_entropy_with_logits(logits.float(), truth, weight, reduction="none")
     return each.mean((1, 2, 3))
+
+
+def _distance_from_extremes(maps: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each pixel's distance from the closer extreme around it, and the extremes' span."""
+    extremes = F.pad(torch.cat([maps, -maps], 1).detach(), (RAMP_RADIUS,) * 4, "replicate")
+    for _ in range(2):  # along each axis in turn, which is many times faster than max_pool2d
+        extremes = extremes.unfold(2, 2 * RAMP_RADIUS + 1, 1).amax(-1).mT.contiguous()
+    high, negated_low = extremes.chunk(2, 1)
+    return torch.minimum(high - maps, maps + negated_low), high + negated_low
 
 
 def _triples(maps: Tensor, axis: int, stride: int) -> list[Tensor]:

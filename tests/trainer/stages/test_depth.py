@@ -16,7 +16,7 @@ from camvig_trainer.data.depth_examples import sharpened, with_range_of
 from camvig_trainer.data.photos import PhotoSource
 from camvig_trainer.run.loop import LoopSettings, train
 from camvig_trainer.stages.depth import DepthTask, Settings
-from camvig_trainer.stages.depth_losses import curvature_loss
+from camvig_trainer.stages.depth_losses import curvature_loss, ramp_loss
 
 X, Y = centres((128, 128))
 RADIUS = (X - 0.5).hypot(Y - 0.5) / 0.35
@@ -74,6 +74,13 @@ def test_curvature_charges_a_missing_bulge_and_no_tilt_or_offset(across, down, o
     assert loss(misplaced + 0.1 * (1 - RADIUS**2).relu()) > 1e-3
 
 
+def test_a_ramp_is_charged_and_a_step_in_the_wrong_place_is_not():
+    truth = (0.5 * Y + DISC)[None, None]
+    misplaced, soft = 0.5 * Y + DISC.roll(3, 1), blur(truth[0, 0], 2)
+    assert ramp_loss(misplaced[None, None], truth) == 0
+    assert ramp_loss(soft[None, None], truth) > 1e-3
+
+
 def test_sharpening_restores_an_outline_and_leaves_a_slope():
     truth = 0.4 * Y + 0.5 * DISC
     soft = blur(truth, 1.5)
@@ -83,3 +90,4 @@ def test_sharpening_restores_an_outline_and_leaves_a_slope():
 
 def test_a_pseudo_label_keeps_its_shape_and_takes_the_range_of_the_reference():
     assert (with_range_of(Y, 0.5 + 2 * X) - (0.5 + 2 * Y)).abs().max() < 1e-4
+    assert with_range_of(-DISC, 0.1 + DISC).min() > 0
