@@ -1,4 +1,4 @@
-"""Boxes that say where photos show sky, water, or things that hold still."""
+"""Reads the boxes that say where photos show sky, water, or things that hold still."""
 
 import json
 from pathlib import Path
@@ -18,7 +18,7 @@ SHIPPED_LABELS = Path(__file__).parents[1] / "recipes" / "sky-and-water.json"
 Boxes = dict[str, list[list[float]]]
 """For each kind, boxes of left, top, right and bottom, as shares of the whole photo."""
 Labels = dict[str, Boxes]
-"""By the photo's file name."""
+"""Each photo's boxes, by its file name."""
 
 
 def read_labels(file: Path) -> Labels:
@@ -36,7 +36,10 @@ def read_labels(file: Path) -> Labels:
 
 
 def labelled_cells(boxes: Boxes, grid: int) -> Tensor:
-    """(grid, grid) the kind at each cell's centre. UNKNOWN in no box, or in boxes of two kinds."""
+    """Return the (grid, grid) index in KINDS at each cell's centre.
+
+    A cell in no box, or in boxes of two kinds, is UNKNOWN.
+    """
     at = (torch.arange(grid) + 0.5) / grid
     inside = torch.zeros(len(KINDS), grid, grid, dtype=torch.bool)
     for kind, each in boxes.items():

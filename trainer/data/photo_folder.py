@@ -13,7 +13,7 @@ from camvig_core.image.raster import scaled
 from camvig_core.io.photo import read_photo, to_bytes
 
 SPLIT_SEED = 2026
-"""Not the recipe's, so that no run ever trains on what another has set aside."""
+"""It is fixed, so that no run ever trains on what another has set aside."""
 ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp")
 CROWD = 255
 LONGEST_SIDE = 768
@@ -31,15 +31,18 @@ class Cutout:
 
 @dataclass(frozen=True)
 class PhotoFolder:
-    """Photos lie in `photos/`, or else in the folder itself. `masks/NAME.png` numbers the things
-    in photo NAME, and `cutouts/` holds PNGs with alpha."""
+    """A user's folder of photos, split into those to train on, hold out and set aside.
+
+    Photos lie in `photos/`, or else in the folder itself. `masks/NAME.png` numbers the things in
+    photo NAME, and `cutouts/` holds PNGs with alpha.
+    """
 
     root: Path
     set_aside: int
     held_out: int
 
     def photos(self, held_out: bool) -> list[Path]:
-        """In the split's shuffled order. Those set aside are in neither list."""
+        """Return one split's photos, in a fixed shuffled order. None is set aside."""
         rest = self._shuffled[self.set_aside :]
         count = min(self.held_out, max(1, len(rest) // 5))
         return rest[:count] if held_out else rest[count:]
@@ -65,7 +68,7 @@ class PhotoFolder:
                 raise CamViGError(f"{file} has no transparency, so it is no cut-out.")
 
     def read(self, file: Path) -> tuple[np.ndarray, np.ndarray]:
-        """(H, W, 3) uint8 colours, and (H, W) numbers of things, 0 where none is marked."""
+        """Return a photo's (H, W, 3) uint8 colours and its (H, W) mask, which is 0 off things."""
         photo = to_bytes(read_photo(file))
         things = np.zeros(photo.shape[:2], np.uint8)
         if (mask := self._mask_of(file)).is_file():
@@ -78,8 +81,10 @@ class PhotoFolder:
         )
 
     def cutouts(self, held_out: bool) -> list[Cutout]:
-        """The split's large masked things, and the given cut-outs. One that is named NAME_...
-        after a photo goes with that photo's split; the others are trained on."""
+        """Return one split's cut-outs: the given ones, and the large things that have masks.
+
+        A given one that is named NAME_... belongs to photo NAME's split. The others are trained on.
+        """
         own = {file.stem for file in self.photos(held_out)}
         stems = {file.stem for file in self._shuffled}
         found = []
@@ -117,6 +122,7 @@ def _opened(file: Path) -> Image.Image:
 
 
 def _numbered(file: Path) -> np.ndarray:
+    """Read a mask of any mode as (H, W) uint8, with one number for each thing."""
     image = _opened(file)
     if image.mode not in ("L", "P"):
         colours = np.asarray(image.convert("RGBA")).astype(np.int32)

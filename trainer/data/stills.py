@@ -1,4 +1,4 @@
-"""Single pictures for the depth network, which cost far less than clips."""
+"""Stills are single pictures for training the depth network. They cost far less than clips."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -20,10 +20,10 @@ from ...errors import CamViGError
 from ...image.flow import track
 from .base import Anchor, VideoTokenizer, squashed
 from .digits import photo_digits, video_digits
-from .revealed import laid_out, measure_tint
+from .revealed import measure_tint, splat_revealed
 from .tint import mosaic, tint_plane, tint_samples
 from .upsample import guided_upsample
-from .warp import grain_outside, read_at, warp
+from .warp import grain_outside, sample_at, warp
 
 _FRAMES_FROM_KEYS = CubicSpline(np.arange(0, FRAMES, SPAN), np.eye(LATENT_FRAMES))(
     np.arange(FRAMES)
@@ -97,15 +97,15 @@ class AnchoredTokenizer(VideoTokenizer):
         photo, keys = anchor.pixels.permute(2, 0, 1), slice(SPAN - 1, None, SPAN)
         warped, samples = warp(photo, flow[1:], guide), self.video_digits.values(tokens[1:])[..., 2]
         plane = tint_plane(samples, self.config.channels_of_tokens, warped[keys])
-        tint = read_at(plane, (warped.origins + SKETCH_REACH) / (1 + 2 * SKETCH_REACH))
+        tint = sample_at(plane, (warped.origins + SKETCH_REACH) / (1 + 2 * SKETCH_REACH))
         pixels = warped.pixels + warped.revealed * tint
-        laid = laid_out(pixels[keys].clamp(0, 1), warped[keys])
+        sketch = splat_revealed(pixels[keys].clamp(0, 1), warped[keys])
         pixels += warped.revealed * grain_outside(photo, warped.origins)
         return NativeClip(
             torch.cat([anchor.pixels[None], pixels.clamp(0, 1).permute(0, 2, 3, 1)]),
             flow,
             F.pad(_cell_means(tint.permute(0, 2, 3, 1)), (0, 0) * 3 + (1, 0)),
-            Sketch(*laid),
+            Sketch(*sketch),
         )
 
 

@@ -1,4 +1,4 @@
-"""A token's 18 bits as a few digits, each of which picks a value from an ordered table."""
+"""Packs a few scalar-quantised values into one token, as the digits of an 18-bit number."""
 
 import math
 
@@ -7,16 +7,21 @@ from torch import Tensor, nn
 
 
 def split(tokens: Tensor, levels: tuple[int, ...]) -> Tensor:
-    """(...) tokens to (..., digits), the least significant first."""
+    """Unpack (...) tokens into (..., digits), the least significant first."""
     return torch.stack([tokens // math.prod(levels[:i]) % n for i, n in enumerate(levels)], -1)
 
 
 def join(digits: Tensor, levels: tuple[int, ...]) -> Tensor:
+    """Pack (..., digits) into (...) tokens. Digit i is below `levels[i]`."""
     return torch.stack([digits[..., i] * math.prod(levels[:i]) for i in range(len(levels))]).sum(0)
 
 
 class Digits(nn.Module):
-    """Values are evenly spaced near zero and a fixed ratio apart beyond the knee. Zero is exact."""
+    """A companded scalar quantiser for each digit of a token.
+
+    A digit's values are evenly spaced near zero, and a fixed ratio apart beyond its knee. They
+    reach to its limit on either side, and zero is exact.
+    """
 
     knees: Tensor
     steps: Tensor
@@ -36,7 +41,7 @@ class Digits(nn.Module):
         self.register_buffer("middles", torch.tensor([n / 2 for n in levels]))
 
     def value_at(self, digits: Tensor) -> Tensor:
-        """(..., digits). Halves give the borders between neighbouring values."""
+        """Dequantise (..., digits). A half gives the boundary between two neighbouring values."""
         return self.knees * torch.sinh((digits - self.middles) * self.steps)
 
     def values(self, tokens: Tensor) -> Tensor:
@@ -48,10 +53,13 @@ class Digits(nn.Module):
 
 
 def photo_digits() -> Digits:
-    """A cell's red, green and blue, less one half."""
+    """Return the quantiser of a cell's red, green and blue, each less one half."""
     return Digits((64, 64, 64), knees=(1, 1, 1), limits=(0.5, 0.5, 0.5))
 
 
 def video_digits() -> Digits:
-    """A cell's displacement across and down, in picture fractions, and one channel of its tint."""
+    """Return the quantiser of a cell's x and y displacement and one channel of its tint.
+
+    Displacements are in fractions of the picture.
+    """
     return Digits((128, 128, 16), knees=(0.04, 0.04, 0.02), limits=(0.75, 0.75, 0.35))

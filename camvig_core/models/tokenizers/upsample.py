@@ -1,24 +1,25 @@
-"""From one value a cell to one a pixel, with the photo's outlines."""
+"""Upsamples the tokens' flow to pixels, with outlines from the photo's disparity."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 SMOOTHING = 0.8
-"""In cells. Hides the steps between neighbouring token values."""
+"""The sigma, in cells, of the blur that hides the tokens' quantisation steps."""
 GAIN_WINDOW = 2.5
+"""The sigma, in cells, of the window over which the cells are regressed on the guide."""
 
 
 def guided_upsample(cells: Tensor, guide: Tensor) -> Tensor:
-    """(T, C, h, w) to the size of the guide, which is a multiple of theirs.
+    """Upsample (T, C, h, w) cells to the size of the guide, which is a multiple of theirs.
 
-    The cells give the shape. The guide adds only what is finer than they can hold, and
-    only as strongly as they themselves vary with it nearby: unrelated cells get next to none.
+    The cells give the shape. As in a guided filter, the guide adds its finer detail in proportion
+    to how much the cells vary with it nearby. Cells that are unrelated to it get almost none.
     """
     scale = len(guide) // cells.shape[2]
     pooled = F.avg_pool2d(guide[None, None], scale)
-    guide_bumps, bumps = (x - _blurred(x, 1.5) for x in (pooled, cells))
-    gain = _local_mean(bumps * guide_bumps) / (_local_mean(guide_bumps.square()) + 1e-5)
+    guide_detail, detail = (x - _blurred(x, 1.5) for x in (pooled, cells))
+    gain = _local_mean(detail * guide_detail) / (_local_mean(guide_detail.square()) + 1e-5)
     finer = guide - _enlarged(_blurred(pooled, SMOOTHING), scale)
     return (
         _enlarged(_blurred(cells, SMOOTHING), scale)
@@ -38,7 +39,7 @@ def _local_mean(x: Tensor) -> Tensor:
 
 
 def _blurred(x: Tensor, sigma: float) -> Tensor:
-    """A local straight-line fit: a Gaussian blur that keeps slopes at the borders."""
+    """Smooth by local linear regression, which keeps slopes at the borders, unlike a blur."""
 
     def matrix(length: int) -> Tensor:
         weights, offsets = _weights(length, sigma, x.device)

@@ -1,4 +1,4 @@
-"""Moving a photo's pixels by a flow, at the native clip's size. It knows nothing of cameras."""
+"""Forward-warps a photo by a flow, at the native clip's size. It knows nothing of cameras."""
 
 from dataclasses import dataclass
 
@@ -23,13 +23,17 @@ class Warped:
 
 
 def warp(photo: Tensor, flow: Tensor, order: Tensor) -> Warped:
-    """Of a (3, S, S) photo by (T, S, S, 2). Where pixels collide, the higher (S, S) `order` is in
-    front."""
+    """Warp a (3, S, S) photo by a (T, S, S, 2) flow, and fill the holes smoothly.
+
+    Where pixels collide, the one with the higher (S, S) `order` is in front.
+    """
     count, size = flow.shape[:2]
     centres = pixel_centres(size, size, flow.device)
     source = _front_sources(centres + flow, order)
-    came = flow.flatten(1, 2).gather(1, source.clamp(min=0).flatten(1)[..., None].expand(-1, -1, 2))
-    origin = centres - came.view_as(flow)
+    source_flow = flow.flatten(1, 2).gather(
+        1, source.clamp(min=0).flatten(1)[..., None].expand(-1, -1, 2)
+    )
+    origin = centres - source_flow.view_as(flow)
     # One step of inversion places the origin between pixels, except across an outline.
     refined = centres - _sampled(flow.permute(0, 3, 1, 2), origin, "bilinear").permute(0, 2, 3, 1)
     origin = torch.where(
@@ -40,16 +44,16 @@ def warp(photo: Tensor, flow: Tensor, order: Tensor) -> Warped:
     # On the CPU, because MPS has no bicubic grid_sample.
     pixels = _sampled(photo.cpu().expand(count, -1, -1, -1), origin.cpu(), "bicubic")
     pixels = pixels.clamp(0, 1).to(photo.device)
-    # The farther a pixel, the more say it has in the fill. Those beside an outline count as near.
-    say = (
+    # Far pixels weigh more in the fill. Those beside an outline count as near.
+    weight = (
         (-5 * (F.max_pool2d(order[None], 3, 1, 1) - order.min()).clamp(max=3))
         .exp()
         .flatten()[source][:, None]
     )
     moved = (centres - origin).permute(0, 3, 1, 2)
-    values = torch.cat([pixels, pixels * say, say, moved], 1).permute(0, 2, 3, 1).cpu()
-    continued = torch.stack(list(map(_continued, values, shown[:, 0].cpu())))
-    beside, beyond, behind, moved = continued.to(photo.device).permute(0, 3, 1, 2).split(3, 1)
+    values = torch.cat([pixels, pixels * weight, weight, moved], 1).permute(0, 2, 3, 1).cpu()
+    filled = torch.stack(list(map(_filled, values, shown[:, 0].cpu())))
+    beside, beyond, behind, moved = filled.to(photo.device).permute(0, 3, 1, 2).split(3, 1)
     origins = centres.permute(2, 0, 1) - moved
     across, down = ((origins - 0.5).abs() - 0.5).clamp(min=0).chunk(2, 1)
     fill = beyond.lerp(beside, across / (across + down + 1e-6)).where(_outside(origins), behind)
@@ -57,13 +61,13 @@ def warp(photo: Tensor, flow: Tensor, order: Tensor) -> Warped:
 
 
 def grain_outside(photo: Tensor, origins: Tensor) -> Tensor:
-    """The photo's finest detail, folded outwards, so that a margin is seen to move with it."""
+    """Return the photo's finest detail, mirrored past its border, so that a margin shows motion."""
     grain = photo - F.avg_pool2d(photo, 5, 1, 2, count_include_pad=False)
-    return _outside(origins) * read_at(grain, 1 - (origins % 2 - 1).abs())
+    return _outside(origins) * sample_at(grain, 1 - (origins % 2 - 1).abs())
 
 
-def read_at(image: Tensor, points: Tensor) -> Tensor:
-    """(T, C, h, w) from a square (C, S, S) image, at (T, 2, h, w) fractions of it."""
+def sample_at(image: Tensor, points: Tensor) -> Tensor:
+    """Sample a (C, S, S) image at (T, 2, h, w) points in fractions of it, as (T, C, h, w)."""
     images = image.expand(len(points), -1, -1, -1)
     return _sampled(images, points.permute(0, 2, 3, 1), "bilinear")
 
@@ -72,16 +76,19 @@ def _outside(origins: Tensor) -> Tensor:
     return (origins - 0.5).abs().amax(1, keepdim=True) > 0.5
 
 
-def _continued(values: Tensor, shown: Tensor) -> Tensor:
-    """From one frame's (S, S, 9) values: the photo continued along its rows and continued every
-    way, its background, and its motion."""
-    beyond, weighted, say, moved = push_pull(values.contiguous(), shown).split([3, 3, 1, 2], -1)
+def _filled(values: Tensor, shown: Tensor) -> Tensor:
+    """Fill one frame's (S, S, 9) values beyond the pixels that are shown, by push-pull.
+
+    The result's channels are the colour filled along rows, the colour filled in all directions, the
+    background's colour, and the motion.
+    """
+    beyond, weighted, weight, moved = push_pull(values.contiguous(), shown).split([3, 3, 1, 2], -1)
     beside = push_pull_rows(values[..., :3].contiguous(), shown).clamp(0, 1)
-    return torch.dstack([beside, beyond, weighted / say.clamp(min=1e-12), moved])
+    return torch.dstack([beside, beyond, weighted / weight.clamp(min=1e-12), moved])
 
 
 def _front_sources(targets: Tensor, order: Tensor) -> Tensor:
-    """(T, S, S) flat index of the photo's pixel that lands in front at each pixel; -1 for none."""
+    """Return the (T, S, S) flat index of the photo's frontmost pixel at each pixel, or -1."""
     count, size = targets.shape[:2]
     by_rank = order.flatten().argsort(stable=True)
     ranks = by_rank.argsort().float().expand(count, -1)

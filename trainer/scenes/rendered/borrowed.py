@@ -1,4 +1,4 @@
-"""What rendered scenes borrow from real photos: textures, pictures, and cut-outs as cards."""
+"""Adds real photos to the scenes' library, as textures, as pictures and as cut-out meshes."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from .mesh import Mesh
 
 MOST_PHOTOS = 700
 MOST_CARDS = 600
-"""With the furniture's, their tiles must fit an atlas that OpenCV can index."""
+"""Their textures and the furniture's must fit an atlas that OpenCV can index."""
 CARD_ROWS = 200
 FACET_COLUMNS = 12
 ROUNDNESS = 0.7
@@ -21,6 +21,7 @@ ROUNDNESS = 0.7
 
 
 def with_photos(library: Library, folder: PhotoFolder, held_out: bool) -> Library:
+    """Return the library with textures and cut-outs from one split of the folder."""
     rng = np.random.default_rng(0)
     first = len(library.atlas) // textures.TILE * textures.COLUMNS
     tiles: list[np.ndarray] = []
@@ -52,7 +53,7 @@ def with_photos(library: Library, folder: PhotoFolder, held_out: bool) -> Librar
 
 
 def _even_patch(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The random patch that is most like one material, mirrored so that it tiles."""
+    """Return the random patch that is most like one material, mirrored so that it tiles."""
 
     def evenness(patch: np.ndarray) -> float:
         fine, coarse = (

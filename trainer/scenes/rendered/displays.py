@@ -11,7 +11,7 @@ FABRICS = "pattern pattern printed found grain"
 
 
 def _drape(props: Props, width: float, height: float, depth: float) -> Mesh:
-    """Cloth over something that stands on the origin, in folds that deepen towards its hem."""
+    """Make a cloth over something on the origin, in folds that deepen towards its hem."""
     rng, (u, v) = props.rng, np.meshgrid(*[np.linspace(-1, 1, 36)] * 2)
     square, down = rng.uniform(0.25, 1), np.pi / 2 * np.maximum(abs(u), abs(v))
     reach = np.sin(down) ** square / (u**4 + v**4) ** 0.25

@@ -1,4 +1,4 @@
-"""Reading Sweet Home 3D furniture libraries: zip files of OBJ models with real sizes."""
+"""Reads Sweet Home 3D furniture libraries, which are zip files of OBJ models with real sizes."""
 
 import io
 import zipfile
@@ -28,14 +28,16 @@ ROLES = {
     "screen": "tv,tv 16:9,laptop,screen,ibook,imac 2004,scanner,desk lamp,little lamp",
     "basin": "basin,washbasin,bath,bathtub,vanity,toilets unit,lavatory,shower stall,towel rack",
 }
-"""How the names of the models that can play each part in a room end."""
+"""For each role in a room, the endings of the names of the models that can fill it."""
 
 
 def read_furniture(
     file: Path, pictures: dict[bytes, int]
 ) -> Iterator[tuple[str, Mesh | None, np.ndarray]]:
-    """Each model's kinds, apart by spaces, its mesh and its RGBA icon. New textures are numbered
-    in `pictures`."""
+    """Yield each model's space-separated kinds, its mesh and its RGBA icon.
+
+    Textures that are new are added to `pictures`, which gives each a number.
+    """
     try:
         with zipfile.ZipFile(file) as archive:
             for entry in _catalogue(archive):
@@ -84,7 +86,7 @@ def _roles(entry: dict[str, str], size: np.ndarray) -> list[str]:
 def _read_model(
     archive: zipfile.ZipFile, entry: dict[str, str], pictures: dict[bytes, int]
 ) -> Mesh | None:
-    """The model at its real size, standing on the origin; None if it has no opaque surface."""
+    """Return the model at its real size, standing on the origin, or None if it is all glass."""
     file = PurePosixPath(entry["model"].lstrip("/"))
     beside = {
         str(PurePosixPath(name).relative_to(file.parent)): archive.read(name)
@@ -135,7 +137,7 @@ def _read_part(part: dict, pictures: dict[bytes, int]) -> Mesh | None:
 
 
 def _simplified(mesh: Mesh) -> Mesh:
-    """Merges nearby vertices until the model is light enough to rebuild in every scene."""
+    """Merge nearby vertices until the model is light enough to rebuild in every scene."""
     points = mesh.corners.reshape(-1, 3)
     for cells in (160, 100, 64, 40):
         if len(mesh.corners) <= MOST_FACES:

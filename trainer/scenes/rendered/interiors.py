@@ -14,7 +14,7 @@ from .props import Props, turned
 
 Group = list[Mesh]
 WALL = 0.12
-"""Metres thick."""
+"""A wall's thickness, in metres."""
 
 
 def _moved(group: Group, at: tuple[float, float, float] | np.ndarray, yaw: float = 0.0) -> Group:
@@ -23,7 +23,7 @@ def _moved(group: Group, at: tuple[float, float, float] | np.ndarray, yaw: float
 
 
 def _strewn(props: Props, height: float, width: float, depth: float, kinds: str) -> Group:
-    """Things on a surface that is centred above the origin."""
+    """Scatter things on a surface that is centred above the origin."""
     rng, things = props.rng, []
     for x, z in rng.uniform(-0.42, 0.42, (rng.poisson(props.between(1, 7) * width), 2)):
         thing = props.model(kinds) if rng.random() < 0.6 else props.shape(props.between(0.1, 0.45))
@@ -40,7 +40,7 @@ def _backed(props: Props, thing: Mesh, kinds: str = "small") -> Group:
 def _soft(
     props: Props, count: int | np.integer, height: float, width: float, depth: float
 ) -> Group:
-    """Cushions, bags and clothes."""
+    """Scatter cushions, bags and clothes."""
     rng = props.rng
     return [
         props.covered(props.lump(), "grain pattern found").placed(
@@ -51,7 +51,7 @@ def _soft(
 
 
 def _draped(props: Props, width: float, depth: float, folds: float, stretch: float = 1.0) -> Mesh:
-    """Cloth that lies flat, with folds of that height."""
+    """Make a cloth that lies flat, with folds of that height."""
     mesh = relief(textures.noise(props.rng, 32, 2.2, stretch) * folds, 1.0)
     return props.covered(mesh.placed((0, 0, 0), np.diag([width, 1, depth])), "grain pattern found")
 
@@ -90,7 +90,7 @@ def _desk(props: Props) -> Group:
 
 
 def _counter(props: Props) -> Group:
-    """A kitchen's run of cupboards, above and below a worktop."""
+    """Make a kitchen's run of cupboards, above and below a worktop."""
     rng, count = props.rng, int(props.rng.integers(2, 7))
     width, door = 0.5 * count, props.covered(box(0.485, 0.7, 0.02), "grain grain found")
     doors = [door.placed((0.5 * n + 0.25 - width / 2, 0, 0)) for n in range(count)]
@@ -108,7 +108,7 @@ def _counter(props: Props) -> Group:
 
 
 def _table(props: Props) -> Group:
-    """Centred on the origin, with chairs round it."""
+    """Make a table on the origin, with chairs round it."""
     rng, table, chair = props.rng, props.model("table"), props.model("chair")
     width, top, depth = table.size
     group = [table, *_strewn(props, top, width, depth, "kitchenware small")]
@@ -147,7 +147,7 @@ a hall and a bathroom."""
 
 
 def _hanging(props: Props) -> Group:
-    """A picture, a window with or without curtains, a door or a shelf."""
+    """Make something for a wall: a picture, a window, a door or a shelf."""
     rng = props.rng
     match rng.integers(6):
         case 0:
@@ -171,7 +171,7 @@ def _hanging(props: Props) -> Group:
 def _side(
     props: Props, length: float, height: float, paint: Mesh, groups: list[Callable[[Props], Group]]
 ) -> Group:
-    """A wall from -`length` to `length`, perhaps with a doorway and a pier, and all along it."""
+    """Make a wall from -`length` to `length` with its furniture, and perhaps a doorway."""
     rng = props.rng
 
     def masonry(left: float, right: float, depth: float = 0.0, above: float = 0.0) -> Mesh:

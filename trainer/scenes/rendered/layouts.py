@@ -28,7 +28,7 @@ class Layout:
     extras: int = 0
     """How many cut-outs and thin things a still adds."""
     life_size: float = 1.7
-    """Their usual height."""
+    """The usual height of those extras, in metres."""
 
 
 def heading(yaw: float, elevation: float) -> np.ndarray:
@@ -106,7 +106,7 @@ def _clutter(
 
 
 def tabletop(props: Props) -> Layout:
-    """Still lifes: things of one size heaped before a backdrop."""
+    """Lay out a still life: things of one size, heaped before a backdrop."""
     rng = props.rng
 
     def aim(rng: np.random.Generator) -> Aim:
@@ -184,7 +184,7 @@ def street(props: Props) -> Layout:
 
 
 def landscape(props: Props) -> Layout:
-    """Hills, water and woods, with something in the foreground."""
+    """Lay out hills, water and woods, with something in the foreground."""
     rng, extent, cells = props.rng, 400.0, 128
     side = np.linspace(-1, 1, cells)
     rise = (np.hypot(*np.meshgrid(side, side)) - 0.08).clip(0, 0.7)
@@ -227,7 +227,7 @@ def landscape(props: Props) -> Layout:
 
 
 def portrait(props: Props) -> Layout:
-    """People, animals and plants close up, in any of the other places."""
+    """Lay out people, animals or plants close up, in any of the other places."""
     rng = props.rng
     layout = (room, landscape, street)[rng.integers(3)](props)
     subjects = []
@@ -251,7 +251,7 @@ def portrait(props: Props) -> Layout:
 
 
 def thicket(props: Props) -> Layout:
-    """Leaves, flowers and stems that fill the frame."""
+    """Lay out leaves, flowers and stems that fill the frame."""
     rng = props.rng
 
     def aim(rng: np.random.Generator) -> Aim:
@@ -272,7 +272,7 @@ def thicket(props: Props) -> Layout:
 
 
 def artwork(props: Props) -> Layout:
-    """A flat picture, seen nearly head on."""
+    """Lay out a flat picture, seen nearly head on."""
 
     def aim(rng: np.random.Generator) -> Aim:
         target = rng.uniform((-0.3, 0.7, 0), (0.3, 1.3, 0))
@@ -283,7 +283,7 @@ def artwork(props: Props) -> Layout:
 
 
 def showpiece(props: Props) -> Layout:
-    """One product, dish or creature that fills the frame."""
+    """Lay out one product, dish or creature that fills the frame."""
     rng = props.rng
     yaw, elevation = rng.normal(0, 30), props.between(3, 65)
     if elevation < 30 and rng.random() < 0.6:
@@ -320,7 +320,7 @@ def showpiece(props: Props) -> Layout:
 
 
 def monument(props: Props) -> Layout:
-    """Buildings seen whole, across a square or water."""
+    """Lay out buildings that are seen whole, across a square or water."""
     rng, height = props.rng, props.between(8, 40)
 
     def aim(rng: np.random.Generator) -> Aim:
@@ -342,7 +342,7 @@ def monument(props: Props) -> Layout:
 
 
 def dressed(layout: Layout, props: Props) -> Layout:
-    """Adds cut-outs of real things, and thin things, on the floor where cameras tend to look."""
+    """Add cut-outs of real things, and thin things, on the floor where cameras tend to look."""
     rng = props.rng
     for _ in range(layout.extras):
         eye, target, _ = layout.aim(rng)

@@ -22,11 +22,12 @@ FURNITURE = Path("/usr/share/sweethome3d/furniture")
 @dataclass(frozen=True)
 class Library:
     models: dict[str, list[Mesh]]
-    """By kind: person, animal, plant, tree, vehicle, opening, small, furniture, outdoor.
-    Some are also under the part that they play in a room, such as bed or kitchenware."""
+    """Meshes by kind: person, animal, plant, tree, vehicle, opening, small, furniture, outdoor.
+    Some are also listed under their role in a room, such as bed or kitchenware."""
     atlas: np.ndarray
     swatches: dict[str, list[int]]
-    """Atlas numbers by kind: grain, pattern, tiling, facade, printed, ground, found."""
+    """Texture numbers by kind: grain, pattern, tiling, facade, printed, ground, and found,
+    which are the furniture's own and patches of photos."""
 
 
 def archives_in(furniture: Path | None) -> list[Path]:
@@ -34,7 +35,10 @@ def archives_in(furniture: Path | None) -> list[Path]:
 
 
 def load_library(cache: Path, furniture: Path | None) -> Library:
-    """With no `furniture` folder, scenes are built from plain shapes alone."""
+    """Read the library from its cache, converting the furniture first if need be.
+
+    With no `furniture` folder, scenes are built from plain shapes alone.
+    """
     if not cache.exists():
         _convert(cache, archives_in(furniture))
     try:

@@ -29,7 +29,7 @@ class Mesh:
         return np.ptp(self.corners.reshape(-1, 3).T.copy(), axis=1)
 
     def placed(self, at: ArrayLike, turn: ArrayLike | None = None, scale: float = 1.0) -> "Mesh":
-        """Scaled, turned by a (3, 3) rotation, then moved."""
+        """Return the mesh scaled, then turned by a (3, 3) rotation, then moved."""
         rotation = np.asarray(np.eye(3) if turn is None else turn, np.float32).T
         corners = self.corners.reshape(-1, 3) @ (rotation * np.float32(scale))
         return replace(
@@ -64,7 +64,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def sheet(points: np.ndarray, uv: np.ndarray) -> Mesh:
-    """The smooth surface through a (rows, columns, 3) grid of points."""
+    """Return the smooth surface through a (rows, columns, 3) grid of points."""
 
     def triangles(grid: np.ndarray) -> np.ndarray:
         a, b, c, d = grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]
@@ -80,7 +80,7 @@ def _unpainted(corners: np.ndarray, normals: np.ndarray, uv: np.ndarray) -> Mesh
 
 
 def panel(corner: ArrayLike, across: ArrayLike, up: ArrayLike, whole: bool = False) -> Mesh:
-    """A parallelogram, whose texture repeats every metre or is shown `whole`."""
+    """Return a parallelogram, whose texture repeats every metre or is shown `whole`."""
     edges = np.array([across, up], np.float32)
     steps = np.array([[[0, 0], [1, 0], [1, 1]], [[0, 0], [1, 1], [0, 1]]], np.float32)
     corners = np.asarray(corner, np.float32) + steps @ edges
@@ -97,14 +97,14 @@ def _cube() -> Mesh:
 
 
 def box(width: float, height: float, depth: float) -> Mesh:
-    """Standing on the origin."""
+    """Return a box that stands on the origin."""
     size = np.array([width, height, depth], np.float32)
     sides = size[[[0, 1], [2, 1], [0, 2]]].repeat(4, 0)[:, None]
     return _unpainted(_cube().corners * size, _cube().normals, _cube().uv * sides)
 
 
 def lathe(radii: np.ndarray, heights: np.ndarray, sides: int = 18) -> Mesh:
-    """A profile spun about the y axis."""
+    """Return the surface of revolution of a profile about the y axis."""
     around = np.linspace(0, 1, sides + 1)
     x, z = np.outer(radii, np.cos(2 * np.pi * around)), np.outer(radii, np.sin(2 * np.pi * around))
     y = np.broadcast_to(heights[:, None], x.shape)
@@ -112,7 +112,7 @@ def lathe(radii: np.ndarray, heights: np.ndarray, sides: int = 18) -> Mesh:
 
 
 def relief(heights: np.ndarray, extent: float) -> Mesh:
-    """A square height field, centred on the origin."""
+    """Return a square height field, centred on the origin."""
     side = np.linspace(-extent / 2, extent / 2, len(heights))
     x, z = np.meshgrid(side, side)
     return sheet(np.dstack([x, heights, z]), np.dstack([x, z]))

@@ -23,11 +23,11 @@ class Props:
     rng: np.random.Generator
 
     def between(self, low: float, high: float) -> float:
-        """Log-uniform."""
+        """Draw a number from the log-uniform distribution."""
         return float(np.exp(self.rng.uniform(np.log(low), np.log(high))))
 
     def swatch(self, kinds: str) -> int:
-        """An atlas number, from one of the space-separated kinds. Repeat a kind to favour it."""
+        """Draw a texture from one of the space-separated kinds. Repeat a kind to favour it."""
         swatches = self.library.swatches
         present = [kind for kind in kinds.split() if kind in swatches] or ["grain"]
         return int(self.rng.choice(swatches[self.rng.choice(present)]))
@@ -38,7 +38,7 @@ class Props:
         return mesh.painted(self.swatch(kinds), WHITE, repeats * self.between(0.5, 2))
 
     def model(self, kinds: str, longest: float | None = None) -> Mesh:
-        """A library model, partly repainted, at its real size or with that `longest` side."""
+        """Draw a library model, partly repainted, at its real size or with that `longest` side."""
         rng, kind = self.rng, self.rng.choice(kinds.split())
         models = self.library.models.get(kind)
         if not models:
@@ -59,7 +59,7 @@ class Props:
         return mesh if longest is None else mesh.placed((0, 0, 0), scale=longest / mesh.size.max())
 
     def shape(self, longest: float) -> Mesh:
-        """A carton, a turned vessel, a cone, a lump, a stick or a pile of books."""
+        """Make a carton, a vessel, a cone, a lump, some sticks or a pile of books."""
         rng, steps = self.rng, np.linspace(0, 1, 12)
         match rng.integers(8):
             case 0 | 1:
@@ -92,7 +92,7 @@ class Props:
         return mesh.placed((0, 0, 0), scale=longest / mesh.size.max())
 
     def lump(self) -> Mesh:
-        """Fruit, stones and cushions, about a metre across."""
+        """Make a rounded shape about a metre across, like a fruit, a stone or a cushion."""
         u, v = np.meshgrid(np.linspace(0, 1, 21), np.linspace(0.001, 0.999, 14))
         ring = np.sin(np.pi * v)
         ball = np.dstack(
@@ -104,7 +104,7 @@ class Props:
         return sheet(points, np.dstack([2 * u, v]))
 
     def foliage(self, leaves: int, leaf: float) -> Mesh:
-        """Clumps of leaves or petals on stems, about a metre tall."""
+        """Make clumps of leaves or petals on stems, about a metre tall."""
         rng, clumps = self.rng, int(self.rng.integers(3, 12))
         centres = rng.normal(0, 0.17, (clumps, 3)) + np.array([0, 0.62, 0])
         at = centres[rng.integers(clumps, size=leaves)] + rng.normal(0, 0.075, (leaves, 3))
@@ -135,7 +135,7 @@ class Props:
         return self.foliage(1500, self.rng.uniform(0.02, 0.04)).placed((0, 0, 0), scale=height)
 
     def card(self, longest: float) -> Mesh:
-        """A cut-out of a real thing, facing +z."""
+        """Draw a cut-out of a real thing, facing +z."""
         return self.model("card", longest)
 
     def rod(self, start: ArrayLike, end: ArrayLike, radius: float) -> Mesh:
@@ -145,7 +145,7 @@ class Props:
         return lathe(np.full(2, radius), np.array([0, length]), 5).placed(start, turn)
 
     def thin(self, height: float) -> Mesh:
-        """A railing, a post with wires, or bare branches."""
+        """Make a railing, a post with wires, or bare branches."""
         rng, radius = self.rng, height * self.between(0.005, 0.02)
         match rng.integers(3):
             case 0:
@@ -168,7 +168,7 @@ class Props:
         return joined(rods).painted(UNTEXTURED, textures.colour(rng, 0.2) * rng.uniform(0.3, 1))
 
     def building(self, height: float) -> Mesh:
-        """Wings, towers, domes and spires, as one thing."""
+        """Make a building of wings, towers, domes and spires, as one mesh."""
         rng, parts, wall = self.rng, [], self.swatch("facade facade facade found tiling")
         roofing, arc = self.swatch("grain tiling found"), np.linspace(0, np.pi / 2, 7)
         for x, z in rng.normal(0, (0.4 * height, 0.12 * height), (rng.integers(1, 6), 2)):
@@ -182,7 +182,7 @@ class Props:
         return joined(parts)
 
     def picture(self, width: float, height: float) -> Mesh:
-        """Facing +z."""
+        """Make a flat picture that faces +z."""
         face = panel((-width / 2, 0, 0.012), (width, 0, 0), (0, height, 0), whole=True)
         border = self.rng.uniform(0, 0.08) * width
         frame = self.covered(box(width + border, height + border, 0.02), "grain")
@@ -190,7 +190,7 @@ class Props:
         return joined([art, frame.placed((0, -border / 2, 0))])
 
     def cloth(self, extent: float) -> Mesh:
-        """Lying flat, with folds."""
+        """Make a cloth that lies flat, with folds."""
         folds = textures.noise(self.rng, 48, 2.6, self.rng.choice([1, 5])) * self.rng.uniform(
             0.003, 0.02
         )

@@ -84,7 +84,7 @@ class RenderedScene(Scene):
         return View(cv2.GaussianBlur(rgb, (3, 3), 0.45), depth, velocity)
 
     def things(self, start: Start, size: int) -> np.ndarray:
-        """(size, size) 1 for sky, and 2 upwards for the layout's things that stand still."""
+        """Return (size, size) instance numbers: 1 for sky, and 2 upwards for the static things."""
         pose = start.world_from_camera
         faces = self._still.cast(pose[:3, 3], _rays(pose, start.focal, size)).face
         firsts = np.cumsum([-1, 1] + [len(thing.part) for thing in self._layout.things])
@@ -97,7 +97,7 @@ def _rays(world_from_camera: np.ndarray, focal: np.ndarray, size: int) -> np.nda
 
 
 def _defocused(colour: np.ndarray, depth: np.ndarray, radius: float) -> np.ndarray:
-    """Blurs what lies behind the middle of the picture, without bleeding the subject into it."""
+    """Blur what lies behind the middle of the picture, without bleeding the subject into it."""
     third = len(depth) // 3
     focus = np.quantile(1 / depth[third:-third, third:-third], 0.7) + 1e-6
     behind = (1.6 * (0.9 - 1 / (depth * focus))).clip(0, 1)[..., None].astype(np.float32)

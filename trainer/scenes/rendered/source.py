@@ -27,7 +27,7 @@ OVERSAMPLED_PHOTO = 288
 
 @dataclass(frozen=True)
 class RenderedSource(Splits):
-    """Every shard has scenes of its own, so held-out clips share none with training."""
+    """Clips of procedural scenes. Each shard has new scenes, so the splits share none."""
 
     clips: int = 2000
     held_out: int = 128
@@ -73,7 +73,7 @@ class RenderedSource(Splits):
 
 @dataclass(frozen=True)
 class RenderedStillSource(StillSource):
-    """With a `path`, its photos become textures and its cut-outs stand in the scenes."""
+    """Stills of procedural scenes. Photos in `path` become textures and cut-outs in them."""
 
     clips: int = 2048
     furniture: str = str(FURNITURE)

@@ -35,7 +35,7 @@ LAYOUTS = {make.__name__: make for make in STILL_SHARES}
 def rendered_stills(
     library: Library, rng: np.random.Generator, names: Sequence[str] = ()
 ) -> Iterator[Still]:
-    """Endless: of the named layouts, each as often, or else of the usual mixture."""
+    """Yield stills without end, of the named layouts in equal shares or else the usual mixture."""
     makers = [LAYOUTS[name] for name in names] or list(STILL_SHARES)
     shares = None if names else list(STILL_SHARES.values())
     while True:

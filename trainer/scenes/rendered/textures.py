@@ -11,11 +11,11 @@ COLUMNS = 32
 Rng = np.random.Generator
 
 
-def noise(rng: Rng, size: int, roughness: float = 1.5, stretch: float = 1.0) -> np.ndarray:
-    """(size, size) tileable fractal noise of unit variance; a higher `roughness` is smoother."""
+def noise(rng: Rng, size: int, exponent: float = 1.5, stretch: float = 1.0) -> np.ndarray:
+    """Return (size, size) tileable 1/f noise of unit variance. A higher `exponent` is smoother."""
     frequency = np.hypot(np.fft.fftfreq(size)[:, None] * stretch, np.fft.rfftfreq(size))
     frequency[0, 0] = np.inf
-    field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(size, size))) / frequency**roughness)
+    field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(size, size))) / frequency**exponent)
     return (field / field.std()).astype(np.float32)
 
 
@@ -36,7 +36,7 @@ def _repeats(across: np.integer | int, up: np.integer | int) -> tuple[np.ndarray
 
 
 def grain(rng: Rng) -> np.ndarray:
-    """Plaster, wood, cloth and stone."""
+    """Make a texture like plaster, wood, cloth or stone."""
     field = noise(rng, TILE, rng.uniform(0.5, 1.6), rng.choice([1, 1, 12]))
     return colour(rng, 0.3) * (1 + rng.uniform(0.02, 0.2) * field[..., None])
 
@@ -49,7 +49,7 @@ def pattern(rng: Rng) -> np.ndarray:
 
 
 def tiling(rng: Rng) -> np.ndarray:
-    """Tiles, bricks and planks."""
+    """Make a texture of tiles, bricks or planks."""
     x, y = _repeats(rng.integers(1, 6), 2 * rng.integers(1, 7))
     x = x + rng.choice([0, 0.5]) * np.floor(y)
     shade = 1 + rng.uniform(0, 0.2) * rng.normal(size=(16, 16))[y.astype(int), x.astype(int)]
@@ -68,7 +68,7 @@ def facade(rng: Rng) -> np.ndarray:
 
 
 def printed(rng: Rng, icons: list[np.ndarray]) -> np.ndarray:
-    """Posters, maps and packaging: shapes, words and small pictures, all flat."""
+    """Make a texture like a poster, a map or packaging, with shapes, words and small pictures."""
     page = np.ascontiguousarray([grain, pattern][rng.integers(2)](rng), np.float32)
     for _ in range(rng.integers(3, 40)):
         x, y, u, v = rng.integers(0, TILE, 4).tolist()
@@ -92,7 +92,7 @@ def printed(rng: Rng, icons: list[np.ndarray]) -> np.ndarray:
 
 
 def ground(rng: Rng, photos: list[np.ndarray]) -> np.ndarray:
-    """Grass, soil, sand, rock and asphalt."""
+    """Make a texture like grass, soil, sand, rock or asphalt."""
     tones = [(0.3, 0.45, 0.15), (0.45, 0.5, 0.2), (0.45, 0.35, 0.22), (0.8, 0.7, 0.5), (0.4,) * 3]
     first, second = rng.choice(tones, 2) * rng.uniform(0.8, 1.2, (2, 3))
     mix = (0.3 + 0.5 * noise(rng, TILE, 1.3)).clip(0, 1)[..., None]
@@ -101,7 +101,7 @@ def ground(rng: Rng, photos: list[np.ndarray]) -> np.ndarray:
 
 
 def build_atlas(textures: list[np.ndarray]) -> np.ndarray:
-    """uint8 sheet of tiles, each with its smaller copies stacked at its right."""
+    """Pack textures into one uint8 image, each with its mip levels stacked at its right."""
     atlas = np.zeros((-(-len(textures) // COLUMNS) * TILE, COLUMNS * TILE * 3 // 2, 3), np.uint8)
     for number, texture in enumerate(textures):
         for level in range(LEVELS):
@@ -118,7 +118,7 @@ def _place(number: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def sample(atlas: np.ndarray, number: np.ndarray, uv: np.ndarray, blur: np.ndarray) -> np.ndarray:
-    """(H, W, 3) colours at (H, W, 2) coordinates, where a pixel covers `blur` of the tile."""
+    """Return (H, W, 3) colours at (H, W, 2) coordinates. A pixel covers `blur` of the texture."""
     level = np.log2(blur * TILE + 1e-9).clip(0, LEVELS - 1).astype(np.int32)
     left, top, side = _place(number, level)
     within = uv - np.floor(uv)

@@ -13,7 +13,7 @@ from .mesh import UNTEXTURED, Mesh, unit
 
 @dataclass(frozen=True)
 class Light:
-    """Colours are linear."""
+    """A scene's lighting and sky, in linear colours."""
 
     towards: np.ndarray
     """The sun's direction or, for a `lamp`, its position."""
@@ -31,7 +31,7 @@ class Light:
 @dataclass(frozen=True)
 class Hits:
     face: np.ndarray
-    """-1 for a miss."""
+    """The index of the triangle that is hit, or -1."""
     distance: np.ndarray
     """In lengths of the ray's direction; infinite for a miss."""
     weights: np.ndarray
@@ -57,7 +57,7 @@ class Tracer:
     def shade(
         self, origin: np.ndarray, rays: np.ndarray, light: Light, atlas: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Linear (H, W, 3) colour and (H, W) distance along (H, W, 3) float32 rays."""
+        """Return the linear (H, W, 3) colour and (H, W) distance along (H, W, 3) float32 rays."""
         mesh, hits, view = self.mesh, self.cast(origin, rays), unit(rays)
         sky = hits.face < 0
         distance = np.where(sky, np.float32(1), hits.distance)
@@ -89,8 +89,10 @@ class Tracer:
     def _visibility(
         self, points: np.ndarray, normal: np.ndarray, distance: np.ndarray, light: Light
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Shares of the direct and the ambient light that arrive. Both are soft, so both are
-        traced at every second pixel."""
+        """Return the shares of the direct and of the ambient light that reach each point.
+
+        Both are soft, so they are traced at every second pixel.
+        """
         size = distance.shape[::-1]
         normal, distance = normal[::2, ::2], distance[::2, ::2]
         points = points[::2, ::2] + normal * (2e-3 * distance[..., None])
@@ -126,7 +128,10 @@ def _interpolated(per_corner: np.ndarray, hits: Hits) -> np.ndarray:
 
 
 def _footprint(uv: np.ndarray) -> np.ndarray:
-    """Texture lengths to a pixel. The smaller one-sided step ignores seams between surfaces."""
+    """Return the length of texture under each pixel.
+
+    The smaller of the two one-sided differences is used, which ignores seams between surfaces.
+    """
     spans = []
     for axis in (0, 1):
         change = abs(uv - np.roll(uv, 1, axis))

@@ -1,11 +1,11 @@
-"""What real photos have and clean renders lack: tone curves, casts, noise, JPEG and borders."""
+"""Makes clean renders look like photos, with tone curves, colour casts, noise and JPEG."""
 
 import cv2
 import numpy as np
 
 
 def worn(photo: np.ndarray, rng: np.random.Generator, borders: bool = True) -> np.ndarray:
-    """(S, S, 3) uint8 in and out. Nothing moves, so the depth still fits."""
+    """Degrade an (S, S, 3) uint8 picture at random. Nothing moves, so its depth still fits."""
     rgb = photo.astype(np.float32) / 255
     grey = rgb.mean(2, keepdims=True)
     rgb = (grey + (rgb - grey) * rng.uniform(0.4, 1.15) * (rng.random() > 0.04)).clip(0, 1)
