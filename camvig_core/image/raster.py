@@ -72,6 +72,14 @@ def resize(image: Tensor, shape: Shape) -> Tensor:
     return resized[0].movedim(0, -1).reshape(*shape, *image.shape[2:]).contiguous()
 
 
+def squashed(photo: Tensor, size: int) -> Tensor:
+    """Resize the whole of an (H, W, 3) photo to (size, size, 3), whatever its aspect."""
+    # On the CPU, because MPS cannot resize with anti-aliasing.
+    planes = photo.cpu().permute(2, 0, 1)[None]
+    small = F.interpolate(planes, (size, size), mode="bicubic", antialias=True)
+    return small[0].permute(1, 2, 0).clamp(0, 1).to(photo.device)
+
+
 def pool(image: Tensor, shape: Shape) -> Tensor:
     """The mean of the pixels under each of the fewer, larger ones."""
     return _like(cv2.resize(image.numpy(), shape[::-1], interpolation=cv2.INTER_AREA), image)

@@ -8,11 +8,12 @@ from torch import Tensor
 from ..camera.path import CameraPath
 from ..clip import CODE_BITS, FRAMES, GRID, LATENT_FRAMES, SIZE, NativeClip
 from ..errors import CamViGError
+from ..image.raster import squashed
 from ..io.photo import to_tensor
 from ..progress import Progress
 from ..recent import Recent, digest
 from .model import CamViG
-from .tokenizers.base import Anchor, squashed
+from .tokenizers.base import Anchor
 from .transformer.sampling import Sampling
 
 REMEMBERED = 96

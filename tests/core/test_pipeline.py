@@ -21,12 +21,11 @@ from camvig_core import (
 )
 from camvig_core.camera.moves import MOVES
 from camvig_core.image.flow import track
-from camvig_core.image.raster import resize
+from camvig_core.image.raster import resize, squashed
 from camvig_core.io.photo import read_photo, to_bytes, to_tensor
 from camvig_core.models import checkpoint
 from camvig_core.models.depth.dino import Dino
 from camvig_core.models.model import CamViG, ModelConfig
-from camvig_core.models.tokenizers.base import squashed
 from camvig_core.models.tokenizers.magvit import MagvitConfig
 from camvig_core.models.transformer.model import TransformerConfig
 from camvig_core.video_file import write_video

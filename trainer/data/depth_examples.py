@@ -9,10 +9,9 @@ photo has no pseudo-label or no masks.
 import torch
 from torch import Tensor
 
-from camvig_core.image.raster import dilate, erode, pool, ramp, resize, step_height
+from camvig_core.image.raster import dilate, erode, pool, ramp, resize, squashed, step_height
 from camvig_core.models.depth.model import DepthModel
 from camvig_core.models.depth.network import UPSAMPLING
-from camvig_core.models.tokenizers.base import squashed
 
 from .features import dino_features
 from .photo_folder import CROWD

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from camvig_core.clip import GRID
 from camvig_core.devices import fast_precision
+from camvig_core.image.raster import squashed
 from camvig_core.models.depth.dino import BACKBONES, PATCH, Dino
-from camvig_core.models.tokenizers.base import squashed
 
 from ..run.parallel import World
 from .shards import Layout, Record, Records, ShardSet

@@ -5,7 +5,7 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from ...depth_estimate import DepthEstimate, with_unit_median
-from ..tokenizers.base import squashed
+from ...image.raster import squashed
 from .dino import PATCH, Dino
 from .network import UPSAMPLING, DepthConfig, DepthNetwork, Prediction
 

@@ -18,7 +18,8 @@ from torch.nn import functional as F
 from ...clip import FRAMES, GRID, LATENT_FRAMES, SIZE, SKETCH_REACH, SPAN, NativeClip, Sketch
 from ...errors import CamViGError
 from ...image.flow import track
-from .base import Anchor, VideoTokenizer, squashed
+from ...image.raster import squashed
+from .base import Anchor, VideoTokenizer
 from .digits import photo_digits, video_digits
 from .revealed import measure_tint, splat_revealed
 from .tint import mosaic, tint_plane, tint_samples

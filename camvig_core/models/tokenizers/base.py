@@ -31,14 +31,6 @@ class Anchor:
     """(256, c) the features of DINOv2's last block at each token, for the transformer."""
 
 
-def squashed(photo: Tensor, size: int) -> Tensor:
-    """Resize the whole of an (H, W, 3) photo to (size, size, 3), whatever its aspect."""
-    # On the CPU, because MPS cannot resize with anti-aliasing.
-    planes = photo.cpu().permute(2, 0, 1)[None]
-    small = F.interpolate(planes, (size, size), mode="bicubic", antialias=True)
-    return small[0].permute(1, 2, 0).clamp(0, 1).to(photo.device)
-
-
 class VideoTokenizer(nn.Module, ABC):
     @abstractmethod
     def anchor(self, photo: Tensor) -> Anchor:

@@ -14,8 +14,9 @@ from torch import Tensor, nn
 
 from ...clip import CELL, CODE_BITS, SIZE, SPAN, NativeClip
 from ...errors import CamViGError
+from ...image.raster import squashed
 from . import lfq
-from .base import Anchor, VideoTokenizer, squashed
+from .base import Anchor, VideoTokenizer
 from .revealed import measure_clip
 
 Scale = tuple[int, int]

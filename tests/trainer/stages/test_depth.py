@@ -51,7 +51,7 @@ def test_real_photos_teach_the_depth_models_shape_and_the_subject(task, tmp_path
     before = task(batch)
     train(task, LoopSettings(steps=15, batch=4, learning_rate=3e-3, warmup=0), tmp_path / "run")
     after = task(batch)
-    assert all(after[name] < 0.9 * before[name] for name in ("value", "subject"))
+    assert all(after[name] < 0.9 * before[name] for name in ("loss", "subject"))
 
 
 def test_flattening_a_scene_is_charged_as_spread(task):

@@ -17,13 +17,13 @@ from torch import nn
 from torch.nn import functional as F
 
 from camvig_core import CameraPath, CamViGPipeline
+from camvig_core.depth_estimate import MAX_RANGE, limit_range
 from camvig_core.image.raster import centres
 from camvig_core.models import checkpoint
 from camvig_core.models.depth.dino import BACKBONES
 from camvig_core.models.depth.network import DepthConfig
 from camvig_core.models.model import CamViG, ModelConfig
 from camvig_core.models.tokenizers.anchored import AnchoredConfig
-from camvig_core.models.tokenizers.conditioning import MAX_RANGE, limit_range
 from camvig_core.models.tokenizers.magvit import MagvitConfig
 from camvig_core.models.transformer.model import TransformerConfig
 from camvig_core.models.transformer.sampling import Sampling

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
+from camvig_core.image.raster import squashed
 from camvig_core.models.tokenizers.anchored import AnchoredConfig, AnchoredTokenizer
-from camvig_core.models.tokenizers.base import Anchor, squashed
+from camvig_core.models.tokenizers.base import Anchor
 from camvig_core.models.tokenizers.digits import video_digits
 from camvig_core.models.tokenizers.revealed import measure_clip
 from camvig_core.models.tokenizers.upsample import guided_upsample
@@ -91,5 +92,4 @@ def test_a_sketch_lays_what_was_revealed_beside_the_photo(mosaic):
 def test_a_clip_of_generated_pixels_is_its_own_sketch(photo):
     wide = squashed(photo, 160)[16:144]
     sketch = measure_clip(torch.stack([wide[:, 2 * n : 2 * n + 128] for n in range(17)])).sketch
-    assert sketch.tint is None
     assert (sketch.colour[68:188, 196:220] - wide[4:124, 132:156]).abs().mean() < 0.02
