@@ -12,7 +12,7 @@ from camvig_core.models import checkpoint
 
 from .data.cache import build_sources, check_sources, claimed_folder, content_digest, contents_of
 from .data.sheet import write_sheet
-from .data_flags import with_data, with_labels, without_unnamed_videos
+from .data_flags import completed, with_data, with_labels
 from .experiments import following, mixes
 from .origin import origin_of
 from .recipe import Recipe, parse_recipe, shipped_name
@@ -97,7 +97,7 @@ def _recipe(options: Namespace, with_flags: Callable[[Table, Namespace], Table])
         )
     with inside(name or file):
         tables = with_flags(tables, options)
-        tables = without_unnamed_videos(tables) if name else tables
+        tables = completed(tables) if name else tables
         return replace(parse_recipe(tables, file.parent, kept.start), name=name)
 
 

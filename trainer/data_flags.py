@@ -35,18 +35,24 @@ def with_labels(recipe: Table, labels: Path) -> Table:
     return recipe | {"stage": [it | keys if it.get("living_share") else it for it in stages]}
 
 
-def without_unnamed_videos(recipe: Table) -> Table:
-    """Drop a shipped recipe's video source if it was given no path, since videos are optional."""
+def completed(recipe: Table) -> Table:
+    """Check that the flags gave a shipped recipe the paths that it needs.
+
+    Videos are optional, so a video source with no path is dropped.
+    """
     sources = tables_under(recipe, "data")
+    for source in (each for each in sources if not (each.get("path") or each.get("demo"))):
+        if source["kind"] in SCENE_KINDS:
+            raise CamViGError("it needs --captures, with one or more captures or splat files")
+        if source["kind"] in PHOTO_KINDS and source["kind"] != "stills":
+            raise CamViGError("it needs --photos, with a folder of photos")
     return recipe | {"data": [it for it in sources if it["kind"] != "video" or it.get("path")]}
 
 
 def _of_kinds(sources: list[Table], kinds: tuple[str, ...], flag: str) -> list[Table]:
     if chosen := [source for source in sources if source.get("kind") in kinds]:
         return chosen
-    raise CamViGError(
-        f"{flag} is for a [[data]] table of kind {' or '.join(kinds)}, and it has none"
-    )
+    raise CamViGError(f"it has no [[data]] table that takes {flag}")
 
 
 def _scene(path: Path, scenes: list[Table]) -> Table:

@@ -63,5 +63,5 @@ class ClipSource(Splits):
     @property
     def location(self) -> Path:
         if not self.path:
-            raise CamViGError("It needs a path.", "pass {captures}, {videos} or {photos}")
+            raise CamViGError("It needs a path.")
         return Path(self.path).expanduser()
