@@ -26,5 +26,5 @@ def test_a_shipped_recipe_names_the_flag_that_it_needs(name, flag):
 
 
 def test_a_flag_that_no_table_would_use_is_refused():
-    with pytest.raises(CamViGError, match="no .* takes --photos"):
+    with pytest.raises(CamViGError, match=r"no .* takes --photos"):
         with_data(read_tables("paper-base")[1], None, None, Path("photos"))
