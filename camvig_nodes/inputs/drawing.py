@@ -24,7 +24,7 @@ from .. import host
 from .declarations import MOTION, PATH, TOKENS, advanced, choice, integer, number, socket, toggle
 from .images import masks_for
 from .look_node import LOOK_INPUT, PLAIN
-from .path import cropped_to_aim, notes_of, photos_for
+from .path import cropped_to_aim, notes_of, photos_for, with_notes
 
 _AUTOMATIC = "0 keeps the photo's or path's shape; with both at 0, no side is over 1280."
 _HOLES = ("filled", "open")
@@ -171,8 +171,13 @@ class Drawing:
         else:
             clear = video.alpha.neg_().add_(1)
         pictures = video.frames, video.revealed, video.native, depth, video.tokens, depths, clear
-        path = CameraPath.move("still") if self.path is None else self.path
-        return *pictures, host.video(video.frames, self._fps), path
+        return *pictures, host.video(video.frames, self._fps), self._drawn_path(scene, finish)
+
+    def _drawn_path(self, scene: Scene, finish: Finish) -> CameraPath:
+        """Return the path with the lens that the video's shape and crop have given it."""
+        path, survey = (self.path or CameraPath.move("still")).fitted(), scene.survey
+        cameras = framed(path, scene.photo, survey.disparity, finish.rendering, ignore)
+        return with_notes(as_drawn(path, cameras, survey.aspect), notes_of(self.path))
 
     def _filled_video(self, scene: Scene, finish: Finish, progress: host.Progress) -> Video:
         host.make_device_room(self._working_bytes(scene.photo))

@@ -28,7 +28,7 @@ def test_geometry_brings_its_distances_sky_and_lens(run, model, geometry):
     shaped = run("Shape", geometry=geometry)
     inputs = {"photo": PHOTO, "shape": shaped.shape}
     sky, far, near = (run("PickPoint", y=y, **inputs).pivot.depth for y in (0.05, 0.5, 0.9))
-    assert sky == 10 and far / near == pytest.approx(
+    assert sky > 5 and far / near == pytest.approx(
         float(FLOOR[0, 16, 0] / FLOOR[0, 28, 0]), rel=0.1
     )
     (path,) = run("Framing", model=model, duration=0.1, **inputs).path

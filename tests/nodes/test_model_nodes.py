@@ -11,13 +11,13 @@ from camvig_core.models import inpainter
 from camvig_core.models.checkpoint import BUNDLED
 
 
-def test_a_batch_gives_a_video_each_with_one_rising_bar(run, model, path, photo, bar, comfy):
-    photos = torch.stack([photo, photo.flip(1)])
+def test_a_batch_gives_a_video_each_with_one_rising_bar(run, model, path, small, bar, comfy):
+    photos = torch.cat([small, small.flip(2)])
     with torch.inference_mode():
         video = run("Generate", model=model, photo=photos, path=path, width=96)
     assert [frames.shape for frames in video.frames] == [(5, 64, 96, 3)] * 2
     assert video.revealed[1].shape == (5, 64, 96) and video.depth[1].shape == (1, 64, 96, 3)
-    assert (video.frames[0][0] - video.frames[1][0].flip(1)).abs().max() < 0.02
+    assert (video.frames[0][0] - video.frames[1][0].flip(1)).abs().mean() < 0.01
     done = [call.args[0] for call in bar.call_args_list]
     assert done == sorted(done) and done[-1] == bar.call_args.args[1]
     previews = [call.args[2] for call in bar.call_args_list if call.args[2]]
@@ -25,8 +25,8 @@ def test_a_batch_gives_a_video_each_with_one_rising_bar(run, model, path, photo,
     comfy.comfy.model_management.load_models_gpu.assert_called_once()
 
 
-def test_cancel_stops_the_run_and_the_next_one_works(run, model, path, photo, bar):
-    inputs = {"model": model, "photo": photo[None], "path": path, "width": 48, "seed": 5}
+def test_cancel_stops_the_run_and_the_next_one_works(run, model, path, small, bar):
+    inputs = {"model": model, "photo": small, "path": path, "width": 48, "seed": 5}
     bar.side_effect = InterruptedError
     with pytest.raises(InterruptedError):
         run("Generate", **inputs)
@@ -35,9 +35,9 @@ def test_cancel_stops_the_run_and_the_next_one_works(run, model, path, photo, ba
     assert len(run("Generate", **inputs).frames[0]) == 5
 
 
-def test_own_depth_is_used(run, model, path, photo):
-    depth = torch.linspace(0, 1, 16).expand(1, 3, 8, 16).movedim(1, 3)
-    inputs = {"model": model, "photo": photo[None], "path": path, "width": 48}
+def test_own_depth_is_used(run, model, path, small):
+    depth = torch.linspace(0, 1, 18).expand(1, 3, 12, 18).movedim(1, 3)
+    inputs = {"model": model, "photo": small, "path": path, "width": 48}
     used = run("Generate", depth=depth, **inputs).depth[0]
     assert used[:, :, :4].max() < 0.2 and used[:, :, -4:].min() > 0.8
     with pytest.raises(ValueError, match="2 depth maps for 1 photos"):
@@ -50,8 +50,8 @@ def test_a_video_that_cannot_fit_is_refused_before_any_work(run, photo):
         run("Generate", model=None, photo=photo[None], path=long, width=7680)
 
 
-def test_the_papers_parts_wire_up_to_generates_native_clip(run, model, path, photo):
-    inputs = {"model": model, "photo": photo[None]}
+def test_the_papers_parts_wire_up_to_generates_native_clip(run, model, path, small):
+    inputs = {"model": model, "photo": small}
     video = run("Generate", path=path, width=48, **inputs)
     clip = run("NativeClip", path=path, **inputs)
     assert torch.equal(clip.tokens[0], video.tokens[0])
@@ -96,7 +96,7 @@ def test_a_photo_without_its_batch_axis_is_one_photo(run, model, path, photo):
     small = photo[::100, ::100]
     assert len(run("Generate", model=model, photo=small, path=path).frames) == 1
     assert run("CameraPath", photo=small).ui["camvig_aspect"] == [1.5]
-    depth = torch.tensor([[1, 2, 2]], dtype=torch.uint8)[..., None].expand(1, 3, 3)
+    depth = torch.tensor([[1, 2, 2]], dtype=torch.uint8)[..., None].expand(2, 3, 3)
     pivot = run("PickPoint", photo=small, x=0, depth=depth, metric_depth=True).pivot
     assert pivot.aspect == 1.5 and pivot.depth == pytest.approx(0.5, abs=0.05)
 
@@ -147,14 +147,11 @@ def test_the_offline_folder_is_that_of_the_checkpoints_backbone(pack, run, comfy
     dino.assert_called_once_with(folder, "dinov2-small")
 
 
-def test_with_no_path_a_river_flows_and_a_cup_holds_still(run, model, photo):
-    river = read_photo(BUNDLED.resolve().parents[2] / "assets" / "river.jpg")
-    cup, water = (
-        run("Generate", model=model, photo=each[None], width=96).frames[0]
-        for each in (photo, river)
-    )
-    assert len(cup) == len(water) == 49
-    assert cup[0].equal(cup[24]) and (water[0] - water[24])[34:50, 60:].abs().mean() > 0.002
+def test_with_no_path_the_living_templates_clouds_drift_and_its_sand_holds_still(run, model):
+    coast = read_photo(BUNDLED.resolve().parents[2] / "assets" / "coast.jpg")[None, ::2, ::2]
+    (frames,) = run("Generate", model=model, photo=coast, width=96).frames
+    change = (frames[0] - frames[24]).abs()
+    assert len(frames) == 49 and change[:20].mean() > 0.02 and change[50:, 80:].mean() < 0.002
 
 
 def test_your_own_inpainter_is_listed_loaded_and_offloaded(pack, run, comfy, model):

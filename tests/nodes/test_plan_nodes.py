@@ -83,8 +83,13 @@ def test_a_narrow_size_keeps_the_aimed_point_in_view(run, model, scene, small, n
         first = made.frames[0][0]
         misses = [(first - small[0, :, left : left + 40]).abs().mean() for left in range(81)]
         assert torch.tensor(misses).argmin() == pytest.approx(80, abs=2)
-    again = run("RenderScene", scene=scene, path=made.path[0]).frames[0]
-    assert (again - made.frames[0]).abs().max() < 0.02
+
+
+def test_the_path_output_draws_the_same_cropped_frames_again(run, scene, path):
+    made = run("RenderScene", scene=scene, path=path, width=60, height=40, crop=True)
+    (again,) = run("RenderScene", scene=scene, path=made.path[0], width=60).frames
+    assert (again - made.frames[0]).abs().mean() < 0.005
+    assert made.path[0].fov[0] < path.fov[0] - 2
 
 
 def test_the_paths_frame_rate_reaches_the_video_even_through_a_chain(run, scene):

@@ -1,4 +1,4 @@
-"""A surface as triangles: large where it is flat, and none across a tear."""
+"""Triangulates a surface, with large triangles where it is flat and none across a tear."""
 
 from dataclasses import dataclass
 
@@ -13,12 +13,14 @@ from .surfaces import Surface, placed
 
 EMPTY, MATTE, SOLID = range(3)
 COARSEST = 8
-"""In cells, which are two pixels of disparity wide: no wider than what is clear beside a tear."""
+"""The largest spacing of vertices, in grid cells. A cell is two pixels of the disparity map wide.
+This keeps a triangle no wider than the transparent band beside a tear."""
 MOST_BEND = 0.006
-"""In disparity. A triangle strays by half of this: under half a pixel of 1280 in a usual move."""
+"""A region gets more vertices if its disparity curves by more than this. A triangle then errs by
+half as much, which is under half a pixel at a width of 1280 in an ordinary move."""
 MOST_SLIP = 0.2
-"""In cells. A texture is laid evenly on a triangle, but the photo saw it in perspective. It slips
-by at most this."""
+"""The largest texture error, in cells. It arises because a viewer maps the texture linearly onto a
+triangle, while the photo saw the triangle in perspective."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,16 @@ class Mesh:
     triangles: np.ndarray
     """(m, 3), anticlockwise as the camera sees them."""
     kinds: np.ndarray
-    """(m,) each triangle's."""
+    """(m,) whether each triangle is EMPTY, partly transparent (MATTE) or SOLID."""
     cells: Tensor
-    """The kind of each part of the picture."""
+    """The same for each cell of the grid."""
 
     @classmethod
     def of(cls, surface: Surface) -> "Mesh":
         shape = surface.disparity.shape
 
         def padded(plane: np.ndarray) -> Tensor:
-            """To odd sides, with a corner beyond each of the extent's."""
+            """Pad to odd sides, so that the grid's corners lie just outside the surface."""
             return torch.from_numpy(np.pad(plane, [(1, 2 - side % 2) for side in shape], "edge"))
 
         def in_cells(mask: np.ndarray) -> Tensor:
@@ -66,8 +68,10 @@ class Mesh:
 
 
 def _needed(corners: Tensor, cells: Tensor) -> Tensor:
-    """Which corners become vertices. Cells where two kinds meet keep all of theirs, so that no
-    triangle lies over both."""
+    """Choose which of the grid's corners become vertices.
+
+    Cells where two kinds meet keep all their corners, so that no triangle lies over both.
+    """
 
     def corners_of(marked: Tensor) -> Tensor:
         around = torch.nn.functional.pad(marked, (1, 1, 1, 1))

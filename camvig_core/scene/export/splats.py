@@ -1,4 +1,4 @@
-"""A key view as Gaussian splats in the PLY layout of 3DGS: a flat disc for each pixel."""
+"""Encodes a key view as Gaussian splats in 3DGS's PLY layout, with a flat disc for each pixel."""
 
 import math
 
@@ -15,22 +15,22 @@ from .surfaces import VERSION, Surface, placed, surfaces_of
 
 PHOTO_SIDE = 720
 SIGMA = 0.65
-"""In pixels. Smaller discs let what is behind show between them, and larger ones blur."""
+"""A disc's standard deviation, in pixels. Smaller discs leave gaps, and larger ones blur."""
 THICKNESS = 0.1
-"""As a share of a disc's width."""
+"""A disc's thickness, as a share of its width."""
 STEEPEST = 0.05
-"""The most that a disc's distance changes over a pixel, as a share. A longer one is a needle."""
-_FLAT = 0.5 / math.sqrt(math.pi)  # the harmonic of degree 0
+"""The largest relative change of depth across a pixel. Steeper discs would look like needles."""
+_FLAT = 0.5 / math.sqrt(math.pi)  # the spherical harmonic of degree 0
 _COLUMNS = "x y z f_dc_0 f_dc_1 f_dc_2 opacity scale_0 scale_1 scale_2 rot_0 rot_1 rot_2 rot_3"
 
 
 def as_ply(photo: Tensor, view: KeyView) -> bytes:
-    """In OpenCV's axes, as splats trained from COLMAP are, with the camera at the origin."""
+    """Return the file. Its axes are OpenCV's, as in COLMAP, and the camera is at the origin."""
     front, *hidden = surfaces_of(photo, view, PHOTO_SIDE)
     nearest = _disparity(front)
     tables = _tables(front, front.alpha > 0)
     for surface in hidden:
-        # Elsewhere it lies against the front layer, and can never be seen.
+        # Where a hidden layer lies right against the front one, it can never be seen.
         apart = (front.alpha < 255) | (nearest - _disparity(surface) > LEAST_JUMP / 2)
         tables += _tables(surface, dilate(torch.from_numpy(apart), 3).numpy())
     header = [
@@ -52,7 +52,7 @@ def _disparity(surface: Surface) -> np.ndarray:
 
 
 def _tables(surface: Surface, wanted: np.ndarray) -> list[np.ndarray]:
-    """Most of a scene is fill, which has little detail, and so gets a disc for four pixels."""
+    """Return a surface's splats. Fills have little detail, so they get one for every 2x2 pixels."""
     fill = erode(torch.from_numpy(surface.invented), 2)
     coarse = np.zeros_like(wanted)
     coarse[::2, ::2] = (wanted & fill.numpy())[::2, ::2]
@@ -60,7 +60,7 @@ def _tables(surface: Surface, wanted: np.ndarray) -> list[np.ndarray]:
 
 
 def _splats(surface: Surface, wanted: np.ndarray, apart: int) -> np.ndarray:
-    """(n, 14) rows of the file, for pixels that lie that far apart."""
+    """Return the file's (n, 14) rows for the wanted pixels, which lie `apart` pixels apart."""
     y, x = np.nonzero(wanted & (surface.alpha > 0))
     if not len(y):
         return np.empty((0, len(_COLUMNS.split())), "<f4")
@@ -72,7 +72,7 @@ def _splats(surface: Surface, wanted: np.ndarray, apart: int) -> np.ndarray:
         step * distance - points * _slope(disparity, axis)[y, x, None]
         for step, axis in zip(pixel, (1, 0), strict=True)
     )
-    # The two steps span an ellipse, and these are its own axes.
+    # The two steps span an ellipse. Find its principal axes.
     turn = np.arctan2(2 * (across * down).sum(1), (across**2 - down**2).sum(1))[:, None] / 2
     major = across * np.cos(turn) + down * np.sin(turn)
     minor = down * np.cos(turn) - across * np.sin(turn)
@@ -87,5 +87,5 @@ def _splats(surface: Surface, wanted: np.ndarray, apart: int) -> np.ndarray:
 
 
 def _slope(values: np.ndarray, axis: int) -> np.ndarray:
-    """The share by which the values grow over a pixel."""
+    """Return the relative change of the values across each pixel, along an axis."""
     return (correlate1d(values, [-0.5, 0, 0.5], axis) / values).clip(-STEEPEST, STEEPEST)

@@ -1,4 +1,4 @@
-"""A key view's layers as ordinary pictures in space, for programs that only sort by depth."""
+"""Turns a key view's layers into plain textured surfaces, for programs that sort by depth."""
 
 import math
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from ...render.textures import Textures
 
 VERSION = 1
 FARTHEST = 100.0
-"""In median depths: where the sky is put."""
+"""The distance at which the sky is placed, in median depths."""
 GAP = 0.005
 """Each layer lies at least this share of its distance behind the one before."""
 LONGEST_TEXTURE = 4096
-"""What every phone's GPU takes."""
+"""The longest side of a texture, in pixels. Every phone's GPU supports this much."""
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,20 @@ class Surface:
     invented: np.ndarray
     """(H, W) true where it is opaque and none of it is the photo's."""
     box: np.ndarray
-    """(2, 2) the corners of those three, as x and y at a distance of 1."""
+    """(2, 2) the corners of the three maps above, as x and y on the plane at a distance of 1."""
     disparity: np.ndarray
     """(h, w), above 0."""
     extent: np.ndarray
-    """(2, 2) its corners."""
+    """(2, 2) the corners of the disparity map, on the same plane."""
 
 
 def surfaces_of(photo: Tensor, view: KeyView, side: int) -> list[Surface]:
-    """Front to back. The photo gets at most the area of a square of that side."""
+    """Return the surfaces from front to back. The photo is scaled to at most `side`² pixels."""
     size, extent = np.array(photo.shape[1::-1]), np.reshape(view.layout.box, (2, 2))
     longest = (np.ptp(extent, axis=0) * size).max()
     scale = min(1, side / math.sqrt(size.prod()), (LONGEST_TEXTURE - 2) / longest)
     textures = Textures.of(view, photo.numpy(), scale, view.layout.box, ignore)
-    # The renderer may have put texels of its own between the picture's.
+    # The renderer may have enlarged its textures by a whole factor, which `step` undoes.
     box, texels = np.reshape(textures.box, (2, 2)), np.array(textures.alphas[0].shape[::-1])
     texel = np.ptp(box, axis=0) / texels
     step = round(1 / (texel * np.maximum(1, np.round(size * scale)))[0])
@@ -52,7 +52,7 @@ def surfaces_of(photo: Tensor, view: KeyView, side: int) -> list[Surface]:
     for layer, colour, alpha in zip(view.layers, textures.colours, textures.alphas, strict=True):
         invented = colour[::step, ::step, 3] == 255
         colour, alpha = colour[::step, ::step, :3], alpha[::step, ::step].copy()
-        # Where nothing shows, filtering still reads a colour: that of what is behind.
+        # Texture filtering reads transparent texels too, so give them the background's colour.
         plain = np.where(alpha[..., None] > 0, colour, textures.colours[-1][::step, ::step, :3])
         partly = (alpha > 0) & (alpha < 255)
         plain[partly] = (colour[partly] * (255 / alpha[partly, None])).round().clip(0, 255)
@@ -63,6 +63,6 @@ def surfaces_of(photo: Tensor, view: KeyView, side: int) -> list[Surface]:
 
 
 def placed(pixels: np.ndarray, shape: tuple[int, ...], box: np.ndarray) -> np.ndarray:
-    """(n, 3) points at a distance of 1, for (n, 2) columns and rows of a map of that box."""
+    """Return (n, 3) points at a distance of 1, for (n, 2) pixels of a map that covers `box`."""
     flat = box[0] + (pixels + 0.5) / shape[1::-1] * (box[1] - box[0])
     return np.column_stack([flat, np.ones(len(flat))])

@@ -506,3 +506,11 @@ def test_after_a_reload_ten_views_share_a_context_rest_and_free_it(user):
     assert 0.005 < (user.picture().sum(2) > 0).mean() < 0.3
     user.js("window.noWebGL = false")
     user.sees_the_scene()
+
+
+@pytest.mark.parametrize("user", ["vue"], indirect=True)
+def test_rarely_used_widgets_are_hidden_as_advanced(user):
+    user.build("path", path=("CamViGPhotoToVideo", PHOTO))
+    node = user.page.locator(".lg-node:has(.camvig-view)")
+    expect(node).to_contain_text("duration")
+    expect(node).not_to_contain_text("long_side")
