@@ -36,7 +36,7 @@ def completed(request: dict[str, Any]) -> dict[str, Any]:
     if not any(node.get("class_type", "").startswith("CamViG") for node in prompt.values()):
         return request
     for node_id, node in prompt.items():
-        inputs, notes = node.get("inputs", {}), {}
+        inputs, notes = node.get("inputs", {}), dict[str, Any]()
         if implied := _implied_inputs(prompt, node_id):
             inputs.update(implied)
             notes["camvig_implied"] = list(implied)

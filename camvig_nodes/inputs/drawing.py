@@ -17,6 +17,8 @@ from ...camvig_core.memory import (
     require_video_memory,
     video_bytes,
 )
+from ...camvig_core.progress import ignore
+from ...camvig_core.render.framing import as_drawn, framed
 from ...camvig_core.render.looks.shutter import MOST_MOMENTS
 from ...camvig_core.render.settings import MAX_SCENE_MOTION
 from ...camvig_core.scene.open_holes import open_video

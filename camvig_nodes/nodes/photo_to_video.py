@@ -74,7 +74,7 @@ class CamViGPhotoToVideo(CamViGFraming):
         ui, outputs = framed["ui"], {name: list[Any]() for name in self.RETURN_NAMES}
         for path in framed["result"][0]:
             is_wide = (path.aspect or photo.shape[2] / photo.shape[1]) >= 1
-            size = {"width" if is_wide else "height": long_side}
+            size: dict[str, Any] = {"width" if is_wide else "height": long_side}
             made = CamViGGenerate().run(
                 model, photo, path=path, seed=0, shape=shape, **size | drawing
             )
