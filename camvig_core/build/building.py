@@ -9,7 +9,7 @@ from torch import Tensor
 from ..camera.moves import MOVES
 from ..camera.path import DEFAULT_FOV, CameraPath
 from ..camera.pinhole import Cameras
-from ..camera.segments import IN_RANGE, Segment, strain
+from ..camera.segments import IN_RANGE, Segment, range_used
 from ..clip import MOST_TRAVEL, Sketch
 from ..image.raster import resize, shape_of, shrunk
 from ..progress import CancelCheck
@@ -69,11 +69,11 @@ class SceneBuilder:
         self._disparity = disparity
 
         self._keys = [each.cameras(photo.aspect)[:1] for each in segments]
-        strains = []
+        ranges = []
         for each in self._keys:
             check_cancelled()
-            strains.append(strain(each, self._frames).clip(IN_RANGE))
-        self._homes = np.argmin(strains, 0)
+            ranges.append(range_used(each, self._frames).clip(IN_RANGE))
+        self._homes = np.argmin(ranges, 0)
         self._key_views: list[KeyView] = []
 
     def prompt(self) -> tuple[Tensor, CameraPath]:

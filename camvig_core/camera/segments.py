@@ -18,7 +18,7 @@ SHIFT = 0.5
 """Through a long lens, a segment also ends when the picture has moved by this share of itself."""
 MAX_SEGMENTS = 40
 IN_RANGE = 1.02
-"""A frame is drawn from the first key view for which its `strain` is at most this."""
+"""A frame is drawn from the first key view for which its `range_used` is at most this."""
 
 _SAMPLES = 257
 
@@ -40,7 +40,7 @@ class Segment:
         return Cameras.of(self.pose @ poses, fov, aspect)
 
 
-def strain(key: Cameras, cameras: Cameras) -> np.ndarray:
+def range_used(key: Cameras, cameras: Cameras) -> np.ndarray:
     """Return how far each camera is from the one `key` camera, as a share of one clip's range.
 
     It is the largest of the shares of travel, turn, shift of the picture, and zoom out.
@@ -67,7 +67,7 @@ def segments_of(path: CameraPath, aspect: float) -> list[Segment]:
     starts, ends, covered = [0], [], np.zeros(len(cameras), bool)
     while True:
         start = starts[-1]
-        within = strain(cameras[start : start + 1], cameras) <= 1.003
+        within = range_used(cameras[start : start + 1], cameras) <= 1.003
         onward = within[start : start - start % _SAMPLES + _SAMPLES]
         ends.append(start + int(np.append(onward, False).argmin()) - 1)
         covered |= within

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras, lattice
 from ..camera.poses import BadFrameError
-from ..camera.segments import IN_RANGE, strain
+from ..camera.segments import IN_RANGE, range_used
 from ..image.raster import Shape, sample
 from ..progress import CancelCheck
 from ..render.layers import KeyView
@@ -43,7 +43,7 @@ def homes_of(
         check_cancelled()
         key = view.camera(aspect)
         fits = overhang(frames, key, view.border, view.layout.picture) <= view.margins
-        costs.append(np.where(fits.all(1), strain(key, frames).clip(IN_RANGE), np.inf))
+        costs.append(np.where(fits.all(1), range_used(key, frames).clip(IN_RANGE), np.inf))
     if (beyond := np.isinf(np.min(costs, 0))).any():
         raise BadFrameError.at(
             beyond,

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from camvig_core import CameraPath, CamViGError
 from camvig_core.camera.pinhole import Cameras
 from camvig_core.camera.poses import assemble, turn_degrees
-from camvig_core.camera.segments import segments_of, strain
+from camvig_core.camera.segments import range_used, segments_of
 
 
 @pytest.mark.parametrize(("name", "amount"), [("right", 0.35), ("pan_left", 20), ("zoom_in", 5)])
@@ -42,8 +42,8 @@ def test_every_frame_of_a_jerky_path_is_within_some_clips_range(seed, frames):
     poses = assemble(turns, 0.1 * rng.normal(size=(frames, 3)))
     path = CameraPath.from_arrays(poses, rng.choice([120, 170], frames))
     cameras = Cameras.along(path, 1)
-    strains = [strain(each.cameras(1)[:1], cameras) for each in segments_of(path, 1)]
-    assert np.min(strains, 0).max() < 1.5
+    ranges = [range_used(each.cameras(1)[:1], cameras) for each in segments_of(path, 1)]
+    assert np.min(ranges, 0).max() < 1.5
 
 
 def test_a_long_slide_has_no_seam(studio, texture):
