@@ -35,7 +35,8 @@ def scene(studio, texture):
 
 def traced(file, pose, lens, shape):
     """(H, W, 3) of a glb, from a camera in our axes."""
-    rays = np.dstack([*centres(shape).numpy(), np.ones(shape)]).reshape(-1, 3)
+    # Slightly off the pixels' centres, since a ray along an edge may miss both of its triangles.
+    rays = np.dstack([*centres(shape).numpy() + 1e-5, np.ones(shape)]).reshape(-1, 3)
     rays = rays @ np.linalg.inv(lens).T @ pose[:3, :3].T * (1, -1, -1)
     eyes, hits = np.tile(pose[:3, 3] * (1, -1, -1), (len(rays), 1)), []
     for mesh in trimesh.load(file, process=False).geometry.values():
