@@ -13,7 +13,7 @@ import torch
 from scipy.linalg import solveh_banded
 from torch import Tensor
 
-from ..image.raster import dilate, erode, nearest, step_height
+from ..image.raster import dilate, erode, minmod_slope, nearest, step_height
 from ..render.layers import LEAST_JUMP
 
 BLUR = 1 / 110
@@ -51,7 +51,7 @@ def sharpened(disparity: Tensor, side: float) -> Tensor:
     """Move each pixel of a blurred step to the step's top or foot, as a shock filter does."""
     radius = math.ceil(BLUR * side)
     high, low = dilate(disparity, radius), erode(disparity, radius)
-    steep = dilate(disparity, 1) - erode(disparity, 1) > 2 * STEEPEST / side
+    steep = minmod_slope(disparity) > STEEPEST / side
     on_step = steep & (step_height(disparity, radius) > LEAST_JUMP / 2 * low.clamp(min=1))
     near = disparity > low.lerp(high, NEAR_SHARE)
     rising, falling = ((on_step & each).byte().numpy() for each in (near, ~near))

@@ -101,6 +101,19 @@ def step_height(disparity: Tensor, radius: int) -> Tensor:
     return (2 * inner - outer).clamp(min=0)
 
 
+def minmod_slope(image: Tensor) -> Tensor:
+    """Return the slope of an (H, W) map in units a pixel, undisturbed by jumps between two pixels.
+
+    Along each axis it takes the gentler of the two steps beside a pixel, or 0 at a peak or trough.
+    """
+    slopes = []
+    for axis, count in enumerate(image.shape):
+        steps = image.diff(1, axis, image.narrow(axis, 0, 1), image.narrow(axis, -1, 1))
+        before, after = steps.narrow(axis, 0, count), steps.narrow(axis, 1, count)
+        slopes.append(before.abs().minimum(after.abs()).mul_(before * after > 0))
+    return slopes[0].add_(slopes[1])
+
+
 def blur(image: Tensor, sigma: float) -> Tensor:
     side, border = 2 * math.ceil(2.5 * sigma) + 1, cv2.BORDER_REPLICATE
     return _like(cv2.GaussianBlur(image.numpy(), (side, side), sigma, borderType=border), image)

@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..camera.pinhole import Box
-from ..image.raster import dilate, nearest, pool, shape_of
+from ..image.raster import dilate, minmod_slope, nearest, pool, shape_of
 from .layers import LEAST_JUMP, KeyView, Layer
 
 THICKNESS = 0.8 * LEAST_JUMP
@@ -97,7 +97,7 @@ def _sliced(layer: Layer, step: int, front: bool) -> Iterator[tuple[int, Tensor,
     if not shown.any():
         return
     levels = level_of(layer.disparity)
-    levels, slopes = on_nodes(levels), step * on_nodes(_slope(levels, 0) + _slope(levels, 1))
+    levels, slopes = on_nodes(levels), step * on_nodes(minmod_slope(levels))
     for level in range(int(levels[shown].min()) - 1, int(levels[shown].max()) + 2):
         outside = (levels - (level + 0.5)).abs_().sub_(0.5 + OVERLAP)
         owned = shown & (outside <= 0.6 * slopes)
@@ -106,14 +106,3 @@ def _sliced(layer: Layer, step: int, front: bool) -> Iterator[tuple[int, Tensor,
             # No tear can lie between a node and the slab if the slab is closer than any tear.
             alike = (outside <= 2.5 * slopes) | (distance < room)
             yield level, disparity.take(nearest(alike)[1]), distance
-
-
-def _slope(values: Tensor, axis: int) -> Tensor:
-    """Return the size of the gentler step beside each pixel, or 0 at a peak or a trough.
-
-    This is the minmod slope, which a tear does not disturb.
-    """
-    ends = values.narrow(axis, 0, 1), values.narrow(axis, -1, 1)
-    steps, count = values.diff(1, axis, *ends), values.shape[axis]
-    before, after = steps.narrow(axis, 0, count), steps.narrow(axis, 1, count)
-    return before.abs().minimum(after.abs()).mul_(before * after > 0)
