@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
-from scipy.linalg import solveh_banded
 from torch import Tensor
 
 from ..image.raster import dilate, erode, minmod_slope, nearest, step_height
@@ -27,28 +26,14 @@ with a thing shows less than a little of the thing that is left behind."""
 SURE_JUMP, SHORTEST = 2 * LEAST_JUMP, 0.03
 """An outline tears only if it is at least the first value high along the second share of the side.
 It then tears for as far as it is `LEAST_JUMP` high."""
-RIPPLE = 1 / 70
-"""Bumps within a surface that are narrower than this share of the side are smoothed away. They
-would make straight lines and lettering wobble."""
 
 Links = tuple[np.ndarray, np.ndarray]
 """Boolean marks on the links between pixels: (h - 1, w) down, and (h, w - 1) across."""
 
 
-def with_clean_edges(disparity: Tensor) -> Tensor:
-    """Return an (h, w) disparity map in which every step is a tear or a gentle slope."""
-    side = math.sqrt(disparity.numel())
-    if side < 2:
-        return disparity
-    sharp = sharpened(disparity, side).numpy()
-    steps, tears = _steps(sharp, side)
-    bridged = _bridged(_smoothed(sharp, steps, RIPPLE * side), tears, side)
-    # Rounding the new slopes' corners keeps kinks out of straight lines.
-    return torch.from_numpy(_smoothed(bridged, tears, BLUR * side / 2))
-
-
-def sharpened(disparity: Tensor, side: float) -> Tensor:
+def sharpened(disparity: Tensor) -> Tensor:
     """Move each pixel of a blurred step to the step's top or foot, as a shock filter does."""
+    side = math.sqrt(disparity.numel())
     radius = math.ceil(BLUR * side)
     high, low = dilate(disparity, radius), erode(disparity, radius)
     steep = minmod_slope(disparity) > STEEPEST / side
@@ -63,9 +48,9 @@ def sharpened(disparity: Tensor, side: float) -> Tensor:
     return torch.from_numpy(values)
 
 
-def _steps(disparity: np.ndarray, side: float) -> tuple[Links, Links]:
+def steps_and_tears(values: Tensor) -> tuple[Links, Links]:
     """Return the links that cross any step, and those that cross a tear."""
-    values = torch.from_numpy(disparity)
+    disparity, side = values.numpy(), math.sqrt(values.numel())
     jumps = (step_height(values, 1) / erode(values, 1).clamp(min=1)).numpy()
     count, outlines = cv2.connectedComponents((jumps > LEAST_JUMP).view(np.uint8))
     # An outline marks a pixel on each side of it.
@@ -76,38 +61,6 @@ def _steps(disparity: np.ndarray, side: float) -> tuple[Links, Links]:
         return down & marked[1:] & marked[:-1], across & marked[:, 1:] & marked[:, :-1]
 
     return within(jumps > LEAST_JUMP / 3), within(long[outlines])
-
-
-def _smoothed(disparity: np.ndarray, barriers: Links, sigma: float) -> np.ndarray:
-    """Blur by `sigma` pixels, but not across the barriers. It is diffusion, solved row by row."""
-    values, free = disparity, (~barriers[1], ~barriers[0].T)
-    for links in free * 2:
-        weights = np.pad(links * np.float32(sigma**2 / 4), ((0, 0), (0, 1)))
-        # Slopes continue past the border, or the blur would flatten them there.
-        sources = values.copy()
-        if (span := min(math.ceil(sigma), links.shape[1])) > 0:
-            flows = weights[:, :-1] * np.diff(values)
-            sources[:, 0] -= np.median(flows[:, :span], 1)
-            sources[:, -1] += np.median(flows[:, -span:], 1)
-        weights = weights.ravel()
-        bands = np.stack([1 + weights + np.roll(weights, 1), -weights])
-        values = solveh_banded(bands, sources.ravel(), lower=True).reshape(values.shape).T
-    return np.ascontiguousarray(values)
-
-
-def _bridged(disparity: np.ndarray, tears: Links, side: float) -> np.ndarray:
-    """Spread the steps that do not tear into slopes on their far sides.
-
-    The near side keeps its shape, so that a pole stays straight. Nothing spreads across a tear.
-    """
-    values = disparity.copy()
-    pairs = (values[1:], values[:-1]), (values[:, 1:], values[:, :-1])
-    drops = [np.where(torn, np.float32(np.inf), np.float32(STEEPEST / side)) for torn in tears]
-    for _ in range(math.ceil(SURE_JUMP / STEEPEST * side)):
-        for (a, b), drop in zip(pairs, drops, strict=True):
-            np.maximum(a, b - drop, out=a)
-            np.maximum(b, a - drop, out=b)
-    return values
 
 
 @dataclass(frozen=True)

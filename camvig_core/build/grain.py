@@ -21,6 +21,9 @@ CHOICES = 8
 """A tile borrows from one of this many best sources."""
 OUTLIER = 5.0
 """A tile whose detail peaks at this many times its mean holds an edge or a letter, not grain."""
+MOST_GAIN, NOISE = 3.0, 2.5
+"""A fill's detail grows by at most the first factor, plus the second many levels of noise. Where
+the inpainter paints a plain surface, it is usually right."""
 ALIKE = 40.0
 """A pixel takes little detail from one whose brightness is this many levels off."""
 
@@ -57,7 +60,10 @@ def with_grain(picture: Tensor, hole: Tensor, needed: Tensor, enlargement: float
     sources = calmest[torch.arange(len(targets)), draws]
 
     # Unrelated detail adds in power, so only what the fill lacks is borrowed.
-    gain = (1 - (levels[targets] / (levels[sources] + 1e-3)).square()).clamp(min=0).sqrt()
+    wanted = levels[sources].minimum(MOST_GAIN * levels[targets] + NOISE)
+    gain = (wanted.square() - levels[targets].square()).clamp(min=0).sqrt() / (
+        levels[sources] + 1e-3
+    )
     alike = ((broad[sources] - broad[targets]) / ALIKE).square_().neg_().exp_()
     added = torch.zeros_like(holes, dtype=torch.int16)
     detail = fine[sources] * gain * alike

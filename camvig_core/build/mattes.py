@@ -65,7 +65,7 @@ def _matte(picture: Tensor, known: Tensor, distance: Tensor, band: Tensor) -> Te
     share = 255 * prior.lerp(found, sample(known.float(), points))
     matte, rooted = torch.zeros(2, *size, dtype=torch.uint8)
     matte[y, x] = share.round().byte() * (share > FAINTEST)
-    # Hair grows from its owner, so the matte may only thin outwards. Detached flecks are background.
+    # Hair grows from its owner, so the matte may only thin outwards, and has no flecks.
     rooted[y, x] = matte[y, x] * (inside > -1)
     for _ in range(math.ceil(FRINGE * size[0] / len(distance))):
         cv2.min(dilate(rooted, 1).numpy(), matte.numpy(), rooted.numpy())

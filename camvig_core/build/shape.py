@@ -13,7 +13,9 @@ from ..image.raster import (
     dilate,
     erode,
     mean_about,
+    pool,
     push_pull,
+    quantise,
     resize,
     shrunk,
 )
@@ -21,8 +23,9 @@ from ..render.layers import LEAST_JUMP, MOST_DISPARITY
 from ..scene.depth_map import disparity_from
 from ..scene.settings import BuildSettings
 from ..scene.survey import Survey, is_bordered
-from .depth_edges import BLUR, SURE_JUMP, with_clean_edges
+from .depth_edges import BLUR, SURE_JUMP, sharpened
 from .photo import SourcePhoto
+from .surfaces import smoothed
 from .transparency import as_one_thing, set_apart
 
 DISPARITY_SIDE = 512
@@ -47,7 +50,7 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
     if subject is not None:
         subject = resize(subject.detach().cpu().float().contiguous(), shape)
         disparity = _kept_whole(disparity, subject > 0.5, LEAD if alpha is None else 0)
-    disparity = with_clean_edges(disparity)
+    disparity = smoothed(sharpened(disparity), quantise(pool(photo.on_white, shape)))
     disparity = (1 + settings.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
     if alpha is not None:
         disparity = set_apart(disparity, alpha)

@@ -90,7 +90,7 @@ class Unfilled:
             held, known, disparity = torch.ones_like(held), ~known, torch.ones(shape)
         unknown = quantise(1 - held.float())
         disparity = _continued(
-            sharpened(disparity.clamp(max=MOST_DISPARITY), 100).take(nearest(known)[1]),
+            sharpened(disparity.clamp(max=MOST_DISPARITY)).take(nearest(known)[1]),
             known,
             layout,
         )

@@ -81,13 +81,22 @@ def test_the_table_comes_nearer_towards_the_bottom(pipeline, photo):
     assert nearness[-16:].mean() > 1.2 * nearness[:16].mean()
 
 
-def test_a_seed_repeats_and_another_changes_only_the_fill(pipeline, photo):
-    fresh, path = CamViGPipeline(pipeline.model), move("pan_right", 10)
-    first = pipeline(photo, path, seed=1, finish=SMALL)
-    assert torch.equal(first.frames, fresh(photo, path, seed=1, finish=SMALL).frames)
-    change = (first.frames - pipeline(photo, path, seed=2, finish=SMALL).frames).abs().amax(3)
-    assert change[first.revealed > 0.9].mean() > 0.005
-    assert change[:, 12:-12, 8:60].max() < 2.5 / 255  # layers add up to the photo only to rounding
+def test_a_seed_changes_the_native_clip_and_not_an_ordinary_moves_frames(pipeline, photo):
+    fresh, path, photo = CamViGPipeline(pipeline.model), move("pan_right", 10), photo[::4, ::4]
+    first, again, other = (
+        x(photo, path, seed) for x, seed in ((pipeline, 1), (fresh, 1), (fresh, 2))
+    )
+    assert torch.equal(first.native, again.native) and not torch.equal(first.native, other.native)
+    assert torch.equal(first.frames, again.frames) and torch.equal(first.frames, other.frames)
+
+
+def test_a_plan_and_its_scene_work_out_the_shape_once(pipeline, photo, monkeypatch):
+    survey = pipeline.survey(photo := photo[::4, ::4])
+    assert not torch.equal(
+        pipeline.survey(photo, Finish(depth_strength=0.5)).disparity, survey.disparity
+    )
+    monkeypatch.setattr("camvig_core.pipeline.survey_of", None)
+    assert pipeline.scene(photo, move("left"), motion=False).subject is survey.subject
 
 
 def test_with_no_path_the_camera_holds_still(pipeline, photo):
@@ -114,13 +123,6 @@ def test_the_tokens_of_a_moving_camera_are_no_scene_motion(pipeline, photo):
     assert not pipeline.scene(photo, tokens=tokens).motion.any()
 
 
-def test_a_scene_with_no_path_is_filled_from_a_clip_that_reveals_its_margins(pipeline, photo):
-    still = move("still")
-    own = pipeline.scene(photo, still, sampling=Sampling(temperature=2))
-    unaided = pipeline.scene(photo, still, tokens=own.tokens)
-    assert (own.plates[0].image - unaided.plates[0].image)[0].abs().mean() > 0.003
-
-
 @pytest.mark.parametrize("way", [(3, 0), (0, 2), (0, 0)])
 def test_motion_is_read_from_the_living_clips_tokens(pipeline, texture, way):
     cloth, still = texture(256, 256), move("still", frames=3)
@@ -142,7 +144,7 @@ def test_the_living_clip_is_generated_once_and_only_for_use(pipeline, photo, mon
         photo[::8, ::8],
         pipeline.model.generate,
     )
-    fresh._anchor, clips = pipeline._anchor, []
+    fresh._clips.anchor, clips = pipeline._clips.anchor, []
 
     def stand_in(*given, living=False):
         tokens = generate(*given)
@@ -235,23 +237,28 @@ def test_a_call_is_a_scene_and_its_render(pipeline, photo):
     assert torch.equal(other.tokens, whole.tokens) and torch.equal(other.native, whole.native)
 
 
-def test_given_tokens_replace_generated_ones(pipeline, photo):
-    path = move("pan_right", 10)
-    one, two = (pipeline(photo, path, seed=seed, finish=SMALL) for seed in (1, 2))
-    given = pipeline(photo, path, seed=2, finish=SMALL, tokens=one.tokens)
-    assert torch.equal(given.frames, one.frames) and not torch.equal(given.frames, two.frames)
+def test_given_tokens_set_the_colours_of_what_is_revealed(pipeline, texture):
+    wide, path = 0.2 + 0.3 * texture(128, 160), move("right", 0.25)
+    wide[:, 128:] += 0.4
+    clip = torch.stack([wide[:, time : time + 128] for time in range(0, 33, 2)])
+    photo, tokens, flat = clip[0], pipeline.encode(clip), Finish(depth_strength=0)
+    one, given = (pipeline(photo, path, finish=flat, tokens=each) for each in (None, tokens))
+    change = (given.frames - one.frames)[-1]
+    assert torch.equal(given.tokens, tokens)
+    assert change[:, 106:].mean() > 0.2 and change[:, :90].abs().max() < 0.01
     with pytest.raises(CamViGError, match="integers"):
         pipeline(photo, path, tokens=one.tokens[1:])
 
 
-def test_a_magvit_checkpoints_own_frames_make_its_plates(texture, monkeypatch):
+@pytest.mark.parametrize("path", [move("right", 0.25), None])
+def test_a_magvit_checkpoints_own_frames_make_its_plates(texture, monkeypatch, path):
     config = ModelConfig(MagvitConfig((4, 4), 1, 2), transformer=TransformerConfig(16, 1, 1))
     pipeline, wide = CamViGPipeline(CamViG(config)), texture(128, 160)
     pipeline.model.transformer.camera_trained.fill_(True)
     wide[:, 128:, 0], wide[:, 128:, 1:] = 1, 0.3 * wide[:, 128:, 1:]
     frames = torch.stack([wide[:, time : time + 128] for time in range(0, 33, 2)])
     monkeypatch.setattr(pipeline.model.tokenizer, "frames_of", lambda _: frames)
-    scene = pipeline.scene(frames[0], move("right", 0.25), finish=Finish(depth_strength=0))
+    scene = pipeline.scene(frames[0], path, finish=Finish(depth_strength=0))
     left, top = scene.key_views[0].margins[:2]
     red, green, _ = scene.plates[0].image[top : top + 128, left + 136 : left + 152].mean((0, 1))
     assert red > green + 0.5
@@ -293,7 +300,7 @@ def test_a_video_too_large_for_memory_is_refused_first(pipeline, photo):
 def test_a_containers_limit_refuses_even_a_streamed_video(pipeline, photo, monkeypatch):
     monkeypatch.setattr(memory, "free_bytes", lambda: 5e8)
     assert len(pipeline.shoot(photo, move("left"), finish=SMALL)) == 5
-    monkeypatch.setattr(pipeline, "_anchor", None)
+    monkeypatch.setattr(pipeline._clips, "anchor", None)
     with pytest.raises(CamViGError, match=r"7680x4320 needs about 0\.8 GB"):
         pipeline.shoot(photo, move("up"), finish=Finish(size=(7680, 4320)))
 
@@ -312,7 +319,7 @@ def test_memory_is_counted_for_the_textures_and_the_kept_frames(pipeline, photo,
 )
 def test_what_a_path_rules_out_is_refused_before_the_model_runs(pipeline, photo, path, why):
     fresh = CamViGPipeline(pipeline.model)
-    fresh._anchor = None
+    fresh._clips.anchor = None
     with pytest.raises(CamViGError, match=why):
         fresh(photo, path)
 

@@ -83,7 +83,7 @@ def test_what_is_left_of_a_low_thing_does_not_grow_into_the_fill_behind_it(studi
 @pytest.mark.parametrize("enlargement", [1, 3])
 def test_a_smooth_fill_takes_the_grain_beside_it_and_no_edges(texture, enlargement):
     picture, hole = (
-        quantise(0.3 + 0.2 * texture(240, 240, 0.6)[..., [0, 0, 0]]),
+        quantise(0.35 + 0.1 * texture(240, 240, 0.6)[..., [0, 0, 0]]),
         torch.zeros(240, 240).byte(),
     )
     picture[:100] = 200  # a clear sky

@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from camvig_core.image.raster import centres, dilate, erode, ramp
+from camvig_core import DepthMap, Finish
+from camvig_core.image.raster import blur, centres, dilate, erode, ramp
 
 
 def test_a_revealed_strip_continues_the_background(studio):
@@ -69,3 +70,30 @@ def test_nothing_shows_through_a_thing_where_a_tear_in_it_ends(studio, name):
     frames, _ = studio.film(photo, studio.move(name, 0.04), depth, size=(400, 400))
     red = frames[-1, ..., 0] > 0.5
     assert red.any() and red[erode(dilate(red, 6), 10)].all()
+
+
+@pytest.mark.parametrize("size", [160, 700])
+def test_a_round_thing_from_a_blurred_map_keeps_a_smooth_outline(studio, size):
+    radius = (centres((320, 320)) - 0.5).norm(dim=0) / 0.25
+    photo = studio.BLUE.lerp(studio.RED, ramp(-radius, -1.006, -0.994)[..., None])
+    ball = torch.where(radius < 1, 1.4 + 0.3 * (1 - radius.square()).clamp(min=0).sqrt(), 1)
+    depth = DepthMap(1 / blur(ball, 1.5), metric=True)
+    path = studio.move("right", 0.1)
+    red = studio.film(photo, path, depth, size=(size, size))[0][-1, ..., 0]
+    rows = red[round(0.3 * size) : round(0.7 * size)]
+    middle = round(studio.centroid(red)[0])
+    for half in (rows[:, :middle], rows[:, middle:]):  # no teeth: each side is a smooth curve
+        assert half.sum(1).diff(n=2).abs().max() < 0.7 * max(1, size / 320)
+    assert red[erode(dilate(red > 0.5, 3), 3 + size // 80)].min() > 0.9  # no pinholes
+    assert red[~dilate(erode(red > 0.5, 2), 4 + size // 80)].max() < 0.1  # no speckle
+
+
+def test_a_plain_border_holds_still(studio, texture):
+    photo = texture(120, 160).clamp(min=77 / 255)
+    photo[:20] = photo[-20:] = 0
+    frames, revealed = studio.film(photo, studio.move("orbit_up", 8), studio.square()[1])
+    assert torch.equal(frames[0], photo)
+    assert not frames[1, :20].any() and not frames[1, -20:].any() and not revealed[1, :20].any()
+    assert frames[1, 22:-22].min() > 0.15 and (frames[1] - photo).abs().mean() > 0.02
+    small = studio.scene(photo).render(studio.move("roll_cw"), Finish((80, 60))).frames[1]
+    assert not small[:9].any() and small[12:-12].min() > 0.15

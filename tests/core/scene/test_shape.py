@@ -1,0 +1,81 @@
+"""The one route from any depth to a scene's disparity."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from camvig_core import DepthMap
+from camvig_core.build.photo import SourcePhoto
+from camvig_core.build.shape import survey_of
+from camvig_core.depth_estimate import DepthEstimate
+from camvig_core.image.raster import blur, centres, erode
+from camvig_core.render.layers import LEAST_JUMP, MOST_DISPARITY
+from camvig_core.scene.settings import BuildSettings
+
+X, Y = centres((256, 256))
+BOX = (abs(X - 0.5) < 0.2) & (abs(Y - 0.5) < 0.2)
+GREY = torch.full((256, 256, 3), 0.5)
+
+
+def shape(disparity, photo=GREY, **settings):
+    source, settings = SourcePhoto.of(photo), BuildSettings(**settings)
+    return survey_of(source, DepthEstimate(disparity), settings).disparity
+
+
+def largest_step(disparity):
+    return float(max(disparity.diff(dim=axis).abs().max() for axis in (0, 1)))
+
+
+@given(st.floats(-0.6, 0.6), st.floats(-0.6, 0.6))
+def test_a_plane_stays_the_same_plane(across, down):
+    plane = (1 + across * (X - 0.5) + down * (Y - 0.5))[2::4, 2::4].contiguous()
+    assert torch.allclose(shape(plane, GREY[:64, :64]), plane / plane.median(), atol=2e-3)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 99))
+def test_any_size_of_noise_gives_a_finite_disparity(height, width, seed):
+    generator = torch.Generator().manual_seed(seed)
+    disparity, mask = torch.rand(2, 7, 5, generator=generator)
+    photo = torch.rand(height, width, 3, generator=generator)
+    found = shape(2 * disparity, photo, subject_mask=mask if seed % 2 else None)
+    assert found.shape == (height, width) and 0 <= found.min() <= found.max() <= MOST_DISPARITY
+
+
+def test_a_blurred_outline_becomes_one_tear_and_the_thing_stays_round():
+    dome = 0.2 * (1 - ((X - 0.5) ** 2 + (Y - 0.5) ** 2) / 0.08)
+    found = shape(blur(1 + BOX * (0.4 + dome), 1.2))
+    assert (found[128].diff().abs() > LEAST_JUMP).sum() == 2
+    assert (found - 1.4 - dome)[erode(BOX, 6)].abs().max() < 0.02
+
+
+def test_a_low_step_stretches_on_its_far_side():
+    found = shape(1 + 0.09 * BOX)
+    assert largest_step(found) < LEAST_JUMP / 3 and found[BOX].min() > 1.07
+
+
+def test_a_speck_does_not_tear():
+    disparity = torch.ones(256, 256)
+    disparity[100, 100:102] = 1.15
+    assert largest_step(shape(disparity)) < LEAST_JUMP / 2
+
+
+def test_a_straight_edge_in_the_photo_does_not_bend():
+    wavy, photo = 1 + 0.03 * torch.sin(25 * Y), GREY + 0.3 * (X > 0.5)[..., None]
+    assert shape(wavy, photo)[20:-20, 128].std() < 0.2 * shape(wavy)[20:-20, 128].std()
+
+
+def test_every_source_is_treated_alike_and_only_a_metric_map_keeps_its_range():
+    deep = 1 + 3.0 * BOX
+    own = shape(deep)
+    for depth in DepthMap(deep), DepthMap(1 / deep, metric=True, estimated=True):
+        assert torch.allclose(shape(deep, depth=depth), own, atol=0.02)
+    assert own.max() < 1.8
+    assert shape(deep, depth=DepthMap(1 / deep, metric=True)).max() == pytest.approx(4, abs=0.01)
+
+
+@pytest.mark.parametrize("inside", [1.0 + 0 * X, 1.5 - 0.5 * (X > 0.62), 0.8 + 0 * X])
+def test_a_masked_thing_is_whole_and_in_front_whatever_the_estimate(inside):
+    found = shape(torch.where(BOX, inside, 1), subject_mask=BOX.float())
+    assert found[BOX].min() > found[~BOX].max() + LEAST_JUMP
+    assert largest_step(found[80:176, 80:176]) < LEAST_JUMP / 3
