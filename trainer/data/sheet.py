@@ -30,8 +30,9 @@ def write_sheet(folder: Path, file: Path, rows: int = 12) -> None:
         raise CamViGError(f"Cannot write {file}: name a .png, .jpg or .webp file.")
     folders = sorted({shard.parent for shard in folder.rglob("clips-*.safetensors")})
     folders = [each for each in folders if not each.name.startswith(".")]  # a killed run's drafts
-    # Tokens and features are kept in shards of the same names.
-    sets = [clips for clips in map(ClipSet, folders) if len(clips) and clips.has(0, "photo")]
+    # Tokens, features and the inpainter's whole photos are kept in shards of the same names.
+    sets = [clips for clips in map(ClipSet, folders) if len(clips)]
+    sets = [clips for clips in sets if clips.has(0, "photo") and not clips.has(0, "size")]
     places = [(clips, index) for clips in sets for index in range(len(clips))]
     if not places:
         raise CamViGError(f"There are no clips under {folder}.")

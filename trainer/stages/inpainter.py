@@ -62,6 +62,7 @@ class InpainterTask(Task):
     def __init__(self, model: Inpainter, data: TrainingData, settings: Settings, seed: int) -> None:
         super().__init__()
         self.inpainter, self.settings, self.seed = model.requires_grad_(), settings, seed
+        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.photos = [(each, n) for each, _ in data.whole_photos for n in range(len(each))]
         self.held_out = [(each, n) for _, each in data.whole_photos for n in range(len(each))]
         self.silhouettes = _silhouettes(self.photos)
