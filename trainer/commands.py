@@ -14,6 +14,7 @@ from .data.cache import build_sources, check_sources, claimed_folder, content_di
 from .data.sheet import write_sheet
 from .data_flags import completed, with_data, with_labels
 from .experiments import following, mixes
+from .migration import migrated
 from .origin import origin_of
 from .recipe import Recipe, parse_recipe, shipped_name
 from .run.folder import MODEL, Run
@@ -96,7 +97,7 @@ def _recipe(options: Namespace, with_flags: Callable[[Table, Namespace], Table])
             start if start == "bundled" else str(Path(start).expanduser().resolve())
         )
     with inside(name or file):
-        tables = with_flags(tables, options)
+        tables = with_flags(migrated(tables), options)
         tables = completed(tables) if name else tables
         return replace(parse_recipe(tables, file.parent, kept.start), name=name)
 

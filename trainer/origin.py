@@ -88,15 +88,16 @@ def _start(
     if begun and (name == "bundled" or not file.exists()):
         file = begun.file
         if not file.exists():
-            return file, updated(_preset_with_keys_of(begun.model), begun.model)
+            return file, updated(_PRESETS[preset_of(begun.model)](), begun.model)
     return file, weights.load(file).config
 
 
-def _preset_with_keys_of(model: Table) -> Config:
-    for preset in (make() for make in PRESETS.values()):
-        if "tokenizer" in model and model["tokenizer"].keys() <= {*keys_of(preset.tokenizer)}:
-            return preset
-    return InpainterConfig()
+def preset_of(model: Table) -> str:
+    """Return the preset that has the keys of a whole [model] table."""
+    for name, make in PRESETS.items():
+        if "tokenizer" in model and model["tokenizer"].keys() <= {*keys_of(make().tokenizer)}:
+            return name
+    return "inpainter"
 
 
 def _changed(base: Any, changes: Table) -> Any:

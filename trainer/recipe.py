@@ -87,11 +87,11 @@ def read_recipe(name: str | Path) -> Recipe:
     """Read a file, or the shipped recipe with that name."""
     file, tables = read_tables(name)
     with inside(file):
-        return parse_recipe(tables, file.parent)
+        return parse_recipe(migrated(tables), file.parent)
 
 
 def read_tables(name: str | Path) -> tuple[Path, Table]:
-    """Return a recipe's file and its tables, which are migrated but not yet checked."""
+    """Return a recipe's file and its tables, which are not yet migrated or checked."""
     shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.toml"))}
     file = shipped.get(shipped_name(name) or "", Path(name))
     if not file.is_file():
@@ -100,11 +100,9 @@ def read_tables(name: str | Path) -> tuple[Path, Table]:
     if file.stat().st_size > MOST_BYTES:
         raise CamViGError(f"{file} is over {MOST_BYTES // 10**6} MB, too large for a recipe.")
     try:
-        tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return file, tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise CamViGError(f"{file} is not UTF-8 TOML: {error}") from None
-    with inside(file):
-        return file, migrated(tables)
 
 
 def shipped_name(name: str | Path) -> str | None:

@@ -10,6 +10,7 @@ stored.tar.xz holds:
 
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -19,12 +20,13 @@ from safetensors.torch import load_file
 
 from camvig_core import CameraPath, Scene
 from camvig_core.models import checkpoint
+from camvig_trainer import commands
 from camvig_trainer.cli import UNFINISHED, main
 from camvig_trainer.data.cache import source_folder
 from camvig_trainer.data.photos import PhotoSource
 from camvig_trainer.recipe import read_recipe
 from camvig_trainer.run.snapshots import Progress
-from camvig_trainer.stored import read_record
+from camvig_trainer.stored import read_record, write_record
 
 RELEASED = Path(__file__).with_name("0.3.0")
 
@@ -86,6 +88,21 @@ def test_a_stopped_run_resumes_by_the_name_of_a_recipe_that_has_changed_or_gone(
     assert Progress.read(Path("run/stages/anchored")).is_finished(2)
     stages = read_record(Path("run/recipe.json"))["recipe"]["stage"]
     assert [(stage["name"], stage["steps"]) for stage in stages] == [("anchored", 2), *later]
+
+
+def test_start_from_replaces_an_old_recipes_preset_and_its_defaults(monkeypatch):
+    Path("old.toml").write_text('version = 1\npreset = "small"\n[[stage]]\nkind = "codec"')
+    monkeypatch.setattr(commands, "_train", train := Mock())
+    assert main(["run", "old.toml", "--start-from", "bundled", "--out", "new"]) == 0
+    assert train.call_args.args[0].model == checkpoint.load().config
+
+
+@pytest.mark.parametrize("change", [{"start_from": 3}, {"afresh": 3}, {"model.tokenizer.a": 1}])
+def test_a_damaged_record_of_a_stage_is_refused_in_one_line(change, capsys):
+    file = Path("run/stages/anchored/begun.json")
+    write_record(file, read_record(file) | change)
+    assert main(["run", "gpu", "--out", "run", "--minutes", "1e-9"]) == 1
+    assert capsys.readouterr().err.count("\n") == 1
 
 
 def test_a_stopped_run_is_not_resumed_by_the_name_of_another_recipe(capsys):

@@ -13,8 +13,9 @@ from .paths import Moves, random_move
 from .shards import KEY_SIZE, PHOTO_SIZE, Clip
 
 SKY_NEARNESS = 0.08
+"""The least disparity that is stored, where the median is 1."""
 DEEPEST_RELIEF = 2.8
-"""Most that the nearest things may move, over the median."""
+"""The largest disparity of a picture's nearest 2%, where the median is 1."""
 
 
 def render_clip(
@@ -25,7 +26,7 @@ def render_clip(
     moves: Moves = "any",
     photo_size: int = PHOTO_SIZE,
 ) -> Clip | None:
-    """None if the scene rejects the draw.
+    """Render a random move from a random start, or return None if the scene rejects them.
 
     `whole` renders all 17 frames, which the paper's tokenizer needs, and not just the key frames.
     The photo is rendered at `photo_size`, then resized.
@@ -44,15 +45,18 @@ def render_move(
     whole: bool = False,
     photo_size: int = PHOTO_SIZE,
 ) -> Clip | None:
-    """`poses` are (17, 4, 4), relative to the start and in units of its median depth."""
+    """Render a given move, or return None if the scene rejects it.
+
+    `poses` are (17, 4, 4), relative to the start and in units of its median depth.
+    """
     if not scene.allows(np.stack([start.world_from_camera] * 2)):
         return None
     first = scene.render(start.world_from_camera, start.focal, KEY_SIZE)
     inverse = 1 / first.depth.clip(1e-6)
     if not inverse.any():
         return None
-    lift = _lift(inverse)
-    unit = 1 / np.median(inverse + lift)
+    offset = _range_offset(inverse)
+    unit = 1 / np.median(inverse + offset)
     travelled = poses.copy()
     travelled[:, :3, 3] *= unit
     cameras, focal = start.world_from_camera @ travelled, zoom[:, None] * start.focal
@@ -63,28 +67,28 @@ def render_move(
     views = [] if whole else [first]
     views += scene.render_all(cameras[shown], focal[shown], size, shown / (FRAMES - 1))
     photo = scene.render(start.world_from_camera, start.focal, photo_size)
-    nearness = (_resized(1 / photo.depth.clip(1e-6)) + lift) * unit
-    # Lifted nearness no longer matches the rendered motion, so such a clip is uncontrolled video.
-    controlled = first.velocity is None and not lift
+    disparity = (_resized(1 / photo.depth.clip(1e-6)) + offset) * unit
+    # An offset disparity no longer matches the rendered motion, so such a clip keeps no camera.
+    controlled = first.velocity is None and not offset
     return Clip(
         photo=_bytes(_resized(photo.rgb)),
         frames=torch.stack([_bytes(view.rgb) for view in views]),
         flow=_flow(first, start, _floats(travelled[::SPAN]), _floats(focal[::SPAN])),
-        nearness=_floats(nearness).clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF),
+        nearness=_floats(disparity).clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF),
         poses=_floats(poses) if controlled else None,
         focal=_floats(focal) if controlled else None,
     )
 
 
 def disparity_of(depth: np.ndarray) -> np.ndarray:
-    """What the depth network is to say of a view that is not all sky: lifted, with median 1."""
+    """Return the depth network's target for a view that is not all sky, with a median of 1."""
     inverse = 1 / depth.clip(1e-6)
-    lifted = inverse + _lift(inverse)
-    return (lifted / np.median(lifted)).clip(SKY_NEARNESS, 2 * DEEPEST_RELIEF).astype(np.float32)
+    shifted = inverse + _range_offset(inverse)
+    return (shifted / np.median(shifted)).clip(SKY_NEARNESS, 2 * DEEPEST_RELIEF).astype(np.float32)
 
 
-def _lift(inverse_depth: np.ndarray) -> float:
-    """What to add to inverse depth so that a move in units of the median is not violent up close.
+def _range_offset(inverse_depth: np.ndarray) -> float:
+    """Return the constant to add to inverse depth to bring its range within the limit.
 
     A foreground before a distant view would otherwise race out of the picture. Adding a constant
     keeps planes flat.
@@ -95,17 +99,17 @@ def _lift(inverse_depth: np.ndarray) -> float:
 
 
 def _flow(first: View, start: Start, poses: Tensor, focal: Tensor) -> Tensor:
-    nearness = _floats(1 / first.depth.clip(1e-6))
-    flow = camera_flow(nearness, poses, focal)
+    disparity = _floats(1 / first.depth.clip(1e-6))
+    flow = camera_flow(disparity, poses, focal)
     if first.velocity is None:
         return flow.clamp(-4, 4)
-    # To a thing that moves, the camera seems to move the other way.
+    # In a moving object's own frame, the camera moves the other way.
     velocities = first.velocity @ start.world_from_camera[:3, :3]
     for velocity in np.unique(velocities[velocities.any(2)], axis=0):
         relative = poses.clone()
         relative[:, :3, 3] -= torch.linspace(0, 1, len(poses))[:, None] * _floats(velocity)
         moving = torch.from_numpy((velocities == velocity).all(2, keepdims=True))
-        flow = torch.where(moving, camera_flow(nearness, relative, focal), flow)
+        flow = torch.where(moving, camera_flow(disparity, relative, focal), flow)
     return flow.clamp(-4, 4)
 
 

@@ -18,13 +18,12 @@ from camvig_core.models.model import ModelConfig
 from camvig_core.models.tokenizers.open_magvit2.source import OpenMagvit2Config, pinned
 
 from ..data.cache import content_digest
-from ..migration import migrated
-from ..origin import BegunWith
+from ..origin import BegunWith, preset_of
 from ..recipe import Recipe, read_tables, shipped_name
 from ..stored import damaged, read_record, write_record
 from ..tables import Table
 from .folder import RECIPE, START
-from .ledger import FREE, begun_tables, former_preset
+from .ledger import FREE, begun_tables
 
 RELEASED_WEIGHTS = {"d02f58138f05": "a374df2", "beb36af91fc2": "92acd34"}
 """The commits of 0.2.0 and 0.3.0, by the digest of the weights that each bundled."""
@@ -62,7 +61,7 @@ class Kept:
             return read_tables(recipe)
         if not isinstance(record.get("recipe"), dict):
             raise damaged(file)
-        return file, migrated(record["recipe"])
+        return file, record["recipe"]
 
     def with_pinned_tokenizer(self, recipe: Recipe) -> Recipe:
         """Download a released tokenizer, and fill in its revision and hash.
@@ -127,5 +126,5 @@ class Kept:
         tables = begun | {"stage": stages, "start_from": START}
         if not begun["start_from"]:
             del tables["start_from"]
-            tables["preset"] = former_preset(begun["model"])
+            tables["preset"] = preset_of(begun["model"])
         return self.folder / RECIPE, tables

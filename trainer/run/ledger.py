@@ -12,7 +12,7 @@ from ..data.cache import contents_of, described
 from ..migration import VERSION, migrated
 from ..recipe import Recipe
 from ..stored import damaged, read_record, write_record
-from ..tables import Table, dotted, flattened, nested
+from ..tables import Table, dotted, flattened, nested, typed
 
 FREE = {"accumulate", "checkpoint_activations", "shard", "workers", "compile"}
 FREE |= {"save_minutes", "validate_every"}
@@ -79,26 +79,24 @@ def begun_tables(stages_folder: Path) -> Table | None:
     return tables
 
 
-def former_preset(model: Table) -> str:
-    """Return which of version 1's two presets a whole [model] table came from."""
-    return "paper" if "widths" in model["tokenizer"] else "small"
-
-
 def _read_entry(file: Path) -> dict[str, Any]:
     """Read a begun.json. The keys of an earlier release go through the recipes' migration."""
-    entry = read_record(file) or {}
-    if entry and not entry.keys() >= {"seed", "start_from", "afresh"}:
-        raise damaged(file)
-    if not entry or _RECIPE_VERSION in entry:
-        return entry
-    of_model = {k: v for k, v in entry.items() if k.startswith("model.") and k.count(".") == 2}
+    if (entry := read_record(file)) is None:
+        return {}
     try:
-        model = nested(of_model)["model"]
-        today = migrated(
-            {"preset": former_preset(model), "model": model, "afresh": entry["afresh"]}
-        )
-    except (KeyError, TypeError, CamViGError):
+        typed("start_from", entry["start_from"], str | None)
+        if not {key.partition(".")[0] for key in entry} >= {"seed", "afresh", "model"}:
+            raise damaged(file)
+        return entry if _RECIPE_VERSION in entry else _migrated(entry)
+    except (AttributeError, KeyError, TypeError, CamViGError):
         raise damaged(file) from None
+
+
+def _migrated(entry: dict[str, Any]) -> dict[str, Any]:
+    of_model = {k: v for k, v in entry.items() if k.startswith("model.") and k.count(".") == 2}
+    model = nested(of_model)["model"]
+    preset = "paper" if "widths" in model["tokenizer"] else "small"
+    today = migrated({"preset": preset, "model": model, "afresh": entry["afresh"]})
     afresh = sorted(part for part in today["afresh"] if part in today["model"])
     rest = {key: value for key, value in entry.items() if key not in of_model}
     return rest | dotted(today["model"], "model.") | {"afresh": afresh, _RECIPE_VERSION: VERSION}
