@@ -12,11 +12,11 @@ from ..errors import warn
 from ..image.raster import centres, sample, shape_of, shrunk
 from .survey import Survey
 
-MOST_INSIDE = 0.07
+MOST_INSIDE = 0.12
 """The share of a frame that gaps and stretched surfaces may take up before the eye notices them."""
-MOST_OUTSIDE = 0.25
+MOST_OUTSIDE = 0.3
 """The share that may lie beyond the photo's border, where a fill has no outline to give it away."""
-SAFE_LOAD = 0.8
+SAFE_LOAD = 0.7
 """Amounts that we choose or advise stay this far within the limits."""
 HARMLESS_STRETCH = 1.25
 """A surface may grow by this factor, as the ground does under a rising camera, and look right."""

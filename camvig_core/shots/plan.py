@@ -30,6 +30,9 @@ SHORTEST_SLIDE = 0.5
 """A narrow shape shortens a preset's slide, to no less than this share."""
 MOST_ZOOM = 1.25
 """A chosen amount needs no more zoom than this to stay inside the photo."""
+LEAST_FOR_SUBJECT = 0.67
+"""A preset shrinks to no less than this share to keep its subject in view. If that is not enough,
+it shows some invented border, which does less harm than a move that can hardly be seen."""
 _SOURCES = ("preset", "move", "ken_burns", "keyframes", "path")
 # Each setting, and the sources on which it has an effect.
 _APPLIES_TO = {
@@ -165,7 +168,8 @@ class Plan:
             path = aimed(lean, share).resampled(MOST_FRAMES)
             if target or inside:
                 crop = Crop.of(path, target, survey, inside)
-                if crop.side < 1 / MOST_ZOOM or (self.preset and not crop.keeps_target):
+                cuts = self.preset and share > LEAST_FOR_SUBJECT and not crop.keeps_target
+                if cuts or crop.side < 1 / MOST_ZOOM:
                     return False
                 path = crop.shifted(path, survey.aspect).zoomed(1 / crop.side)
             frames = Cameras.along(path, survey.aspect)
@@ -176,7 +180,6 @@ class Plan:
         path, zoom = aimed(lean, share), None
         if target or inside:
             crop = Crop.of(path, target, survey, inside)
-            # If even the least amount would cut the subject, an invented border does less harm.
             if self.preset and automatic and not crop.keeps_target:
                 crop = crop.widened()
                 zoom = 1 / crop.side

@@ -11,6 +11,7 @@ from ...image.raster import (
     blur,
     centres_in,
     dilate,
+    erode,
     laid_over,
     pool,
     push_pull,
@@ -35,6 +36,9 @@ FAINTEST = 0.1
 """Texture is not taken from where a mask is fainter than this."""
 TRUST_IN_FILLS = 0.6
 """Texture from the photo has a trust of 1, and texture that is merely continued has 0."""
+FILL_RIM = 0.01
+"""No texture is taken this near to a fill's edge, in sides of the picture. The fill behind a spire
+may hold a trace of it, which must not drift out into the sky."""
 FEATHER = 0.004
 """A painted mask's edge is softened inwards by about this share of the picture's side."""
 
@@ -113,7 +117,7 @@ def _area_of(view: KeyView, source: Source, check_cancelled: CancelCheck) -> Are
         matte = quantise(resize(behind, size) * sunless)
         mattes.append(laid_over(mattes[0], matte, layer.painted))
         opaque_fill = layer.painted.minimum(layer.alpha) > 250
-        more = interior(behind > 0.5, size) & opaque_fill & ~known
+        more = interior(behind > 0.5, size) & erode(opaque_fill, round(FILL_RIM * side)) & ~known
         colour, known = layer.colour.where(more[..., None], colour), known | more
 
     check_cancelled()

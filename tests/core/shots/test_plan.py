@@ -154,7 +154,7 @@ def test_an_automatic_amount_is_as_much_of_the_default_as_holds():
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_a_swing_goes_to_the_side_that_tears_less(preset, side):
     # Louvres that each end in a step on their right. Only a camera on the right sees behind them.
-    louvres = 0.85 + 0.3 * (torch.arange(120) % 20 / 19).repeat(60, 1)
+    louvres = 0.77 + 0.5 * (torch.arange(120) % 20 / 19).repeat(60, 1)
     survey = Survey(2.0, louvres.flip(1) if side == "right" else louvres)
     fit = Plan(preset, aim=(0.46, 0.5)).fit(survey)
     x = fit.path.poses[:, 0, 3] * (1 if side == "right" else -1)
