@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..image.diffusion import Links
 from ..image.raster import dilate, erode, minmod_slope, nearest, step_height
 from ..render.layers import LEAST_JUMP
 
@@ -27,9 +28,6 @@ SURE_JUMP, SHORTEST = 2 * LEAST_JUMP, 0.03
 """An outline tears only if it is at least the first value high along the second share of the side.
 It then tears for as far as it is `LEAST_JUMP` high."""
 
-Links = tuple[np.ndarray, np.ndarray]
-"""Boolean marks on the links between pixels: (h - 1, w) down, and (h, w - 1) across."""
-
 
 def sharpened(disparity: Tensor) -> Tensor:
     """Move each pixel of a blurred step to the step's top or foot, as a shock filter does."""
@@ -37,7 +35,10 @@ def sharpened(disparity: Tensor) -> Tensor:
     radius = math.ceil(BLUR * side)
     high, low = dilate(disparity, radius), erode(disparity, radius)
     steep = minmod_slope(disparity) > STEEPEST / side
-    on_step = steep & (step_height(disparity, radius) > LEAST_JUMP / 2 * low.clamp(min=1))
+    # Slopes continue past the border, where they would otherwise pass for steps.
+    wide = torch.from_numpy(np.pad(disparity, 2 * radius, "reflect", reflect_type="odd"))
+    heights = step_height(wide, radius)[2 * radius : -2 * radius, 2 * radius : -2 * radius]
+    on_step = steep & (heights > LEAST_JUMP / 2 * low.clamp(min=1))
     near = disparity > low.lerp(high, NEAR_SHARE)
     rising, falling = ((on_step & each).byte().numpy() for each in (near, ~near))
     values, cross = disparity.numpy().copy(), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))

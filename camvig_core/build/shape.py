@@ -40,21 +40,24 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
     if alpha is not None:
         settings = as_one_thing(settings, alpha)
     depth, subject = settings.depth, settings.subject_mask
+    measured = depth is not None and depth.metric and not depth.estimated
     disparity = resize(limit_range(estimate.disparity), shape)
     if depth is not None:
         disparity = photo.border.scaled(photo.shape, shape).mirrored_over(
             disparity_from(depth, disparity, shape)
         )
-        if depth.estimated or not depth.metric:
+        if not measured:
             disparity = limit_range(disparity)
     if subject is not None:
         subject = resize(subject.detach().cpu().float().contiguous(), shape)
         disparity = _kept_whole(disparity, subject > 0.5, LEAD if alpha is None else 0)
-    disparity = smoothed(sharpened(disparity), quantise(pool(photo.on_white, shape)))
+    subject = estimate.subject if subject is None else subject
+    disparity = smoothed(
+        sharpened(disparity), quantise(pool(photo.on_white, shape)), subject, measured
+    )
     disparity = (1 + settings.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
     if alpha is not None:
         disparity = set_apart(disparity, alpha)
-    subject = estimate.subject if subject is None else subject
     return Survey(photo.aspect, disparity, subject, is_bordered(alpha))
 
 
