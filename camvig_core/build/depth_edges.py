@@ -61,7 +61,11 @@ def steps_and_tears(values: Tensor) -> tuple[Links, Links]:
         down, across = (abs(np.diff(disparity, axis=axis)) > LEAST_JUMP / 3 for axis in (0, 1))
         return down & marked[1:] & marked[:-1], across & marked[:, 1:] & marked[:, :-1]
 
-    return within(jumps > LEAST_JUMP / 3), within(long[outlines])
+    # Where three surfaces meet, a step's height is underrated, so both sets are grown a little.
+    steps, tears = (
+        dilate(torch.from_numpy(x), 2).numpy() for x in (jumps > LEAST_JUMP / 3, long[outlines])
+    )
+    return within(steps), within(tears)
 
 
 @dataclass(frozen=True)

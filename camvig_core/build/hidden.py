@@ -69,8 +69,8 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     nearer = disparity - surface > LEAST_JUMP / 2
     tears = DepthEdges.of(disparity, dilate(inner, 2))
     covered = nearer & _near_sides(tears, side / 2)
-    share = _continued(inner.float(), far_sides)
-    alpha = ramp(share * blur((covered | dilate(inner, 3)).float(), 1.5), 0.4, 0.6)
+    share = _continued(inner.float(), inner | far_sides & ~raised)
+    alpha = ramp(share * blur((covered | (tears.distance.abs() < CLEARED)).float(), 1.5), 0.4, 0.6)
     alpha *= disparity - surface > -LEAST_JUMP
     foreign = nearer & _near_sides(tears, side, CONTEXT) | ~(raised | covered)
     middle = HiddenLayer(surface.minimum(disparity), alpha, nearer & (alpha > 0), foreign)

@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor
 
-from ..image.raster import dilate, laid_over, pool, quantise, ramp, resize, shape_of
+from ..image.raster import Shape, dilate, erode, laid_over, pool, quantise, ramp, resize, shape_of
 from ..progress import CancelCheck
 from ..render.layers import Layer, cover_of
 from .depth_edges import DepthEdges
@@ -16,9 +16,12 @@ from .unfilled import Unfilled
 KEPT_APART = (0.04, 0.08)
 """Within the first share of the side from a tear in the margin, its far side is painted from the
 background alone, so that a thing that crosses the border cannot spread over it."""
-HALO = 16
-"""A fill may change the rim outside a matte by this many levels. A larger difference is the
-background's own texture, which would otherwise travel with the outline."""
+HALO = 12, 64
+"""A fill may change the rim outside a matte by the first many levels on a busy background, and by
+the second on a plain one. What it takes away travels with the outline, which is right for a halo
+and wrong for the background's own texture."""
+BUSY = 8, 24
+"""A background goes from plain to busy as its local contrast rises through these levels."""
 
 
 def painted_layers(
@@ -61,8 +64,15 @@ def painted_layers(
             else painter.filled(front, unseen(each.foreign | outlines), hole)
         )
         colour = laid_over(front, fill, hole)
-        rim = ((hole > 0) & (cover_of(layers) == 0)).nonzero(as_tuple=True)
-        real = front[rim].short()
-        colour[rim] = colour[rim].clamp(real - HALO, real + HALO).byte()
+        _limit_halo(colour, front, (hole > 0) & (cover_of(layers) == 0), shape_of(disparity))
         layers.append(Layer(colour, large(each.alpha), hole, each.disparity))
     return tuple(layers)
+
+
+def _limit_halo(fill: Tensor, photo: Tensor, rim: Tensor, shape: Shape) -> None:
+    """Keep a fill close to the photo on the rim, where nothing covers it. It changes in place."""
+    small = pool(fill, shape)[..., 1].contiguous()
+    busy = ramp((dilate(small, 2) - erode(small, 2)).float(), *BUSY)
+    where = rim.nonzero(as_tuple=True)
+    limit = resize(HALO[1] + busy * (HALO[0] - HALO[1]), shape_of(rim))[where][:, None]
+    fill[where] = fill[where].clamp(photo[where] - limit, photo[where] + limit).round().byte()

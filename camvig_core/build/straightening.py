@@ -38,7 +38,7 @@ def straightened(
     lengths = np.bincount(lines)
     along = along - (np.bincount(lines, along) / lengths)[lines]
     weights = (lengths[lines] / (SHORTEST_LINE * side)) ** 2 * (lengths[lines] > 2)
-    upright = _upright_edges(disparity, grey, side) * np.clip(1 - 2 * subject, 0, 1)
+    upright = _upright_edges(disparity, grey, side) * np.clip(3 - 4 * subject, 0, 1)
     stiffness = np.minimum(upright[1:], upright[:-1]) * ~tears[0] * (UPRIGHT_REACH * side) ** 2
 
     def spread(on_lines: np.ndarray, on_uprights: np.ndarray | float) -> np.ndarray:
