@@ -18,7 +18,7 @@ from .camera.segments import Segment, segments_of
 from .clip import GRID, NativeClip, Sketch
 from .depth_estimate import DepthEstimate
 from .devices import best_device
-from .image.raster import centres, sample, shrunk
+from .image.raster import centres, sample, shape_within
 from .io.photo import to_tensor
 from .memory import require_drawing_memory, require_video_memory
 from .models import checkpoint as checkpoints
@@ -245,7 +245,7 @@ class CamViGPipeline:
     def _survey(self, photo: SourcePhoto, seen: ModelInput, settings: BuildSettings) -> Survey:
         """Work out the photo's shape, once for a plan and for the scene that follows it."""
         if settings.depth is None and (model := self.depth_model):
-            shape = shrunk(photo.shape, DISPARITY_SIDE)
+            shape = shape_within(photo.shape, DISPARITY_SIDE)
             values = self._recent.get(
                 (model.identity, seen.digest, shape), lambda: model(photo.on_white, shape)
             )

@@ -11,7 +11,7 @@ from ..camera.path import DEFAULT_FOV, CameraPath
 from ..camera.pinhole import Cameras
 from ..camera.segments import IN_RANGE, Segment, range_used
 from ..clip import MOST_TRAVEL, Sketch
-from ..image.raster import resize, shape_of, shrunk
+from ..image.raster import resize, shape_of, shape_within
 from ..progress import CancelCheck
 from ..render.drawing import FEATHER
 from ..render.framing import framed, sized
@@ -52,7 +52,7 @@ class SceneBuilder:
         self._photo, self._subject, self._segments = photo, survey.subject, segments
         self._shaping, self._check_cancelled = finish.building.digests(), check_cancelled
         scenery = photo.border.mirrored_over(photo.colours)
-        self._picture = resize(scenery, shrunk(photo.shape, PICTURE_SIDE))
+        self._picture = resize(scenery, shape_within(photo.shape, PICTURE_SIDE))
         self._frames = Cameras.along(path, photo.aspect)
         self._usual = [_usual_moves(fov, photo.aspect) for fov in USUAL_LENSES]
 
@@ -91,7 +91,9 @@ class SceneBuilder:
         own = segment.cameras(self._photo.aspect)
         frames = Cameras.joined(own, self._frames[self._homes == number])
         border = border_disparities(self._draft().disparity if number else self._disparity)
-        picture = shrunk(shape_of(self._picture), LATER_SIDE) if number else shape_of(self._picture)
+        picture = (
+            shape_within(shape_of(self._picture), LATER_SIDE) if number else shape_of(self._picture)
+        )
         margins = overhang(frames, key, border, picture).max(0)
         if len(self._segments) > 1:  # a rim on which the view fades into the next
             margins += 2.5 * FEATHER * np.array(picture[::-1] * 2)
@@ -115,7 +117,7 @@ class SceneBuilder:
         )
 
     def _draft(self) -> Unfilled:
-        return self._drawn(Layout(shrunk(self._photo.shape, DRAFT_SIDE), (0, 0, 0, 0)))
+        return self._drawn(Layout(shape_within(self._photo.shape, DRAFT_SIDE), (0, 0, 0, 0)))
 
     def _drawn(self, layout: Layout) -> Unfilled:
         """Draw the scene so far from the next key view's camera."""

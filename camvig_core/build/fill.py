@@ -10,16 +10,16 @@ from torch import Tensor
 from ..camera.pinhole import Box
 from ..clip import SKETCH_REACH, Sketch
 from ..image.raster import (
+    blend,
     centres_in,
-    laid_over,
-    mean_about,
     nearest,
     pool,
     quantise,
     ramp,
     sample,
     shape_of,
-    shrunk,
+    shape_within,
+    weighted_blur,
 )
 from .grain import with_grain
 
@@ -52,7 +52,7 @@ class Painter:
         Only the `needed` part of the hole and its surroundings are painted, if that is given.
         """
         size = shape_of(picture)
-        small = shrunk(size, PAINTED_SIDE)
+        small = shape_within(size, PAINTED_SIDE)
         mask = pool(hole, small) > 0
         wanted = mask if needed is None else pool(needed, small) > 0
         if mask.all() or not wanted.any():
@@ -67,7 +67,7 @@ class Painter:
         if self.sketch:
             colours += self._towards_clip(colours, mask, self.sketch)
         enlarged = cv2.resize(quantise(colours).numpy(), size[::-1], interpolation=cv2.INTER_CUBIC)
-        painted = laid_over(picture, torch.from_numpy(enlarged), hole)
+        painted = blend(picture, torch.from_numpy(enlarged), hole)
         return with_grain(painted, hole, hole if needed is None else needed, size[0] / small[0])
 
     def _towards_clip(self, colours: Tensor, mask: Tensor, sketch: Sketch) -> Tensor:
@@ -79,4 +79,4 @@ class Painter:
         change = (sample(sketch.colour, points) - colours) * seen[..., None]
         # Beside the known pixels the inpainter knows better, and the seam must not show.
         trust = ramp(nearest(~mask)[0], 0, 2 * sigma)
-        return mean_about(change, mask.float()[..., None], sigma) * trust[..., None]
+        return weighted_blur(change, mask.float()[..., None], sigma) * trust[..., None]

@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor
 
-from ..image.raster import Shape, dilate, erode, laid_over, pool, quantise, ramp, resize, shape_of
+from ..image.raster import Shape, blend, dilate, erode, pool, quantise, ramp, resize, shape_of
 from ..progress import CancelCheck
 from ..render.layers import Layer, cover_of
 from .depth_edges import DepthEdges
@@ -52,7 +52,7 @@ def painted_layers(
     things = background.foreign | outlines | view.subject & (edges.distance > 0)
     check_cancelled()
     behind = painter.filled(front, unseen(things) | view.unknown, hole_of(background) | apart)
-    front = laid_over(front, behind, apart)
+    front = blend(front, behind, apart)
 
     layers = [Layer(front, mattes.alpha, view.invented, mattes.disparity)]
     for each in hidden:
@@ -63,7 +63,7 @@ def painted_layers(
             if each is background
             else painter.filled(front, unseen(each.foreign | outlines), hole)
         )
-        colour = laid_over(front, fill, hole)
+        colour = blend(front, fill, hole)
         _limit_halo(colour, front, (hole > 0) & (cover_of(layers) == 0), shape_of(disparity))
         layers.append(Layer(colour, large(each.alpha), hole, each.disparity))
     return tuple(layers)

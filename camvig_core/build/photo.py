@@ -8,7 +8,7 @@ from torch import Tensor
 from ..image.border import Border, border_of
 from ..image.raster import Shape, shape_of
 from ..io.photo import to_tensor
-from .transparency import parted
+from .transparency import split_alpha
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class SourcePhoto:
     @classmethod
     def of(cls, photo: Image.Image | Tensor, keep_alpha: bool = False) -> "SourcePhoto":
         given = to_tensor(photo, keep_alpha).detach().cpu()
-        colours, alpha = parted(given)
+        colours, alpha = split_alpha(given)
         border = border_of(colours) if alpha is None else Border()
         return cls(colours, alpha, border, border.mirrored_over(to_tensor(given)))
 

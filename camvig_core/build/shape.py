@@ -12,12 +12,12 @@ from ..image.raster import (
     blur,
     dilate,
     erode,
-    mean_about,
     pool,
     push_pull,
     quantise,
     resize,
-    shrunk,
+    shape_within,
+    weighted_blur,
 )
 from ..render.layers import LEAST_JUMP, MOST_DISPARITY
 from ..scene.depth_map import disparity_from
@@ -26,7 +26,7 @@ from ..scene.survey import Survey, is_bordered
 from .depth_edges import BLUR, SURE_JUMP, sharpened
 from .photo import SourcePhoto
 from .surfaces import smoothed
-from .transparency import as_one_thing, set_apart
+from .transparency import clear_at_infinity, with_cutout_subject
 
 DISPARITY_SIDE = 512
 """A scene's disparity has at most the area of this square."""
@@ -36,9 +36,9 @@ LEAD = 1.5 * SURE_JUMP
 
 def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettings) -> Survey:
     """Work out a photo's disparity and subject, from `settings.depth` or else from the estimate."""
-    shape, alpha = shrunk(photo.shape, DISPARITY_SIDE), photo.alpha
+    shape, alpha = shape_within(photo.shape, DISPARITY_SIDE), photo.alpha
     if alpha is not None:
-        settings = as_one_thing(settings, alpha)
+        settings = with_cutout_subject(settings, alpha)
     depth, subject = settings.depth, settings.subject_mask
     measured = depth is not None and depth.metric and not depth.estimated
     disparity = resize(limit_range(estimate.disparity), shape)
@@ -57,7 +57,7 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
     )
     disparity = (1 + settings.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
     if alpha is not None:
-        disparity = set_apart(disparity, alpha)
+        disparity = clear_at_infinity(disparity, alpha)
     return Survey(photo.aspect, disparity, subject, is_bordered(alpha))
 
 
@@ -69,7 +69,7 @@ def _kept_whole(disparity: Tensor, mask: Tensor, lead: float) -> Tensor:
     if not (mask.any() and (around := ~mask & ~rim).any()):
         return disparity
     # A part that lies behind the rest of the thing was mistaken for background.
-    broad = mean_about(disparity, mask.float(), 0.08 * side)
+    broad = weighted_blur(disparity, mask.float(), 0.08 * side)
     sure = mask & (disparity > broad - LEAST_JUMP)
     sure = core if (core := sure & erode(mask, radius)).any() else sure
     inside = blur(push_pull(disparity, sure), radius)

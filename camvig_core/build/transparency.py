@@ -6,16 +6,16 @@ from dataclasses import replace
 from torch import Tensor
 
 from ..image.raster import (
+    blend,
     dilate,
     erode,
-    laid_over,
     nearest,
     pool,
     push_pull,
     quantise,
     resize,
     shape_of,
-    shrunk,
+    shape_within,
 )
 from ..scene.settings import BuildSettings
 from ..scene.survey import FAINT, border_pixels
@@ -27,20 +27,20 @@ UNSURE = 3
 _SIDE = 1024
 
 
-def parted(photo: Tensor) -> tuple[Tensor, Tensor | None]:
+def split_alpha(photo: Tensor) -> tuple[Tensor, Tensor | None]:
     """(H, W, 3) uint8 colours of a photo in 0..1, and its (H, W) alpha unless it is opaque."""
     pixels = quantise(photo)
     colours, alpha = pixels[..., :3].contiguous(), pixels[..., -1].contiguous()
     if photo.shape[2] == 3 or alpha.min() == 255:
         return colours, None
-    small = shrunk(shape_of(photo), _SIDE)
+    small = shape_within(shape_of(photo), _SIDE)
     weight = pool(photo[..., 3].contiguous(), small)
     means = pool(photo[..., :3] * photo[..., 3:], small) / (weight[..., None] + 1e-9)
     beside = resize(quantise(push_pull(means, weight)), shape_of(photo))
-    return laid_over(colours, beside, (alpha < FAINT).byte() * 255), alpha
+    return blend(colours, beside, (alpha < FAINT).byte() * 255), alpha
 
 
-def as_one_thing(settings: BuildSettings, alpha: Tensor) -> BuildSettings:
+def with_cutout_subject(settings: BuildSettings, alpha: Tensor) -> BuildSettings:
     """With a cut-out as its subject. A view with only its sky removed is no cut-out."""
     if settings.subject_mask is not None or (settings.depth and not settings.depth.estimated):
         return settings
@@ -48,7 +48,7 @@ def as_one_thing(settings: BuildSettings, alpha: Tensor) -> BuildSettings:
     return replace(settings, subject_mask=alpha / 255) if is_thing else settings
 
 
-def set_apart(disparity: Tensor, alpha: Tensor) -> Tensor:
+def clear_at_infinity(disparity: Tensor, alpha: Tensor) -> Tensor:
     shown = pool(alpha, shape_of(disparity)) > FAINT
     if (sure := erode(shown, UNSURE)).any():
         disparity = disparity.take(nearest(sure)[1])

@@ -21,7 +21,7 @@ from ..image.raster import (
     sample,
     scaled,
     shape_of,
-    shrunk,
+    shape_within,
 )
 from ..progress import CancelCheck
 from ..render.layers import MOST_DISPARITY, Layout
@@ -80,15 +80,20 @@ class Unfilled:
         """The whole extent is drawn, not only the picture, so that no place is invented twice."""
         home, wide = np.array([len(renderer.key_views) - 1]), camera.framing(layout.box)
         (drawn,) = renderer.draw(
-            wide, home, layout.shape, disparity=True, held=True, check_cancelled=check_cancelled
+            wide, home, layout.shape, disparity=True, coverage=True, check_cancelled=check_cancelled
         )
-        assert drawn.disparity is not None and drawn.held is not None
-        pixels, held = drawn.pixels[0].cpu(), drawn.held[0].cpu() > 0.9
-        shape = scaled(layout.shape, shrunk(layout.picture, DISPARITY_SIDE)[0] / layout.picture[0])
-        disparity, known = pool(drawn.disparity[0].cpu(), shape), pool(held.float(), shape) > 0.99
+        assert drawn.disparity is not None and drawn.coverage is not None
+        pixels, covered = drawn.pixels[0].cpu(), drawn.coverage[0].cpu() > 0.9
+        shape = scaled(
+            layout.shape, shape_within(layout.picture, DISPARITY_SIDE)[0] / layout.picture[0]
+        )
+        disparity, known = (
+            pool(drawn.disparity[0].cpu(), shape),
+            pool(covered.float(), shape) > 0.99,
+        )
         if not known.any():  # after a cut to somewhere else entirely
-            held, known, disparity = torch.ones_like(held), ~known, torch.ones(shape)
-        unknown = quantise(1 - held.float())
+            covered, known, disparity = torch.ones_like(covered), ~known, torch.ones(shape)
+        unknown = quantise(1 - covered.float())
         disparity = _continued(
             sharpened(disparity.clamp(max=MOST_DISPARITY)).take(nearest(known)[1]),
             known,

@@ -26,7 +26,7 @@ def scaled(shape: Shape, scale: float) -> Shape:
     return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
 
 
-def shrunk(shape: Shape, side: float) -> Shape:
+def shape_within(shape: Shape, side: float) -> Shape:
     """The same aspect, within the area of a square of that side and thrice its length."""
     return scaled(shape, min(1, side / math.sqrt(shape[0] * shape[1]), 3 * side / max(shape)))
 
@@ -119,7 +119,7 @@ def blur(image: Tensor, sigma: float) -> Tensor:
     return _like(cv2.GaussianBlur(image.numpy(), (side, side), sigma, borderType=border), image)
 
 
-def mean_about(values: Tensor, weights: Tensor, sigma: float) -> Tensor:
+def weighted_blur(values: Tensor, weights: Tensor, sigma: float) -> Tensor:
     """A blur in which each pixel counts by its weight."""
     return blur(values * weights, sigma) / blur(weights, sigma).clamp(min=1e-6)
 
@@ -157,12 +157,12 @@ def quantise(pixels: Tensor) -> Tensor:
     return _like(cv2.addWeighted(values, 255, values, 0, 0, dtype=cv2.CV_8U), pixels)
 
 
-def laid_over(under: Tensor, over: Tensor, share: Tensor) -> Tensor:
-    """`mixed`, for tensors."""
-    return torch.from_numpy(mixed(under.numpy(), over.numpy(), share.numpy()))
+def blend(under: Tensor, over: Tensor, share: Tensor) -> Tensor:
+    """`blend_arrays`, for tensors."""
+    return torch.from_numpy(blend_arrays(under.numpy(), over.numpy(), share.numpy()))
 
 
-def mixed(under: np.ndarray, over: np.ndarray, share: np.ndarray) -> np.ndarray:
+def blend_arrays(under: np.ndarray, over: np.ndarray, share: np.ndarray) -> np.ndarray:
     """One uint8 picture laid over another, by an (H, W) uint8 share."""
     result = cv2.copyTo(over, share, under.copy())
     partly = np.flatnonzero((share > 0) & (share < 255))

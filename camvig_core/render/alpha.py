@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..image.raster import laid_over, pool, push_pull, quantise, resize, shape_of
+from ..image.raster import blend, pool, push_pull, quantise, resize, shape_of
 from ..progress import CancelCheck, ignore
 from .layers import KeyView
 from .renderer import Renderer
@@ -39,7 +39,7 @@ def on_white(renderer: Renderer, alpha: Tensor) -> tuple[Tensor, list[KeyView]]:
     """Return the renderer's photo and key views laid over white, for the exports."""
 
     def laid(colour: Tensor, grey: Tensor) -> Tensor:
-        return laid_over(torch.full_like(colour, 255), colour, grey[..., 0].contiguous())
+        return blend(torch.full_like(colour, 255), colour, grey[..., 0].contiguous())
 
     greys, views = alpha_renderer(renderer, alpha, ignore), []
     for view, grey in zip(renderer.key_views, greys.key_views, strict=True):

@@ -39,7 +39,7 @@ class Drawing:
     """(frames, H, W, 4) uint8: red, green, blue and how much is invented."""
     disparity: Tensor | None
     """(frames, H, W), to each frame's own camera."""
-    held: Tensor | None
+    coverage: Tensor | None
     """(frames, H, W) 1 where the key view's extent reaches."""
 
 
@@ -97,7 +97,7 @@ class KeyViewDrawer:
         rays: Rays,
         overlay_rays: Rays | None,
         phases: np.ndarray | None,
-        held: bool,
+        coverage: bool,
         check_cancelled: CancelCheck,
     ) -> Drawing:
         """Draw the frames that have these rays, and these phases of the scene's motion."""
@@ -118,7 +118,7 @@ class KeyViewDrawer:
             check_cancelled()
             some = tile_rays[first : first + step]
             base, partial = self.visibility.hits(some, candidates, blocks[first : first + step])
-            inset = self._inset(some.at(base.disparity)) if held else None
+            inset = self._inset(some.at(base.disparity)) if coverage else None
             parts.append((*self._composite(some, base, partial), inset))
         pixels, disparity, inset = (
             x[0] if len(x) == 1 or x[0] is None else torch.cat(x) for x in zip(*parts, strict=True)
@@ -127,7 +127,7 @@ class KeyViewDrawer:
         return Drawing(
             packed[..., None].view(torch.uint8),
             None if disparity is None else self._as_frames(disparity, count),
-            None if inset is None else self._held(inset, count),
+            None if inset is None else self._coverage(inset, count),
         )
 
     def _cast(self, rays: Rays, points: Tensor, with_depth: bool) -> TileRays:
@@ -210,7 +210,7 @@ class KeyViewDrawer:
         first, last = self.target.sampler.sent(np.reshape(self.extent, (2, 2, 1, 1)))
         return torch.minimum(points - first, last - points).amin(0).mean(0)
 
-    def _held(self, inset: Tensor, count: int) -> Tensor:
+    def _coverage(self, inset: Tensor, count: int) -> Tensor:
         tiles = (inset / FEATHER - 0.5).clamp_(0, 1).view(count, 1, *self.grid)
         smooth = F.interpolate(tiles, scale_factor=self.tile, mode="bilinear")
         return smooth[:, 0, : self.target.shape[0], : self.target.shape[1]]

@@ -49,17 +49,17 @@ class Renderer:
     def draw(
         self,
         cameras: Cameras,
-        homes: np.ndarray,
+        view_indices: np.ndarray,
         frame: Shape,
         motion: Motion | None = None,
         *,
         disparity: bool = False,
-        held: bool = False,
+        coverage: bool = False,
         soft: bool = False,
         overlay: Overlay | None = None,
         check_cancelled: CancelCheck = ignore,
     ) -> Iterator[Drawing]:
-        """Batches of frames. `homes` gives for each the number of a key view that holds all of it.
+        """Yield batches of frames. `view_indices` names a key view that covers each one.
 
         The earliest key view that holds a point draws it, so a frame depends on its camera alone.
         A `soft` disparity is mixed as the colours are, where a hard one is that of what shows most.
@@ -71,7 +71,9 @@ class Renderer:
             outlooks.append(_Outlook.of(view, self.camera(number), cameras, frame))
 
         numbers = np.arange(len(outlooks))[:, None]
-        used = (numbers == homes) | (numbers < homes) & [each.fade > 0 for each in outlooks]
+        used = (numbers == view_indices) | (numbers < view_indices) & [
+            each.fade > 0 for each in outlooks
+        ]
 
         target = Target(frame, self.sampler, disparity, soft, overlay)
         slabs = cache(lambda number: Slabs.of(self.key_views[number]))
@@ -94,7 +96,7 @@ class Renderer:
             overlay_rays = cameras[some].rays_in(overlay.camera) if overlay else None
             for number, drawer in drawers.items():
                 rays = cameras[some].rays_in(self.camera(number))
-                part = drawer.draw(rays, overlay_rays, phases, held or whole is not None, check)
+                part = drawer.draw(rays, overlay_rays, phases, coverage or whole is not None, check)
                 whole = _over(whole, part, outlooks[number].fade[some]) if whole else part
             assert whole
             return whole
@@ -172,10 +174,12 @@ def _area(boxes: np.ndarray) -> np.ndarray:
 
 
 def _over(later: Drawing, earlier: Drawing, fade: np.ndarray) -> Drawing:
-    assert earlier.held is not None
-    share = earlier.held * torch.from_numpy(fade).to(earlier.held)[:, None, None]
+    assert earlier.coverage is not None
+    share = earlier.coverage * torch.from_numpy(fade).to(earlier.coverage)[:, None, None]
     pixels = torch.lerp(later.pixels.float(), earlier.pixels.float(), share[..., None])
     whole = replace(later, pixels=pixels.round_().byte())
     if later.disparity is not None and earlier.disparity is not None:
         whole = replace(whole, disparity=earlier.disparity.where(share > 0.5, later.disparity))
-    return whole if later.held is None else replace(whole, held=later.held.maximum(share))
+    return (
+        whole if later.coverage is None else replace(whole, coverage=later.coverage.maximum(share))
+    )

@@ -10,16 +10,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..camera.pinhole import Cameras
-from ..image.raster import laid_over, shape_of
+from ..image.raster import blend, shape_of
 from ..memory import require_drawing_memory, require_video_memory
 from ..progress import CancelCheck, ignore
 from .alpha import alpha_renderer
 from .drawing import Drawing
 from .living.living import Living
 from .looks.defocus import defocused
+from .looks.draw_plan import DrawPlan
 from .looks.filters import Filters
 from .looks.shutter import exposed
-from .looks.staging import Staging
 from .renderer import Renderer
 from .video import Frame, Video
 
@@ -35,8 +35,8 @@ class Shot:
     renderer: Renderer
     cameras: Cameras
     living: Living | None
-    homes: np.ndarray
-    staging: Staging
+    view_indices: np.ndarray
+    plan: DrawPlan
     photo_alpha: Tensor | None
     keeps_alpha: bool
     """Whether frames have alpha. If not, what is clear in the photo is white."""
@@ -44,7 +44,7 @@ class Shot:
     """The pixels and mask, for one eye, of a plain border that holds still over every frame."""
 
     def __len__(self) -> int:
-        return len(self.homes)
+        return len(self.view_indices)
 
     def __iter__(self) -> Iterator[Frame]:
         return self.frames()
@@ -63,7 +63,7 @@ class Shot:
                 yield replace(frame, alpha=alpha)
             else:
                 white = frame.drawn | torch.tensor([255, 255, 255, 0], dtype=torch.uint8)
-                yield replace(frame, drawn=laid_over(white, frame.drawn, alpha))
+                yield replace(frame, drawn=blend(white, frame.drawn, alpha))
 
     @property
     def depth(self) -> Tensor:
@@ -72,10 +72,10 @@ class Shot:
     def first_depth(self, check_cancelled: CancelCheck = ignore) -> Tensor:
         """(H, W) the disparity that frame 0 is drawn with, from 0 at its least to 1 at its most."""
         eyes = []
-        for eye in self.staging.eyes:
+        for eye in self.plan.eyes:
             (drawing,) = self.renderer.draw(
                 eye[:1],
-                self.homes[:1],
+                self.view_indices[:1],
                 self._shape,
                 disparity=True,
                 check_cancelled=check_cancelled,
@@ -87,7 +87,7 @@ class Shot:
 
     def collected(self, drawn: Callable[[int, Frame | None], None]) -> Video:
         """`drawn` is told how many frames are done, and the latest one just after it is."""
-        wanted = self.staging.depth_range is not None, self.keeps_alpha
+        wanted = self.plan.depth_range is not None, self.keeps_alpha
         require_video_memory(len(self), self.size, sum(wanted))
         if self.renderer.device.type == "cpu":
             photo_pixels = self.renderer.photo[..., 0].numel()
@@ -114,14 +114,14 @@ class Shot:
     @property
     def _shape(self) -> tuple[int, int]:
         """Of one eye's picture."""
-        return self.size[1], self.size[0] // len(self.staging.eyes)
+        return self.size[1], self.size[0] // len(self.plan.eyes)
 
     def _frames(self, renderer: Renderer, check_cancelled: CancelCheck) -> Iterator[Frame]:
-        is_photo, eyes = self._is_the_photo(), len(self.staging.eyes)
-        depth_range = self.staging.depth_range if renderer is self.renderer else None
+        is_photo, eyes = self._is_the_photo(), len(self.plan.eyes)
+        depth_range = self.plan.depth_range if renderer is self.renderer else None
         skipped = is_photo & (depth_range is None)
         drawings = self._drawings(
-            renderer, ~skipped[self.staging.frames], bool(depth_range), check_cancelled
+            renderer, ~skipped[self.plan.frames], bool(depth_range), check_cancelled
         )
         pictures = (each for drawing in drawings for each in _fetched(drawing, depth_range))
         border = self.border and (F.pad(self.border[0], (0, 1)), self.border[1])
@@ -131,41 +131,39 @@ class Shot:
             # The photo itself is exact, where its layers would add up to it only to rounding.
             drawn = [F.pad(renderer.photo, (0, 1))] if same else [each.drawn for each in pair]
             if border:
-                drawn = [laid_over(each, *border) for each in drawn]
+                drawn = [blend(each, *border) for each in drawn]
             yield Frame(_side_by_side(drawn), _side_by_side(depths) if depths else None)
 
     def _drawings(
         self, renderer: Renderer, moments: np.ndarray, depth: bool, check_cancelled: CancelCheck
     ) -> Iterator[Drawing]:
-        """Batches of pictures. Only a plain staging can do without some of its `moments`."""
-        staging, motion, colours = self.staging, None, renderer is self.renderer
+        """Batches of pictures. Only a plain plan can do without some of its `moments`."""
+        plan, motion, colours = self.plan, None, renderer is self.renderer
         if self.living and colours and moments.any():
             views, (height, width) = (
-                renderer.key_views[: self.homes.max() + 1],
+                renderer.key_views[: self.view_indices.max() + 1],
                 shape_of(renderer.photo),
             )
-            motion = self.living.motion(
-                views, width / height, staging.times[moments], check_cancelled
-            )
+            motion = self.living.motion(views, width / height, plan.times[moments], check_cancelled)
         drawings = renderer.draw(
-            staging.cameras[moments],
-            self.homes[staging.frames[moments]],
+            plan.cameras[moments],
+            self.view_indices[plan.frames[moments]],
             self._shape,
             motion,
-            disparity=depth or staging.focus is not None,
+            disparity=depth or plan.focus is not None,
             soft=True,
-            overlay=staging.overlay if colours else staging.overlay and staging.overlay.in_white(),
+            overlay=plan.overlay if colours else plan.overlay and plan.overlay.in_white(),
             check_cancelled=check_cancelled,
         )
-        if staging.plain:
+        if plan.plain:
             yield from drawings
             return
         filters, done = Filters(renderer.device, renderer.sampler.opencv, srgb=colours), 0
-        for drawing in exposed(drawings, staging.pictures, filters):
+        for drawing in exposed(drawings, plan.pictures, filters):
             some = slice(done, done := done + len(drawing.pixels))
             yield (
-                defocused(drawing, staging.focus, some, filters, check_cancelled)
-                if staging.focus
+                defocused(drawing, plan.focus, some, filters, check_cancelled)
+                if plan.focus
                 else drawing
             )
 
@@ -175,7 +173,7 @@ class Shot:
         moved = np.hstack([(rays.homography - np.eye(3)).reshape(-1, 9), rays.eye])
         same = (abs(moved).max(1) < 1e-6) & (self.size[::-1] == shape_of(photo))
         same[1:] &= self.living is None
-        return same & self.staging.plain
+        return same & self.plan.plain
 
 
 def _fetched(drawing: Drawing, depth_range: tuple[float, float] | None) -> Iterator[Frame]:

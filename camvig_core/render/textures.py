@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from ..camera.pinhole import Box
-from ..image.raster import mixed
+from ..image.raster import blend_arrays
 from ..progress import CancelCheck
 from .layers import KeyView
 from .living.sampling import Drift, DriftTextures
@@ -74,7 +74,7 @@ class Textures:
         pictures, alphas, invented = [shown], [alpha], [margin]
         for layer in hidden:
             painted = cut(layer.painted.numpy())
-            pictures.append(mixed(shown, cut(layer.colour.numpy()), painted))
+            pictures.append(blend_arrays(shown, cut(layer.colour.numpy()), painted))
             alphas.append(cut(layer.alpha.numpy()))
             invented.append(np.maximum(margin, painted * covered))
         colours = [cv2.cvtColor(each, cv2.COLOR_RGB2RGBA) for each in pictures]
@@ -116,7 +116,7 @@ def _unmix(colours: list[np.ndarray], alphas: list[np.ndarray]) -> None:
     )
     for colour, middle, alpha in zip(colours[1:], middles, alphas[1:], strict=False):
         behind += (middle - behind) * (alpha.take(partly) / np.float32(255))
-        colour[:] = mixed(np.zeros_like(colour), colour, alpha)
+        colour[:] = blend_arrays(np.zeros_like(colour), colour, alpha)
     behind = behind[:3]
     least = (behind - own[:3] - _ROUNDING) / (behind + 1e-3)
     alpha = np.ceil(np.maximum(alphas[0].take(partly), 255 * least.max(0)))

@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..errors import CamViGError
-from ..image.raster import Shape, push_pull, resize, shape_of, shrunk
+from ..image.raster import Shape, push_pull, resize, shape_of, shape_within
 from ..io.photo import oriented
 from ..io.photo_tags import orientation_of
 from ..render.layers import MOST_DISPARITY
@@ -81,7 +81,7 @@ def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
         )
     values = _inverted(values, known) if depth.metric else _near_bright(values, known, depth.near)
 
-    size = shrunk(shape_of(values), math.sqrt(shape[0] * shape[1]))
+    size = shape_within(shape_of(values), math.sqrt(shape[0] * shape[1]))
     weight = resize(known.float(), size)
     values = push_pull(resize(values, size) / weight.clamp(min=1e-9), (4 * weight).clamp(max=1))
     values = _upright(values, depth, estimated, shape)

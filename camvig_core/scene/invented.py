@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from ..camera.moves import with_unit
 from ..camera.pinhole import Cameras
 from ..errors import warn
-from ..image.raster import centres, sample, shape_of, shrunk
+from ..image.raster import centres, sample, shape_of, shape_within
 from .survey import Survey
 
 MOST_INSIDE = 0.12
@@ -39,7 +39,7 @@ class Invented:
     def in_frames(cls, frames: Cameras, photo_fov: float, survey: Survey) -> "Invented":
         """Project a coarse mesh of the photo into each frame, and sum the area that it gains."""
         rays = frames.rays_in(Cameras.of_photo(photo_fov, survey.aspect))
-        shape = shrunk(shape_of(survey.disparity), GRID_SIDE)
+        shape = shape_within(shape_of(survey.disparity), GRID_SIDE)
         grid = centres(shape)
         disparity = sample(survey.disparity, grid, "nearest").numpy()
         points = grid.movedim(0, -1).numpy()

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..errors import CamViGError
-from ..image.raster import blur, dilate, laid_over, pool, quantise, resize, shape_of, shrunk
+from ..image.raster import blend, blur, dilate, pool, quantise, resize, shape_of, shape_within
 from ..io.photo import to_tensor
 from ..render.layers import KeyView, cover_of
 
@@ -61,8 +61,8 @@ def with_plates(
             # The thin rim that nothing covers shows in the photo itself, and must stay as it is.
             share = share.minimum(cover_of(layers[number][:depth]))
         painted = _fitted(to_tensor(image).detach().cpu(), plate)
-        under = laid_over(front.colour, own.colour, own.painted)
-        colour = laid_over(under, painted, share)
+        under = blend(front.colour, own.colour, own.painted)
+        colour = blend(under, painted, share)
         layers[number][depth] = replace(own, colour=colour, painted=own.painted.maximum(share))
     return tuple(replace(a, layers=tuple(b)) for a, b in zip(key_views, layers, strict=True))
 
@@ -104,7 +104,7 @@ def _is_another_picture(image: Tensor, plate: Plate) -> bool:
 
     Flat paint has no detail, and a change of colour or contrast keeps the local correlation.
     """
-    shape = shrunk(shape_of(plate.image), COMPARED_SIDE)
+    shape = shape_within(shape_of(plate.image), COMPARED_SIDE)
     greys = (pool(each.mean(2), shape) for each in (image, plate.image))
     new, old = (grey - blur(grey, 1) for grey in greys)
     products = blur(torch.dstack([new * new, old * old, new * old]), 1.5)

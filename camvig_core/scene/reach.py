@@ -34,7 +34,7 @@ def overhang(frames: Cameras, key: Cameras, border: Tensor, picture: Shape) -> n
     return np.stack(columns, 1).clip(0, MAX_MARGIN * max(picture))
 
 
-def homes_of(
+def covering_views(
     frames: Cameras, key_views: Sequence[KeyView], aspect: float, check_cancelled: CancelCheck
 ) -> np.ndarray:
     """Return the number of the key view that holds each frame. Refuse a frame that none holds."""

@@ -21,7 +21,7 @@ from ..render.alpha import on_white
 from ..render.framing import framed, sized
 from ..render.layers import KeyView
 from ..render.living.living import Living
-from ..render.looks.staging import Staging
+from ..render.looks.draw_plan import DrawPlan
 from ..render.renderer import Renderer
 from ..render.shot import Shot
 from ..render.video import Video
@@ -29,7 +29,7 @@ from .export import write_export
 from .finish import Finish
 from .invented import warn_if_too_large
 from .plates import Plate, plates_of, with_plates
-from .reach import REBUILD, homes_of, refuse_circling, refuse_collision
+from .reach import REBUILD, covering_views, refuse_circling, refuse_collision
 from .settings import BuildSettings
 from .storage import read_scene, write_scene
 from .subject import subject_in
@@ -139,11 +139,13 @@ class Scene:
         refuse_circling(path, survey.aspect)
         refuse_collision(survey.disparity, key, Cameras.along(path, survey.aspect), REBUILD)
         cameras = framed(path, self.photo, survey.disparity, settings, check)
-        homes = homes_of(cameras, views, survey.aspect, check)
+        view_indices = covering_views(cameras, views, survey.aspect, check)
         warn_if_too_large(cameras, path.photo_frame, path.photo_fov, survey)
         border = self._border
         renderer = Renderer(border.mirrored_over(self.photo), views, self.device)
-        staging = Staging.of(settings, subject_in(survey).point, renderer, cameras, homes, check)
+        plan = DrawPlan.of(
+            settings, subject_in(survey).point, renderer, cameras, view_indices, check
+        )
         photo_from_frame = key.lenses[0] @ np.linalg.inv(cameras.lenses[path.photo_frame])
         eye_shape = settings.size_for(self.photo)[::-1]
         return Shot(
@@ -153,8 +155,8 @@ class Scene:
             renderer,
             cameras,
             Living.of(self.motion, settings, len(path)),
-            homes,
-            staging,
+            view_indices,
+            plan,
             self.alpha,
             finish.alpha,
             border.drawn(self.photo, photo_from_frame, eye_shape) if border else None,

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..camera.pinhole import Box
-from ..image.raster import blur, centres, resize, shape_of, shrunk
+from ..image.raster import blur, centres, resize, shape_of, shape_within
 from .survey import Survey
 
 SIDE = 128
@@ -42,7 +42,7 @@ class Subject(NamedTuple):
 
 def subject_in(survey: Survey) -> Subject:
     """Return what the subject mask marks, or else what stands out in depth, or else the middle."""
-    shape = shrunk(shape_of(survey.disparity), SIDE)
+    shape = shape_within(shape_of(survey.disparity), SIDE)
     centrality = np.exp(-((centres(shape).numpy() - 0.5) ** 2).sum(0) / (2 * CENTRALITY**2))
     if survey.subject is not None:
         mask = resize(survey.subject.float(), shape).numpy()

@@ -19,7 +19,7 @@ from ...camvig_core.memory import (
 )
 from ...camvig_core.progress import ignore
 from ...camvig_core.render.framing import as_drawn, framed
-from ...camvig_core.render.looks.shutter import MOST_MOMENTS
+from ...camvig_core.render.looks.shutter import MAX_SUBFRAMES
 from ...camvig_core.render.settings import MAX_SCENE_MOTION
 from ...camvig_core.scene.open_holes import open_video
 from .. import host
@@ -199,7 +199,7 @@ class Drawing:
     def _working_bytes(self, photo: Tensor) -> int:
         finish = self.finish(photo)
         # With motion blur, even one frame is a whole batch of drawings.
-        frames = MOST_MOMENTS * self._frames if self.look.shutter else self._frames
+        frames = MAX_SUBFRAMES * self._frames if self.look.shutter else self._frames
         return round(
             finish.rendering.load
             * gpu_drawing_bytes(finish.rendering.frame_size(photo), frames, photo[..., 0].numel())

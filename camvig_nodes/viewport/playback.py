@@ -58,7 +58,7 @@ class Playback:
             except CamViGError as error:
                 refusal, drawn = error, error.frame if isinstance(error, BadFrameError) else 0
             else:
-                homes = shot.homes
+                homes = shot.view_indices
                 break
         if refusal or aimed.is_open:
             settings = (Finish(size) if refusal else finish).rendering

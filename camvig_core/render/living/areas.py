@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from ...image.raster import (
+    blend,
     blur,
     centres_in,
     dilate,
     erode,
-    laid_over,
     pool,
     push_pull,
     quantise,
@@ -21,7 +21,7 @@ from ...image.raster import (
     sample,
     scaled,
     shape_of,
-    shrunk,
+    shape_within,
 )
 from ...progress import CancelCheck
 from ..layers import KeyView, Layer
@@ -89,7 +89,9 @@ def _area_of(view: KeyView, source: Source, check_cancelled: CancelCheck) -> Are
     side, box = math.sqrt(math.prod(view.layout.picture)), torch.tensor(view.layout.box)
     points = centres_in(box, shape := scaled(size, SIDE / side))
     margin = (points - 0.5).abs().amax(0) > 0.5
-    mask = sample(resize(source.mask, shrunk(shape_of(source.mask), side)), centres_in(box, size))
+    mask = sample(
+        resize(source.mask, shape_within(shape_of(source.mask), side)), centres_in(box, size)
+    )
     coarse_mask = resize(mask, shape)
 
     # The front layer: the user's mask as it is, or the outline of the sky and water within it.
@@ -115,7 +117,7 @@ def _area_of(view: KeyView, source: Source, check_cancelled: CancelCheck) -> Are
         check_cancelled()
         behind = _moving_fills(layer, region, coarse_mask, points)
         matte = quantise(resize(behind, size) * sunless)
-        mattes.append(laid_over(mattes[0], matte, layer.painted))
+        mattes.append(blend(mattes[0], matte, layer.painted))
         opaque_fill = layer.painted.minimum(layer.alpha) > 250
         more = interior(behind > 0.5, size) & erode(opaque_fill, round(FILL_RIM * side)) & ~known
         colour, known = layer.colour.where(more[..., None], colour), known | more

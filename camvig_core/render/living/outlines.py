@@ -10,13 +10,13 @@ from ...image.raster import (
     blur,
     dilate,
     erode,
-    mean_about,
     pool,
     push_pull,
     quantise,
     ramp,
     resize,
     shape_of,
+    weighted_blur,
 )
 from .regions import SIDE
 
@@ -76,7 +76,9 @@ def _usual(contrast: Tensor, region: Tensor) -> Tensor:
     It is a geometric mean, so that a few wires do not raise it.
     """
     logs, sigma = pool(contrast.add(1).log_(), shape_of(region)), 0.06 * SIDE
-    means = push_pull(mean_about(logs, region.float(), sigma), blur(region.float(), sigma) > 0.02)
+    means = push_pull(
+        weighted_blur(logs, region.float(), sigma), blur(region.float(), sigma) > 0.02
+    )
     return resize(means.exp_().sub_(1), shape_of(contrast))
 
 

@@ -13,13 +13,13 @@ from ...image.raster import (
     centres,
     dilate,
     erode,
-    mean_about,
     pool,
     ramp,
     resize,
     sample,
     shape_of,
-    shrunk,
+    shape_within,
+    weighted_blur,
 )
 
 SIDE = 160
@@ -42,7 +42,7 @@ def moving_region(picture: Tensor, disparity: Tensor, tokens: Tensor) -> Tensor:
 
     The region reaches at most one token beyond those that move.
     """
-    shape, detail = shrunk(shape_of(picture), SIDE), _detail(picture)
+    shape, detail = shape_within(shape_of(picture), SIDE), _detail(picture)
     log_disparity = (resize(disparity, shape) + 0.5).log()  # the offset steadies the sky's noise
     # The median keeps an outline alone from counting as grain.
     grain = torch.from_numpy(cv2.medianBlur((pool(detail, shape) + 3).log().numpy(), 5))
@@ -53,7 +53,7 @@ def moving_region(picture: Tensor, disparity: Tensor, tokens: Tensor) -> Tensor:
 
     # Twigs and masts can have the sky's colour. They are told by their sharp edges, which join on
     # to something still, as a cloud's never do, or by being nearer than all round them.
-    usual = resize(mean_about(grain, chance.square(), 0.08 * SIDE).exp(), shape_of(detail))
+    usual = resize(weighted_blur(grain, chance.square(), 0.08 * SIDE).exp(), shape_of(detail))
     edges = pool((detail > EDGE_LEVELS + EDGE_GRAINS * usual).float(), shape) > 0.15
     spires = _top_hat(log_disparity) > NEARER
     solid = spires | _joined_to(erode(dilate(edges, 2), 2), spires | (chance < 0.3))
@@ -93,7 +93,7 @@ def classified(queries: Tensor, features: Tensor, labels: Tensor, weights: Tenso
 
 def _detail(picture: Tensor) -> Tensor:
     """Return the strength of a picture's fine detail, in grey levels."""
-    small = resize(picture, shrunk(shape_of(picture), 2.5 * SIDE)).numpy()
+    small = resize(picture, shape_within(shape_of(picture), 2.5 * SIDE)).numpy()
     return torch.from_numpy(cv2.Laplacian(small, cv2.CV_32F)).abs().amax(2)
 
 

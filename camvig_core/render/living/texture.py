@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...image.raster import mean_about, nearest, pool, push_pull, ramp, resize, scaled, shape_of
+from ...image.raster import nearest, pool, push_pull, ramp, resize, scaled, shape_of, weighted_blur
 from .regions import SIDE
 
 # Each high-pass filter is a blur's sigma across and down, in sides of the picture.
@@ -33,7 +33,7 @@ WATER_SLOPE = (0.7, 1.4)
 def water_in(disparity: Tensor, region: Tensor) -> Tensor:
     """Return (h, w) in 0..1: where a moving region is water. Both maps are at a region's scale."""
     slope = (disparity.diff(dim=0, append=disparity[-1:]) * SIDE).clamp(0, 2 * WATER_SLOPE[1])
-    return ramp(mean_about(slope, region + 1e-3, 0.02 * SIDE), *WATER_SLOPE)
+    return ramp(weighted_blur(slope, region + 1e-3, 0.02 * SIDE), *WATER_SLOPE)
 
 
 def natural_texture(colour: Tensor, carried: Tensor, water: Tensor, side: float) -> Tensor:
@@ -57,7 +57,7 @@ def painted_texture(colour: Tensor, carried: Tensor, side: float) -> Tensor:
 
 def _clipped(detail: Tensor, weights: Tensor) -> Tensor:
     """Limit detail to `STRONGEST` times its mean strength nearby, under the coarse `weights`."""
-    usual = mean_about(pool(detail.abs(), shape_of(weights)).mean(2), weights, 0.08 * SIDE)
+    usual = weighted_blur(pool(detail.abs(), shape_of(weights)).mean(2), weights, 0.08 * SIDE)
     most = resize(STRONGEST * usual + 1, shape_of(detail))[..., None]
     return detail.clamp_(-most, most)
 

@@ -13,7 +13,7 @@ from .filters import Filters
 
 STEP = 1.0
 """Pixels that anything moves from one of them to the next. Any more shows as ghosts."""
-MOST_MOMENTS = 512
+MAX_SUBFRAMES = 512
 """To a frame. A streak longer than this has no detail left."""
 
 
@@ -22,7 +22,7 @@ def moments_of(streaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     `streaks` are each frame's longest, in pixels.
     """
-    counts = np.ceil(streaks / STEP).clip(1, MOST_MOMENTS).astype(int)
+    counts = np.ceil(streaks / STEP).clip(1, MAX_SUBFRAMES).astype(int)
     frames = np.repeat(np.arange(len(counts)), counts)
     within = np.arange(len(frames)) - (counts.cumsum() - counts)[frames]
     return frames, (within + 0.5) / counts[frames] - 0.5

@@ -51,10 +51,10 @@ def test_scene_motion_is_the_same_in_batches_and_has_few_waits(studio, scene):
     field[:8] = torch.tensor([0.1, 0.02])
     path, finish = studio.move("right", frames=12), Finish((90, 60), scene_motion=4)
     shot = replace(scene, motion=field).shoot(path, finish)
-    motion = shot.living.motion(scene.key_views, 1, shot.staging.times, ignore)
+    motion = shot.living.motion(scene.key_views, 1, shot.plan.times, ignore)
     batched = replace(shot.renderer, opencv=False)
     with Counter() as counted:
-        (drawing,) = batched.draw(shot.cameras, shot.homes, (60, 90), motion)
+        (drawing,) = batched.draw(shot.cameras, shot.view_indices, (60, 90), motion)
     assert counted.operations / 12 <= 200 and counted.waits <= 60  # half of them are its setup's
     frames = studio.frames(shot)
     assert (frames - drawing.pixels).abs().mean() < 0.3
@@ -81,5 +81,5 @@ def test_looks_take_few_operations_and_few_waits(studio, scene, monkeypatch):
     shot = scene.shoot(studio.move("right", frames=20), finish)
     with Counter() as counted:
         studio.frames(shot, opencv=False)
-    assert counted.operations / len(shot.staging.times) <= 200
-    assert counted.waits / len(shot.staging.times) <= 5
+    assert counted.operations / len(shot.plan.times) <= 200
+    assert counted.waits / len(shot.plan.times) <= 5

@@ -5,7 +5,7 @@ import torch
 
 from camvig_core import CameraPath, CamViGError, Finish, Look
 from camvig_core.render.looks import defocus
-from camvig_core.render.looks.staging import PARALLAX
+from camvig_core.render.looks.draw_plan import PARALLAX
 
 SQUARE, WALL = (0.5, 0.5), (0.1, 0.1)
 
@@ -93,7 +93,7 @@ def test_a_streak_is_as_long_as_the_shutter_is_open_and_has_no_steps(studio, shu
 
 def test_a_still_camera_has_no_motion_blur(studio, striped):
     shot = striped.shoot(studio.move("still", frames=3), Finish(look=Look(shutter=360)))
-    assert len(shot.staging.times) == 3
+    assert len(shot.plan.times) == 3
     assert max((frame.pixels.int() - striped.photo).abs().max() for frame in shot) <= 2
 
 
@@ -177,7 +177,7 @@ def test_depth_frames_share_one_scale(studio):
 def test_looks_call_back_between_a_frames_drawings(studio, striped):
     shot, checks = striped.shoot(studio.move("right", 0.02), Finish(look=Look(shutter=360))), []
     next(shot.frames(lambda: checks.append(1)))
-    assert len(checks) >= len(shot.staging.times) / 2 > 10
+    assert len(checks) >= len(shot.plan.times) / 2 > 10
 
 
 def test_looks_go_on_through_later_key_views(studio, texture):

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from ...camera.pinhole import Cameras, centred
-from ...image.raster import resize, shrunk
+from ...image.raster import resize, shape_within
 from ...progress import CancelCheck
 from ..look import Look, Point
 from ..overlay import Overlay
@@ -24,7 +24,7 @@ LEAST_SPAN = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Staging:
+class DrawPlan:
     """A picture is one eye's part of a frame. Pictures go frame by frame, the left eye's first."""
 
     eyes: tuple[Cameras, ...]
@@ -46,10 +46,10 @@ class Staging:
         subject: Point,
         renderer: Renderer,
         cameras: Cameras,
-        homes: np.ndarray,
+        view_indices: np.ndarray,
         check_cancelled: CancelCheck,
-    ) -> "Staging":
-        look, frames = settings.look, np.arange(len(homes))
+    ) -> "DrawPlan":
+        look, frames = settings.look, np.arange(len(view_indices))
         size = settings.size_for(renderer.photo)
         plain = not (look.widest_blur or look.shutter or look.stereo or look.overlay is not None)
         if plain and not settings.depth_frames:
@@ -68,7 +68,13 @@ class Staging:
         if look.overlay is not None:
             at = slice(rest, rest + 1)
             overlay = _overlay(
-                look, renderer, cameras[at], homes[at], size, picked[rest, 0], check_cancelled
+                look,
+                renderer,
+                cameras[at],
+                view_indices[at],
+                size,
+                picked[rest, 0],
+                check_cancelled,
             )
         if look.widest_blur:
             time = np.linspace(0, 1, len(frames))
@@ -137,7 +143,7 @@ def _overlay(
     shares = np.array(look.overlay.shape[1::-1]) / size
     window = shares / shares.max()
     camera, shape = camera.framing(centred(*window)), (window * size)[::-1].round().clip(1)
-    small = shrunk((int(shape[0]), int(shape[1])), 160)
+    small = shape_within((int(shape[0]), int(shape[1])), 160)
     (drawn,) = renderer.draw(camera, home, small, disparity=True, check_cancelled=check_cancelled)
     assert drawn.disparity is not None
     alpha = resize(look.overlay[..., 3].cpu().contiguous(), small)
