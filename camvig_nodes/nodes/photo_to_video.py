@@ -5,8 +5,9 @@ from typing import Any
 from torch import Tensor
 
 from ...camvig_core import Plan
-from ..inputs.declarations import MODEL, PATH, Inputs, advanced, integer, socket
-from ..inputs.drawing import DRAWING, EXTRAS, VideoNode
+from ...camvig_core.render.settings import MAX_SCENE_MOTION
+from ..inputs.declarations import MODEL, PATH, Inputs, advanced, integer, number, socket
+from ..inputs.drawing import EXTRAS, VideoNode
 from ..inputs.images import as_batch
 from ..inputs.model import Model
 from ..inputs.plan_node import SETTINGS
@@ -41,7 +42,11 @@ class CamViGPhotoToVideo(CamViGFraming):
                 "aspect": SETTINGS["aspect"],
                 "amount": advanced(AMOUNT),
                 "loop": advanced(SETTINGS["loop"]),
-                "scene_motion": advanced(DRAWING["scene_motion"]),
+                "scene_motion": advanced(
+                    number(
+                        0, 0, MAX_SCENE_MOTION, 0.1, "How fast sky and water drift. 1 is natural."
+                    )
+                ),
                 "long_side": advanced(integer(0, 0, 16384, long_side, step=2)),
                 "fps": SETTINGS["fps"],
                 "fov": SETTINGS["fov"],
