@@ -33,6 +33,8 @@ MOST_ZOOM = 1.25
 LEAST_FOR_SUBJECT = 0.67
 """A preset shrinks to no less than this share to keep its subject in view. If that is not enough,
 it shows some invented border, which does less harm than a move that can hardly be seen."""
+MOST_ZOOM_OUT = 1.08
+"""That border stays within the margins of a scene that was built with no path."""
 _SOURCES = ("preset", "move", "ken_burns", "keyframes", "path")
 # Each setting, and the sources on which it has an effect.
 _APPLIES_TO = {
@@ -156,20 +158,25 @@ class Plan:
         pivot = target.pivot if target else AHEAD
         inside = self.crop or (self._finished and survey.bordered)
         automatic = self.amount == "auto" or (self._finished and self.amount is None)
+        keeps_whole = automatic and self.preset is not None
 
         def aimed(lean: float, share: float) -> CameraPath:
             amount = self._amount(survey, pivot, share)
             path = self._uncropped(survey, pivot, amount, lean)
             if target and self._move and self._move.axis[2]:  # a push or a zoom
-                return self._uncropped(survey, target.held_point(path), amount, lean)
+                held = target.held_point(path, top_first=not keeps_whole)
+                return self._uncropped(survey, held, amount, lean)
             return path
 
         def holds(lean: float, share: float) -> bool:
             path = aimed(lean, share).resampled(MOST_FRAMES)
             if target or inside:
                 crop = Crop.of(path, target, survey, inside)
-                cuts = self.preset and share > LEAST_FOR_SUBJECT and not crop.keeps_target
-                if cuts or crop.side < 1 / MOST_ZOOM:
+                if keeps_whole and not crop.keeps_target:
+                    crop = crop.widened()
+                    if share > LEAST_FOR_SUBJECT or crop.side > MOST_ZOOM_OUT:
+                        return False
+                if crop.side < 1 / MOST_ZOOM:
                     return False
                 path = crop.shifted(path, survey.aspect).zoomed(1 / crop.side)
             frames = Cameras.along(path, survey.aspect)
@@ -180,7 +187,7 @@ class Plan:
         path, zoom = aimed(lean, share), None
         if target or inside:
             crop = Crop.of(path, target, survey, inside)
-            if self.preset and automatic and not crop.keeps_target:
+            if keeps_whole and not crop.keeps_target:
                 crop = crop.widened()
                 zoom = 1 / crop.side
             path = crop.shifted(path, survey.aspect)

@@ -25,7 +25,9 @@ class Target:
     """The point that is aimed at."""
     box: np.ndarray
     """(2, 2) the top left and bottom right of what must stay in view, in fractions of the photo.
-    It lies at the pivot's depth, and includes its margin."""
+    It includes its margin."""
+    base_depth: float
+    """The depth of the box's bottom, which is often nearer. Its top is at the pivot's depth."""
     photo_aspect: float
     fov: float
 
@@ -37,12 +39,14 @@ class Target:
         for corners in np.reshape(subject.boxes[::-1], (-1, 2, 2)):
             fits = (corners[1] - corners[0] <= MOST_FILLED * frame) | (frame > MOST_FILLED)
             box = np.where(fits, corners, box)
+        depth = depth_at(*subject.point, survey.disparity)
+        base_depth = min(depth, depth_at(subject.point[0], box[1, 1], survey.disparity))
         # A subject that is near the photo's border keeps half of the room that it has.
         spare = (frame - (box[1] - box[0])).clip(0) / 2
         room = np.minimum([box[0], 1 - box[1]], spare)
         box += np.minimum(MARGIN * frame, room / 2) * [[-1], [1]] * bool(subject.boxes)
-        depth = depth_at(*subject.point, survey.disparity)
-        return cls(pivot_at(*subject.point, survey.aspect, fov, depth), box, survey.aspect, fov)
+        pivot = pivot_at(*subject.point, survey.aspect, fov, depth)
+        return cls(pivot, box, base_depth, survey.aspect, fov)
 
     def aim_track(self, path: CameraPath) -> np.ndarray:
         """Return (frames, 2) positions of the pivot, in shares of a frame from its middle."""
@@ -50,13 +54,17 @@ class Target:
 
     def extent(self, path: CameraPath) -> np.ndarray:
         """Return the (2, 2) corners of all that the box covers along a path, measured likewise."""
-        corners = [self._lifted(x, y) for x in self.box[:, 0] for y in self.box[:, 1]]
+        rows = zip(self.box[:, 1], (self.pivot[2], self.base_depth), strict=True)
+        corners = [self._lifted(x, y, depth) for y, depth in rows for x in self.box[:, 0]]
         seen = self._seen(path, corners).reshape(-1, 2)
         return np.stack([seen.min(0), seen.max(0)])
 
-    def held_point(self, path: CameraPath) -> Point:
+    def held_point(self, path: CameraPath, top_first: bool) -> Point:
         """Return the point nearest to the pivot that a push or a zoom can hold still without
-        pushing the box out of the photo. `path` is the move towards the pivot itself."""
+        pushing the box out of the photo. `path` is the move towards the pivot itself.
+
+        If no point will do, the box overflows equally on both sides, or else not at its top.
+        """
         x, y, depth = self.pivot
         heights = np.diff(self._seen(path, [self.pivot, (x, y + 0.01, depth)])[..., 1]).ravel()
         growth = float((heights / max(heights[path.photo_frame], 1e-9)).max())
@@ -66,11 +74,13 @@ class Target:
         limits = np.stack([self.box[0].clip(max=SLACK), self.box[1].clip(1 - SLACK)])
         highest, lowest = (growth * self.box - limits) / (growth - 1)
         photo = CameraPath.move("still", frames=1, fov=self.fov)
-        held = np.minimum(np.maximum(self.aim_track(photo)[0] + 0.5, lowest), highest)
-        return self._lifted(*held.clip(0, 1))
+        if not top_first:
+            highest = np.maximum(highest, (lowest + highest) / 2)
+        held = np.minimum(np.maximum(self.aim_track(photo)[0] + 0.5, lowest), highest).clip(0, 1)
+        return self._lifted(held[0], held[1], depth)
 
-    def _lifted(self, x: float, y: float) -> Point:
-        return pivot_at(x, y, self.photo_aspect, self.fov, self.pivot[2])
+    def _lifted(self, x: float, y: float, depth: float) -> Point:
+        return pivot_at(x, y, self.photo_aspect, self.fov, depth)
 
     def _seen(self, path: CameraPath, points: list[Point]) -> np.ndarray:
         seen = seen_along(path, torch.tensor(points).float(), self.photo_aspect)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -252,6 +254,19 @@ def test_a_preset_keeps_a_product_whole_where_the_shape_allows(preset, aspect, b
     allowed = (np.subtract(box[2:], box[:2]) < 89 * frame) | (frame == 1)
     assert (abs(corners - 0.5)[..., allowed] < 0.503).all()
     assert corners[..., 1].min() > -0.003  # its top is kept in any shape
+
+
+@pytest.mark.parametrize("shape", [(40, 72), (72, 40)])
+def test_a_scene_with_no_path_serves_a_product_that_fills_the_photo(studio, texture, shape):
+    marked = torch.zeros(shape)
+    marked[1:-1, 1:-1] = 1
+    depth = 1 / torch.linspace(0.5, 1.5, shape[0]).clamp(min=1)[:, None].repeat(1, shape[1])
+    scene = replace(studio.scene(texture(*shape), depth=depth), subject=marked)
+    corners = [(x, y) for x in (0.03, 0.97) for y in (0.03, 0.97)]
+    for name in PRESETS:
+        path = Plan(name, frames=5).path_for(scene.survey)
+        assert len(scene.shoot(path)) == 5
+        assert abs(seen(path, scene.survey, *corners) - 0.5).max() < 0.5, name
 
 
 def test_a_shaken_push_still_holds_a_higher_point_to_keep_a_head():
