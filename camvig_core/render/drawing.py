@@ -165,8 +165,8 @@ class KeyViewDrawer:
         # From the farthest partial surface of each tile to its nearest.
         for chosen in ranks.argsort().split(ranks.bincount().tolist()):
             into, cover = slots.index_select(0, chosen), alpha.index_select(0, chosen)
-            under = mixed.index_select(0, into).mul_((1 - cover)[..., None])
-            mixed[into] = under.add_(over.index_select(0, chosen))
+            hidden = mixed.index_select(0, into).mul_(cover[..., None])
+            mixed.index_add_(0, into, hidden.sub_(over.index_select(0, chosen)), alpha=-1)
             if mixed_disparity is not None and nearer is not None:
                 share = cover if self.target.soft else cover.round()
                 mixed_disparity[into] = mixed_disparity[into].lerp_(nearer[chosen], share)
@@ -191,7 +191,8 @@ class KeyViewDrawer:
             # Slabs overlap only where they are opaque, since a matte drawn twice would thicken.
             owned = (level >= 0) & (level < 1)
             owned |= (level.sub_(0.5).abs_() < 0.5 + OVERLAP) & (alpha > 254)
-            colours, alpha = colours * owned[..., None], alpha * owned / 255
+            colours = _kept(colours, owned)
+            alpha = alpha.mul_(owned) / 255
         if rays.depth is None:
             return colours, None, alpha
         disparity = self._interpolated(rays.to_viewer(hits.disparity))
@@ -223,6 +224,13 @@ class KeyViewDrawer:
         (rows, columns), (height, width), tile = self.grid, self.target.shape, self.tile
         frames = tiles.view(count, rows, columns, tile, tile).transpose(2, 3)
         return frames.reshape(count, rows * tile, -1)[:, :height, :width]
+
+
+def _kept(colours: Tensor, mask: Tensor) -> Tensor:
+    """Clear the (..., 4) colours outside the mask, in place."""
+    pixels = colours.view(torch.int32) if colours.dtype == torch.uint8 else colours  # faster
+    pixels.mul_(mask[..., None])
+    return colours
 
 
 def _bytes(colours: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ THICKNESS = 0.8 * LEAST_JUMP
 """Of a slab, in disparity. Nearer than the median depth it grows in proportion, as tears do."""
 OVERLAP = 0.15
 """Neighbouring slabs share this part of their thickness, so that no crack opens between them."""
-NODES = 160
+NODES = 128
 """A slab's surface has about this many nodes along the side of the picture."""
 
 

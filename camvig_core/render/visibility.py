@@ -13,7 +13,7 @@ CLEAR = 2.5
 """A tile whose corners are this many disparity pixels from any matte or tear has none inside."""
 BLOCK = 2
 """Slabs are first looked for in blocks of this many tiles a side."""
-BLOCK_REACH, TILE_REACH = 3.0, 1.3
+BLOCK_REACH, TILE_REACH = 2.7, 1.1
 """A slab may show in a block if it is within the first many nodes of its centre, and in a tile if
 it is within the second many nodes of a corner."""
 
@@ -35,7 +35,9 @@ class TileRays:
 
     def __getitem__(self, tiles: Tensor | slice) -> "TileRays":
         def chosen(x: Tensor) -> Tensor:
-            return x[..., tiles] if isinstance(tiles, slice) else x.index_select(2, tiles)
+            if isinstance(tiles, slice):
+                return x[..., tiles]
+            return x.gather(2, tiles.expand(*x.shape[:2], -1))
 
         return replace(self, **{k: chosen(x) for k, x in vars(self).items() if x is not None})
 
@@ -106,13 +108,10 @@ class Visibility:
         order = torch.arange(len(slabs), device=slabs.device)
         firsts = torch.full_like(mixed, len(slabs))
         firsts.scatter_reduce_(0, places, order.where(opaque, len(slabs)), "amin")
-        background = self._meet_background(rays[mixed])
-        # A tile with no opaque slab has the number past the last, which stands for the background.
-        ended = firsts < len(slabs)
-        padded = torch.cat([found.disparity, found.layers[None]]), background.new_zeros(5, 1)
-        stops = torch.cat(padded, 1).index_select(1, firsts)
-        base.disparity[:, mixed] = stops[:4].where(ended, background)
-        base.layers[mixed] = stops[4].where(ended, self._last_layer)
+        stops, bare = found[firsts[firsts < len(slabs)]], mixed[firsts == len(slabs)]
+        base.disparity[:, stops.tiles], base.layers[stops.tiles] = stops.disparity, stops.layers
+        base.disparity[:, bare] = self._meet_background(rays[bare])
+        base.layers[bare] = self._last_layer
 
         close = self._distances.at(some.at(found.disparity), slabs.float()).amin(0) < TILE_REACH
         return base, found[(close & (order < firsts.index_select(0, places))).nonzero()[:, 0]]
