@@ -1,7 +1,8 @@
 """Photo and path in, video out. This is the only place where networks and scenes meet."""
 
 import copy
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -157,47 +158,26 @@ class CamViGPipeline:
         says what moves. Without `motion`, that clip is generated only if `finish` shows it.
         """
         source, finish = SourcePhoto.of(photo, finish.alpha), finish.for_photo(photo)
-        seen, given = (
-            ModelInput.of(source.on_white),
-            None if tokens is None else checked_tokens(tokens),
-        )
+        given = None if tokens is None else checked_tokens(tokens)
         self._refuse_path(path, source.aspect)
         path, finish = still_if_none(path, finish)
-        segments = segments_of(path, source.aspect)
-        steps, still = Steps(progress, 3 + len(segments)), _is_still(segments)
+        segments, seen = segments_of(path, source.aspect), ModelInput.of(source.on_white)
+        job = _Job(seen, segments, seed, sampling, given, Steps(progress, 3 + len(segments)))
 
         # Depth gives the shape.
-        steps.next()
+        job.steps.next()
         survey = self._survey(source, seen, finish.building)
-        builder = SceneBuilder(source, survey, path, segments, finish, steps.check_cancelled)
+        builder = SceneBuilder(source, survey, path, segments, finish, job.steps.check_cancelled)
 
         # The transformer gives what moves, and the native clip.
-        living, report = given if still else None, steps.next()
-        if living is None and (motion or finish.scene_motion):
-            living = self._clips.generate_living(seen, seed, sampling, report)
-        tokens, report = (
-            living if given is None and still and finish.scene_motion else given,
-            steps.next(),
-        )
-        if tokens is None:
-            tokens = self._clips.generate(seen, segments[0].path, seed, sampling, report)
+        living, drift = self._living(job, wanted=motion or finish.scene_motion > 0)
+        tokens = self._first_tokens(job, living if finish.scene_motion else None)
         clip = self._clips.decode(tokens, seen)
 
-        # The inpainter gives what the photo does not show, guided by clips that hold it.
-        report = steps.next()
-        sketch = (
-            self._sketch(seen, segments, clip, seed, sampling, report)
-            if given is None
-            else clip.sketch
-        )
-        builder.add_view(self.inpainter.inpaint, sketch)
-        for _ in segments[1:]:
-            builder.add_view(
-                self.inpainter.inpaint, self._later_sketch(builder, seed, sampling, steps.next())
-            )
-        return builder.scene(
-            tokens, clip.frames, self._motion(living, seen, living is given), self.device
-        )
+        # The inpainter gives what the photo does not show.
+        for sketch in self._sketches(job, clip, builder):
+            builder.add_view(self.inpainter.inpaint, sketch)
+        return builder.scene(tokens, clip.frames, drift, self.device)
 
     @torch.no_grad()
     def survey(self, photo: Photo, finish: Finish = FINISH) -> Survey:
@@ -260,45 +240,66 @@ class CamViGPipeline:
         estimate = self._clips.anchor(seen).depth if self.model.depth else None
         return estimate or self._recent.get(seen.digest, lambda: self.depth(seen.pixels))
 
-    def _motion(self, living: Tensor | None, seen: ModelInput, given: bool) -> Tensor:
-        """Return how far each part of the photo drifts over the living clip, if there is one."""
-        if living is None:
-            return torch.zeros(GRID, GRID, 2)
-        own = "trained" if self.model.transformer.feature_embedding else "untrained"
-        return motion_of(self._clips.flow(living, seen), "given" if given else own)
+    def _living(self, job: "_Job", wanted: bool) -> tuple[Tensor | None, Tensor]:
+        """Return the living clip's tokens, and how far each part of the photo drifts over it."""
+        report = job.steps.next()
+        if job.still and job.given is not None:
+            tokens, origin = job.given, "given"
+        elif wanted:
+            tokens = self._clips.generate_living(job.photo, job.seed, job.sampling, report)
+            origin = "trained" if self.model.transformer.feature_embedding else "untrained"
+        else:
+            return None, torch.zeros(GRID, GRID, 2)
+        return tokens, motion_of(self._clips.flow(tokens, job.photo), origin)
 
-    def _sketch(
-        self,
-        seen: ModelInput,
-        segments: list[Segment],
-        clip: NativeClip,
-        seed: int,
-        sampling: Sampling,
-        progress: Progress,
-    ) -> Sketch | None:
-        """Return what a generated clip reveals of the photo's view, if such clips hold any."""
-        if not (self._clips.hold_content and self.model.transformer.camera_trained):
-            return None
-        if not _is_still(segments):
-            return clip.sketch
-        back = CameraPath.move("backward", PULL_BACK, fov=float(segments[0].path.fov[0]))
-        tokens = self._clips.generate(seen, back, seed, replace(sampling, guidance=1), progress)
-        return self._clips.decode(tokens, seen).sketch
+    def _first_tokens(self, job: "_Job", living: Tensor | None) -> Tensor:
+        """Return the native clip's tokens. Before a still camera, a living clip serves as that."""
+        report = job.steps.next()
+        if job.given is not None:
+            return job.given
+        if job.still and living is not None:
+            return living
+        return self._clips.generate(job.photo, job.segments[0].path, job.seed, job.sampling, report)
 
-    def _later_sketch(
-        self, builder: SceneBuilder, seed: int, sampling: Sampling, progress: Progress
-    ) -> Sketch | None:
-        """Return the same for the next key view of a long move."""
-        if not self._clips.hold_content:
-            return None
-        picture, path = builder.prompt()
-        seen = ModelInput.of(picture, rough=True)
-        return self._clips.decode(
-            self._clips.generate(seen, path, seed, sampling, progress), seen
-        ).sketch
+    def _sketches(
+        self, job: "_Job", first: NativeClip, builder: SceneBuilder
+    ) -> Iterator[Sketch | None]:
+        """Yield what a clip reveals for each key view, or None where no clip holds such content."""
+        guided = self._clips.hold_content and self.model.transformer.camera_trained
+
+        def revealed(photo: ModelInput, path: CameraPath, progress: Progress) -> Sketch | None:
+            tokens = self._clips.generate(photo, path, job.seed, job.sampling, progress)
+            return self._clips.decode(tokens, photo).sketch
+
+        report = job.steps.next()
+        if guided and job.still and job.given is None:  # its own clip reveals nothing
+            fov = float(job.segments[0].path.fov[0])
+            yield revealed(job.photo, CameraPath.move("backward", PULL_BACK, fov=fov), report)
+        else:
+            yield first.sketch if guided or job.given is not None else None
+        for _ in job.segments[1:]:
+            report = job.steps.next()
+            if guided:
+                picture, path = builder.prompt()
+                yield revealed(ModelInput.of(picture, rough=True), path, report)
+            else:
+                yield None
 
 
-def _is_still(segments: list[Segment]) -> bool:
-    path = segments[0].path
-    moved = (path.poses - path.poses[0]).abs().max() + (path.fov - path.fov[0]).abs().max()
-    return len(segments) == 1 and bool(moved < 1e-6)
+@dataclass(frozen=True)
+class _Job:
+    """What the clips of one scene are generated from."""
+
+    photo: ModelInput
+    segments: list[Segment]
+    seed: int
+    sampling: Sampling
+    given: Tensor | None
+    """The user's own tokens for the first clip."""
+    steps: Steps
+
+    @property
+    def still(self) -> bool:
+        path = self.segments[0].path
+        moved = (path.poses - path.poses[0]).abs().max() + (path.fov - path.fov[0]).abs().max()
+        return len(self.segments) == 1 and bool(moved < 1e-6)
