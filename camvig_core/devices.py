@@ -11,6 +11,7 @@ def best_device() -> torch.device:
 
 def fast_precision(device: torch.device) -> torch.autocast:
     """Run networks in bfloat16 on a CPU that computes in it natively, and in float32 elsewhere."""
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older torch cannot tell
+    # Older torch cannot tell, and stays in float32.
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     native = device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
     return torch.autocast("cpu", torch.bfloat16, enabled=native)

@@ -53,7 +53,8 @@ def steps_and_tears(values: Tensor) -> tuple[Links, Links]:
     """Return the links that cross any step, and those that cross a tear."""
     disparity, side = values.numpy(), math.sqrt(values.numel())
     jumps = (step_height(values, 1) / erode(values, 1).clamp(min=1)).numpy()
-    count, outlines = cv2.connectedComponents((jumps > LEAST_JUMP).view(np.uint8))
+    count, labels = cv2.connectedComponents((jumps > LEAST_JUMP).view(np.uint8))
+    outlines = np.asarray(labels, np.intp)
     # An outline marks a pixel on each side of it.
     long = np.bincount(outlines[jumps > SURE_JUMP], minlength=count) > 2 * SHORTEST * side
 

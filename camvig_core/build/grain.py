@@ -24,7 +24,7 @@ OUTLIER = 5.0
 MOST_GAIN, NOISE = 3.0, 2.5
 """A fill's detail grows by at most the first factor, plus the second many levels of noise. Where
 the inpainter paints a plain surface, it is usually right."""
-ALIKE = 40.0
+ALIKE = 80.0
 """A pixel takes little detail from one whose brightness is this many levels off."""
 
 

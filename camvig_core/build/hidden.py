@@ -20,13 +20,16 @@ from ..image.raster import (
 )
 from ..render.layers import LEAST_JUMP
 from .depth_edges import SHORTEST, DepthEdges
-from .mattes import CLEARED
+from .mattes import CLEARED, GUARD
 
 REACH = 1.2
 """A thing extends this far from its outline, in sides of the picture for a jump of 1."""
-STEEPEST_WALL, STEEPEST_GROUND = 1.2, 3.0
+STEEPEST_WALL, STEEPEST_GROUND = 1.7, 3.0
 """The background comes nearer by at most this disparity per side of the picture, sideways and
 downwards. What rises faster from the foot of a tear stands in front of the background."""
+OUTLINE = 0.12, 0.25
+"""The middle layer fades in over this part of the way from a background's far side to its own. It
+reaches well past halfway, so that a gap inside a thing does not show what is behind the thing."""
 CONTEXT = 0.1
 """A thing is hidden from the inpainter for this share of the side beyond what is painted, or what
 is left of it would grow back into the fill."""
@@ -50,7 +53,7 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     An arm before a body needs a middle layer. `side` is the picture's, in pixels.
     """
     feet = edges.far.where(edges.distance.abs() < 1, torch.inf)
-    raised = disparity - _highest_background(feet, side) > LEAST_JUMP
+    raised = disparity - _lower_envelope(feet, side) > LEAST_JUMP
     far_sides = (edges.distance < 0) & (edges.distance > -CLEARED)
     inner = _inner_far_sides(raised, far_sides, edges, side)
     outer = DepthEdges.of(disparity, ~dilate(inner, 2)) if inner.any() else edges
@@ -64,14 +67,17 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     if not inner.any():
         return [background]
 
-    # Behind the near thing, the middle layer's outline runs between the two kinds of far side.
     surface = _continued(disparity, inner)
     nearer = disparity - surface > LEAST_JUMP / 2
     tears = DepthEdges.of(disparity, dilate(inner, 2))
     covered = nearer & _near_sides(tears, side / 2)
+    # Behind the near thing, the layer's outline runs between the two kinds of far side.
     share = _continued(inner.float(), inner | far_sides & ~raised)
-    alpha = ramp(share * blur((covered | (tears.distance.abs() < CLEARED)).float(), 1.5), 0.4, 0.6)
-    alpha *= disparity - surface > -LEAST_JUMP
+    # It must end before it passes in front of the picture, or it would tear there.
+    within = (covered | (tears.distance.abs() < CLEARED)) & ~dilate(
+        surface - disparity > LEAST_JUMP, GUARD
+    )
+    alpha = ramp(share, *OUTLINE) * ramp(blur(within.float(), 1.5), 0.4, 0.6)
     foreign = nearer & _near_sides(tears, side, CONTEXT) | ~(raised | covered)
     middle = HiddenLayer(surface.minimum(disparity), alpha, nearer & (alpha > 0), foreign)
     return [middle, background]
@@ -84,7 +90,7 @@ def _inner_far_sides(raised: Tensor, far_sides: Tensor, edges: DepthEdges, side:
     found = (dilate(broad & far_sides, 2) & far_sides).numpy()
     count, labels = cv2.connectedComponents(found.view(np.uint8))
     lengths = np.bincount(labels[found & (edges.distance > -1).numpy()], minlength=count)
-    return torch.from_numpy((lengths > 1.5 * SHORTEST * side)[labels])
+    return torch.from_numpy((lengths > 1.5 * SHORTEST * side).take(np.asarray(labels, np.intp)))
 
 
 def _near_sides(edges: DepthEdges, side: float, more: float = 0, least: float = 0) -> Tensor:
@@ -93,7 +99,7 @@ def _near_sides(edges: DepthEdges, side: float, more: float = 0, least: float = 
     return (edges.distance > least) & (edges.distance < reach)
 
 
-def _highest_background(feet: Tensor, side: float) -> Tensor:
+def _lower_envelope(feet: Tensor, side: float) -> Tensor:
     """Return the highest surface that passes under all the finite `feet` at allowed slopes."""
     for axis, onward in ((0, STEEPEST_GROUND), (1, STEEPEST_WALL)):
         along = (torch.arange(feet.shape[axis]) / side).unsqueeze(1 - axis)

@@ -35,7 +35,7 @@ def alpha_renderer(renderer: Renderer, alpha: Tensor, check_cancelled: CancelChe
     return replace(renderer, photo=photo, key_views=views)
 
 
-def on_white(renderer: Renderer, alpha: Tensor) -> tuple[Tensor, list[KeyView]]:
+def on_white(renderer: Renderer, alpha: Tensor) -> tuple[Tensor, tuple[KeyView, ...]]:
     """Return the renderer's photo and key views laid over white, for the exports."""
 
     def laid(colour: Tensor, grey: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ def on_white(renderer: Renderer, alpha: Tensor) -> tuple[Tensor, list[KeyView]]:
         pairs = zip(view.layers, grey.layers, strict=True)
         layers = tuple(replace(a, colour=laid(a.colour, b.colour)) for a, b in pairs)
         views.append(replace(view, layers=layers))
-    return laid(renderer.photo, greys.photo), views
+    return laid(renderer.photo, greys.photo), tuple(views)
 
 
 def _grey(plane: Tensor) -> Tensor:

@@ -75,8 +75,13 @@ class Slabs:
         pixel = (last - first) / shape[::-1]
         first = first + (step // 2 + 0.5 - step / 2) * pixel
         box = (*first, *(first + step * pixel * surfaces[0].shape[::-1]))
-        numbers = (torch.tensor(each).float() for each in (layers, levels))
-        return cls(*numbers, torch.stack(surfaces), torch.stack(distances), box)
+        return cls(
+            torch.tensor(layers),
+            torch.tensor(levels),
+            torch.stack(surfaces),
+            torch.stack(distances),
+            box,
+        )
 
     @property
     def node_size(self) -> np.ndarray:
