@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .errors import CamViGError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from .camera.path import CameraPath
