@@ -18,7 +18,7 @@ from .drawing import Drawing
 from .living.living import Living
 from .looks.defocus import defocused
 from .looks.draw_plan import DrawPlan
-from .looks.filters import Filters
+from .looks.filters import filters_for
 from .looks.shutter import exposed
 from .renderer import Renderer
 from .video import Frame, Video
@@ -26,22 +26,23 @@ from .video import Frame, Video
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """Frames that are drawn as they are asked for."""
+    """A video whose frames are drawn one by one, as they are iterated over."""
 
     tokens: Tensor
     native: Tensor
     size: tuple[int, int]
-    """Of a whole frame, with both eyes if it has two."""
+    """The width and height of a whole frame, which in stereo holds both eyes."""
     renderer: Renderer
     cameras: Cameras
     living: Living | None
     view_indices: np.ndarray
+    """(frames,) the index of a key view that covers the whole of each frame."""
     plan: DrawPlan
     photo_alpha: Tensor | None
     keeps_alpha: bool
-    """Whether frames have alpha. If not, what is clear in the photo is white."""
+    """Whether frames have alpha. If not, the photo's transparent parts are drawn white."""
     border: tuple[Tensor, Tensor] | None = None
-    """The pixels and mask, for one eye, of a plain border that holds still over every frame."""
+    """The pixels and mask of the photo's plain border, which is laid over each eye's image."""
 
     def __len__(self) -> int:
         return len(self.view_indices)
@@ -50,12 +51,13 @@ class Shot:
         return self.frames()
 
     def frames(self, check_cancelled: CancelCheck = ignore) -> Iterator[Frame]:
+        """Yield the frames in order. A transparent photo's alpha is drawn in a second pass."""
         alphas: Iterator[Tensor | None] = repeat(None)
         if self.photo_alpha is not None:
-            greys = self._frames(
+            alpha_frames = self._frames(
                 alpha_renderer(self.renderer, self.photo_alpha, check_cancelled), check_cancelled
             )
-            alphas = (grey.drawn[..., 0].contiguous() for grey in greys)
+            alphas = (grey.drawn[..., 0].contiguous() for grey in alpha_frames)
         elif self.keeps_alpha:
             alphas = repeat(torch.full(self.size[::-1], 255, dtype=torch.uint8))
         for frame, alpha in zip(self._frames(self.renderer, check_cancelled), alphas, strict=False):
@@ -70,7 +72,7 @@ class Shot:
         return self.first_depth()
 
     def first_depth(self, check_cancelled: CancelCheck = ignore) -> Tensor:
-        """(H, W) the disparity that frame 0 is drawn with, from 0 at its least to 1 at its most."""
+        """Return the (H, W) disparity that frame 0 is drawn with, normalised to 0..1."""
         eyes = []
         for eye in self.plan.eyes:
             (drawing,) = self.renderer.draw(
@@ -86,7 +88,11 @@ class Shot:
         return ((disparity - low) / (high - low).clamp(min=1e-3)).cpu()
 
     def collected(self, drawn: Callable[[int, Frame | None], None]) -> Video:
-        """`drawn` is told how many frames are done, and the latest one just after it is."""
+        """Draw all frames into one `Video`.
+
+        `drawn` is called with the number of finished frames and the frame that was just finished.
+        It is also called with None for the frame during long steps, and may raise to cancel.
+        """
         wanted = self.plan.depth_range is not None, self.keeps_alpha
         require_video_memory(len(self), self.size, sum(wanted))
         if self.renderer.device.type == "cpu":
@@ -113,41 +119,47 @@ class Shot:
 
     @property
     def _shape(self) -> tuple[int, int]:
-        """Of one eye's picture."""
+        """The height and width of one eye's image."""
         return self.size[1], self.size[0] // len(self.plan.eyes)
 
     def _frames(self, renderer: Renderer, check_cancelled: CancelCheck) -> Iterator[Frame]:
-        is_photo, eyes = self._is_the_photo(), len(self.plan.eyes)
+        """Yield whole frames from the colours' renderer or the alpha's."""
+        is_photo, eyes = self._equals_photo(), len(self.plan.eyes)
         depth_range = self.plan.depth_range if renderer is self.renderer else None
         skipped = is_photo & (depth_range is None)
         drawings = self._drawings(
             renderer, ~skipped[self.plan.frames], bool(depth_range), check_cancelled
         )
-        pictures = (each for drawing in drawings for each in _fetched(drawing, depth_range))
+        images = (each for drawing in drawings for each in _to_frames(drawing, depth_range))
         border = self.border and (F.pad(self.border[0], (0, 1)), self.border[1])
         for same, skip in zip(is_photo, skipped, strict=True):
-            pair = [] if skip else [next(pictures) for _ in range(eyes)]
+            pair = [] if skip else [next(images) for _ in range(eyes)]
             depths = [each.depth for each in pair if each.depth is not None]
-            # The photo itself is exact, where its layers would add up to it only to rounding.
+            # Use the photo itself where we can, since its layers match it only up to rounding.
             drawn = [F.pad(renderer.photo, (0, 1))] if same else [each.drawn for each in pair]
             if border:
                 drawn = [blend(each, *border) for each in drawn]
             yield Frame(_side_by_side(drawn), _side_by_side(depths) if depths else None)
 
     def _drawings(
-        self, renderer: Renderer, moments: np.ndarray, depth: bool, check_cancelled: CancelCheck
+        self, renderer: Renderer, subframes: np.ndarray, depth: bool, check_cancelled: CancelCheck
     ) -> Iterator[Drawing]:
-        """Batches of pictures. Only a plain plan can do without some of its `moments`."""
+        """Yield batches of images, with motion blur and depth of field applied.
+
+        `subframes` is a mask of those to draw. Only a plain plan may leave any out.
+        """
         plan, motion, colours = self.plan, None, renderer is self.renderer
-        if self.living and colours and moments.any():
+        if self.living and colours and subframes.any():
             views, (height, width) = (
                 renderer.key_views[: self.view_indices.max() + 1],
                 shape_of(renderer.photo),
             )
-            motion = self.living.motion(views, width / height, plan.times[moments], check_cancelled)
+            motion = self.living.motion(
+                views, width / height, plan.times[subframes], check_cancelled
+            )
         drawings = renderer.draw(
-            plan.cameras[moments],
-            self.view_indices[plan.frames[moments]],
+            plan.cameras[subframes],
+            self.view_indices[plan.frames[subframes]],
             self._shape,
             motion,
             disparity=depth or plan.focus is not None,
@@ -158,8 +170,8 @@ class Shot:
         if plan.plain:
             yield from drawings
             return
-        filters, done = Filters(renderer.device, renderer.sampler.opencv, srgb=colours), 0
-        for drawing in exposed(drawings, plan.pictures, filters):
+        filters, done = filters_for(renderer.sampler, srgb=colours), 0
+        for drawing in exposed(drawings, plan.images, filters):
             some = slice(done, done := done + len(drawing.pixels))
             yield (
                 defocused(drawing, plan.focus, some, filters, check_cancelled)
@@ -167,7 +179,8 @@ class Shot:
                 else drawing
             )
 
-    def _is_the_photo(self) -> np.ndarray:
+    def _equals_photo(self) -> np.ndarray:
+        """Return a (frames,) mask of the frames that are exactly the photo, and need no drawing."""
         photo, cameras = self.renderer.photo, self.cameras
         rays = cameras.rays_in(self.renderer.camera(0))
         moved = np.hstack([(rays.homography - np.eye(3)).reshape(-1, 9), rays.eye])
@@ -176,7 +189,8 @@ class Shot:
         return same & self.plan.plain
 
 
-def _fetched(drawing: Drawing, depth_range: tuple[float, float] | None) -> Iterator[Frame]:
+def _to_frames(drawing: Drawing, depth_range: tuple[float, float] | None) -> Iterator[Frame]:
+    """Copy a batch to the CPU as frames, with disparity scaled from `depth_range` to 0..1."""
     if depth_range is None or drawing.disparity is None:
         return map(Frame, drawing.pixels.cpu())
     low, high = depth_range

@@ -1,4 +1,4 @@
-"""A look, worked out for one scene and path: what each frame is drawn with."""
+"""Works out the cameras, focus and overlay with which a look is drawn along one path."""
 
 from dataclasses import dataclass, replace
 
@@ -15,29 +15,36 @@ from ..settings import RenderSettings
 from .defocus import Focus
 from .landmarks import Landmarks
 from .overlay_depth import overlay_disparity
-from .shutter import cameras_at, moments_of
+from .shutter import cameras_at, subframes_for
 
 PARALLAX = 0.025
-"""Of a frame's width, between the two eyes' nearest and farthest things. Films keep under 0.03."""
+"""The stereo parallax between the nearest and farthest things at strength 1, as a share of a
+frame's width. Films keep it under 0.03."""
 LEAST_SPAN = 0.3
-"""A scene whose disparity spans less than this is flat, and is not blown up to look deep."""
+"""The smallest range of disparity that blur and stereo are scaled to, so flat scenes stay flat."""
 
 
 @dataclass(frozen=True, eq=False)
 class DrawPlan:
-    """A picture is one eye's part of a frame. Pictures go frame by frame, the left eye's first."""
+    """Everything that has to be drawn for a video with a look.
+
+    A frame has one image for each eye. Images are numbered frame by frame, the left eye's first. An
+    image is the mean of its subframes, of which it has one unless there is motion blur.
+    """
 
     eyes: tuple[Cameras, ...]
-    pictures: np.ndarray
+    """For each eye, the cameras of all frames."""
+    images: np.ndarray
+    """(subframes,) the number of the image that each subframe belongs to."""
     times: np.ndarray
-    """Both (moments,), for each drawing that is made: its picture, and its time in frames."""
+    """(subframes,) the time of each subframe, in frames."""
     focus: Focus | None = None
-    """For each picture."""
+    """The focus of each image, if there is depth of field."""
     overlay: Overlay | None = None
     depth_range: tuple[float, float] | None = None
     """The disparities that are black and white in every depth frame, if those are wanted."""
     plain: bool = True
-    """Whether a frame from the photo's camera is the photo."""
+    """True if there is no look, so that a frame from the photo's camera equals the photo."""
 
     @classmethod
     def of(
@@ -49,75 +56,98 @@ class DrawPlan:
         view_indices: np.ndarray,
         check_cancelled: CancelCheck,
     ) -> "DrawPlan":
+        """Plan the look for these cameras. `subject` is the subject's point in the photo."""
         look, frames = settings.look, np.arange(len(view_indices))
         size = settings.size_for(renderer.photo)
         plain = not (look.widest_blur or look.shutter or look.stereo or look.overlay is not None)
         if plain and not settings.depth_frames:
             return cls((cameras,), frames, frames)
 
-        landmarks = Landmarks.all_over(renderer)
-        least, background, most = landmarks.disparities(cameras, check_cancelled).T
-        low, high = float(least.min()), float(most.max())
+        landmarks = Landmarks.across_scene(renderer)
+        farthest, background, nearest = landmarks.disparities(cameras, check_cancelled).T
+        low, high = float(farthest.min()), float(nearest.max())
         points = subject, look.focus or subject, look.focus_to or look.focus or subject
-        picked = Landmarks.in_photo(renderer, *points).seen(cameras)[1].clip(low, high)
+        tracked = Landmarks.in_photo(renderer, *points).project(cameras)[1].clip(low, high)
+        of_subject, of_focus, of_focus_to = tracked.T
         rest = _nearest_to_photo(cameras)
-        eyes = (
-            _eyes(cameras, look.stereo, low, high, picked[rest, 0]) if look.stereo else (cameras,)
-        )
+
+        eyes: tuple[Cameras, ...] = (cameras,)
         overlay = focus = None
+        if look.stereo:
+            eyes = _eyes(cameras, look.stereo, low, high, of_subject[rest])
         if look.overlay is not None:
-            at = slice(rest, rest + 1)
+            camera, view = cameras[rest : rest + 1], view_indices[rest : rest + 1]
             overlay = _overlay(
-                look,
-                renderer,
-                cameras[at],
-                view_indices[at],
-                size,
-                picked[rest, 0],
-                check_cancelled,
+                look, renderer, camera, view, size, of_subject[rest], check_cancelled
             )
         if look.widest_blur:
-            time = np.linspace(0, 1, len(frames))
-            sharp = picked[:, 1] + (picked[:, 2] - picked[:, 1]) * time**2 * (3 - 2 * time)
-            # The background should get the whole blur, even where some ground lies far in front.
-            span = max((sharp - background).max(), (most - sharp).max() / 2, LEAST_SPAN)
-            focus = Focus(sharp.repeat(len(eyes)), float(span), look.widest_blur * size[0] / 2)
+            sharp = _focus_pull(of_focus, of_focus_to)
+            span = _blur_span(sharp, background, nearest)
+            focus = Focus(sharp.repeat(len(eyes)), span, look.widest_blur * size[0] / 2)
 
-        streaks, open_ = np.zeros(len(frames)), look.shutter / 360
-        if open_:
-            ends = (cameras_at(cameras, frames + side * open_ / 2) for side in (-1, 1))
-            streaks = 2 * np.maximum(
-                *(landmarks.travel(cameras, x, size, check_cancelled) for x in ends)
-            )
-        pictures, offsets = moments_of(streaks.repeat(len(eyes)))
-        times = pictures // len(eyes) + open_ * offsets
+        exposure = look.shutter / 360
+        streaks = _streaks(landmarks, cameras, exposure, size, check_cancelled)
+        images, offsets = subframes_for(streaks.repeat(len(eyes)))
+        times = images // len(eyes) + exposure * offsets
         depth_range = (low, max(high, low + 1e-3)) if settings.depth_frames else None
-        return cls(eyes, pictures, times, focus, overlay, depth_range, plain)
+        return cls(eyes, images, times, focus, overlay, depth_range, plain)
 
     @property
     def frames(self) -> np.ndarray:
-        """(moments,)"""
-        return self.pictures // len(self.eyes)
+        """(subframes,) the number of the frame that each subframe belongs to."""
+        return self.images // len(self.eyes)
 
     @property
     def cameras(self) -> Cameras:
-        """Of the moments."""
+        """The camera of each subframe."""
         if self.plain:
             return self.eyes[0]
         every = Cameras.joined(*(cameras_at(eye, self.times) for eye in self.eyes))
-        return every[self.pictures % len(self.eyes) * len(self.times) + np.arange(len(self.times))]
+        return every[self.images % len(self.eyes) * len(self.times) + np.arange(len(self.times))]
 
 
 def _nearest_to_photo(cameras: Cameras) -> int:
-    """The first frame whose camera stands and faces most as the photo's does."""
+    """Return the number of the first frame whose pose is closest to the photo's."""
     return int(np.linalg.norm(cameras.poses - np.eye(4), axis=(1, 2)).round(4).argmin())
+
+
+def _focus_pull(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Ease from one point's (frames,) disparity to another's over the length of the video."""
+    time = np.linspace(0, 1, len(start))
+    return start + (end - start) * time**2 * (3 - 2 * time)
+
+
+def _blur_span(sharp: np.ndarray, background: np.ndarray, nearest: np.ndarray) -> float:
+    """Return how far from the focus, in disparity, the blur reaches its full width.
+
+    The foreground counts half, so that very near ground does not rob the background of its blur.
+    """
+    return float(max((sharp - background).max(), (nearest - sharp).max() / 2, LEAST_SPAN))
+
+
+def _streaks(
+    landmarks: Landmarks,
+    cameras: Cameras,
+    exposure: float,
+    size: tuple[int, int],
+    check_cancelled: CancelCheck,
+) -> np.ndarray:
+    """Return each frame's longest motion streak in pixels, for an `exposure` given in frames."""
+    if not exposure:
+        return np.zeros(len(cameras))
+    ends = (cameras_at(cameras, np.arange(len(cameras)) + side * exposure / 2) for side in (-1, 1))
+    return 2 * np.maximum(*(landmarks.travel(cameras, x, size, check_cancelled) for x in ends))
 
 
 def _eyes(
     cameras: Cameras, strength: float, low: float, high: float, screen: float
 ) -> tuple[Cameras, Cameras]:
-    """Parallel, with lenses shifted so that both see the disparity `screen` in one place. They zoom
-    in just enough to see nothing that the single camera does not, and so stay within its reach."""
+    """Return the left and right cameras of an off-axis stereo pair.
+
+    The lenses are shifted so that the disparity `screen` has no parallax. `low` and `high` are the
+    scene's range of disparity. Both eyes zoom in just enough to see nothing that the single camera
+    does not, so the scene covers them too.
+    """
     shift = strength * PARALLAX / max(high - low, LEAST_SPAN) / 2
     window = 1 - 2 * shift * max(high - screen, screen - low)
     eyes = []
@@ -133,7 +163,7 @@ def _overlay(
     look: Look,
     renderer: Renderer,
     camera: Cameras,
-    home: np.ndarray,
+    view_index: np.ndarray,
     size: tuple[int, int],
     subject: float,
     check_cancelled: CancelCheck,
@@ -144,7 +174,9 @@ def _overlay(
     window = shares / shares.max()
     camera, shape = camera.framing(centred(*window)), (window * size)[::-1].round().clip(1)
     small = shape_within((int(shape[0]), int(shape[1])), 160)
-    (drawn,) = renderer.draw(camera, home, small, disparity=True, check_cancelled=check_cancelled)
+    (drawn,) = renderer.draw(
+        camera, view_index, small, disparity=True, check_cancelled=check_cancelled
+    )
     assert drawn.disparity is not None
     alpha = resize(look.overlay[..., 3].cpu().contiguous(), small)
     disparity = overlay_disparity(look.overlay_depth, subject, drawn.disparity[0].cpu(), alpha)

@@ -1,4 +1,4 @@
-"""Motion blur: a frame is the mean light of several, drawn while its shutter is open."""
+"""Motion blur: a frame is the mean, in linear light, of subframes drawn across its exposure."""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,15 +12,16 @@ from ..drawing import Drawing
 from .filters import Filters
 
 STEP = 1.0
-"""Pixels that anything moves from one of them to the next. Any more shows as ghosts."""
+"""The most pixels that anything moves between two subframes. Larger steps show as ghosts."""
 MAX_SUBFRAMES = 512
-"""To a frame. A streak longer than this has no detail left."""
+"""The limit for one frame. A streak that needs more has no detail left to show ghosts."""
 
 
-def moments_of(streaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The frame that each moment belongs to, and its time, from -0.5 as that shutter opens to 0.5.
+def subframes_for(streaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the frame that each subframe belongs to, and its time within that frame's exposure.
 
-    `streaks` are each frame's longest, in pixels.
+    `streaks` is each frame's longest motion streak, in pixels. Times run from -0.5, when the
+    shutter opens, to 0.5.
     """
     counts = np.ceil(streaks / STEP).clip(1, MAX_SUBFRAMES).astype(int)
     frames = np.repeat(np.arange(len(counts)), counts)
@@ -29,7 +30,7 @@ def moments_of(streaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def cameras_at(cameras: Cameras, times: np.ndarray) -> Cameras:
-    """At fractional frame numbers. Before the first and after the last, the move goes on."""
+    """Interpolate the cameras at fractional frame numbers, and extrapolate beyond both ends."""
     before = times.astype(int).clip(0, max(len(cameras) - 2, 0))
     start, end = cameras[before], cameras[np.minimum(before + 1, len(cameras) - 1)]
     share, rotations = (times - before)[:, None], start.poses[:, :3, :3]
@@ -41,26 +42,32 @@ def cameras_at(cameras: Cameras, times: np.ndarray) -> Cameras:
     return Cameras(poses, lenses)
 
 
-def exposed(moments: Iterable[Drawing], frames: np.ndarray, filters: Filters) -> Iterator[Drawing]:
-    """Batches of whole frames, from batches of moments. `frames` gives each moment's, in order."""
+def exposed(
+    subframes: Iterable[Drawing], frames: np.ndarray, filters: Filters
+) -> Iterator[Drawing]:
+    """Average batches of subframes into batches of frames.
+
+    `frames` gives each subframe's frame number, in rising order. A batch may end in the middle of a
+    frame, whose sum is then carried into the next batch.
+    """
     counts, done = np.bincount(frames), 0
-    begun: list[Tensor] = []
-    for drawing in moments:
-        own = frames[done : done + len(drawing.pixels)]
-        done += len(own)
-        if (counts[own] == 1).all():
+    carried: list[Tensor] = []
+    for drawing in subframes:
+        owners = frames[done : done + len(drawing.pixels)]
+        done += len(owners)
+        if (counts[owners] == 1).all():
             yield drawing
             continue
-        parts = [filters.light(drawing.pixels)]
+        parts = [filters.to_linear(drawing.pixels)]
         parts += [] if drawing.disparity is None else [drawing.disparity]
-        if len(own) > 1:
-            belongs = filters.sent(np.unique(own)[:, None] == own)
+        if len(owners) > 1:
+            belongs = filters.sampler.sent(np.unique(owners)[:, None] == owners)
             parts = [(belongs @ x.flatten(1)).view(-1, *x.shape[1:]) for x in parts]
-        for part, so_far in zip(parts, begun, strict=False):
+        for part, so_far in zip(parts, carried, strict=False):
             part[0] += so_far
-        unfinished = done < len(frames) and frames[done] == own[-1]
-        begun = [part[-1] for part in parts] if unfinished else []
+        unfinished = done < len(frames) and frames[done] == owners[-1]
+        carried = [part[-1] for part in parts] if unfinished else []
         if whole := len(parts[0]) - int(unfinished):
-            shares = filters.sent(1 / counts[own[0] : own[0] + whole])[:, None, None]
-            pixels = filters.pixels(parts[0][:whole].mul_(shares[..., None]))
+            shares = filters.sampler.sent(1 / counts[owners[0] : owners[0] + whole])[:, None, None]
+            pixels = filters.to_pixels(parts[0][:whole].mul_(shares[..., None]))
             yield Drawing(pixels, parts[1][:whole] * shares if parts[1:] else None, None)
