@@ -1,4 +1,4 @@
-"""The model's own clip: its fixed shape, and what a detokenizer hands to the scene."""
+"""The native clip that the model generates: its fixed dimensions, and a detokenizer's output."""
 
 from dataclasses import dataclass, replace
 
@@ -6,28 +6,28 @@ from torch import Tensor
 
 FRAMES = 17
 SIZE = 128
-SPAN = 4  # frames to a latent frame, after the photo's own
-CELL = 8  # pixels to a token, along each side
+SPAN = 4  # frames in each latent frame but the first, which holds only the photo
+CELL = 8  # pixels along each side of a token
 LATENT_FRAMES = 1 + FRAMES // SPAN
 GRID = SIZE // CELL
 CELLS = GRID * GRID
 CODE_BITS = 18
 
-# How far the camera goes within one training clip.
+# The largest camera move within one training clip. Travel is in median depths.
 MOST_TRAVEL = 0.35
 MOST_TURN_DEGREES = 20.0
 MOST_ZOOM = 1.5
 
 SKETCH_REACH = 0.5
-"""In sides of the photo: how far beyond each border a sketch extends."""
+"""How far a sketch extends beyond each border of the photo, as a share of the photo's side."""
 SKETCH_SIZE = round(SIZE * (1 + 2 * SKETCH_REACH))
 
 
 @dataclass(frozen=True)
 class Sketch:
-    """All that a clip reveals, on the photo's plane: beyond its border, and behind what is near.
+    """A low-resolution mosaic of what a clip reveals, warped into the photo's view.
 
-    Its tensors are on the CPU.
+    It shows what lies beyond the photo's border and behind near things. Its tensors are on the CPU.
     """
 
     colour: Tensor
@@ -43,8 +43,8 @@ class NativeClip:
     flow: Tensor
     """(17, 128, 128, 2) displacement of each pixel of the photo, in picture fractions."""
     tint: Tensor
-    """(17, 16, 16, 3) RGB by which revealed areas differ from the background's smooth
-    continuation, on each frame's own grid."""
+    """(17, 16, 16, 3) an RGB offset for each frame and token: how much a revealed area differs from
+    a smooth fill of the background."""
     sketch: Sketch | None = None
 
     def cpu(self) -> "NativeClip":

@@ -1,4 +1,4 @@
-"""Refusing work that cannot fit, before it starts."""
+"""Estimates the memory that drawing needs, so that work that cannot fit is refused up front."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,13 +9,14 @@ import psutil
 from .errors import CamViGError
 
 KEPT_BYTES = 16
-"""A pixel of a finished frame: float32 colour and mask. Depth and alpha are 4 more each."""
+"""Bytes for each pixel of a finished frame: float32 colour and mask. Depth and alpha add 4 each."""
 DRAWING_BYTES = 24
-"""A pixel of the frame that is being drawn on the CPU."""
+"""Working bytes for each pixel of a frame that is being drawn on the CPU."""
 GPU_DRAWING_BYTES, BATCH_PIXELS = 120, 12_000_000
-"""A pixel of a batch of frames on a GPU, and how many make a batch."""
+"""Working bytes for each pixel of a batch of frames on a GPU, and the pixels in one batch."""
 TEXTURE_BYTES = 150
-"""A pixel of the photo, at the size at which it is drawn: three layers, doubled, with margins."""
+"""Bytes for each pixel of the photo at the size it is drawn: three layers with margins, upsampled
+2x."""
 CGROUP = Path("/sys/fs/cgroup")
 _CGROUP_VERSIONS = (
     ("memory.max", "memory.current", ""),
@@ -25,19 +26,19 @@ _CGROUP_VERSIONS = (
 
 
 def video_bytes(frames: int, size: tuple[int, int], extras: int = 0) -> int:
-    """What holding all the frames at once takes, with that many of depth and alpha."""
+    """Return the bytes that all the frames take. `extras` counts the depth and alpha outputs."""
     return (KEPT_BYTES + 4 * extras) * frames * size[0] * size[1]
 
 
 def gpu_drawing_bytes(size: tuple[int, int], frames: int, photo_pixels: int) -> int:
-    """An estimate from the tensors' shapes. Textures are floats there."""
+    """Estimate the GPU memory for drawing from the tensors' shapes. Textures are float32 there."""
     frame = size[0] * size[1]
     batch = min(frames, max(1, BATCH_PIXELS // frame))
     return GPU_DRAWING_BYTES * batch * frame + 4 * _texture_bytes(size, photo_pixels)
 
 
 def require_video_memory(frames: int, size: tuple[int, int], extras: int = 0) -> None:
-    """To hold all the frames at once."""
+    """Refuse a video whose frames do not all fit in memory at once."""
     _require(
         video_bytes(frames, size, extras),
         f"{frames} frames of {size[0]}x{size[1]} need",
@@ -53,9 +54,10 @@ def require_drawing_memory(
     extras: int = 0,
     load: float = 1.0,
 ) -> None:
-    """To draw them one by one on the CPU. A GPU that runs out raises, and kills nothing.
+    """Refuse if there is too little memory to draw on the CPU while keeping `kept_frames`.
 
-    `load` is how many times the memory of a plain drawing this one takes.
+    `load` is the memory that the settings need, as a multiple of a plain drawing's. A GPU needs no
+    such check: running out there raises an error, and does not get the process killed.
     """
     drawing = round(load * (DRAWING_BYTES * size[0] * size[1] + _texture_bytes(size, photo_pixels)))
     _require(
@@ -70,13 +72,13 @@ def _texture_bytes(size: tuple[int, int], photo_pixels: int) -> int:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Only Python and CUDA have a class for it. These are the words of torch and of OpenCV."""
+    """Tell whether an error means that memory ran out. Torch and OpenCV say so only in its text."""
     words = "out of memory", "DefaultCPUAllocator", "Insufficient memory"
     return isinstance(error, MemoryError) or any(each in str(error) for each in words)
 
 
 def free_bytes() -> int:
-    """Within a container's limit, which the machine's own figures do not show."""
+    """Return the free memory and swap, capped by the container's limit if there is one."""
     free = psutil.virtual_memory().available
     with suppress(RuntimeError, OSError):  # Windows, with its performance counters turned off
         free += psutil.swap_memory().free

@@ -1,30 +1,30 @@
-"""Telling a caller how far long work has come. The caller may raise, to cancel it."""
+"""Progress callbacks for long work. A callback may raise an exception to cancel the work."""
 
 from collections.abc import Callable
 
 Progress = Callable[[int, int], None]
-"""Takes the steps done, and the total."""
+"""Called with the number of steps done, and the total."""
 CancelCheck = Callable[[], None]
-"""Called between the parts of one long step."""
+"""Called often during a long step, so that it can raise to cancel."""
 
 
 def ignore(*_: object) -> None:
-    """For a caller who does not listen."""
+    """Do nothing. This is the default for both kinds of callback."""
 
 
 class Steps:
-    """Several jobs, one after another, on one bar."""
+    """Reports several consecutive jobs on one progress bar."""
 
     _PARTS = 1000
 
     def __init__(self, progress: Progress | None, total: int) -> None:
         self._progress, self._total = progress or ignore, total * self._PARTS
-        self._begun = self._done = 0
+        self._allotted = self._done = 0
 
     def next(self, size: int = 1) -> Progress:
-        """The progress of a job that is `size` of the total."""
-        start, span = self._begun, size * self._PARTS
-        self._begun += span
+        """Start the next job, which takes `size` of the bar's total, and return its callback."""
+        start, span = self._allotted, size * self._PARTS
+        self._allotted += span
 
         def report(done: int, total: int) -> None:
             self._done = start + span * done // total
@@ -34,4 +34,5 @@ class Steps:
         return report
 
     def check_cancelled(self) -> None:
+        """Report the current progress again, which gives the callback a chance to raise."""
         self._progress(self._done, self._total)

@@ -1,5 +1,8 @@
-"""Scenes of photos with alpha. What is clear lies at infinity, and has the colours beside it, so
-that no outline mixes with white. Alpha is then drawn as a grey picture on the same layers."""
+"""Prepares a photo with alpha for building a scene.
+
+Transparent pixels are put at infinity and take the colours beside them, so that no outline gets a
+white fringe. `render/alpha.py` later draws the alpha on the same layers.
+"""
 
 from dataclasses import replace
 
@@ -20,15 +23,19 @@ from ..image.raster import (
 from ..scene.settings import BuildSettings
 from ..scene.survey import FAINT, border_pixels
 
-APRON = 2
-"""Pixels of disparity by which a thing reaches past its alpha, which then is its outline."""
-UNSURE = 3
-"""Pixels of disparity inside an outline that may have been given the background's."""
+OUTLINE_GROWTH = 2
+"""An object's disparity extends this many of the map's pixels past its alpha, so that the alpha
+alone draws its outline."""
+UNRELIABLE_RIM = 3
+"""Within this many of the map's pixels of an outline, the disparity may be the background's."""
 _SIDE = 1024
 
 
 def split_alpha(photo: Tensor) -> tuple[Tensor, Tensor | None]:
-    """(H, W, 3) uint8 colours of a photo in 0..1, and its (H, W) alpha unless it is opaque."""
+    """Split a photo in 0..1 into (H, W, 3) uint8 colours and (H, W) alpha, or None if opaque.
+
+    Transparent pixels get a push-pull fill from the visible ones.
+    """
     pixels = quantise(photo)
     colours, alpha = pixels[..., :3].contiguous(), pixels[..., -1].contiguous()
     if photo.shape[2] == 3 or alpha.min() == 255:
@@ -41,15 +48,20 @@ def split_alpha(photo: Tensor) -> tuple[Tensor, Tensor | None]:
 
 
 def with_cutout_subject(settings: BuildSettings, alpha: Tensor) -> BuildSettings:
-    """With a cut-out as its subject. A view with only its sky removed is no cut-out."""
+    """Use a cut-out's alpha as the subject mask, unless the user gave a mask or their own depth.
+
+    A photo that is opaque along much of its border, such as one with the sky removed, is no
+    cut-out.
+    """
     if settings.subject_mask is not None or (settings.depth and not settings.depth.estimated):
         return settings
-    is_thing = (alpha > 127).any() and border_pixels(alpha > 127).float().mean() < 0.4
-    return replace(settings, subject_mask=alpha / 255) if is_thing else settings
+    is_cutout = (alpha > 127).any() and border_pixels(alpha > 127).float().mean() < 0.4
+    return replace(settings, subject_mask=alpha / 255) if is_cutout else settings
 
 
 def clear_at_infinity(disparity: Tensor, alpha: Tensor) -> Tensor:
+    """Return the disparity with transparent areas at 0, and outlines at their object's depth."""
     shown = pool(alpha, shape_of(disparity)) > FAINT
-    if (sure := erode(shown, UNSURE)).any():
-        disparity = disparity.take(nearest(sure)[1])
-    return disparity * dilate(shown, APRON)
+    if (reliable := erode(shown, UNRELIABLE_RIM)).any():
+        disparity = disparity.take(nearest(reliable)[1])
+    return disparity * dilate(shown, OUTLINE_GROWTH)

@@ -18,7 +18,7 @@ SMALLEST_SIDE = 256
 
 
 def small_picture(frame: Tensor | np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """One (H, W, 3) frame as uint8 RGB of `size`, which is (width, height)."""
+    """Resize one (H, W, 3) frame to `size`, which is (width, height), as uint8 RGB."""
     if frame.ndim != 3 or frame.shape[2] not in (1, 3, 4) or 0 in frame.shape:
         raise CamViGError(f"A video's frames must be [H, W, 3], not {list(frame.shape)}.")
     pixels = torch.as_tensor(frame.copy() if isinstance(frame, np.ndarray) else frame)[..., :3]
@@ -31,7 +31,7 @@ def small_picture(frame: Tensor | np.ndarray, size: tuple[int, int]) -> np.ndarr
 
 
 def steps(frames: Iterable[Tensor | np.ndarray], size: tuple[int, int]) -> Iterator[np.ndarray]:
-    """(height, width, 2) flow from each frame to the next, in picture fractions."""
+    """Yield the (height, width, 2) flow from each frame to the next, in picture fractions."""
     scale = max(1, SMALLEST_SIDE / min(size))
     working = (min(round(size[0] * scale), 4096), min(round(size[1] * scale), 4096))
     greys = (cv2.cvtColor(small_picture(frame, working), cv2.COLOR_RGB2GRAY) for frame in frames)
@@ -42,9 +42,10 @@ def steps(frames: Iterable[Tensor | np.ndarray], size: tuple[int, int]) -> Itera
 
 
 def track(frames: Frames) -> Tensor:
-    """(frames, H, W, 2) displacement of frame 0's pixels, in picture fractions.
+    """Return the (frames, H, W, 2) displacement of frame 0's pixels, in fractions of the picture.
 
-    A pixel that leaves the picture carries on with the motion at the edge.
+    It chains the flow from frame to frame. A pixel that leaves the picture takes the flow at the
+    edge.
     """
     height, width = frames.shape[1:3]
     start = np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)

@@ -1,6 +1,7 @@
-"""Operations on (H, W) or (H, W, C) images on the CPU, as OpenCV does them.
+"""Operations on (H, W) or (H, W, C) image tensors on the CPU, mostly through OpenCV.
 
-Points are (2, ...), x then y, in fractions of the image: one set of points reads maps of any size.
+Points are (2, ...) tensors of x and y in fractions of the image, so the same points can sample maps
+of any resolution.
 """
 
 import math
@@ -15,7 +16,7 @@ Shape = tuple[int, int]
 """Height and width."""
 
 OPENCV_MAX_SIDE = 32_766
-_SIDEWAYS = 8
+_ROW_SQUEEZE = 8
 
 
 def shape_of(image: Tensor) -> Shape:
@@ -27,42 +28,42 @@ def scaled(shape: Shape, scale: float) -> Shape:
 
 
 def shape_within(shape: Shape, side: float) -> Shape:
-    """The same aspect, within the area of a square of that side and thrice its length."""
+    """Scale a shape down to at most `side`² pixels, and to a long side of at most 3 x `side`."""
     return scaled(shape, min(1, side / math.sqrt(shape[0] * shape[1]), 3 * side / max(shape)))
 
 
 def pixel_centres(height: int, width: int, device: torch.device | None = None) -> Tensor:
-    """(height, width, 2) x and y of every pixel's centre."""
+    """Return the (height, width, 2) x and y of every pixel's centre."""
     x = (torch.arange(width, device=device) + 0.5) / width
     y = (torch.arange(height, device=device) + 0.5) / height
     return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
 
 
 def centres(shape: Shape, device: torch.device | None = None) -> Tensor:
-    """(2, H, W) points."""
+    """Return every pixel's centre as (2, H, W) points."""
     return pixel_centres(*shape, device).movedim(-1, 0).contiguous()
 
 
 def centres_in(box: Tensor, shape: Shape) -> Tensor:
-    """(2, H, W) points of the pixels of a map that covers a box: left, top, right and bottom."""
+    """Return the (2, H, W) pixel centres of a map that covers a (left, top, right, bottom) box."""
     first, last = box.view(2, 2, 1, 1)
     return first + centres(shape) * (last - first)
 
 
 def ramp(values: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
-    """0 up to `low`, 1 from `high` on."""
+    """Map `low`..`high` linearly to 0..1, and clamp."""
     return ((values - low) / (high - low)).clamp_(0, 1)
 
 
 def sample(image: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
-    """The image at the points. Its border continues outwards."""
+    """Sample the image at the points. Points outside it take the value at its border."""
     grid = (2 * points - 1).flatten(1).T[None, None]
     found = F.grid_sample(_batch(image), grid, mode, "border", align_corners=False)
     return found[0, :, 0].T.reshape(*points.shape[1:], *image.shape[2:])
 
 
 def resize(image: Tensor, shape: Shape) -> Tensor:
-    """Bilinear where it grows, averaging where it shrinks."""
+    """Resize bilinearly, with antialiasing if either side shrinks."""
     if shape == shape_of(image):
         return image
     grows = shape[0] >= image.shape[0] and shape[1] >= image.shape[1]
@@ -81,12 +82,12 @@ def squashed(photo: Tensor, size: int) -> Tensor:
 
 
 def pool(image: Tensor, shape: Shape) -> Tensor:
-    """The mean of the pixels under each of the fewer, larger ones."""
+    """Downsample by averaging the area under each new pixel."""
     return _like(cv2.resize(image.numpy(), shape[::-1], interpolation=cv2.INTER_AREA), image)
 
 
 def dilate(image: Tensor, radius: int) -> Tensor:
-    """The largest value in a square around each pixel. Masks may be boolean."""
+    """Return the largest value in a square around each pixel. Masks may be boolean."""
     return _morphed(image, radius, cv2.MORPH_DILATE)
 
 
@@ -95,8 +96,11 @@ def erode(image: Tensor, radius: int) -> Tensor:
 
 
 def step_height(disparity: Tensor, radius: int) -> Tensor:
-    """The jump within `radius` pixels. A slope gives 0, however steep: its range doubles with the
-    radius, and a jump's does not."""
+    """Return the height of the discontinuity within `radius` pixels of each pixel.
+
+    A slope gives 0 however steep it is, because its range doubles with the radius and a step's does
+    not.
+    """
     inner, outer = (dilate(disparity, r) - erode(disparity, r) for r in (radius, 2 * radius))
     return (2 * inner - outer).clamp(min=0)
 
@@ -120,12 +124,15 @@ def blur(image: Tensor, sigma: float) -> Tensor:
 
 
 def weighted_blur(values: Tensor, weights: Tensor, sigma: float) -> Tensor:
-    """A blur in which each pixel counts by its weight."""
+    """Return a Gaussian blur in which each pixel counts by its weight (normalised convolution)."""
     return blur(values * weights, sigma) / blur(weights, sigma).clamp(min=1e-6)
 
 
 def nearest(marked: Tensor) -> tuple[Tensor, Tensor]:
-    """Each pixel's distance to the closest marked one, and that one's flat index; 0 if none is."""
+    """Return each pixel's distance to the closest marked pixel, and that pixel's flat index.
+
+    If no pixel is marked, every index is 0.
+    """
     distance, label = cv2.distanceTransformWithLabels(
         (~marked).numpy().view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
@@ -134,14 +141,17 @@ def nearest(marked: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def push_pull(image: Tensor, known: Tensor) -> Tensor:
-    """The image, continued smoothly from where the (H, W) confidence is above 0. With none, 0."""
+    """Fill an image smoothly from the pixels whose (H, W) confidence, in 0..1, is above 0.
+
+    If there are none, the result is 0.
+    """
     values = image.numpy().reshape(*shape_of(image), -1)
-    return torch.from_numpy(_pushed_and_pulled(values, known.float().numpy())).view(image.shape)
+    return torch.from_numpy(_push_pull(values, known.float().numpy())).view(image.shape)
 
 
 def push_pull_rows(image: Tensor, known: Tensor) -> Tensor:
     """A push-pull fill that runs mostly along rows, so that sky stays above the ground."""
-    narrow = image.shape[0], max(1, image.shape[1] // _SIDEWAYS)
+    narrow = image.shape[0], max(1, image.shape[1] // _ROW_SQUEEZE)
     layers, known = image.view(*shape_of(image), -1), known.float()[..., None]
     squeezed = resize(torch.dstack([layers * known, known]), narrow)
     weight = squeezed[..., -1:]
@@ -152,18 +162,18 @@ def push_pull_rows(image: Tensor, known: Tensor) -> Tensor:
 
 
 def quantise(pixels: Tensor) -> Tensor:
-    """uint8 from floats that may overshoot 0..1."""
+    """Convert floats in 0..1 to uint8, rounding and clamping."""
     values = pixels.numpy()
     return _like(cv2.addWeighted(values, 255, values, 0, 0, dtype=cv2.CV_8U), pixels)
 
 
 def blend(under: Tensor, over: Tensor, share: Tensor) -> Tensor:
-    """`blend_arrays`, for tensors."""
+    """Composite one uint8 image over another, with an (H, W) uint8 `share` as its alpha."""
     return torch.from_numpy(blend_arrays(under.numpy(), over.numpy(), share.numpy()))
 
 
 def blend_arrays(under: np.ndarray, over: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """One uint8 picture laid over another, by an (H, W) uint8 share."""
+    """Do what `blend` does, on NumPy arrays."""
     result = cv2.copyTo(over, share, under.copy())
     partly = np.flatnonzero((share > 0) & (share < 255))
     below, above = (x.reshape(share.size, -1)[partly].astype(np.float32) for x in (under, over))
@@ -172,13 +182,13 @@ def blend_arrays(under: np.ndarray, over: np.ndarray, share: np.ndarray) -> np.n
     return result
 
 
-def _pushed_and_pulled(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+def _push_pull(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     (height, width, channels), share = values.shape, known[..., None]
     if height == width == 1:
         return values * (share > 0)
     weighted, weight = values * share, cv2.pyrDown(known)
     sums = cv2.pyrDown(weighted).reshape(*weight.shape, channels)
-    coarse = _pushed_and_pulled(sums / (weight[..., None] + 1e-30), np.minimum(2 * weight, 1))
+    coarse = _push_pull(sums / (weight[..., None] + 1e-30), np.minimum(2 * weight, 1))
     finer = cv2.pyrUp(coarse, dstsize=(width, height)).reshape(values.shape)
     return weighted + finer * (1 - share)
 
@@ -195,5 +205,5 @@ def _batch(image: Tensor) -> Tensor:
 
 
 def _like(result: np.ndarray, image: Tensor) -> Tensor:
-    """OpenCV drops a single channel's axis."""
+    """Return OpenCV's result as a tensor, and restore the channel axis if OpenCV dropped it."""
     return torch.from_numpy(result).view(*result.shape[:2], *image.shape[2:])

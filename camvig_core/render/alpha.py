@@ -1,4 +1,4 @@
-"""Drawing a photo's transparency, as a grey picture on the same layers as its colours."""
+"""Draws a photo's transparency, by texturing the scene's layers with its alpha in grey."""
 
 from dataclasses import replace
 
@@ -14,13 +14,22 @@ from .renderer import Renderer
 
 
 def alpha_renderer(renderer: Renderer, alpha: Tensor, check_cancelled: CancelCheck) -> Renderer:
-    """Return a renderer that draws the photo's alpha, in grey, in place of its colours."""
+    """Return a renderer that draws the photo's alpha, in grey, in place of its colours.
+
+    A later key view gets its alpha by rendering the earlier ones. Hidden layers get a push-pull
+    fill.
+    """
     photo, views = _grey(alpha), list[KeyView]()
     for number, view in enumerate(renderer.key_views):
         if number:
             so_far = Renderer(photo, views, torch.device("cpu"))
-            extent, home = renderer.camera(number).framing(view.layout.box), np.array([number - 1])
-            (drawn,) = so_far.draw(extent, home, view.layout.shape, check_cancelled=check_cancelled)
+            extent, previous = (
+                renderer.camera(number).framing(view.layout.box),
+                np.array([number - 1]),
+            )
+            (drawn,) = so_far.draw(
+                extent, previous, view.layout.shape, check_cancelled=check_cancelled
+            )
             front = drawn.pixels[0, ..., 0].contiguous()
         else:
             (left, top, right, bottom), picture = view.margins, resize(alpha, view.layout.picture)

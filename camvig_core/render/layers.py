@@ -1,4 +1,8 @@
-"""What the renderer draws: key views, each a few textured layers of one extent."""
+"""The data that the renderer draws: key views, each of which is a layered depth image.
+
+A key view's picture is what its camera frames. Its extent is that picture plus a margin on each
+side. A tear is a depth discontinuity, where a layer opens to show the next one as the camera moves.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,26 +22,26 @@ LEAST_JUMP = 0.06
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """A surface over the whole extent, torn wherever its disparity jumps."""
+    """A textured depth map over a key view's whole extent, torn wherever its disparity jumps."""
 
     colour: Tensor
     """(H, W, 3) uint8."""
     alpha: Tensor
-    """(H, W) uint8. It is 0 on both sides of every tear, so that outlines are its own."""
+    """(H, W) uint8. It is 0 on both sides of every tear, so that the matte draws the outline."""
     painted: Tensor
     """(H, W) uint8: 255 where `colour` is invented. Elsewhere the layer shows the picture."""
     disparity: Tensor
-    """(h, w) float32."""
+    """(h, w) float32 inverse depth, at a lower resolution than the maps above."""
 
 
 def cover_of(layers: Sequence[Layer]) -> Tensor:
-    """(H, W) uint8: how much they hide of the next layer, from their own camera."""
+    """Return the layers' (H, W) uint8 greatest alpha: how much they hide from their own camera."""
     return reduce(torch.maximum, (layer.alpha for layer in layers))
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A picture and its margins, which together are its extent, in pixels."""
+    """The size in pixels of a picture and of its margins, which together make its extent."""
 
     picture: Shape
     margins: tuple[int, int, int, int]
@@ -45,6 +49,7 @@ class Layout:
 
     @property
     def shape(self) -> Shape:
+        """The height and width of the extent."""
         left, top, right, bottom = self.margins
         return self.picture[0] + top + bottom, self.picture[1] + left + right
 
@@ -57,17 +62,18 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class KeyView:
-    """All that is known or invented from one camera: its picture, a margin, and what is behind."""
+    """The scene as seen from one camera: its picture, a margin, and the layers hidden behind."""
 
     pose: Tensor
     """(4, 4) camera-to-world."""
     fov: float
-    """Of the picture, without its margin."""
+    """The picture's horizontal field of view in degrees, without the margins."""
     margins: tuple[int, int, int, int]
     layers: tuple[Layer, ...]
-    """The front one, then the hidden ones. The last is the background: opaque, with no tears."""
+    """From front to back. The last is the background, which is opaque and has no tears."""
     border: Tensor
-    """(4, 2) the least and greatest disparity along each side, by which the margins were sized."""
+    """(4, 2) the least and greatest disparity along each side of the picture. They decide how much
+    margin a move needs."""
 
     @property
     def layout(self) -> Layout:
@@ -75,11 +81,11 @@ class KeyView:
         return Layout((height - top - bottom, width - left - right), self.margins)
 
     def camera(self, aspect: float) -> Cameras:
-        """Of the picture."""
+        """Return the camera of the picture, without its margins."""
         return Cameras.of(self.pose[None].double().numpy(), np.array([self.fov]), aspect)
 
     def in_picture(self, plane: Tensor) -> Tensor:
-        """The part of a map of the extent, of any size, that the picture covers."""
+        """Crop the margins off a map of the extent, which may have any resolution."""
         (height, width), (left, top, right, bottom) = self.layout.shape, self.margins
         rows, columns = (
             slice(before * count // side, count - after * count // side)

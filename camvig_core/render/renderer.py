@@ -1,4 +1,7 @@
-"""Key views and cameras to a stream of frames, a run and a batch at a time."""
+"""Draws a scene's key views from a sequence of cameras, as a stream of frames.
+
+Consecutive frames that can share one set of textures form a run, which is drawn in batches.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,12 +26,14 @@ from .textures import Textures
 from .workers import in_order, worker_count
 
 FADE = (0.5, 0.8)
-"""Over this distance from its camera a key view gives way: it is seen too far from the side."""
+"""A key view fades out as the camera's distance from it grows over this range, in median depths.
+From farther away it would be seen at too steep an angle."""
 THREADED = (100_000, 4_000_000)
-"""Frames of so many pixels are drawn one to a thread. Smaller ones are mostly Python, and larger
-ones must be cancelled from within."""
+"""Frames with a pixel count in this range are drawn in parallel, one on each thread. Smaller ones
+spend their time in Python, and larger ones take too long to be cancelled only between frames."""
 RUN_ZOOM = 1.3
-"""Textures are filtered for a run's largest frame, and so reduced by at most this in the others."""
+"""The largest ratio of magnifications within a run. Its textures are filtered for the highest, so
+this limits aliasing in the other frames."""
 RUN_AREA = 3.0
 """A run's textures cover at most this many times what one of its frames sees."""
 
@@ -40,7 +45,7 @@ class Renderer:
     key_views: Sequence[KeyView]
     device: torch.device
     opencv: bool = True
-    """Whether a CPU draws with OpenCV, a frame to a thread. The frames are the same without."""
+    """Whether a CPU draws with OpenCV, which is faster than torch and gives the same frames."""
 
     @property
     def sampler(self) -> Sampler:
@@ -59,20 +64,23 @@ class Renderer:
         overlay: Overlay | None = None,
         check_cancelled: CancelCheck = ignore,
     ) -> Iterator[Drawing]:
-        """Yield batches of frames. `view_indices` names a key view that covers each one.
+        """Yield batches of frames of the shape `frame`, one frame for each camera.
 
-        The earliest key view that holds a point draws it, so a frame depends on its camera alone.
-        A `soft` disparity is mixed as the colours are, where a hard one is that of what shows most.
+        `view_indices` gives, for each camera, a key view that covers its whole frame. Earlier key
+        views are composited over that one, so a point looks the same in every frame that shows it.
+
+        `disparity` and `coverage` ask for those fields of `Drawing`. With `soft`, disparity is
+        blended across mattes as colours are. Otherwise it is that of the most visible surface.
         """
         batch = 1 if self.sampler.opencv else max(1, BATCH_PIXELS // math.prod(frame))
-        outlooks = []
+        footprints = []
         for number, view in enumerate(self.key_views):
             check_cancelled()
-            outlooks.append(_Outlook.of(view, self.camera(number), cameras, frame))
+            footprints.append(_Footprint.of(view, self.camera(number), cameras, frame))
 
-        numbers = np.arange(len(outlooks))[:, None]
+        numbers = np.arange(len(footprints))[:, None]
         used = (numbers == view_indices) | (numbers < view_indices) & [
-            each.fade > 0 for each in outlooks
+            each.fade > 0 for each in footprints
         ]
 
         target = Target(frame, self.sampler, disparity, soft, overlay)
@@ -80,10 +88,10 @@ class Renderer:
 
         def prepared(number: int, run: slice) -> KeyViewDrawer:
             view, drift = self.key_views[number], motion.drifts[number] if motion else None
-            box, photo = tuple(_union(outlooks[number].boxes[run])), self.photo.numpy()
-            magnification = outlooks[number].magnification[run].max()
+            box, photo = tuple(_union(footprints[number].boxes[run])), self.photo.numpy()
+            magnification = footprints[number].magnification[run].max()
             width = view.layout.picture[1] if number else photo.shape[1]
-            # A slight reduction aliases less than resampling twice blurs.
+            # Skip a slight downscale: its extra blur would be worse than the aliasing it saves.
             scale = magnification / width if 1.1 * magnification < width else 1.0
             box = drift.reaching(box) if drift else box
             textures = Textures.of(
@@ -97,11 +105,11 @@ class Renderer:
             for number, drawer in drawers.items():
                 rays = cameras[some].rays_in(self.camera(number))
                 part = drawer.draw(rays, overlay_rays, phases, coverage or whole is not None, check)
-                whole = _over(whole, part, outlooks[number].fade[some]) if whole else part
+                whole = _over(whole, part, footprints[number].fade[some]) if whole else part
             assert whole
             return whole
 
-        for run in _runs(outlooks, used):
+        for run in _runs(footprints, used):
             latest_first = np.flatnonzero(used[:, run.start])[::-1].tolist()
             drawers = {number: prepared(number, run) for number in latest_first}
             starts = range(run.start, run.stop, batch)
@@ -117,26 +125,26 @@ class Renderer:
                     yield drawing
             else:
                 yield from map(partial(drawn, drawers, check_cancelled), batches)
-            del drawers  # before the next run's are made
+            del drawers  # free these textures before the next run's are made
 
     def camera(self, number: int) -> Cameras:
-        """Of that key view's picture."""
+        """Return the camera of a key view's picture, without its margins."""
         return self.key_views[number].camera(self.photo.shape[1] / self.photo.shape[0])
 
 
 @dataclass(frozen=True)
-class _Outlook:
-    """How each frame sees one key view."""
+class _Footprint:
+    """How much of one key view each of n frames sees, and at what scale."""
 
     boxes: np.ndarray
-    """(n, 4) the part of its extent that a frame may see."""
+    """(n, 4) the bounds of what each frame may see, in fractions of the key view's picture."""
     magnification: np.ndarray
-    """(n,) pixels of the frame to the width of its picture, at the median depth."""
+    """(n,) how many pixels wide each frame draws the key view's picture, at the median depth."""
     fade: np.ndarray
-    """(n,) 0 where it is too far off or out of view."""
+    """(n,) the key view's opacity: 0 where it is too far away or out of view."""
 
     @classmethod
-    def of(cls, view: KeyView, camera: Cameras, frames: Cameras, frame: Shape) -> "_Outlook":
+    def of(cls, view: KeyView, camera: Cameras, frames: Cameras, frame: Shape) -> "_Footprint":
         rays, extent = frames.rays_in(camera), np.array(view.layout.box)
         points = np.hstack([rays.in_source(lattice(2), each) for each in view.disparity_range])
         boxes = np.hstack([points.min(1), points.max(1)]).clip(
@@ -149,13 +157,16 @@ class _Outlook:
         return cls(boxes, frame[1] * zoom, fade)
 
 
-def _runs(outlooks: list[_Outlook], used: np.ndarray) -> Iterator[slice]:
-    """Stretches of frames that one set of textures can serve. `used` is (key views, frames)."""
+def _runs(footprints: list[_Footprint], used: np.ndarray) -> Iterator[slice]:
+    """Split the frames into runs that can each share one set of textures.
+
+    `used` is a (key views, frames) mask of the key views that each frame draws.
+    """
     start, count = 0, used.shape[1]
     while start < count:
         alike = (used[:, start:] == used[:, start, None]).all(0)
         for number in np.flatnonzero(used[:, start]):
-            zoom, boxes = outlooks[number].magnification[start:], outlooks[number].boxes[start:]
+            zoom, boxes = footprints[number].magnification[start:], footprints[number].boxes[start:]
             most, least = np.maximum.accumulate, np.minimum.accumulate
             covered = _area(np.hstack([least(boxes[:, :2]), most(boxes[:, 2:])]))
             alike &= most(zoom) <= RUN_ZOOM * least(zoom)
@@ -174,6 +185,7 @@ def _area(boxes: np.ndarray) -> np.ndarray:
 
 
 def _over(later: Drawing, earlier: Drawing, fade: np.ndarray) -> Drawing:
+    """Composite an earlier key view's drawing over a later one's, by its coverage and fade."""
     assert earlier.coverage is not None
     share = earlier.coverage * torch.from_numpy(fade).to(earlier.coverage)[:, None, None]
     pixels = torch.lerp(later.pixels.float(), earlier.pixels.float(), share[..., None])

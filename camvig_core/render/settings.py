@@ -18,7 +18,7 @@ MAX_SCENE_MOTION = 4.0
 
 @dataclass(frozen=True)
 class RenderSettings:
-    """Each field is the field of `Finish` that has its name."""
+    """The fields of `Finish` that affect drawing. They are described there."""
 
     size: tuple[int, int] | None = None
     scene_motion: float = 0.0

@@ -1,4 +1,4 @@
-"""What drawing gives: a whole video, or one frame."""
+"""The results of drawing: a whole video, or one frame."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,27 +13,27 @@ class Video:
     frames: Tensor
     """(T, H, W, 3) in 0..1."""
     native: Tensor
-    """(17, 128, 128, 3) straight from the detokenizer."""
+    """(17, 128, 128, 3) the model's own clip, straight from the detokenizer."""
     revealed: Tensor
     """(T, H, W) 1 where the photo had no pixels."""
     depth: Tensor
-    """(H, W) in 0..1; near is bright."""
+    """(H, W) the disparity of frame 0, in 0..1. Near is bright."""
     tokens: Tensor
-    """(5, 16, 16)"""
+    """(5, 16, 16) the video tokens of the native clip."""
     depth_frames: Tensor | None = None
-    """(T, H, W) in 0..1, on one scale; near is bright."""
+    """(T, H, W) disparity in 0..1, on one scale for all frames. Only with `Finish.depth_frames`."""
     alpha: Tensor | None = None
-    """(T, H, W) 1 where it is opaque. Both are there if the `Finish` asked for them."""
+    """(T, H, W) 1 where the video is opaque. Only with `Finish.alpha`."""
 
 
 @dataclass(frozen=True)
 class Frame:
     drawn: Tensor
-    """(H, W, 4) uint8 on the CPU, as the renderer gives it."""
+    """(H, W, 4) uint8 on the CPU: red, green, blue and the mask of invented pixels."""
     depth: Tensor | None = None
-    """(H, W) in 0..1, on the whole video's scale; near is bright."""
+    """(H, W) disparity in 0..1, on the whole video's scale. Only with `Finish.depth_frames`."""
     alpha: Tensor | None = None
-    """(H, W) uint8. Both are there if the `Finish` asked for them."""
+    """(H, W) uint8. Only with `Finish.alpha`."""
 
     @cached_property
     def pixels(self) -> Tensor:

@@ -1,7 +1,7 @@
-"""Several frames or fills at once on the CPU, one to a thread.
+"""A thread pool for drawing several frames at once on a CPU.
 
-Each is many small operations. Split across torch's threads they gain nothing, and those threads
-spin between them on the cores that the encoder needs.
+A frame is many small operations, which gain nothing from torch's own threads. Those threads also
+spin while idle, on cores that the video encoder needs. So each worker runs torch single-threaded.
 """
 
 import threading
@@ -15,27 +15,27 @@ import torch
 T = TypeVar("T")
 R = TypeVar("R")
 MOST_WORKERS = 4
-"""Beyond this they would wait for Python's lock."""
+"""More workers than this would only wait for the GIL."""
 
 
 def worker_count() -> int:
-    """Only under OpenMP does each thread have a count of torch's threads of its own."""
+    """Return how many workers to use. Only OpenMP lets each limit torch's threads for itself."""
     return min(torch.get_num_threads(), MOST_WORKERS) if torch.backends.openmp.is_available() else 1
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
-    """Each item's result. No more than one for each worker is worked out ahead."""
+    """Yield each item's result in order, computing at most `workers` results ahead."""
     threads, started = torch.get_num_threads(), threading.Barrier(workers)
 
     def start() -> None:
-        torch.get_num_threads()  # a thread's first call sets it up, which would undo the next
+        torch.get_num_threads()  # torch initialises a thread lazily, which would reset the count
         torch.set_num_threads(1)
         started.wait()
 
     with ThreadPoolExecutor(workers) as pool:
         for each in [pool.submit(start) for _ in range(workers)]:
             each.result()
-        torch.set_num_threads(threads)  # the last count that was set is also that of new threads
+        torch.set_num_threads(threads)  # new threads inherit whichever count was set last
         ahead: deque[Future[R]] = deque()
         for item in items:
             ahead.append(pool.submit(work, item))

@@ -1,4 +1,4 @@
-"""`Finish`: the one public front to the settings that build a scene and those that draw it."""
+"""`Finish`: the public settings, which are split into those for building and for drawing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -16,19 +16,19 @@ from .settings import BuildSettings
 @dataclass(frozen=True)
 class Finish:
     size: tuple[int, int] | None = None
-    """Width and height; None is the photo's. Another aspect takes the centre of the picture."""
+    """The video's width and height, or None for the photo's. Another aspect crops the centre."""
     scene_motion: float = 0.0
     """How fast sky and water drift: 1 is natural. With no path, 0 counts as 1."""
     crop: bool = False
     """Zoom in just enough that no frame looks past the photo's border."""
     depth: DepthMap | None = None
     subject_mask: Tensor | None = field(default=None, compare=False)
-    """(h, w) of any size, in 0..1: this is one thing, to be kept whole and in front."""
+    """(h, w) of any size, in 0..1. It marks one object, which is kept whole and in front."""
     depth_strength: float = 1.0
     """0 makes the scene a flat card, and 2 doubles its differences in disparity."""
     look: Look = Look()  # noqa: RUF009 (it is frozen)
     alpha: bool = False
-    """Keep the photo's transparency, as an output of its own, where it would be laid over white."""
+    """Keep the photo's transparency as a separate output. By default it is laid over white."""
     depth_frames: bool = False
     """Draw every frame's depth too."""
     motion_mask: Tensor | None = field(default=None, compare=False)

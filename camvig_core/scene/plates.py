@@ -1,4 +1,4 @@
-"""The invented parts of a scene as pictures with masks, for anyone to paint again."""
+"""Plates: a scene's invented parts as pictures with masks, which a user can repaint."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,21 +13,22 @@ from ..image.raster import blend, blur, dilate, pool, quantise, resize, shape_of
 from ..io.photo import to_tensor
 from ..render.layers import KeyView, cover_of
 
-LEEWAY = 0.004
-"""A hidden layer's mask is grown by this share of the width, or a painter continues the outline."""
+MASK_GROWTH = 0.004
+"""A hidden layer's mask is dilated by this share of the width. Otherwise an inpainting model sees
+the outline of the thing in front, and paints that thing back."""
 SAME_ASPECT = 0.03
 COMPARED_SIDE = 96
 """Plates are compared at this size, where resizing, JPEG and a VAE change little."""
 LEAST_DETAIL = 0.012
 """A patch whose fine detail has a smaller RMS than this is flat, and tells nothing."""
 MOST_FOREIGN = 0.06
-"""The share of a plate's unmasked area that may always hold new detail, such as stray paint."""
+"""New detail, such as stray paint, is always accepted on this share of the unmasked area."""
 
 
 @dataclass(frozen=True)
 class Plate:
     name: str
-    """margin, middle or background; in a later key view, followed by its number from 2."""
+    """`margin`, `middle` or `background`. Later key views add their number, as in `margin_2`."""
     image: Tensor
     """(H, W, 3) in 0..1, with our own fill."""
     mask: Tensor
@@ -35,51 +36,59 @@ class Plate:
 
 
 def plates_of(key_views: Sequence[KeyView], subject: Tensor | None) -> list[Plate]:
+    """Return a plate for each layer that has invented pixels. `subject` is the subject's mask."""
     plates = []
-    for number, depth in _painted(key_views):
+    for number, index in _painted_layers(key_views):
         layers = key_views[number].layers
-        name = "margin" if not depth else "background" if depth == len(layers) - 1 else "middle"
-        mask = _to_paint(key_views[number], depth, None if number else subject) > 0
-        mask = dilate(mask, round(LEEWAY * mask.shape[1])) if depth else mask
+        name = "margin" if not index else "background" if index == len(layers) - 1 else "middle"
+        mask = _paint_mask(key_views[number], index, None if number else subject) > 0
+        mask = dilate(mask, round(MASK_GROWTH * mask.shape[1])) if index else mask
         name += f"_{number + 1}" if number else ""
-        plates.append(Plate(name, layers[depth].colour / 255, mask.float()))
+        plates.append(Plate(name, layers[index].colour / 255, mask.float()))
     return plates
 
 
 def with_plates(
     key_views: Sequence[KeyView], subject: Tensor | None, images: Sequence[Image.Image | Tensor]
 ) -> tuple[KeyView, ...]:
-    """Only what the photo does not show is taken from each image."""
-    places = list(_painted(key_views))
+    """Return the key views with one repainted image for each plate, in the order of `plates_of`.
+
+    Only the pixels that the photo does not show are taken from the images.
+    """
+    places = list(_painted_layers(key_views))
     if len(images) != len(places):
         raise CamViGError(f"The scene has {len(places)} plates, not {len(images)}.")
     layers, plates = [list(view.layers) for view in key_views], plates_of(key_views, subject)
-    for (number, depth), plate, image in zip(places, plates, images, strict=True):
-        front, own = layers[number][0], layers[number][depth]
-        share = _to_paint(key_views[number], depth, None if number else subject)
-        if depth:
-            # The thin rim that nothing covers shows in the photo itself, and must stay as it is.
-            share = share.minimum(cover_of(layers[number][:depth]))
+    for (number, index), plate, image in zip(places, plates, images, strict=True):
+        front, own = layers[number][0], layers[number][index]
+        share = _paint_mask(key_views[number], index, None if number else subject)
+        if index:
+            # Where no nearer layer covers this one, it shows in frame 0 and must not change.
+            share = share.minimum(cover_of(layers[number][:index]))
         painted = _fitted(to_tensor(image).detach().cpu(), plate)
         under = blend(front.colour, own.colour, own.painted)
         colour = blend(under, painted, share)
-        layers[number][depth] = replace(own, colour=colour, painted=own.painted.maximum(share))
+        layers[number][index] = replace(own, colour=colour, painted=own.painted.maximum(share))
     return tuple(replace(a, layers=tuple(b)) for a, b in zip(key_views, layers, strict=True))
 
 
-def _to_paint(view: KeyView, depth: int, subject: Tensor | None) -> Tensor:
-    """(H, W) uint8. The background's has all of the subject, or a painter would put back the part
-    that our own fill has no need to hide."""
-    painted, (left, top, right, bottom) = view.layers[depth].painted, view.margins
-    if subject is None or depth < len(view.layers) - 1:
+def _paint_mask(view: KeyView, index: int, subject: Tensor | None) -> Tensor:
+    """Return the (H, W) uint8 mask of what may be repainted in one layer.
+
+    The background's mask includes the whole subject, although our own fill covers only what a move
+    reveals. Otherwise an inpainting model would regrow the subject from the part that is left.
+    """
+    painted, (left, top, right, bottom) = view.layers[index].painted, view.margins
+    if subject is None or index < len(view.layers) - 1:
         return painted
     whole = resize(subject, view.layout.picture) > 0.5
     return painted.masked_fill(F.pad(whole, (left, right, top, bottom)), 255)
 
 
-def _painted(key_views: Sequence[KeyView]) -> Iterator[tuple[int, int]]:
+def _painted_layers(key_views: Sequence[KeyView]) -> Iterator[tuple[int, int]]:
+    """Yield the key view's number and the layer's index, for each layer with invented pixels."""
     for number, view in enumerate(key_views):
-        yield from ((number, depth) for depth, x in enumerate(view.layers) if x.painted.any())
+        yield from ((number, index) for index, x in enumerate(view.layers) if x.painted.any())
 
 
 def _fitted(image: Tensor, plate: Plate) -> Tensor:

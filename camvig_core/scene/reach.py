@@ -1,4 +1,4 @@
-"""How far a camera may go: the margins that it needs, and what it must not run into or circle."""
+"""The limits of a camera move: the margins that it needs, collisions, and orbiting too far."""
 
 from collections.abc import Sequence
 
@@ -17,16 +17,20 @@ from ..render.layers import KeyView
 MAX_MARGIN = 0.8
 """A margin is at most this share of the picture's long side."""
 MOST_AROUND_DEGREES = 45.0
-"""Things have no backs. Seen from farther round than this, a frame is mostly stretched fill."""
+"""The widest orbit. A photo does not show the backs of things, so beyond this a frame would be
+mostly stretched fill."""
 CLOSEST = 0.92
 """A camera that travels this share of the way to a surface has hit it."""
 REBUILD = "build the scene from the photo with this path"
-"""The command puts its own way of doing so in place of this remedy."""
+"""A remedy in error messages. The command line replaces it with the command that does this."""
 _SMALLER = "make the move smaller", "cut the path there with {last_frame}"
 
 
 def overhang(frames: Cameras, key: Cameras, border: Tensor, picture: Shape) -> np.ndarray:
-    """Return (n, 4): how many pixels beyond each side of the key picture the frames may see."""
+    """Return (n, 4): how many pixels beyond each side of a key view's picture each frame may see.
+
+    `key` is the key view's camera, and `border` is its `KeyView.border`.
+    """
     rays, columns = frames.rays_in(key), []
     for side, disparities in enumerate(border.tolist()):
         seen = np.hstack([rays.in_source(lattice(2), each)[..., side % 2] for each in disparities])
@@ -37,7 +41,7 @@ def overhang(frames: Cameras, key: Cameras, border: Tensor, picture: Shape) -> n
 def covering_views(
     frames: Cameras, key_views: Sequence[KeyView], aspect: float, check_cancelled: CancelCheck
 ) -> np.ndarray:
-    """Return the number of the key view that holds each frame. Refuse a frame that none holds."""
+    """Return the index of the best key view that covers each frame, or refuse if one has none."""
     costs = []
     for view in key_views:
         check_cancelled()
@@ -56,7 +60,7 @@ def covering_views(
 
 
 def refuse_circling(path: CameraPath, aspect: float) -> None:
-    """Refuse a path whose camera turns to look at the median depth from too far round."""
+    """Refuse a path that orbits the scene by more than `MOST_AROUND_DEGREES`."""
     key, frames = Cameras.of_photo(path.photo_fov, aspect), Cameras.along(path, aspect)
     points = lattice(7)
     seen = frames.rays_in(key).in_viewers(points, np.ones(len(points)))
@@ -77,6 +81,7 @@ def refuse_circling(path: CameraPath, aspect: float) -> None:
 
 
 def refuse_collision(disparity: Tensor, key: Cameras, frames: Cameras, *remedies: str) -> None:
+    """Refuse a move whose camera reaches a surface of the disparity map that `key` sees."""
     ahead, advance = surface_ahead(disparity, key, frames)
     if (hit := ahead * advance > CLOSEST).any():
         raise BadFrameError.at(
@@ -91,7 +96,10 @@ def refuse_collision(disparity: Tensor, key: Cameras, frames: Cameras, *remedies
 def surface_ahead(
     disparity: Tensor, key: Cameras, frames: Cameras
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the disparity of the surface that each camera moves towards, and its advance."""
+    """Return the disparity of the surface that each camera heads for, and how far forward it is.
+
+    Their product is the share of the way to that surface that the camera has travelled.
+    """
     eye = frames.rays_in(key).eye
     advance = eye[:, 2].clip(1e-6)
     points = torch.from_numpy(eye[:, :2].T / advance).float()

@@ -1,4 +1,4 @@
-"""A scene's parts in one safetensors file, checked when they are read."""
+"""Writes a scene to one safetensors file, and validates it when it is read back."""
 
 import json
 from dataclasses import fields
@@ -23,7 +23,7 @@ MOST_LAYERS = 3
 MOST_EXTENT_SIDE = 14_000
 _HEADER = "camvig_scene"
 _ROUNDING = 1e-3
-"""A blur or a resize may leave a value this far outside the range of those that it mixed."""
+"""Rounding in a blur or a resize may leave a value this far outside its valid range."""
 _SIDE = range(1, MOST_EXTENT_SIDE + 1)
 _ANY = range(1, MAX_PHOTO_PIXELS + 1)
 
@@ -36,8 +36,8 @@ def write_scene(file: str | Path, parts: Parts) -> None:
     for number, view in enumerate(parts["key_views"]):
         views.append({"fov": view.fov, "margins": view.margins, "layers": len(view.layers)})
         tensors |= {f"{number}.pose": view.pose, f"{number}.border": view.border}
-        for depth, layer in enumerate(view.layers):
-            tensors |= {f"{number}.{depth}.{name}": x for name, x in vars(layer).items()}
+        for index, layer in enumerate(view.layers):
+            tensors |= {f"{number}.{index}.{name}": x for name, x in vars(layer).items()}
     header = {"version": VERSION, "key_views": views, "shaping": parts["shaping"]}
     try:
         write_tensors(file, tensors, **{_HEADER: json.dumps(header)})
@@ -46,7 +46,7 @@ def write_scene(file: str | Path, parts: Parts) -> None:
 
 
 def holds_scene(file: str | Path) -> bool:
-    """By its header alone."""
+    """Tell whether a file is a scene, by reading only its header."""
     try:
         return _HEADER in TensorFile(file).metadata
     except DamagedFile:
@@ -76,6 +76,8 @@ def read_scene(file: str | Path) -> Parts:
 
 
 def _parts(header: dict[str, Any], tensors: dict[str, Tensor]) -> Parts:
+    """Assemble a Scene's fields, checking every tensor's type, shape and range."""
+
     def checked(
         name: str, kind: torch.dtype, *shape: int | range, low: float, high: float
     ) -> Tensor:
@@ -98,14 +100,14 @@ def _parts(header: dict[str, Any], tensors: dict[str, Tensor]) -> Parts:
         _require(all(isinstance(each, int) and each >= 0 for each in margins))
         _require(top + bottom < size[0] >= shape[0] and left + right < size[1] >= shape[1])
         stack = []
-        for depth in range(layers):
+        for index in range(layers):
             colour, alpha, painted, disparity = (
-                f"{number}.{depth}.{x.name}" for x in fields(Layer)
+                f"{number}.{index}.{x.name}" for x in fields(Layer)
             )
             pictures = picture(colour, *size, 3), picture(alpha, *size), picture(painted, *size)
             stack.append(Layer(*pictures, floats(disparity, *shape, high=MOST_DISPARITY)))
         pose = floats(f"{number}.pose", 4, 4, low=-1e4, high=1e4)
-        made_rigid(pose[None].double().numpy())  # refuses one that is not
+        made_rigid(pose[None].double().numpy())  # raises if the pose is not rigid
         border = floats(f"{number}.border", 4, 2, high=MOST_DISPARITY)
         return KeyView(pose, float(fov), (left, top, right, bottom), tuple(stack), border)
 
@@ -123,9 +125,9 @@ def _parts(header: dict[str, Any], tensors: dict[str, Tensor]) -> Parts:
     }
 
 
-def _require(holds: object) -> None:
-    if not holds:
-        raise ValueError("a part is not as a scene has it")
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError("a part of the scene has the wrong type, shape or range")
 
 
 def _damaged(file: str | Path) -> CamViGError:

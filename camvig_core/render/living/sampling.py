@@ -1,8 +1,9 @@
-"""Scene motion as the renderer takes it: a texture that drifts within surfaces, which stay put.
+"""Draws scene motion: a detail texture drifts across surfaces whose geometry stays still.
 
-A surface's colour changes by as much as the texture over it has changed since frame 0. To loop,
-the texture is read twice: as it leaves its place, and as it arrives there a cycle later. Each patch
-of it gives way from the one to the other at a time of its own, so most of it is sharp at any time.
+A surface's colour changes by as much as the texture over it has changed since frame 0. To make a
+loop, the texture is read twice: one copy leaves its starting position, and the other arrives there
+at the end of the cycle. Each patch cross-fades between them at its own time, so that most of the
+picture is sharp at any moment.
 """
 
 from dataclasses import dataclass
@@ -14,33 +15,35 @@ from torch import Tensor
 from ...camera.pinhole import Box
 from ..atlas import Sampler
 
-GIVING_WAY = 0.36
-"""The share of a cycle in which a patch gives way. Longer shows doubles, and shorter a wipe."""
-PREFERENCE = 1.0
-"""How much sooner, in cycles, an invented patch gives way to one that the photo shows."""
-CONTRAST, UNLIKE = 0.15, 0.03
-"""An even mix of two unlike patches is flatter than either, and gains this share. Patches this far
-apart in the picture are unlike."""
+FADE_LENGTH = 0.36
+"""The share of a cycle that a cross-fade takes. Longer shows ghosting, and shorter a wipe."""
+TRUST_BIAS = 1.0
+"""How much earlier, in cycles, an invented patch fades to one that the photo shows."""
+CONTRAST_GAIN, UNRELATED_DISTANCE = 0.15, 0.03
+"""An even blend of two unrelated patches loses contrast, so it is raised by this share. Patches
+count as unrelated from this distance, in fractions of the picture."""
 
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """Maps of one key view's extent."""
+    """The scene motion of one key view, as maps over its extent."""
 
     texture: Tensor
-    """(H, W, 3) uint8 about 128: the detail that drifts, continued behind what does not."""
+    """(H, W, 3) uint8, centred on 128: the detail that drifts, extended behind still things."""
     carried: Tensor
-    """(H, W) uint8: 255 where that is the front layer's own."""
+    """(H, W) uint8: 255 where the texture was taken from the front layer, and not extended."""
     mattes: tuple[Tensor, ...]
     """(H, W) uint8 for each layer: where it shows the drift."""
     travel: Tensor
-    """(h, w, 2) in a cycle, in fractions of the picture. It is smooth, even across outlines."""
-    turn: Tensor
+    """(h, w, 2) the displacement over one cycle, in fractions of the picture. It is smooth, even
+    across outlines."""
+    fade_time: Tensor
+    """(h, w) in 0..1: how late in the cycle each patch cross-fades."""
     trust: Tensor
-    """Both (h, w) in 0..1: how late each patch gives way, and how much of it the photo shows."""
+    """(h, w) in 0..1: how much of each patch the photo shows."""
 
     def reaching(self, box: Box) -> Box:
-        """With all that drifts into it."""
+        """Grow a box to include all the texture that can drift into it."""
         x, y = np.abs(self.travel.numpy()).max((0, 1)).tolist()
         return box[0] - x, box[1] - y, box[2] + x, box[3] + y
 
@@ -48,9 +51,9 @@ class Drift:
 @dataclass(frozen=True, eq=False)
 class Motion:
     drifts: tuple[Drift | None, ...]
-    """For each key view."""
+    """One for each key view, or None where nothing moves."""
     phases: np.ndarray
-    """(n,) of the frames, in 0..1 of a cycle."""
+    """(n,) each frame's position in the cycle, in 0..1."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,10 @@ class DriftTextures:
 
 
 class Drifter:
-    """A drift on the device."""
+    """Holds a drift on the device, and applies it to the colours of tiles."""
 
     def __init__(self, drift: Drift, extent: Box, cut: DriftTextures, sampler: Sampler) -> None:
-        maps = np.dstack([drift.travel.numpy(), drift.turn.numpy(), drift.trust.numpy()])
+        maps = np.dstack([drift.travel.numpy(), drift.fade_time.numpy(), drift.trust.numpy()])
         self.maps = sampler.atlas([maps], extent)
         self.texture = sampler.atlas([cut.texture], cut.box)
         self.mattes = sampler.atlas(cut.mattes, cut.box)
@@ -76,9 +79,10 @@ class Drifter:
     def moved(
         self, colours: Tensor, points: Tensor, places: Tensor, phase: Tensor, weights: Tensor
     ) -> Tensor:
-        """Move (tiles, pixels, 4) colours, which were read at `places`, to a (1, tiles) phase.
+        """Add the drift at a (1, tiles) phase to (tiles, pixels, 4) colours, in place.
 
-        `points` are the tiles' (2, 4, tiles) corners, and `weights` interpolate between them.
+        `places` are the atlas coordinates that the colours were read at. `points` are the tiles'
+        (2, 4, tiles) corners, and `weights` interpolate between them.
         """
         matte = self.mattes.read(places)
         if len(tiles := matte.amax(1).nonzero()[:, 0]):
@@ -89,15 +93,16 @@ class Drifter:
         return colours
 
     def _change(self, points: Tensor, phase: Tensor, weights: Tensor) -> Tensor:
+        """Return the cross-faded texture at this phase, minus the texture at frame 0."""
         travel = self._maps(points)[:2]
         leaving = torch.addcmul(points, travel, phase, value=-1)
         arriving = leaving + travel
-        (_, _, turn, trust), rival = self._maps(leaving), self._maps(arriving)[3]
-        turn = turn.add(trust - rival, alpha=PREFERENCE).clamp_(0, 1)
-        share = (phase - turn * (1 - GIVING_WAY)).div_(GIVING_WAY).clamp_(0, 1)
+        (_, _, fade_time, trust), arriving_trust = self._maps(leaving), self._maps(arriving)[3]
+        fade_time = fade_time.add(trust - arriving_trust, alpha=TRUST_BIAS).clamp_(0, 1)
+        share = (phase - fade_time * (1 - FADE_LENGTH)).div_(FADE_LENGTH).clamp_(0, 1)
         share = share.square() * (3 - 2 * share)
-        unlike = travel.abs().amax(0).div_(UNLIKE).clamp_(max=1)
-        gain = unlike.mul_(4 * CONTRAST * share * (1 - share)).add_(1)
+        unrelated = travel.abs().amax(0).div_(UNRELATED_DISTANCE).clamp_(max=1)
+        gain = unrelated.mul_(4 * CONTRAST_GAIN * share * (1 - share)).add_(1)
         parts = torch.stack([gain * (1 - share), gain * share, 128 * (1 - gain)])
         of_first, of_second, level = (parts.mT @ weights)[..., None]
         still, first, second = (

@@ -28,13 +28,13 @@ class Mesh:
     points: np.ndarray
     """(n, 3) in the camera's frame."""
     places: np.ndarray
-    """(n, 2) in fractions of the surface's picture."""
+    """(n, 2) texture coordinates, in 0..1."""
     triangles: np.ndarray
     """(m, 3), anticlockwise as the camera sees them."""
     kinds: np.ndarray
     """(m,) whether each triangle is EMPTY, partly transparent (MATTE) or SOLID."""
     cells: Tensor
-    """The same for each cell of the grid."""
+    """The kind of each cell of the grid on whose corners the vertices lie."""
 
     @classmethod
     def of(cls, surface: Surface) -> "Mesh":

@@ -20,7 +20,7 @@ THICKNESS = 0.1
 """A disc's thickness, as a share of its width."""
 STEEPEST = 0.05
 """The largest relative change of depth across a pixel. Steeper discs would look like needles."""
-_FLAT = 0.5 / math.sqrt(math.pi)  # the spherical harmonic of degree 0
+_SH_C0 = 0.5 / math.sqrt(math.pi)  # the spherical harmonic of degree 0
 _COLUMNS = "x y z f_dc_0 f_dc_1 f_dc_2 opacity scale_0 scale_1 scale_2 rot_0 rot_1 rot_2 rot_3"
 
 
@@ -28,11 +28,11 @@ def as_ply(photo: Tensor, view: KeyView) -> bytes:
     """Return the file. Its axes are OpenCV's, as in COLMAP, and the camera is at the origin."""
     front, *hidden = surfaces_of(photo, view, PHOTO_SIDE)
     nearest = _disparity(front)
-    tables = _tables(front, front.alpha > 0)
+    tables = _surface_splats(front, front.alpha > 0)
     for surface in hidden:
         # Where a hidden layer lies right against the front one, it can never be seen.
         apart = (front.alpha < 255) | (nearest - _disparity(surface) > LEAST_JUMP / 2)
-        tables += _tables(surface, dilate(torch.from_numpy(apart), 3).numpy())
+        tables += _surface_splats(surface, dilate(torch.from_numpy(apart), 3).numpy())
     header = [
         "ply",
         "format binary_little_endian 1.0",
@@ -51,7 +51,7 @@ def _disparity(surface: Surface) -> np.ndarray:
     return resize(torch.from_numpy(surface.disparity), surface.alpha.shape).numpy()
 
 
-def _tables(surface: Surface, wanted: np.ndarray) -> list[np.ndarray]:
+def _surface_splats(surface: Surface, wanted: np.ndarray) -> list[np.ndarray]:
     """Return a surface's splats. Fills have little detail, so they get one for every 2x2 pixels."""
     fill = erode(torch.from_numpy(surface.invented), 2)
     coarse = np.zeros_like(wanted)
@@ -59,8 +59,8 @@ def _tables(surface: Surface, wanted: np.ndarray) -> list[np.ndarray]:
     return [_splats(surface, wanted & ~erode(fill, 1).numpy(), 1), _splats(surface, coarse, 2)]
 
 
-def _splats(surface: Surface, wanted: np.ndarray, apart: int) -> np.ndarray:
-    """Return the file's (n, 14) rows for the wanted pixels, which lie `apart` pixels apart."""
+def _splats(surface: Surface, wanted: np.ndarray, stride: int) -> np.ndarray:
+    """Return the file's (n, 14) rows for the wanted pixels, which lie `stride` pixels apart."""
     y, x = np.nonzero(wanted & (surface.alpha > 0))
     if not len(y):
         return np.empty((0, len(_COLUMNS.split())), "<f4")
@@ -80,10 +80,12 @@ def _splats(surface: Surface, wanted: np.ndarray, apart: int) -> np.ndarray:
     lengths = np.linalg.norm(axes, axis=1)
     turns = Rotation.from_matrix(axes / lengths[:, None]).as_quat()[:, [3, 0, 1, 2]]
     lengths[:, 2] = THICKNESS * lengths[:, 1]
-    # Discs overlap, so each is fainter than the matte that they make together.
+    # Discs overlap, so each gets a lower opacity, such that together they give the surface's alpha.
     density = -np.log(1 - surface.alpha[y, x, None] / 255.01) / (2 * math.pi * SIGMA**2)
-    colour, opacity = (surface.colour[y, x] / 255 - 0.5) / _FLAT, logit(density.clip(max=0.99))
-    return np.hstack([points, colour, opacity, np.log(SIGMA * apart * lengths), turns], dtype="<f4")
+    colour, opacity = (surface.colour[y, x] / 255 - 0.5) / _SH_C0, logit(density.clip(max=0.99))
+    return np.hstack(
+        [points, colour, opacity, np.log(SIGMA * stride * lengths), turns], dtype="<f4"
+    )
 
 
 def _slope(values: np.ndarray, axis: int) -> np.ndarray:

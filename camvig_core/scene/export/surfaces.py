@@ -26,7 +26,7 @@ class Surface:
     alpha: np.ndarray
     """(H, W) uint8."""
     invented: np.ndarray
-    """(H, W) true where it is opaque and none of it is the photo's."""
+    """(H, W) true where the surface is opaque and entirely inpainted."""
     box: np.ndarray
     """(2, 2) the corners of the three maps above, as x and y on the plane at a distance of 1."""
     disparity: np.ndarray
