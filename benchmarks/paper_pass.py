@@ -10,7 +10,7 @@ import time
 
 import torch
 
-from camvig_core.clip import CELLS, CODE_BITS
+from camvig_core.clip import CODE_BITS, FRAME_TOKENS
 from camvig_core.models.codec.codec import STRIDE, TOKENS
 from camvig_core.models.model import paper
 from camvig_core.models.transformer.model import SPANS, Prompt, VideoTransformer
@@ -20,7 +20,7 @@ from camvig_trainer.run.blocks import wrapped_blocks
 def main() -> None:
     torch.manual_seed(0)
     model = VideoTransformer(paper().transformer, None)
-    tokens = torch.randint(2**CODE_BITS, (1, 1 + SPANS, CELLS))
+    tokens = torch.randint(2**CODE_BITS, (1, 1 + SPANS, FRAME_TOKENS))
     prompt = Prompt(tokens[:, 0], None, torch.randn(1, TOKENS, STRIDE), torch.tensor([True]))
     print(f"{sum(weight.numel() for weight in model.parameters()):,} parameters", flush=True)
 

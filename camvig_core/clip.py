@@ -7,10 +7,10 @@ from torch import Tensor
 FRAMES = 17
 SIZE = 128
 SPAN = 4  # frames in each latent frame but the first, which holds only the photo
-CELL = 8  # pixels along each side of a token
+TOKEN_SIDE = 8  # pixels along each side of a token
 LATENT_FRAMES = 1 + FRAMES // SPAN
-GRID = SIZE // CELL
-CELLS = GRID * GRID
+GRID = SIZE // TOKEN_SIDE
+FRAME_TOKENS = GRID * GRID  # tokens in one latent frame
 CODE_BITS = 18
 
 # The largest camera move within one training clip. Travel is in median depths.

@@ -71,14 +71,14 @@ def test_another_photos_tokens_lose_the_parallax(pipeline, photo):
         -pipeline.decode(pipeline.generate_tokens(source, move("right")), photo).flow[-1, ..., 0]
         for source in (photo, other)
     )
-    nearness = torch.nn.functional.adaptive_avg_pool2d(pipeline.nearness(photo)[None], 128)
-    assert correlation(own, nearness) > 0.9
-    assert correlation(borrowed, nearness) < 0.3
+    disparity = torch.nn.functional.adaptive_avg_pool2d(pipeline.nearness(photo)[None], 128)
+    assert correlation(own, disparity) > 0.9
+    assert correlation(borrowed, disparity) < 0.3
 
 
 def test_the_table_comes_nearer_towards_the_bottom(pipeline, photo):
-    nearness = pipeline.nearness(photo)
-    assert nearness[-16:].mean() > 1.2 * nearness[:16].mean()
+    disparity = pipeline.nearness(photo)
+    assert disparity[-16:].mean() > 1.2 * disparity[:16].mean()
 
 
 def test_a_seed_changes_the_native_clip_and_not_an_ordinary_moves_frames(pipeline, photo):

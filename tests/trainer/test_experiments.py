@@ -24,8 +24,8 @@ def folders(tmp_path_factory, tmp_path, monkeypatch):
 @pytest.mark.parametrize("direction", DIRECTIONS)
 def test_each_move_is_told_from_its_exact_flow(direction):
     poses = torch.tensor(straight_move(direction)[0][[0, -1]]).float()
-    nearness = torch.linspace(0.3, 1.7, 128)[:, None].expand(128, 128)
-    flow = 128 * camera_flow(nearness, poses, torch.ones(2, 2))[-1].numpy()
+    disparity = torch.linspace(0.3, 1.7, 128)[:, None].expand(128, 128)
+    flow = 128 * camera_flow(disparity, poses, torch.ones(2, 2))[-1].numpy()
     assert trials.direction_of(flow) == direction
 
 

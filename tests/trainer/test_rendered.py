@@ -53,8 +53,8 @@ def test_poses_are_in_units_of_the_median_depth(library):
     posed = [clip for clip in clips(library, False) if clip.poses is not None]
     assert posed
     for clip in posed:
-        nearness = F.adaptive_avg_pool2d(clip.nearness[None], 64)[0]
-        flow = camera_flow(nearness, clip.poses[::4], clip.focal[::4])
+        disparity = F.adaptive_avg_pool2d(clip.nearness[None], 64)[0]
+        flow = camera_flow(disparity, clip.poses[::4], clip.focal[::4])
         assert abs(clip.nearness.median() - 1) < 0.05
         assert (flow - clip.flow).abs().median() < 2e-3
 

@@ -15,7 +15,7 @@ from camvig_core.models.depth.network import UPSAMPLING
 
 from .features import dino_features
 from .photo_folder import CROWD
-from .render import DEEPEST_RELIEF, SKY_NEARNESS, disparity_of
+from .render import NEAR_DISPARITY_LIMIT, SKY_DISPARITY, disparity_of
 from .shards import Layout, Record, Records, ShardSet
 from .stills import STILL_SIZE
 from .tokens import fingerprint
@@ -57,7 +57,7 @@ class DepthExamples:
         """Return an example. Its maps are (1, 8 grid, 8 grid)."""
         photos, shape = self.photos, (self._size, self._size)
         name = "nearness" if photos.has(index, "nearness") else "disparity"
-        stored = self._targets.read(index, name).clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF)
+        stored = self._targets.read(index, name).clamp(SKY_DISPARITY, 2 * NEAR_DISPARITY_LIMIT)
         disparity = pool(stored, shape)
         subject, weight = (pool(each, shape) for each in self._subject(index))
         edges = step_height(disparity, 1) > EDGE_STEP * disparity.std()
@@ -99,7 +99,7 @@ def sharpened(label: Tensor) -> Tensor:
 def with_range_of(label: Tensor, reference: Tensor) -> Tensor:
     """Scale and shift a map to the reference's mean and deviation, with nothing beyond the sky."""
     scaled = (label - label.mean()) * reference.std() / label.std().clamp(min=LEAST_DEVIATION)
-    return scaled + torch.maximum(reference.mean(), SKY_NEARNESS - scaled.min())
+    return scaled + torch.maximum(reference.mean(), SKY_DISPARITY - scaled.min())
 
 
 def _photo_targets(photos: ShardSet, teacher: DepthModel, grid: int) -> Records:
@@ -109,7 +109,7 @@ def _photo_targets(photos: ShardSet, teacher: DepthModel, grid: int) -> Records:
     def targets(index: int) -> Record:
         photo, seen = photos.read(index, "photo") / 255, features.read(index, "features")
         estimate = teacher.estimate(teacher.predict(photo, seen.to(device)))
-        disparity = resize(estimate.disparity.clamp(min=SKY_NEARNESS), _SHAPE)
+        disparity = resize(estimate.disparity.clamp(min=SKY_DISPARITY), _SHAPE)
         if photos.has(index, "pseudo_label"):
             disparity = with_range_of(sharpened(photos.read(index, "pseudo_label")), disparity)
         record = {"disparity": torch.from_numpy(disparity_of(1 / disparity.numpy())).half()}

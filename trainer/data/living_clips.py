@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from camvig_core.clip import CELLS, FRAMES, LATENT_FRAMES
+from camvig_core.clip import FRAME_TOKENS, FRAMES, LATENT_FRAMES
 from camvig_core.errors import CamViGError
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
@@ -49,7 +49,7 @@ class LivingClips:
             "poses": torch.eye(4).repeat(FRAMES, 1, 1),
             "focal": torch.tensor(random_lens(rng)).float().repeat(FRAMES, 1),
             "pixels": pixels,
-            "cells": torch.zeros(CELLS, self._cell_width),
+            "cells": torch.zeros(FRAME_TOKENS, self._cell_width),
             "features": self._scenery.read(index, "features"),
         }
 

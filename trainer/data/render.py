@@ -12,9 +12,9 @@ from ..scenes.base import Scene, Start, View
 from .paths import Moves, random_move
 from .shards import KEY_SIZE, PHOTO_SIZE, Clip
 
-SKY_NEARNESS = 0.08
+SKY_DISPARITY = 0.08
 """The least disparity that is stored, where the median is 1."""
-DEEPEST_RELIEF = 2.8
+NEAR_DISPARITY_LIMIT = 2.8
 """The largest disparity of a picture's nearest 2%, where the median is 1."""
 
 
@@ -74,7 +74,7 @@ def render_move(
         photo=_bytes(_resized(photo.rgb)),
         frames=torch.stack([_bytes(view.rgb) for view in views]),
         flow=_flow(first, start, _floats(travelled[::SPAN]), _floats(focal[::SPAN])),
-        nearness=_floats(disparity).clamp(SKY_NEARNESS, 2 * DEEPEST_RELIEF),
+        nearness=_floats(disparity).clamp(SKY_DISPARITY, 2 * NEAR_DISPARITY_LIMIT),
         poses=_floats(poses) if controlled else None,
         focal=_floats(focal) if controlled else None,
     )
@@ -84,7 +84,8 @@ def disparity_of(depth: np.ndarray) -> np.ndarray:
     """Return the depth network's target for a view that is not all sky, with a median of 1."""
     inverse = 1 / depth.clip(1e-6)
     shifted = inverse + _range_offset(inverse)
-    return (shifted / np.median(shifted)).clip(SKY_NEARNESS, 2 * DEEPEST_RELIEF).astype(np.float32)
+    normalised = shifted / np.median(shifted)
+    return normalised.clip(SKY_DISPARITY, 2 * NEAR_DISPARITY_LIMIT).astype(np.float32)
 
 
 def _range_offset(inverse_depth: np.ndarray) -> float:
@@ -95,7 +96,7 @@ def _range_offset(inverse_depth: np.ndarray) -> float:
     """
     middle, near = np.quantile(inverse_depth, [0.5, 0.98])
     near = max(near, 1e-3 * inverse_depth.max())
-    return float(max(0, (near - DEEPEST_RELIEF * middle) / (DEEPEST_RELIEF - 1)))
+    return float(max(0, (near - NEAR_DISPARITY_LIMIT * middle) / (NEAR_DISPARITY_LIMIT - 1)))
 
 
 def _flow(first: View, start: Start, poses: Tensor, focal: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from camvig_core.clip import CELLS, GRID
+from camvig_core.clip import FRAME_TOKENS, GRID
 from camvig_core.errors import CamViGError
 from camvig_core.image.raster import pool, resize
 from camvig_core.io.tensor_file import DamagedFile, TensorFile, write_tensors
@@ -81,7 +81,7 @@ def scenery(stills: ShardSet, probe: Tensor, backbone: str, grid: int) -> Record
 
     layout: Layout = {
         "kinds": (torch.uint8, [(GRID, GRID)]),
-        "features": (torch.float32, [(CELLS, BACKBONES[backbone].width)]),
+        "features": (torch.float32, [(FRAME_TOKENS, BACKBONES[backbone].width)]),
     }
     digest = _digest([probe.numpy().tobytes()])
     return stills.derived(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvig_core.clip import CELLS, FRAMES, GRID, LATENT_FRAMES, SIZE
+from camvig_core.clip import FRAME_TOKENS, FRAMES, GRID, LATENT_FRAMES, SIZE
 from camvig_core.errors import CamViGError
 from camvig_core.image.raster import pool
 from camvig_core.models.model import CamViG
@@ -59,14 +59,14 @@ class TokenisedClips:
         """Return the depth input for each token. Plain disparity is the true one, if known."""
         if self._cells is not None:
             return self._cells.read(index, "cells")
-        nearness = self.nearness(index)
-        return None if nearness is None else disparity_cells(nearness, 1.0)
+        disparity = self.true_disparity(index)
+        return None if disparity is None else disparity_cells(disparity, 1.0)
 
     def revealed(self, index: int) -> Tensor:
         """Return the (4, 256) share of each anchored video token that lies outside the photo."""
         return self._tokens.read(index, "revealed").flatten(1)
 
-    def nearness(self, index: int) -> Tensor | None:
+    def true_disparity(self, index: int) -> Tensor | None:
         """Return the (16, 16) true disparity if there is one. It gives any other move's tokens."""
         return self._tokens.read(index, "nearness") if self._tokens.has(index, "nearness") else None
 
@@ -90,7 +90,7 @@ class TokenisedClips:
             return {"cells": cast(Tensor, anchor.cells).half()}
 
         name = "levelled-cells" if self._cell_kind == "summary" else "disparity-cells"
-        layout: Layout = {"cells": (torch.float32, [(CELLS, cast(int, width))])}
+        layout: Layout = {"cells": (torch.float32, [(FRAME_TOKENS, cast(int, width))])}
         return self.clips.derived(f"{name}-{fingerprint(self._depth.network)}", layout, cells)
 
     def _from_keys(self, tokenizer: AnchoredTokenizer, index: int) -> Record:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from camvig_core.clip import CELL, FRAMES, SIZE, SPAN
+from camvig_core.clip import FRAMES, SIZE, SPAN, TOKEN_SIDE
 from camvig_core.errors import CamViGError
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers import lfq
@@ -44,8 +44,10 @@ class Settings:
     validation_clips: int = 16
 
     def __post_init__(self) -> None:
-        if self.crop not in range(CELL, SIZE + 1, CELL):
-            raise CamViGError(f"crop must be a multiple of {CELL} up to {SIZE}, not {self.crop}")
+        if self.crop not in range(TOKEN_SIDE, SIZE + 1, TOKEN_SIDE):
+            raise CamViGError(
+                f"crop must be a multiple of {TOKEN_SIDE} up to {SIZE}, not {self.crop}"
+            )
         if self.frames not in range(1, FRAMES + 1, SPAN):
             raise CamViGError(f"frames must be 1, 5, 9, 13 or 17, not {self.frames}")
         for name, value in vars(self).items():

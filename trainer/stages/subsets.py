@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from camvig_core.clip import CELLS
+from camvig_core.clip import FRAME_TOKENS
 from camvig_core.models.codec.codec import TOKENS
 
 from ..task import Batch
@@ -19,16 +19,16 @@ def subset(revealed: Tensor, size: int, rng: np.random.Generator) -> Batch:
 
     `revealed` is (4, 256): the share of each token that the photo does not show.
     """
-    if size == CELLS:
+    if size == FRAME_TOKENS:
         return {}
     revealing = (revealed.amax(0) > 0).numpy()
     count = max(min(revealing.sum(), int(REVEALING_SHARE * size)), size - (~revealing).sum())
-    weights = np.zeros(CELLS)
+    weights = np.zeros(FRAME_TOKENS)
     for group, wanted in ((revealing, count), (~revealing, size - count)):
         chosen = rng.choice(np.flatnonzero(group), wanted, replace=False)
         weights[chosen] = group.sum() / max(wanted, 1)
     positions = np.flatnonzero(weights)
-    camera = np.sort(rng.choice(TOKENS, TOKENS * size // CELLS, replace=False))
+    camera = np.sort(rng.choice(TOKENS, TOKENS * size // FRAME_TOKENS, replace=False))
     return {
         "positions": torch.tensor(positions),
         "camera_positions": torch.tensor(camera),

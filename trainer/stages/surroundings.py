@@ -17,8 +17,8 @@ from camvig_core.models.transformer.surroundings import BEYOND, SIDE, UNIT
 from ..data.shards import ShardSet, TrainingData
 from ..task import Batch, Task
 
-CELL = SIDE // GRID
-MARGIN = BEYOND * CELL
+TOKEN_SIDE = SIDE // GRID
+MARGIN = BEYOND * TOKEN_SIDE
 DISTANCE_WEIGHTS = (0.35, 0.35, 0.2, 0.1)
 """The loss weight of each token outwards from the border. Most moves reveal only the first two."""
 ERROR_FLOOR = 1e-4
@@ -113,7 +113,9 @@ def margins_of(crops: Tensor) -> Batch:
         rest = strip - continued(strip.contiguous(), known)
         rest = rest if across else rest.transpose(0, 1)
         rims += [rest[:, :MARGIN].flip(1), rest[:, -MARGIN:]]
-    cells = torch.stack(rims).view(4, GRID, CELL, BEYOND, CELL, len(crops), 3)
-    tints, squares = (x.sum(2).sum(3).movedim(3, 0) / CELL**2 for x in (cells, cells.square()))
+    cells = torch.stack(rims).view(4, GRID, TOKEN_SIDE, BEYOND, TOKEN_SIDE, len(crops), 3)
+    tints, squares = (
+        x.sum(2).sum(3).movedim(3, 0) / TOKEN_SIDE**2 for x in (cells, cells.square())
+    )
     detail = (squares - tints.square()).mean(-1)
     return {"pixels": crops[:, inside, inside], "tints": tints, "detail": detail}

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from camvig_core.camera.projection import camera_flow
-from camvig_core.clip import CELLS, FRAMES, GRID, SIZE, SPAN
+from camvig_core.clip import FRAME_TOKENS, FRAMES, GRID, SIZE, SPAN
 from camvig_core.errors import CamViGError
 from camvig_core.models.depth.network import FINEST_GRID
 from camvig_core.models.model import CamViG
@@ -41,7 +41,7 @@ DETAIL_VARIANCE = 2e-3
 class Settings:
     camera_share: float = 0.7
     """Share of the examples that come with their camera path. The rest are uncontrolled video."""
-    cells: int = CELLS
+    cells: int = FRAME_TOKENS
     """Train on this many of a latent frame's 256 tokens, and the same share of camera tokens."""
     symmetries: int = 1
     """Lookup-free tokens only: flip augmentation. 2 adds each clip's mirror image, 4 also plays
@@ -76,8 +76,10 @@ class Settings:
             raise CamViGError("camera_share, fresh_share and living_share must be from 0 to 1.")
         if not (self.fill_weight >= 0 and GRID <= self.grid <= FINEST_GRID):
             raise CamViGError(f"fill_weight must be 0 or more, and grid {GRID} to {FINEST_GRID}.")
-        if not (1 <= self.cells <= CELLS and self.validation_clips >= 1):
-            raise CamViGError(f"cells must be from 1 to {CELLS}, and validation_clips at least 1.")
+        if not (1 <= self.cells <= FRAME_TOKENS and self.validation_clips >= 1):
+            raise CamViGError(
+                f"cells must be from 1 to {FRAME_TOKENS}, and validation_clips at least 1."
+            )
         if not (self.symmetries in (1, 2, 4, 8) and 0 <= self.lag <= 1):
             raise CamViGError("symmetries must be 1, 2, 4 or 8, and lag from 0 to 1.")
 
@@ -222,16 +224,16 @@ class TransformerTask(Task):
             row["context"] = lagging(row["photo"], row["video"], settings.lag * rng.random(), rng)
         if controlled and self._digits:
             digits = self._digits[0]
-            values, nearness = digits.values(row["video"]), example[0].nearness(example[1])
-            if nearness is not None and (
+            values, disparity = digits.values(row["video"]), example[0].true_disparity(example[1])
+            if disparity is not None and (
                 not _has(example, "poses") or rng.random() < settings.fresh_share
             ):
                 row["poses"], row["focal"] = random_camera(rng, self.moves)
-                values[..., :2] = camera_flow(nearness, row["poses"][::SPAN], row["focal"][::SPAN])[
-                    1:
-                ].flatten(1, 2)
+                values[..., :2] = camera_flow(
+                    disparity, row["poses"][::SPAN], row["focal"][::SPAN]
+                )[1:].flatten(1, 2)
                 row["video"], row["revealed"] = digits.tokens(values), 0 * row["revealed"]
-            noise = rng.normal(size=(CELLS, 2)) + rng.normal(size=(len(values), 1, 2))
+            noise = rng.normal(size=(FRAME_TOKENS, 2)) + rng.normal(size=(len(values), 1, 2))
             values[..., :2] *= 1 + settings.context_noise * torch.tensor(noise).float()
             # True earlier tints would give the later ones away, so the model sees noise instead.
             values[..., 2] = torch.tensor(rng.normal(0, 0.02, values.shape[:2]))
@@ -255,7 +257,7 @@ class TransformerTask(Task):
         if self._digits or self.transformer.surroundings:
             row["pixels"] = small_photo(clips.clips.read(index, "photo"))
         if embedding := self.transformer.feature_embedding:
-            row["features"] = torch.zeros(CELLS, embedding.in_features)
+            row["features"] = torch.zeros(FRAME_TOKENS, embedding.in_features)
         return row if (cells := clips.cells(index)) is None else row | {"cells": cells}
 
     @torch.no_grad()

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from ...clip import CELL, CODE_BITS, SIZE, SPAN, NativeClip
+from ...clip import CODE_BITS, SIZE, SPAN, TOKEN_SIDE, NativeClip
 from ...errors import CamViGError
 from ...image.raster import squashed
 from . import lfq
@@ -22,7 +22,7 @@ from .revealed import measure_clip
 Scale = tuple[int, int]
 """A downsampling factor in time and one in space."""
 
-SCALES: tuple[Scale, ...] = ((1, 1), (1, 2), (2, 4), (SPAN, CELL))
+SCALES: tuple[Scale, ...] = ((1, 1), (1, 2), (2, 4), (SPAN, TOKEN_SIDE))
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class DecoderLevel(nn.Module):
         self, width: int, outputs: int, scale: Scale, stride: Scale, config: MagvitConfig
     ) -> None:
         super().__init__()
-        self.frames, self.pixels = SPAN // scale[0], CELL // scale[1]
+        self.frames, self.pixels = SPAN // scale[0], TOKEN_SIDE // scale[1]
         self.body = nn.Sequential(
             *(ResidualBlock(width, config.groups) for _ in range(config.blocks)),
             FrameNorm(width, config.groups),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args, get_origin, get_type_hints
 
-from ...clip import CELLS, GRID
+from ...clip import FRAME_TOKENS, GRID
 from ...errors import CamViGError
 from ..codec import codec
 
@@ -47,7 +47,7 @@ class TransformerConfig:
     def prefix(self) -> int:
         """The number of tokens in the prefix."""
         photo, camera = "prefix" in self.photo, "prefix" in self.camera
-        return SPECIAL_TOKENS + CELLS * photo + codec.TOKENS * camera
+        return SPECIAL_TOKENS + FRAME_TOKENS * photo + codec.TOKENS * camera
 
     def __post_init__(self) -> None:
         if not self.camera or not set(self.camera) <= set(CAMERA_ROUTES):

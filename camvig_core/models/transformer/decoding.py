@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from ...clip import CELLS, LATENT_FRAMES
+from ...clip import FRAME_TOKENS, LATENT_FRAMES
 from ..blocks import Block, CacheSlot, new_cache
 from .model import SPANS, Prompt, VideoTransformer
 
-TOKENS = SPANS * CELLS
+TOKENS = SPANS * FRAME_TOKENS
 LOOKAHEAD = 32
 """The window in token order. On a CPU it costs about as much as two or three single tokens."""
 
@@ -29,7 +29,7 @@ class Decoder:
         """
         self.model, self.fixed_shapes = model, fixed_shapes
         self.by_token = model.config.order == "token"
-        self.stride = LOOKAHEAD if self.by_token else CELLS
+        self.stride = LOOKAHEAD if self.by_token else FRAME_TOKENS
         self.prefix, self.length = model.config.prefix, model.config.prefix + TOKENS
         self.given = model.condition(prompt)
         self.indices = torch.arange(self.length, device=model.device)
@@ -46,7 +46,7 @@ class Decoder:
 
         self.done = 0
         self._clip = prompt.photo[:, None].repeat(1, LATENT_FRAMES, 1)
-        self.tokens = self._clip.flatten(1)[:, CELLS:]
+        self.tokens = self._clip.flatten(1)[:, FRAME_TOKENS:]
         """(B, 1024) a view of the clip. It is final up to `done`, and holds drafts from there."""
         self._begin_frame()
         self._run(self.given.prefix, self.indices[: self.prefix], None, self.prefix)
@@ -54,12 +54,12 @@ class Decoder:
     @property
     def window(self) -> slice:
         """The tokens of the next pass. They lie within one latent frame."""
-        first = min(self.done, (self.done // CELLS + 1) * CELLS - self.stride)
+        first = min(self.done, (self.done // FRAME_TOKENS + 1) * FRAME_TOKENS - self.stride)
         return slice(first, first + self.stride)
 
     def step(self) -> Tensor:
         """Return the (B, stride, width) states of the window."""
-        window, start = self.window, self.window.start % CELLS
+        window, start = self.window, self.window.start % FRAME_TOKENS
         x, neighbours = (each[:, start : start + self.stride] for each in self._frame)
         x = self.model.add_previous_tokens(x, self.tokens, self.indices[None, window])
         inputs = x, self.indices[self.prefix :][window], neighbours
@@ -76,12 +76,12 @@ class Decoder:
         else:
             self.done += self.stride
         drafts.copy_(sampled)
-        if self.done % CELLS == 0 and self.done < TOKENS:
+        if self.done % FRAME_TOKENS == 0 and self.done < TOKENS:
             self._begin_frame()
 
     def _begin_frame(self) -> None:
         """Work out the next latent frame's inputs, and take the frame before as its draft."""
-        frame = self.done // CELLS
+        frame = self.done // FRAME_TOKENS
         self._clip[:, frame + 1] = self._clip[:, frame]
         self._frame = self.model.frame_inputs(self.given, self._clip, frame, frame + 1)
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...clip import CELLS, GRID, LATENT_FRAMES
+from ...clip import FRAME_TOKENS, GRID, LATENT_FRAMES
 from ...image.raster import pixel_centres
 from ..blocks import Block, PrefixMask
 from ..codec import codec
@@ -62,9 +62,9 @@ class Subset:
     @classmethod
     def whole(cls, count: int, device: torch.device) -> "Subset":
         video, camera = (
-            torch.arange(n, device=device).expand(count, -1) for n in (CELLS, codec.TOKENS)
+            torch.arange(n, device=device).expand(count, -1) for n in (FRAME_TOKENS, codec.TOKENS)
         )
-        return cls(video, camera, torch.ones(count, CELLS, device=device))
+        return cls(video, camera, torch.ones(count, FRAME_TOKENS, device=device))
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class VideoTransformer(nn.Module):
 
         self.coordinates = nn.Linear(2, width)
         self.special_tokens = nn.Parameter(torch.randn(SPECIAL_TOKENS, width))
-        self.spatial_embedding = nn.Parameter(torch.zeros(CELLS, width))
+        self.spatial_embedding = nn.Parameter(torch.zeros(FRAME_TOKENS, width))
         scaled = config.camera_places == "scaling"
         self.camera_prefix = CameraPrefix(camera, scaled) if camera else None
         self.temporal_embedding = nn.Parameter(0.3 * torch.randn(LATENT_FRAMES, width))
@@ -144,7 +144,7 @@ class VideoTransformer(nn.Module):
         given = self.condition(prompt, subset)
         prefix, count = given.prefix.shape[1], given.positions.shape[1]
         x, neighbours = self.frame_inputs(given, torch.cat([prompt.photo[:, None], video], 1))
-        starts = CELLS * torch.arange(SPANS, device=self.device)[:, None]
+        starts = FRAME_TOKENS * torch.arange(SPANS, device=self.device)[:, None]
         x = self.add_previous_tokens(x, video, (starts + given.positions[:, None]).flatten(1))
         x = torch.cat([given.prefix, x], 1)
         neighbours = F.pad(neighbours, (0, 0, prefix, 0))  # zeros leave the prefix unchanged
@@ -232,7 +232,9 @@ class VideoTransformer(nn.Module):
         previous = video.flatten(1).take_along_dim((indices - 1).clamp(min=0), 1)
         return x + self.previous_token(self.video_embedding(previous)) * (indices > 0)[..., None]
 
-    def attention_mask(self, key_bias: Tensor, queries: Tensor, count: int = CELLS) -> Tensor:
+    def attention_mask(
+        self, key_bias: Tensor, queries: Tensor, count: int = FRAME_TOKENS
+    ) -> Tensor:
         """Return the additive (B, 1, queries, keys) mask for the queries at these sequence indices.
 
         `count` is the number of tokens in each latent frame.

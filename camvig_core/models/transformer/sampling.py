@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ...clip import CELLS, GRID
+from ...clip import FRAME_TOKENS, GRID
 from ...errors import CamViGError
 from ...image.raster import pixel_centres
 from ...progress import Progress
@@ -87,7 +87,7 @@ def sample(
             decoder.accept(join(torch.stack(digits, -1), head.levels))
             if progress:
                 progress(decoder.done, TOKENS)
-    return decoder.tokens[:count].reshape(count, SPANS, CELLS)
+    return decoder.tokens[:count].reshape(count, SPANS, FRAME_TOKENS)
 
 
 def draw(logits: Tensor, noise: Tensor, temperature: float, top_k: int, ordered: bool) -> Tensor:
@@ -127,7 +127,7 @@ def _quantiles(generator: torch.Generator) -> Tensor:
         ).square()
     ).exp()
     fields = (kernels / kernels.norm(dim=2, keepdim=True)) @ torch.randn(
-        len(_CORRELATION_LENGTHS), CELLS, 1, generator=generator
+        len(_CORRELATION_LENGTHS), FRAME_TOKENS, 1, generator=generator
     )
     return torch.special.ndtr(fields[..., 0]).repeat(1, SPANS)
 

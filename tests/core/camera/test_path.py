@@ -99,11 +99,11 @@ def test_a_picked_point_stays_where_it_is(name, pick, aspect, depth):
 
 
 def test_a_pick_reads_its_depth_from_a_nearness_map_of_any_scale():
-    nearness = torch.full((60, 40), 7.0)
-    nearness[40:, 30:], nearness[:10] = 14, 0
-    assert pivot_at(1, 1, 1, depth=nearness)[2] == pytest.approx(0.5)
-    assert pivot_at(0.5, 0.5, 1, depth=nearness) == (0, 0, 1)
-    assert pivot_at(0.5, 0, 1, depth=nearness)[2] == 10  # the sky
+    disparity = torch.full((60, 40), 7.0)
+    disparity[40:, 30:], disparity[:10] = 14, 0
+    assert pivot_at(1, 1, 1, depth=disparity)[2] == pytest.approx(0.5)
+    assert pivot_at(0.5, 0.5, 1, depth=disparity) == (0, 0, 1)
+    assert pivot_at(0.5, 0, 1, depth=disparity)[2] == 10  # the sky
 
 
 @given(moves, st.integers(0, 999), st.booleans())

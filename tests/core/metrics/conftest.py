@@ -46,7 +46,7 @@ def film_layers():
 
 @pytest.fixture(scope="session")
 def film_photo():
-    """Films a photo with measured nearness, by inverting its exact flow."""
+    """Films a photo with measured disparity, by inverting its exact flow."""
 
     def film(file, path, width=320):
         photo = cv2.imread(str(file))[..., ::-1]
@@ -54,9 +54,9 @@ def film_photo():
         photo = cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
         known = cv2.imread(str(file.with_suffix(".png")), cv2.IMREAD_UNCHANGED).astype(np.float32)
         known = cv2.resize(known, size, interpolation=cv2.INTER_NEAREST)
-        nearness = np.where(known > 0, known / np.median(known[known > 0]), 1).astype(np.float32)
-        nearness = torch.from_numpy(cv2.medianBlur(nearness, 5))
-        flows = camera_flow(nearness, path.poses, focal_lengths(path.fov, size[0] / size[1]))
+        disparity = np.where(known > 0, known / np.median(known[known > 0]), 1).astype(np.float32)
+        disparity = torch.from_numpy(cv2.medianBlur(disparity, 5))
+        flows = camera_flow(disparity, path.poses, focal_lengths(path.fov, size[0] / size[1]))
         pixels = (pixel_centres(*size[::-1]).numpy() * size - 0.5).astype(np.float32)
         frames = []
         for flow in (flows.numpy() * size).astype(np.float32):

@@ -76,8 +76,8 @@ def test_each_quantiser_level_shrinks_the_error_and_no_code_stays_dead():
 
 
 @given(st.floats(0.01, 0.3), st.floats(0, 3))
-def test_moving_right_sends_pixels_left_in_proportion_to_nearness(amount, nearness):
+def test_moving_right_sends_pixels_left_in_proportion_to_disparity(amount, disparity):
     poses, focal = camera("right", amount)
-    flow = camera_flow(torch.full((3, 5), nearness), poses[0], focal[0])[-1]
-    expected = torch.tensor([-amount * nearness * float(focal[0, 0, 0]), 0])
+    flow = camera_flow(torch.full((3, 5), disparity), poses[0], focal[0])[-1]
+    expected = torch.tensor([-amount * disparity * float(focal[0, 0, 0]), 0])
     assert torch.allclose(flow, expected.expand(3, 5, 2), atol=1e-5)

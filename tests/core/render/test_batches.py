@@ -68,7 +68,7 @@ def every_look():
 
 
 def test_looks_are_the_same_in_batches(studio, scene, monkeypatch):
-    # A batch then ends in the middle of a frame's moments.
+    # A batch then ends in the middle of a frame's subframes.
     monkeypatch.setattr(renderer, "BATCH_PIXELS", 5 * 151 * 99)
     shot = scene.shoot(studio.move("right", 0.05, 3), Finish((151, 99), look=every_look()))
     difference = (studio.frames(shot) - studio.frames(shot, opencv=False)).abs()

@@ -43,7 +43,7 @@ def test_jitter_and_a_slipping_camera_are_no_motion():
 
 @pytest.fixture
 def skyline(studio, texture):
-    """A bluish sky over reddish land, with a red tower that the cells know only roughly."""
+    """A bluish sky over reddish land, with a red tower that the motion outlines only roughly."""
     grey, depth = texture(128, 128)[..., :1], torch.full((128, 128), 4.0)
     photo = 0.5 * grey + torch.tensor([0.1, 0.25, 0.5])
     photo[60:] = 0.3 * grey[60:] + torch.tensor([0.4, 0.2, 0.0])

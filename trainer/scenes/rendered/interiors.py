@@ -9,7 +9,7 @@ import numpy as np
 
 from . import textures
 from .layouts import FLOORS, Aim, Layout, ground_plane, heading
-from .mesh import UNTEXTURED, Mesh, box, joined, relief
+from .mesh import UNTEXTURED, Mesh, box, height_field, joined
 from .props import Props, turned
 
 Group = list[Mesh]
@@ -52,7 +52,7 @@ def _soft(
 
 def _draped(props: Props, width: float, depth: float, folds: float, stretch: float = 1.0) -> Mesh:
     """Make a cloth that lies flat, with folds of that height."""
-    mesh = relief(textures.noise(props.rng, 32, 2.2, stretch) * folds, 1.0)
+    mesh = height_field(textures.noise(props.rng, 32, 2.2, stretch) * folds, 1.0)
     return props.covered(mesh.placed((0, 0, 0), np.diag([width, 1, depth])), "grain pattern found")
 
 

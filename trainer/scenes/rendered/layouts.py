@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from . import textures
-from .mesh import Mesh, box, joined, lathe, panel, relief
+from .mesh import Mesh, box, height_field, joined, lathe, panel
 from .props import Props, turned
 
 Aim = tuple[np.ndarray, np.ndarray, float]
@@ -202,7 +202,9 @@ def landscape(props: Props) -> Layout:
         return eye, eye + heading(rng.uniform(0, 360), rng.normal(-3, 7)), rng.uniform(35, 85)
 
     things = [
-        relief(heights, extent).painted(props.swatch("ground"), (1, 1, 1), props.between(0.15, 0.9))
+        height_field(heights, extent).painted(
+            props.swatch("ground"), (1, 1, 1), props.between(0.15, 0.9)
+        )
     ]
     water = np.array([0.35, 0.55, 0.7]) * rng.uniform(0.6, 1.3, 3)
     sea = ground_plane(1e4).painted(props.swatch("grain"), water, 0.05)

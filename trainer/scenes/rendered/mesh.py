@@ -111,7 +111,7 @@ def lathe(radii: np.ndarray, heights: np.ndarray, sides: int = 18) -> Mesh:
     return sheet(np.dstack([x, y, z]), np.dstack([np.broadcast_to(2 * around, x.shape), y]))
 
 
-def relief(heights: np.ndarray, extent: float) -> Mesh:
+def height_field(heights: np.ndarray, extent: float) -> Mesh:
     """Return a square height field, centred on the origin."""
     side = np.linspace(-extent / 2, extent / 2, len(heights))
     x, z = np.meshgrid(side, side)

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from . import textures
 from .library import Library
-from .mesh import UNTEXTURED, Mesh, box, joined, lathe, panel, relief, sheet, unit
+from .mesh import UNTEXTURED, Mesh, box, height_field, joined, lathe, panel, sheet, unit
 
 WHITE = (1.0, 1.0, 1.0)
 
@@ -195,7 +195,7 @@ class Props:
             0.003, 0.02
         )
         return self.covered(
-            relief(folds * extent, extent), "pattern grain printed found", 2 / extent
+            height_field(folds * extent, extent), "pattern grain printed found", 2 / extent
         )
 
     def shelves(self) -> Mesh:
