@@ -153,7 +153,11 @@ def _shard(task: Task, world: World, bfloat16: bool) -> list[Any]:
         for block in blocks:
             block.register_forward_pre_hook(_bfloat16_input)
     sharded: list[Any] = [fully_shard(block, mesh=mesh, mp_policy=policy) for block in blocks]
-    return [*sharded, fully_shard(task, mesh=mesh)]
+    root: Any = fully_shard(task, mesh=mesh)
+    # FSDP takes the first module that is called for the root, and validation may call a block
+    # before the task. torch has no public way to settle the root without a forward pass.
+    root._get_fsdp_state()._lazy_init()
+    return [*sharded, root]
 
 
 def _bfloat16_input(block: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -23,6 +23,13 @@ WAYS = {
 }
 
 
+class ValidatesBlocks(Regression):
+    """Like the MAGVIT stage, it validates without calling the task itself."""
+
+    def validate(self):
+        return {"error": self.forward(self.batch(range(-32, 0)))["loss"].item()}
+
+
 def work(folder):
     dist.init_process_group("gloo")
     for way, changes in WAYS.items():
@@ -37,10 +44,10 @@ def work(folder):
             for _ in range(2):
                 # Only one clock has run out, and both processes must stop.
                 train(Regression(), settings, folder / "begun", deadline=1e18 * dist.get_rank())
-    mixed = Regression()
+    mixed = ValidatesBlocks()
     mixed.blocks[0].register_forward_hook(lambda block, *_: kinds.add(block.weight.dtype))
     kinds, settings = set(), dataclasses.replace(SETTINGS, shard=True, precision="bfloat16")
-    train(mixed, settings, folder / "mixed")
+    train(mixed, dataclasses.replace(settings, validate_first=True), folder / "mixed")
     assert kinds == {torch.bfloat16, torch.float32}  # in training, and in validation
     assert mixed.blocks[0].weight.dtype == torch.float32
     fill(folder / "shards", 5, lambda _: [{"rank": torch.tensor(dist.get_rank())}])
