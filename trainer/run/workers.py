@@ -1,5 +1,6 @@
 """Runs CPU work in the worker processes of a DataLoader: building batches, and making shards."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -43,6 +44,8 @@ def in_workers(
     `work` must not use a GPU. With no workers it runs in this process.
     """
     workers = workers if CAN_FORK else 0
+    if workers and torch.cuda.is_initialized():
+        gc.collect()  # a worker would crash if it collected an earlier stage's GPU tensors
     loader = DataLoader(
         _Work(work),
         batch_size=None,

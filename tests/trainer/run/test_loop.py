@@ -1,9 +1,12 @@
 import dataclasses
+import gc
 import json
 import os
 import pickle
 import random
 import re
+import weakref
+from functools import partial
 
 import pytest
 import torch
@@ -14,11 +17,12 @@ from torch.overrides import TorchFunctionMode
 
 from camvig_core import CamViGError
 from camvig_trainer.run import loop, snapshots
+from camvig_trainer.run.blocks import wrapped_blocks
 from camvig_trainer.run.curves import Curves
 from camvig_trainer.run.loop import LoopSettings, train
 from camvig_trainer.run.parallel import Replica, World
 from camvig_trainer.run.snapshots import Progress
-from camvig_trainer.run.workers import CAN_FORK
+from camvig_trainer.run.workers import CAN_FORK, in_workers
 from camvig_trainer.task import Task
 
 SETTINGS = LoopSettings(steps=12, batch=8, learning_rate=0.02, warmup=2, validate_every=4)
@@ -116,6 +120,17 @@ def test_workers_build_every_batch_and_their_refusals_stay_one_line(tmp_path):
         trained(tmp_path, Watched(), workers=2, steps=13)
 
 
+@pytest.mark.skipif(not CAN_FORK, reason="workers are forked")
+def test_workers_inherit_no_garbage_since_it_may_hold_gpu_tensors(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    garbage = Regression()
+    garbage.cycle = [garbage]
+    gc.collect(1)  # it is then old, so that only a full collection can find it
+    left = weakref.ref(garbage)
+    del garbage
+    assert list(in_workers(lambda _: left() is None, [0], workers=1)) == [True]
+
+
 def test_losses_reach_the_host_only_to_be_logged(tmp_path):
     class Reads(TorchFunctionMode):
         count = 0
@@ -143,7 +158,7 @@ def test_a_resumed_muon_step_reads_nothing_from_the_device(tmp_path):
 
 
 def test_blocks_are_compiled_for_training_alone_and_tf32_ends_with_the_step(tmp_path, monkeypatch):
-    def compiled(forward):
+    def compiled(forward, **_):
         def counted(x):
             calls.append(torch.backends.cuda.matmul.allow_tf32)
             return forward(x)
@@ -154,6 +169,19 @@ def test_blocks_are_compiled_for_training_alone_and_tf32_ends_with_the_step(tmp_
     monkeypatch.setattr(torch, "compile", compiled)
     trained(tmp_path, compile=True).validate()
     assert calls == [True] * 2 * SETTINGS.steps and not torch.backends.cuda.matmul.allow_tf32
+
+
+def test_each_shape_of_a_block_gets_one_static_graph(monkeypatch):
+    def backend(graph, inputs):
+        shapes.append([getattr(each, "shape", "dynamic") for each in inputs])
+        return graph
+
+    shapes, block = [], nn.Sequential(nn.Tanh())
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    with wrapped_blocks([block], compiled=True, recomputed=True):
+        for size in [*range(2, 12)] * 2:
+            block(torch.ones(size, requires_grad=True)).sum().backward()
+    assert shapes == [[(size,)] for size in range(2, 12)]
 
 
 def test_the_progress_line_gives_the_speed_and_the_time_left(tmp_path, capsys):
