@@ -43,6 +43,13 @@ def test_a_later_stages_needs_are_checked_first(refusal, tmp_path, preset, data,
     assert not (tmp_path / "run").exists()
 
 
+def test_a_file_that_is_not_the_released_tokenizer_is_refused_before_any_work(refusal, tmp_path):
+    model = 'version = 2\npreset = "paper-base"\n[model.tokenizer]\nsource = "still.mp4"\n'
+    stage = '[[stage]]\nkind = "transformer"\ncamera_share = 0'
+    assert "not a Lightning checkpoint" in refusal(model + VIDEO + CODEC + stage, "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_a_full_disk_leaves_no_shard_and_the_next_run_works(refusal, tmp_path, full_disk):
     with full_disk(100_000):
         assert "too large" in refusal('preset = "small"\n' + VIDEO + CODEC, "data")

@@ -15,7 +15,8 @@ from camvig_core.errors import CamViGError
 from camvig_core.io.atomic import replacing
 from camvig_core.models.checkpoint import BUNDLED
 from camvig_core.models.model import ModelConfig
-from camvig_core.models.tokenizers.open_magvit2.source import OpenMagvit2Config, pinned
+from camvig_core.models.tokenizers.open_magvit2.source import OpenMagvit2Config, find_file, pinned
+from camvig_core.models.tokenizers.open_magvit2.weights import read_network
 
 from ..data.cache import content_digest
 from ..origin import BegunWith, preset_of
@@ -75,7 +76,10 @@ class Kept:
         then = self.begun["model"].get("tokenizer", {}) if self.begun else {}
         if then.get("source") == tokenizer.source and not tokenizer.revision:
             tokenizer = replace(tokenizer, revision=then["revision"])
-        return replace(recipe, model=replace(model, tokenizer=pinned(tokenizer)))
+        tokenizer = pinned(tokenizer)
+        if not self.begun:  # refuse a wrong file now, and not after hours of making clips
+            read_network(find_file(tokenizer))
+        return replace(recipe, model=replace(model, tokenizer=tokenizer))
 
     def start_digest(self, recipe: Recipe) -> str | None:
         """Return the digest of the starting weights, or the recorded one if their file is gone."""
