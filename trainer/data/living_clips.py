@@ -12,6 +12,7 @@ from camvig_core.errors import CamViGError
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.anchored import AnchoredTokenizer
 
+from ..run.parallel import World
 from .labels import read_labels
 from .living import random_drift
 from .paths import random_lens
@@ -66,7 +67,9 @@ def living_examples(
         raise CamViGError("Living clips need the small preset.")
     examples: tuple[list[Example], list[Example]] = [], []
     for folder, *splits in data.photos:
-        probe = fit_probe(read_labels(labels), folder, depth.backbone, splits[0].folder)
+        # All processes must use one fit, because the shards that they share are named after it.
+        with World.current().leader_first():
+            probe = fit_probe(read_labels(labels), folder, depth.backbone, splits[0].folder)
         train, held_out = (
             LivingClips(each, scenery(each, probe, depth.backbone, grid), tokenizer, width)
             for each in splits
