@@ -208,8 +208,10 @@ class Offloaded(Generic[Module]):
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        # ComfyUI would measure the state_dict, which leaves out a released tokenizer's weights.
+        size = sum(x.nbytes for x in (*module.parameters(), *module.buffers()))
         self.patcher = PRESENT and model_patcher.ModelPatcher(
-            module, device(), model_management.unet_offload_device()
+            module, device(), model_management.unet_offload_device(), size
         )
 
 

@@ -7,6 +7,7 @@ from ...camvig_core.io.tensor_file import DamagedFile, TensorFile
 from ...camvig_core.models import inpainter as inpainters
 from ...camvig_core.models.checkpoint import BUNDLED, load
 from ...camvig_core.models.depth.dino import BACKBONES
+from ...camvig_core.models.tokenizers.open_magvit2.tokenizer import OpenMagvit2Tokenizer
 from .. import host
 from ..inputs.declarations import MODEL, Inputs, advanced, choice
 from ..inputs.model import Model
@@ -52,7 +53,10 @@ class CamViGLoad:
         model = load(_file("checkpoint", checkpoint, _checkpoints())).requires_grad_(False)
         pipeline = CamViGPipeline(model, painter)
         pipeline.depth.dino_folder = host.model_folder(pipeline.depth.config.backbone)
-        pipeline.depth.load_backbone()  # now, so that ComfyUI counts and moves it with the rest
+        # These load on first use. Load them now, so that ComfyUI counts them with the rest.
+        pipeline.depth.load_backbone()
+        if isinstance(model.tokenizer, OpenMagvit2Tokenizer):
+            model.tokenizer.network()
         return (Model(pipeline),)
 
 

@@ -7,8 +7,11 @@ import torch
 from safetensors.torch import save_file
 
 from camvig_core.io.photo import read_photo
-from camvig_core.models import inpainter
+from camvig_core.models import checkpoint, inpainter
 from camvig_core.models.checkpoint import BUNDLED
+from camvig_core.models.model import CamViG, ModelConfig
+from camvig_core.models.tokenizers.open_magvit2.source import OpenMagvit2Config, pinned
+from camvig_core.models.transformer.config import TransformerConfig
 
 
 def test_a_batch_gives_a_video_each_with_one_rising_bar(run, model, path, small, bar, comfy):
@@ -165,3 +168,15 @@ def test_your_own_inpainter_is_listed_loaded_and_offloaded(pack, run, comfy, mod
     file.unlink()
     assert not next(loaded.parameters()).any()
     assert comfy.comfy.model_patcher.ModelPatcher.call_args.args[0] is loaded
+
+
+def test_comfyui_is_told_the_size_of_a_released_tokenizer(run, comfy, released_tokenizer_file):
+    tokenizer = pinned(OpenMagvit2Config(str(released_tokenizer_file)))
+    transformer = TransformerConfig(16, 1, 1, photo=("aligned",))
+    model = CamViG(ModelConfig(tokenizer, transformer=transformer))
+    checkpoint.save(model, file := comfy.folder_paths.base / "extra" / "released.safetensors")
+    run("Load", checkpoint=file.name)
+    file.unlink()
+    stored = sum(x.nbytes for x in model.state_dict().values())
+    left_out = sum(x.nbytes for x in model.tokenizer.network().parameters())
+    assert comfy.comfy.model_patcher.ModelPatcher.call_args_list[-3].args[3] >= stored + left_out
