@@ -84,9 +84,9 @@ def test_a_run_does_not_resume_on_edited_inputs(tmp_path):
     data = [{"kind": "splat", **KEYS["splat"]}]
     table = {"preset": "small", "data": data, "stage": [{"kind": "transformer"}]}
     recipe, stage = parse_recipe(table, tmp_path), tmp_path / "stages" / "transformer"
-    Ledger(recipe, stage.parent).enter(stage.name)
+    Ledger(recipe, None, stage.parent).enter(stage.name)
     (stage / "progress.json").touch()
-    assert Ledger(recipe, stage.parent).check(accept_changes=False) == []
+    assert Ledger(recipe, None, stage.parent).check(accept_changes=False) == []
     swap(tmp_path / "house/transforms.json")
     with pytest.raises(CamViGError, match=r"data\.1\.contents"):
-        Ledger(recipe, stage.parent).check(accept_changes=False)
+        Ledger(recipe, None, stage.parent).check(accept_changes=False)
