@@ -1,11 +1,13 @@
 """`camvig generate FOLDER`: a clip for each photo, and a reel of them all."""
 
+from __future__ import annotations
+
 import argparse
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from tqdm import tqdm
@@ -18,7 +20,7 @@ from ..io.photo import reading
 from ..video_file import check_output, write_video
 from ..video_reading import MAX_READ_FRAMES, VideoFile
 from .files import check_distinct, inputs_of
-from .job import EXTRA_VIDEOS, Job, Take
+from .job import EXTRA_VIDEOS, Job
 from .messages import complain, refusing_when_out_of_memory, say
 from .model_options import pipeline_from
 from .photo_folder import CLIP_SUFFIX, clips_of, locked, photos_in
@@ -26,6 +28,9 @@ from .reel import Reel
 from .source import Source
 from .stamps import origin, settings_digest, stamp, stamped_origin
 from .video_options import full_size
+
+if TYPE_CHECKING:
+    from .. import CamViGPipeline
 
 LONGEST_DISSOLVE = 60.0
 ONE_PHOTO_OPTIONS = (
@@ -82,29 +87,17 @@ class _Batch:
         return due
 
     def make(self, due: dict[Path, bytes]) -> None:
-        """Write the clips. Each scene is built in a thread, while the clip before it is drawn."""
-        options, pipeline, photos = self.options, pipeline_from(self.options), list(due)
+        pipeline = pipeline_from(self.options)
+        with tqdm(due, unit="photo", leave=False, disable=self.options.quiet) as photos:
+            for photo in photos:
+                with self._reporting(photo):
+                    self._write(pipeline, photo, due[photo])
 
-        def prepare(photo: Path) -> Take | None:
-            with self._reporting(photo):
-                job = Job.of(options, Source.read(photo, options), self.clips[photo])
-                return job.prepare(lambda: pipeline)
-            return None
-
-        with (
-            ThreadPoolExecutor(1) as builder,
-            tqdm(photos, unit="photo", leave=False, disable=options.quiet) as progress,
-        ):
-            ahead = builder.submit(prepare, photos[0])
-            for following, photo in enumerate(progress, 1):
-                take = ahead.result()
-                if following < len(photos):
-                    ahead = builder.submit(prepare, photos[following])
-                if take:
-                    with self._reporting(photo):
-                        self._write(take, self.clips[photo], due[photo])
-
-    def _write(self, take: Take, clip: Path, made_from: bytes) -> None:
+    def _write(self, pipeline: CamViGPipeline, photo: Path, made_from: bytes) -> None:
+        clip = self.clips[photo]
+        job = Job.of(self.options, Source.read(photo, self.options), clip)
+        take = job.prepare(lambda: pipeline)
+        del job  # its float copy of the photo is not needed for drawing
         with replacing(clip) as draft:
             try:
                 summary = take.write(draft)

@@ -1,7 +1,6 @@
 import errno
 import os
 from pathlib import Path
-from queue import Queue
 from types import SimpleNamespace
 
 import av
@@ -12,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from camvig_core import CameraPath, CamViGError, CamViGPipeline, Shot, cli
+from camvig_core import CameraPath, CamViGError, CamViGPipeline, cli
 from camvig_core.cli.reel import Reel
 from camvig_core.errors import warn
 from camvig_core.video_reading import read_video
@@ -194,26 +193,6 @@ def test_a_warning_names_each_photo_that_it_is_for(studio, monkeypatch, capsys):
     monkeypatch.setattr(studio, "scene", scene)
     assert camvig(f"{RUN} -q") == 0
     assert capsys.readouterr().err == "camvig: room2.png: Too far.\ncamvig: room10.JPG: Too far.\n"
-
-
-def test_one_scene_and_no_more_is_built_while_a_clip_is_drawn(studio, monkeypatch):
-    def scene(*arguments, scene=studio.scene):
-        begun.put(None)
-        return scene(*arguments)
-
-    def frames(shot, frames=Shot.__iter__):
-        # Wait for this photo's scene at first, and for the next photo's while there is one.
-        for _ in range([2, 1, 1, 0][len(drawn)]):
-            begun.get(timeout=60)
-        drawn.append(begun.qsize())
-        return frames(shot)
-
-    begun, drawn = Queue(), []
-    for name in "cd":
-        Image.new("RGB", (16, 16)).save(f"in/{name}.png")
-    monkeypatch.setattr(studio, "scene", scene)
-    monkeypatch.setattr(Shot, "__iter__", frames)
-    assert camvig(RUN) == 0 and drawn == [0] * 4
 
 
 def test_a_full_disk_names_the_clip_and_not_its_draft(monkeypatch, capsys):
