@@ -54,22 +54,24 @@ class Border:
         widths = [(self.top, self.bottom), (self.left, self.right), (0, 0)]
         return torch.from_numpy(np.pad(inner, widths[: inner.ndim], "symmetric"))
 
-    def drawn(
-        self, photo: Tensor, photo_from_frame: np.ndarray, shape: Shape
-    ) -> tuple[Tensor, Tensor]:
-        """Return the photo as a frame of `shape` shows it, and a mask that is 255 on the border.
+    def box(self, shape: Shape) -> tuple[float, float, float, float]:
+        """Return the left, top, right and bottom of what it surrounds, in fractions of a photo."""
+        (height, width), (left, top, right, bottom) = shape, vars(self).values()
+        return left / width, top / height, 1 - right / width, 1 - bottom / height
 
-        `photo_from_frame` is a (3, 3) scale and shift, in fractions of the two pictures.
+    def drawn(self, photo: Tensor, shape: Shape) -> tuple[Tensor, Tensor]:
+        """Return the photo's middle, cut and scaled to `shape`, and a mask of 255 on its border.
+
+        The border thus has one place in a video's frames, whatever their zoom and lens shift.
         """
         mask = torch.full(shape_of(photo), 255, dtype=torch.uint8)
         self.inside(mask).zero_()
-        indices = []
-        for axis, count, side in zip((1, 0), shape, shape_of(photo), strict=True):
-            scale, shift = photo_from_frame[axis, [axis, 2]]
-            along = ((torch.arange(count) + 0.5) / count * scale + shift) * side
-            indices.append(along.long().clamp(0, side - 1))
-        rows, columns = indices[0][:, None], indices[1]
-        return photo[rows, columns], mask[rows, columns]
+        step = np.divide(shape_of(photo), shape).min()
+        rows, columns = (
+            ((torch.arange(count) + 0.5 - count / 2) * step + side / 2).long().clamp(0, side - 1)
+            for count, side in zip(shape, shape_of(photo), strict=True)
+        )
+        return photo[rows[:, None], columns], mask[rows[:, None], columns]
 
 
 def border_of(photo: Tensor) -> Border:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..camera.pinhole import Cameras
+from ..camera.pinhole import Box, Cameras
 from ..errors import CamViGError
 from ..image.raster import dilate, erode, sample
 from ..progress import CancelCheck
@@ -13,28 +13,47 @@ MAX_CROP = 4.0
 _FRAMES_AT_ONCE = 512
 
 
-def border_points(disparity: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """(2 * 4 * n, 2) points along the top, bottom, left and right sides, twice over, and the
-    greatest and then the least disparity about each."""
+def opening(picture: Box, photo_aspect: float, aspect: float) -> np.ndarray:
+    """Return the (2, 2) corners of the part of a frame that a photo's plain border leaves open.
+
+    `picture` is the part of the photo inside that border. The corners are in shares of a frame of
+    `aspect`, from its middle, so with no border they are -0.5 and 0.5.
+    """
+    frame = np.minimum([aspect / photo_aspect, photo_aspect / aspect], 1)
+    return ((np.reshape(picture, (2, 2)) - 0.5) / frame).clip(-0.5, 0.5)
+
+
+def border_points(disparity: Tensor, picture: Box) -> tuple[np.ndarray, np.ndarray]:
+    """Return (2 * 4 * n, 2) points along the top, bottom, left and right sides of `picture`, twice
+    over, and the greatest and then the least disparity about each."""
     along = np.linspace(0, 1, 257)
     sides = [np.stack([along, np.full_like(along, end)], 1) for end in (0, 1)]
-    points = np.vstack([*sides, *(side[:, ::-1] for side in sides)])
+    first, last = np.reshape(picture, (2, 2))
+    points = first + (last - first) * np.vstack([*sides, *(side[:, ::-1] for side in sides)])
     on_map = torch.from_numpy(points.T).float()
     around = torch.cat([sample(extreme(disparity, 2), on_map) for extreme in (dilate, erode)])
     return np.tile(points, (2, 1)), around.numpy()
 
 
 def crop_zoom(
-    disparity: Tensor, key: Cameras, frames: Cameras, check_cancelled: CancelCheck, *remedies: str
+    disparity: Tensor,
+    picture: Box,
+    key: Cameras,
+    frames: Cameras,
+    check_cancelled: CancelCheck,
+    *remedies: str,
 ) -> float:
-    """The least zoom at which no frame sees the picture's border."""
-    border, inset = border_points(disparity), 1.0
+    """Return the least zoom at which no frame looks past `picture`, a part of the photo."""
+    border, inset = border_points(disparity, picture), 1.0
+    aspects = (down / across for across, down in (key.focal[0], frames.focal[0]))
+    first, last = opening(picture, *aspects)
     for start in range(0, len(frames), _FRAMES_AT_ONCE):
         check_cancelled()
         rays = frames[start : start + _FRAMES_AT_ONCE].rays_in(key)
-        seen = rays.in_viewers(*border)
-        inset = min(inset, np.nan_to_num(abs(2 * seen - 1).max(2), nan=1).min())
-        if (abs(rays.in_source(np.array([[0.5, 0.5]]), 1.0) - 0.5) > 0.5).any():
+        seen = rays.in_viewers(*border) - 0.5
+        inset = min(inset, np.nan_to_num(np.maximum(seen / first, seen / last).max(2), nan=1).min())
+        middles = rays.in_source(np.array([[0.5, 0.5]]), 1.0)
+        if ((middles < picture[:2]) | (middles > picture[2:])).any():
             inset = 0
     if inset * MAX_CROP < 1:
         raise CamViGError(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from torch import Tensor
 
 from ..camera.path import CameraPath
-from ..camera.pinhole import Cameras, centred
+from ..camera.pinhole import WHOLE, Box, Cameras, centred
 from ..camera.poses import focal_of
 from ..io.photo import largest_part
 from ..progress import CancelCheck
@@ -40,8 +40,12 @@ def framed(
     disparity: Tensor,
     settings: RenderSettings,
     check_cancelled: CancelCheck,
+    picture: Box = WHOLE,
 ) -> Cameras:
-    """Return the cameras of the video's frames. Cropping needs the photo's (h, w) disparity."""
+    """Return the cameras of the video's frames.
+
+    Cropping needs the photo's (h, w) disparity, and the part of it inside any plain border.
+    """
     (width, height), aspect = settings.size_for(photo), photo.shape[1] / photo.shape[0]
     along, key = Cameras.along(path, aspect), Cameras.of_photo(path.photo_fov, aspect)
     shares = width / (path.aspect or aspect), height
@@ -51,4 +55,5 @@ def framed(
 
     if not settings.crop:
         return zoomed(1.0)
-    return zoomed(crop_zoom(disparity, key, zoomed(1.0), check_cancelled, "turn {crop} off"))
+    zoom = crop_zoom(disparity, picture, key, zoomed(1.0), check_cancelled, "turn {crop} off")
+    return zoomed(zoom)

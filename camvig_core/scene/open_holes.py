@@ -18,18 +18,23 @@ def open_video(
 
     Of `finish`, only `size`, `crop` and `depth_frames` apply. `revealed` marks the holes.
     """
-    path, disparity = path.fitted(), scene.survey.disparity
+    path, survey, border = path.fitted(), scene.survey, scene.border
+    disparity, check_cancelled = survey.disparity, lambda: progress(0, len(path))
     settings = sized(finish.rendering, path, scene.photo)
     width, height = size = settings.size_for(scene.photo)
-    cameras = framed(path, scene.photo, disparity, settings, lambda: progress(0, len(path)))
+    cameras = framed(path, scene.photo, disparity, settings, check_cancelled, survey.picture)
     frames, holes = torch.empty(len(path), height, width, 3), torch.empty(len(path), height, width)
     depths = torch.empty(len(path) if finish.depth_frames else 1, height, width)
-    drawn = draw_point_cloud(scene.photo, disparity, path.photo_fov, cameras, size)
+    scenery = border.mirrored_over(scene.photo)
+    drawn = draw_point_cloud(scenery, disparity, path.photo_fov, cameras, size)
     for index, frame in enumerate(drawn):
         frames[index], holes[index] = frame.colour, frame.holes
         if index < len(depths):
             depths[index] = frame.disparity
         progress(index + 1, len(path))
+    if border:
+        pixels, mask = border.drawn(scene.photo, (height, width))
+        frames[:, mask > 0], holes[:, mask > 0] = pixels[mask > 0] / 255, 0
     depths = depths.div_(disparity.max().clamp(min=1e-6)).clamp_(max=1)
     depth_frames = depths if finish.depth_frames else None
     return Video(frames, scene.native, holes, depths[0], scene.tokens, depth_frames)

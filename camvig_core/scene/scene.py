@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -82,7 +81,7 @@ class Scene:
         `path` gives the photo its lens, and a .glb holds it as a second, animated camera.
         """
         scene = self if path is None else self.through(path.photo_fov)
-        photo, views = self._border.mirrored_over(self.photo), scene.key_views
+        photo, views = self.border.mirrored_over(self.photo), scene.key_views
         if self.alpha is not None:
             photo, views = on_white(Renderer(photo, views, self.device), self.alpha)
         write_export(file, photo, views, path, fps)
@@ -104,7 +103,8 @@ class Scene:
     def survey(self) -> Survey:
         view, (height, width) = self.key_views[0], self.photo.shape[:2]
         disparity = view.in_picture(view.layers[0].disparity)
-        return Survey(width / height, disparity, self.subject, is_bordered(self.alpha))
+        picture = self.border.box((height, width))
+        return Survey(width / height, disparity, self.subject, is_bordered(self.alpha), picture)
 
     def repainted(self, images: Sequence[Image.Image | Tensor]) -> "Scene":
         """Return a scene with these pictures, one for each of `plates`, in place of its fills."""
@@ -138,15 +138,14 @@ class Scene:
         key, check = views[0].camera(survey.aspect), partial(report, 0, 1)
         refuse_circling(path, survey.aspect)
         refuse_collision(survey.disparity, key, Cameras.along(path, survey.aspect), REBUILD)
-        cameras = framed(path, self.photo, survey.disparity, settings, check)
+        cameras = framed(path, self.photo, survey.disparity, settings, check, survey.picture)
         view_indices = covering_views(cameras, views, survey.aspect, check)
         warn_if_too_large(cameras, path.photo_frame, path.photo_fov, survey)
-        border = self._border
+        border = self.border
         renderer = Renderer(border.mirrored_over(self.photo), views, self.device)
         plan = DrawPlan.of(
             settings, subject_in(survey).point, renderer, cameras, view_indices, check
         )
-        photo_from_frame = key.lenses[0] @ np.linalg.inv(cameras.lenses[path.photo_frame])
         eye_shape = settings.size_for(self.photo)[::-1]
         return Shot(
             self.tokens,
@@ -159,11 +158,12 @@ class Scene:
             plan,
             self.alpha,
             finish.alpha,
-            border.drawn(self.photo, photo_from_frame, eye_shape) if border else None,
+            border.drawn(self.photo, eye_shape) if border else None,
         )
 
     @property
-    def _border(self) -> Border:
+    def border(self) -> Border:
+        """The photo's plain border, which holds still in every video."""
         return border_of(self.photo) if self.alpha is None else Border()
 
     def _refuse_other_shape(self, settings: BuildSettings) -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..camera.pinhole import WHOLE, Box
+
 FAINT = 12
 """An alpha below this, of 255, counts as clear. Such a pixel often stores any colour."""
 
@@ -19,6 +21,8 @@ class Survey:
     """(h, w) in 0..1, of any size, if the depth network or the user has marked one."""
     bordered: bool = True
     """False for a cut-out that is clear all round, whose border cannot be seen."""
+    picture: Box = WHOLE
+    """The part of the photo inside any plain border, such as letterbox bars."""
 
     @classmethod
     def flat(cls, aspect: float) -> "Survey":

@@ -3,7 +3,7 @@
 Positions here are in shares of a frame, measured from its middle.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..camera.path import CameraPath
 from ..camera.pinhole import Cameras
 from ..camera.projection import focal_lengths
 from ..progress import ignore
-from ..render.crop import MAX_CROP, border_points, crop_zoom
+from ..render.crop import MAX_CROP, border_points, crop_zoom, opening
 from ..scene.survey import Survey
 from .target import Target
 
@@ -30,6 +30,8 @@ class Crop:
     """Its width and height, which is 1 with no zoom."""
     kept: np.ndarray | None
     """(2, 2) corners of all that the target's box covers along the path."""
+    open_part: np.ndarray
+    """(2, 2) corners of the part of a frame that no plain border covers."""
 
     @classmethod
     def of(cls, path: CameraPath, target: Target | None, survey: Survey, inside: bool) -> "Crop":
@@ -39,28 +41,32 @@ class Crop:
         """
         some = path.resampled(min(len(path), _FRAMES))
         real = _real_pixels(some, survey)
-        side = float(np.clip(np.diff(real, axis=0).min(), 1 / MAX_CROP, 1)) if inside else 1.0
+        open_part = opening(survey.picture, survey.aspect, path.aspect or survey.aspect)
+        side = float(np.clip(_ratios(real, open_part).min(), 1 / MAX_CROP, 1)) if inside else 1.0
+        window = side * open_part
         if target is None:
-            return cls(_within(np.zeros(2), real, side), side, None)
+            return cls(_within(np.zeros(2), real, window), side, None, open_part)
         track, kept = target.aim_track(some), target.extent(some)
         aim = np.stack([track.min(0), track.max(0)])
-        offset = _around(aim.mean(0), kept, side)
-        offset[1] = min(offset[1], kept[0, 1] + side / 2)  # if only one end fits, it is the head
-        offset = _within(offset, real, side)
+        offset = _around(aim.mean(0), kept, window)
+        offset[1] = min(offset[1], (kept - window)[0, 1])  # if only one end fits, it is the head
+        offset = _within(offset, real, window)
         if not inside:
             at_photo = _real_pixels(path.sampled(np.array([path.photo_frame])), survey)
-            offset = _within(_around(offset, aim, 2 * IN_VIEW), at_photo, 1)
-        return cls(offset, side, kept)
+            offset = _within(_around(offset, aim, 2 * IN_VIEW * window), at_photo, window)
+        return cls(offset, side, kept, open_part)
 
     @property
     def keeps_target(self) -> bool:
-        return self.kept is None or abs(self.kept - self.offset).max() <= self.side / 2 + 1e-3
+        first, last = self.offset + self.side * self.open_part
+        return self.kept is None or np.max([first - self.kept, self.kept - last]) <= 1e-3
 
     def widened(self) -> "Crop":
         """Return the nearest window that holds the target's box, though it passes the border."""
         assert self.kept is not None
-        side = max(self.side, float(np.diff(self.kept, axis=0).max()))
-        return Crop(_around(self.offset, self.kept, side), side, self.kept)
+        side = max(self.side, float(_ratios(self.kept, self.open_part).max()))
+        offset = _around(self.offset, self.kept, side * self.open_part)
+        return replace(self, offset=offset, side=side)
 
     def shifted(self, path: CameraPath, photo_aspect: float) -> CameraPath:
         """Return the path with each lens shifted to the window's middle."""
@@ -71,14 +77,15 @@ class Crop:
 def least_zoom(path: CameraPath, survey: Survey) -> float:
     """Return the least zoom at which no frame looks past the photo's border."""
     photo = Cameras.of_photo(path.photo_fov, survey.aspect)
-    return crop_zoom(survey.disparity, photo, Cameras.along(path, survey.aspect), ignore)
+    frames = Cameras.along(path, survey.aspect)
+    return crop_zoom(survey.disparity, survey.picture, photo, frames, ignore)
 
 
 def _real_pixels(path: CameraPath, survey: Survey) -> np.ndarray:
     """Return the (2, 2) top left and bottom right of what the photo fills in every frame."""
     photo = Cameras.of_photo(path.photo_fov, survey.aspect)
     rays = Cameras.along(path, survey.aspect).rays_in(photo)
-    seen = rays.in_viewers(*border_points(survey.disparity)) - 0.5
+    seen = rays.in_viewers(*border_points(survey.disparity, survey.picture)) - 0.5
     top, bottom, left, right = seen.reshape(len(path) * 2, 4, -1, 2).swapaxes(0, 1)
     # A border that is behind the camera is NaN, and limits no frame.
     first = [np.nanmax(side, initial=-1e3) for side in (left[..., 0], top[..., 1])]
@@ -86,12 +93,21 @@ def _real_pixels(path: CameraPath, survey: Survey) -> np.ndarray:
     return np.array([first, last])
 
 
-def _within(offset: np.ndarray, box: np.ndarray, side: float) -> np.ndarray:
-    """Move a window the least that puts it inside a box. If it cannot fit, centre it on the box."""
-    middle = box.mean(0)
-    return offset.clip(np.minimum(box[0] + side / 2, middle), np.maximum(box[1] - side / 2, middle))
+def _ratios(box: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Return one box's width and height over another's."""
+    return (box[1] - box[0]) / (other[1] - other[0])
 
 
-def _around(offset: np.ndarray, box: np.ndarray, side: float) -> np.ndarray:
+def _within(offset: np.ndarray, box: np.ndarray, window: np.ndarray) -> np.ndarray:
+    """Move a window the least that puts it inside a box. If it cannot fit, centre it on the box.
+
+    `window` holds its (2, 2) corners, measured from `offset`.
+    """
+    least, most = box - window
+    middle = (least + most) / 2
+    return offset.clip(np.minimum(least, middle), np.maximum(most, middle))
+
+
+def _around(offset: np.ndarray, box: np.ndarray, window: np.ndarray) -> np.ndarray:
     """Move a window the least that puts a box inside it. If it cannot fit, centre it on the box."""
-    return _within(offset, box[::-1], -side)
+    return _within(offset, box[::-1], window[::-1])

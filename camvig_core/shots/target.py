@@ -30,23 +30,27 @@ class Target:
     """The depth of the box's bottom, which is often nearer. Its top is at the pivot's depth."""
     photo_aspect: float
     fov: float
+    picture: np.ndarray
+    """(2, 2) corners of the part of the photo inside any plain border. It holds the box."""
 
     @classmethod
     def of(cls, subject: Subject, survey: Survey, fov: float, aspect: float) -> "Target":
         """Choose, across and down, the subject's first box that fits a video's `aspect`."""
         frame = np.minimum([aspect / survey.aspect, survey.aspect / aspect], 1)
-        box = np.tile(np.array(subject.point, float), (2, 1))
-        for corners in np.reshape(subject.boxes[::-1], (-1, 2, 2)):
-            fits = (corners[1] - corners[0] <= MOST_FILLED * frame) | (frame > MOST_FILLED)
+        first, last = picture = np.reshape(survey.picture, (2, 2))
+        box = np.tile(np.clip(subject.point, first, last), (2, 1))
+        holds_all = frame > MOST_FILLED * (last - first)
+        for corners in np.reshape(subject.boxes[::-1], (-1, 2, 2)).clip(first, last):
+            fits = (corners[1] - corners[0] <= MOST_FILLED * frame) | holds_all
             box = np.where(fits, corners, box)
         depth = depth_at(*subject.point, survey.disparity)
         base_depth = min(depth, depth_at(subject.point[0], box[1, 1], survey.disparity))
         # A subject that is near the photo's border keeps half of the room that it has.
         spare = (frame - (box[1] - box[0])).clip(0) / 2
-        room = np.minimum([box[0], 1 - box[1]], spare)
+        room = np.minimum([box[0] - first, last - box[1]], spare)
         box += np.minimum(MARGIN * frame, room / 2) * [[-1], [1]] * bool(subject.boxes)
         pivot = pivot_at(*subject.point, survey.aspect, fov, depth)
-        return cls(pivot, box, base_depth, survey.aspect, fov)
+        return cls(pivot, box, base_depth, survey.aspect, fov, picture)
 
     def aim_track(self, path: CameraPath) -> np.ndarray:
         """Return (frames, 2) positions of the pivot, in shares of a frame from its middle."""
@@ -71,13 +75,15 @@ class Target:
         if growth < 1.001:
             return self.pivot
         # Growing about a point p takes a side of the box from s to p + growth * (s - p).
-        limits = np.stack([self.box[0].clip(max=SLACK), self.box[1].clip(1 - SLACK)])
+        first, last = self.picture
+        limits = np.stack([self.box[0].clip(max=first + SLACK), self.box[1].clip(last - SLACK)])
         highest, lowest = (growth * self.box - limits) / (growth - 1)
         photo = CameraPath.move("still", frames=1, fov=self.fov)
         if not top_first:
             highest = np.maximum(highest, (lowest + highest) / 2)
-        held = np.minimum(np.maximum(self.aim_track(photo)[0] + 0.5, lowest), highest).clip(0, 1)
-        return self._lifted(held[0], held[1], depth)
+        held = np.minimum(np.maximum(self.aim_track(photo)[0] + 0.5, lowest), highest)
+        x, y = held.clip(first, last)
+        return self._lifted(x, y, depth)
 
     def _lifted(self, x: float, y: float, depth: float) -> Point:
         return pivot_at(x, y, self.photo_aspect, self.fov, depth)

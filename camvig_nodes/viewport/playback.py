@@ -62,7 +62,7 @@ class Playback:
                 break
         if refusal or aimed.is_open:
             settings = (Finish(size) if refusal else finish).rendering
-            cameras = framed(path, scene.photo, survey.disparity, settings, ignore)
+            cameras = framed(path, scene.photo, survey.disparity, settings, ignore, survey.picture)
         else:
             cameras = shot.cameras
         homes = np.pad(homes, (0, len(path) - len(homes)), "edge")

@@ -63,8 +63,8 @@ def test_a_border_laid_back_over_the_mirrored_photo_gives_the_photo(picture):
     border = border_of(photo)
     scenery, (pixels, mask) = (
         border.mirrored_over(photo),
-        border.drawn(photo, np.eye(3), (240, 300)),
+        border.drawn(photo, (240, 300)),
     )
     assert scenery.min() > 50 and torch.equal(pixels.where(mask[..., None] > 0, scenery), photo)
-    upper_half = border.drawn(photo, np.diag([0.5, 0.5, 1]), (240, 300))[1]
-    assert upper_half[:42].all() and not upper_half[42:].any()
+    narrow = border.drawn(photo, (480, 100))[1]
+    assert narrow[:42].all() and narrow[-42:].all() and not narrow[42:-42].any()

@@ -85,6 +85,31 @@ def test_a_scene_with_no_path_serves_every_preset_with_no_invented_border(studio
         assert (video.frames - video.frames[0]).abs().mean() > 0.02, name
 
 
+@pytest.mark.parametrize(
+    ("bars", "aspect", "plan"),
+    [
+        ((0, 20), None, {"preset": "orbit", "aim": (0.7, 0.3)}),
+        ((0, 20), None, {"preset": "push_in", "aim": (0.3, 0.75)}),
+        ((0, 20), None, {"ken_burns": ((0.1, 0, 0.6, 0.5), (0, 0, 1, 1))}),
+        ((0, 20), None, {"move": "up", "amount": 0.05, "crop": True}),
+        ((30, 0), 0.5, {"preset": "orbit", "aim": (0.2, 0.5)}),
+    ],
+)
+def test_bars_keep_their_place_and_a_crop_stays_between_them(studio, bars, aspect, plan):
+    # Red and green say where a pixel is in the picture, so they turn back where it is mirrored.
+    (across, down), photo = bars, torch.zeros(120, 160, 3)
+    picture = photo[down : 120 - down, across : 160 - across].fill_(0.7)
+    picture[..., 0] = torch.linspace(0, 1, picture.shape[1])
+    picture[..., 1] = torch.linspace(0, 1, len(picture))[:, None]
+    scene = studio.scene(photo, depth=torch.linspace(1.1, 0.9, 120)[:, None].repeat(1, 160))
+    frames = scene.render(Plan(**plan, aspect=aspect, frames=3).path_for(scene.survey)).frames
+    is_bar = frames[..., 2] < 0.3
+    assert is_bar[:, :down].all() and is_bar[:, 120 - down :].all()
+    assert not is_bar[:, down + 1 : 119 - down].any()
+    shown = frames[:, down + 1 : 119 - down]
+    assert shown[..., 0].mean(1).diff().min() > -1e-3 and shown[..., 1].mean(2).diff().min() > -1e-3
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_eases_or_loops(name):
     poses = Plan(name, fps=30).path_for(Survey(2.0, field())).poses
