@@ -39,9 +39,10 @@ def to_depth(values: Tensor) -> Tensor:
     if values.ndim == 2:
         return values
     colours = values[..., : 3 if values.shape[2] >= 3 else 1]
-    if not colours[..., 1:].any():  # game engines write depth to the red channel
-        return colours[..., 0].contiguous()
     finite = colours.nan_to_num(0, 0, 0)
+    # Game engines write depth to the red channel. Lossy formats leak a little into the others.
+    if finite[..., 1:].abs().sum() <= 0.1 * finite[..., 0].abs().sum():
+        return colours[..., 0].contiguous()
     # A false-colour map's brightness is not its depth. The margin is for JPEG noise.
     if (finite.amax(2) - finite.amin(2)).mean() > 0.05 * finite.abs().max():
         raise CamViGError("The depth map is in colour; give the greyscale version.")
@@ -133,13 +134,17 @@ def _exr(file: Path) -> Tensor:
         parts = exr.File(str(file), separate_channels=True).parts
     except RuntimeError as error:
         raise ValueError(error) from None
+    # The colour channels of one layer, such as Depth.R and Depth.G, make one picture.
+    pictures: dict[str, list[np.ndarray]] = {}
     channels = {name: each.pixels for part in parts for name, each in part.channels.items()}
-    channels.pop("A", None)
-    if not channels:
+    for name in sorted(channels, reverse=True):  # R, G, B
+        layer, _, channel = name.rpartition(".")
+        if channel != "A":
+            key = (layer or "RGB") if channel in ("R", "G", "B") else name
+            pictures.setdefault(key, []).append(channels[name])
+    if not pictures:
         raise ValueError("it is damaged")
-    if set(channels) == set("RGB"):
-        return _floats(np.dstack([channels[name] for name in "RGB"]))
-    return _floats(channels[_depth_among(list(channels), "channels")])
+    return _floats(np.dstack(pictures[_depth_among(list(pictures), "layers")]))
 
 
 def _depth_among(names: list[str], kind: str) -> str:
@@ -148,6 +153,7 @@ def _depth_among(names: list[str], kind: str) -> str:
         names,
         [name for name in names if name.lower() in ("depth", "z")],
         [name for name in names if "depth" in name.lower().split(".")],  # ViewLayer.Depth.Z
+        [name for name in names if name.lower().endswith("depth")],  # FinalImageWorldDepth
     ):
         if len(likely) == 1:
             return likely[0]

@@ -58,7 +58,9 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
     disparity = (1 + settings.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
     if alpha is not None:
         disparity = clear_at_infinity(disparity, alpha)
-    return Survey(photo.aspect, disparity, subject, is_bordered(alpha), photo.border.box(photo.shape))
+    return Survey(
+        photo.aspect, disparity, subject, is_bordered(alpha), photo.border.box(photo.shape)
+    )
 
 
 def _kept_whole(disparity: Tensor, mask: Tensor, lead: float) -> Tensor:

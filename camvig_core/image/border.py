@@ -107,10 +107,13 @@ def _widths(grey: np.ndarray) -> np.ndarray:
     lines = edged & neutral & (shares <= WIDEST_LINE)
     # A dark picture may fade into one bar, which is then as wide as the bar across from it.
     paired = np.where(edged, flat, np.minimum(flat, flat[opposite]))
-    alike = (abs(levels - levels[opposite]) < FLATNESS) & (2 * flat > paired[opposite])
+    even = (2 * flat > paired[opposite]) | (edged & edged[opposite])
+    alike = (abs(levels - levels[opposite]) < FLATNESS) & even
     bars = edged & alike & neutral & (shares <= WIDEST_BAR) & (beside <= WIDEST_LINE)
     bars = (bars | bars[opposite]) & alike & alike[opposite]
-    framed = edged.sum() >= 3 and np.ptp(levels) < FLATNESS and shares.max() <= WIDEST_FRAME
+    # An instant print has one wide side.
+    narrow = (shares <= WIDEST_FRAME).sum() >= 4 - (edged.all() and shares.max() <= WIDEST_BAR)
+    framed = edged.sum() >= 3 and np.ptp(levels) < FLATNESS and narrow
     widths = flat if framed else np.where(bars, paired, flat * lines)
     return widths + (widths > 0)  # the next row is usually a blend of border and picture
 

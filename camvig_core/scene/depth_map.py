@@ -77,7 +77,7 @@ def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
         raise CamViGError(
             "The depth map is all one value, so it holds no shape.",
             "check that it was saved with its depth",
-            "set {depth_strength} to 0 for a flat card",
+            "leave it out and set {depth_strength} to 0 for a flat card",
         )
     values = _inverted(values, known) if depth.metric else _near_bright(values, known, depth.near)
 

@@ -178,7 +178,9 @@ class Drawing:
     def _drawn_path(self, scene: Scene, finish: Finish) -> CameraPath:
         """Return the path with the lens that the video's shape and crop have given it."""
         path, survey = (self.path or CameraPath.move("still")).fitted(), scene.survey
-        cameras = framed(path, scene.photo, survey.disparity, finish.rendering, ignore, survey.picture)
+        cameras = framed(
+            path, scene.photo, survey.disparity, finish.rendering, ignore, survey.picture
+        )
         return with_notes(as_drawn(path, cameras, survey.aspect), notes_of(self.path))
 
     def _filled_video(self, scene: Scene, finish: Finish, progress: host.Progress) -> Video:

@@ -56,7 +56,17 @@ def test_arrays_and_exr_give_the_one_that_is_depth(tmp_path):
     write_exr(tmp_path / "e.exr", R=METRES, G=METRES, B=METRES, A=other)
     write_exr(tmp_path / "f.exr", R=other, G=other, B=other, Z=METRES)
     write_exr(tmp_path / "g.exr", **{"View.Depth.Z": METRES, "View.Normal.Z": other})
-    assert [read_depth(file).tolist() for file in tmp_path.iterdir()] == [METRES.tolist()] * 7
+    write_exr(tmp_path / "h.exr", R=METRES, G=0 * other)
+    write_exr(tmp_path / "i.exr", **{f"View.Depth.{channel}": METRES for channel in "RGB"})
+    write_exr(tmp_path / "j.exr", R=other, **{"WorldDepth.R": METRES, "WorldDepth.G": 0 * other})
+    assert [read_depth(file).tolist() for file in tmp_path.iterdir()] == [METRES.tolist()] * 10
+
+
+def test_depth_in_the_red_channel_survives_jpeg(tmp_path):
+    pixels = np.zeros((32, 48, 3), np.uint8)
+    pixels[..., 0] = np.linspace(20, 250, 48)
+    Image.fromarray(pixels).save(tmp_path / "d.jpg")
+    assert abs(read_depth(tmp_path / "d.jpg").numpy() - pixels[..., 0]).max() < 10
 
 
 def test_false_colour_pickles_and_unnamed_arrays_are_refused(tmp_path):
