@@ -23,6 +23,7 @@ DEFAULT_FPS = 24.0
 MAX_FPS = 240
 MAX_GIF_FPS = 50  # players slow down frames shorter than two hundredths of a second
 MAX_SIDE = 16_383  # WebP's limit, and one under x264's
+LENS_NOTE = "CamViG photo_fov="
 
 _ENCODERS = {".mp4": "libx264", ".mov": "prores_ks", ".webp": "libwebp_anim", ".gif": "gif"}
 _HOLD_ALPHA = (".mov", ".webp", "")
@@ -76,10 +77,11 @@ def write_videos(
     frames: Iterable[Sequence[Tensor]],
     fps: float = DEFAULT_FPS,
     crf: int = 18,
+    photo_fov: float | None = None,
 ) -> None:
     """Write several videos in one pass. Each item of `frames` has one picture for each file.
 
-    No file appears until all are complete.
+    No file appears until all are complete. An .mp4 or .mov records `photo_fov`, for `camvig eval`.
     """
     moments = (list(map(to_bytes, pictures)) for pictures in frames)
     first = next(moments, None)
@@ -94,7 +96,8 @@ def write_videos(
                 stack.enter_context(writing(file, av.FFmpegError))
             if suffix := _ending(file):
                 draft = drafts.enter_context(replacing(file))
-                writers.append(encoders.enter_context(_encoding(draft, suffix, picture, fps, crf)))
+                encoding = _encoding(draft, suffix, picture, fps, crf, photo_fov)
+                writers.append(encoders.enter_context(encoding))
             else:
                 writers.append(drafts.enter_context(replacing_frames(Path(file))))
         for pictures in chain([first], moments):
@@ -117,10 +120,12 @@ def names_folder(file: str | Path) -> bool:
 
 @contextmanager
 def _encoding(
-    file: Path, suffix: str, first: np.ndarray, fps: float, crf: int
+    file: Path, suffix: str, first: np.ndarray, fps: float, crf: int, photo_fov: float | None
 ) -> Iterator[Callable[[np.ndarray], None]]:
     muxing = {"movflags": "+faststart"} if suffix in (".mp4", ".mov") else {"loop": "0"}
     with av.open(str(file), "w", format=suffix[1:], container_options=muxing) as container:
+        if photo_fov is not None:
+            container.metadata["comment"] = f"{LENS_NOTE}{photo_fov:g}"
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream(_ENCODERS[suffix], rate)
         assert isinstance(stream, av.VideoStream)

@@ -15,6 +15,7 @@ from torch import Tensor
 from .errors import CamViGError
 from .image.hdr import HLG, PQ, srgb_from_hdr
 from .io.photo import read_photo, to_bytes, to_tensor
+from .video_file import LENS_NOTE
 
 MAX_READ_FRAMES = 10_000
 
@@ -46,6 +47,14 @@ class VideoFile:
                 if frame.shape != self.shape[1:]:
                     raise CamViGError(f"Frame {index} of {self.file} has another size.")
                 yield frame
+
+    def photo_fov(self) -> float | None:
+        """Return the photo's field of view, if `camvig generate` recorded it in the file."""
+        if self.file.is_dir() or self.file.suffix.lower() not in (".mp4", ".mov"):
+            return None
+        with self._blamed(), self.file.open("rb") as handle, av.open(handle, "r") as container:
+            found = re.fullmatch(rf"{LENS_NOTE}(\d+\.?\d*)", container.metadata.get("comment", ""))
+        return float(found[1]) if found else None
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 
+from ..camera.path import DEFAULT_FOV
 from ..errors import CamViGError
 from ..io.photo import write_picture
 from ..metrics.evaluate import evaluate
@@ -23,7 +24,7 @@ def run(options: argparse.Namespace) -> None:
     frames = VideoFile(options.video)
     if options.move and options.frames is None and options.last_frame is None:
         options.frames = len(frames)
-    path = path_from(options, frames.shape[2] / frames.shape[1])
+    path = path_from(options, frames.shape[2] / frames.shape[1], frames.photo_fov() or DEFAULT_FOV)
     reference = VideoFile(options.reference) if options.reference else None
     found = evaluate(frames, path, reference)
     for file, picture in (options.plot, found.plot), (options.flow, found.flow_picture):

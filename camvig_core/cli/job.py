@@ -74,7 +74,7 @@ class Job:
         notes += [source.lens_note(options, path), move]
         drawn = as_drawn(path, shot.cameras, source.aspect) if options.save_path else None
         eye_size = self.finish.rendering.size_for(source.photo)
-        return Take(options, shot, drawn, eye_size, ", ".join(filter(None, notes)))
+        return Take(options, shot, path.photo_fov, drawn, eye_size, ", ".join(filter(None, notes)))
 
     def _shot(self, load: Callable[[], CamViGPipeline]) -> tuple[CameraPath, str, Shot]:
         if (scene := self.source.scene) is None:
@@ -97,6 +97,7 @@ class Take:
 
     options: argparse.Namespace
     shot: Shot
+    photo_fov: float
     path_to_save: CameraPath | None
     eye_size: tuple[int, int]
     summary: str
@@ -108,7 +109,7 @@ class Take:
         files = {part: file for part, file in named.items() if file}
         with tqdm(self.shot, unit="frame", leave=False, disable=options.quiet) as frames:
             pictures = ([getattr(frame, part) for part in files] for frame in frames)
-            write_videos([*files.values()], pictures, options.fps)
+            write_videos([*files.values()], pictures, options.fps, photo_fov=self.photo_fov)
         if options.native:
             write_video(options.native, self.shot.native, options.fps)
         if self.path_to_save is not None:

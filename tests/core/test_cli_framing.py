@@ -148,6 +148,8 @@ def test_the_photos_own_lens_is_used_unless_another_is_given(
     assert CameraPath.load("a.json").photo_fov == pytest.approx(fov)
     assert ("own lens (--fov 18.3)" in capsys.readouterr().out) == (fov == 18.3)
     if line.startswith("--move pan_right --frames"):
+        assert cli.main(["eval", "a.mp4", "--move", "pan_right"]) == 0
+        assert capsys.readouterr().out.startswith("OBEYED")
         assert cli.main(["scene", "long.jpg", "-o", "scene.safetensors"]) == 0
         generate(f"{line} --save-path b.json")
         assert CameraPath.load("b.json").photo_fov == pytest.approx(fov)
