@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..camera.path import CameraPath
-from ..camera.pinhole import Cameras
+from ..camera.pinhole import WHOLE, Cameras
 from ..camera.projection import focal_lengths
+from ..image.border import WIDEST_LINE
 from ..progress import ignore
 from ..render.crop import MAX_CROP, border_points, crop_zoom, opening
 from ..scene.survey import Survey
@@ -61,8 +62,13 @@ class Crop:
         first, last = self.offset + self.side * self.open_part
         return self.kept is None or np.max([first - self.kept, self.kept - last]) <= 1e-3
 
-    def widened(self) -> "Crop":
-        """Return the nearest window that holds the target's box, though it passes the border."""
+    def widened(self, survey: Survey) -> "Crop":
+        """Return the nearest window that holds the target's box, though it passes the border.
+
+        It never passes bars or a frame, because what lies under them is only a mirror image.
+        """
+        if abs(np.subtract(survey.picture, WHOLE)).max() > 2 * WIDEST_LINE:
+            return self
         assert self.kept is not None
         side = max(self.side, float(_ratios(self.kept, self.open_part).max()))
         offset = _around(self.offset, self.kept, side * self.open_part)

@@ -173,7 +173,7 @@ class Plan:
             if target or inside:
                 crop = Crop.of(path, target, survey, inside)
                 if keeps_whole and not crop.keeps_target:
-                    crop = crop.widened()
+                    crop = crop.widened(survey)
                     if share > LEAST_FOR_SUBJECT or crop.side > MOST_ZOOM_OUT:
                         return False
                 if crop.side < 1 / MOST_ZOOM:
@@ -188,7 +188,7 @@ class Plan:
         if target or inside:
             crop = Crop.of(path, target, survey, inside)
             if keeps_whole and not crop.keeps_target:
-                crop = crop.widened()
+                crop = crop.widened(survey)
                 zoom = 1 / crop.side
             path = crop.shifted(path, survey.aspect)
             zoom = zoom or (least_zoom(path, survey) if inside else None)

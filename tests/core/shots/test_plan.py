@@ -88,6 +88,7 @@ def test_a_scene_with_no_path_serves_every_preset_with_no_invented_border(studio
 @pytest.mark.parametrize(
     ("bars", "aspect", "plan"),
     [
+        ((0, 20), None, {"preset": "orbit"}),
         ((0, 20), None, {"preset": "orbit", "aim": (0.7, 0.3)}),
         ((0, 20), None, {"preset": "push_in", "aim": (0.3, 0.75)}),
         ((0, 20), None, {"ken_burns": ((0.1, 0, 0.6, 0.5), (0, 0, 1, 1))}),
@@ -102,7 +103,9 @@ def test_bars_keep_their_place_and_a_crop_stays_between_them(studio, bars, aspec
     picture[..., 0] = torch.linspace(0, 1, picture.shape[1])
     picture[..., 1] = torch.linspace(0, 1, len(picture))[:, None]
     scene = studio.scene(photo, depth=torch.linspace(1.1, 0.9, 120)[:, None].repeat(1, 160))
-    frames = scene.render(Plan(**plan, aspect=aspect, frames=3).path_for(scene.survey)).frames
+    survey = replace(scene.survey, subject=torch.zeros(120, 160))
+    survey.subject[20:100, 60:100] = 1  # it reaches from bar to bar
+    frames = scene.render(Plan(**plan, aspect=aspect, frames=3).path_for(survey)).frames
     is_bar = frames[..., 2] < 0.3
     assert is_bar[:, :down].all() and is_bar[:, 120 - down :].all()
     assert not is_bar[:, down + 1 : 119 - down].any()
