@@ -20,6 +20,8 @@ HALO = 12, 64
 """A fill may change the rim outside a matte by the first many levels on a busy background, and by
 the second on a plain one. What it takes away travels with the outline, which is right for a halo
 and wrong for the background's own texture."""
+BRIGHTER = 0.2
+"""It may brighten the rim by at most this share, since the outline must then darken it again."""
 BUSY = 8, 24
 """A background goes from plain to busy as its local contrast rises through these levels."""
 
@@ -71,8 +73,11 @@ def painted_layers(
 
 def _limit_halo(fill: Tensor, photo: Tensor, rim: Tensor, shape: Shape) -> None:
     """Keep a fill close to the photo on the rim, where nothing covers it. It changes in place."""
-    small = pool(fill, shape)[..., 1].contiguous()
-    busy = ramp((dilate(small, 2) - erode(small, 2)).float(), *BUSY)
+    small = pool(fill, shape)
+    busy = ramp((dilate(small, 2) - erode(small, 2)).amax(2).float(), *BUSY)
     where = rim.nonzero(as_tuple=True)
     limit = resize(HALO[1] + busy * (HALO[0] - HALO[1]), shape_of(rim))[where][:, None]
-    fill[where] = fill[where].clamp(photo[where] - limit, photo[where] + limit).round().byte()
+    real = photo[where]
+    fill[where] = (
+        fill[where].clamp(real - limit, real + limit.minimum(BRIGHTER * real)).round().byte()
+    )

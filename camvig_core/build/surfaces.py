@@ -15,7 +15,7 @@ from .straightening import straightened
 
 RIPPLE = 1 / 80
 """Bumps that are narrower than this share of the picture's side are smoothed away."""
-MOST_SLOPES = 2.0, 3.0
+MOST_SLOPES = 1.7, 3.0
 """An estimate's surfaces rise by at most this disparity per side, downwards and sideways. Whatever
 stands on a steeper slope leans badly when the camera moves sideways."""
 
@@ -30,20 +30,20 @@ def smoothed(disparity: Tensor, picture: Tensor, subject: Tensor | None, measure
     side, (steps, tears) = math.sqrt(disparity.numel()), steps_and_tears(disparity)
     values = disparity.numpy()
     if not measured:
-        values = _eased(diffused(values, steps, RIPPLE * side), steps, side)
+        values = diffused(values, steps, RIPPLE * side)
     # The blur rounds the corners of the new slopes, which would show as kinks.
     values = diffused(_bridged(values, tears, side), tears, BLUR * side / 2)
     if not measured:
         grey = cv2.cvtColor(picture.numpy(), cv2.COLOR_RGB2GRAY)
         rounded = 0.0 if subject is None else resize(subject, shape_of(disparity)).numpy()
-        values = straightened(values, tears, grey, rounded)
+        values = _eased(straightened(values, tears, grey, rounded), tears, side)
     return torch.from_numpy(values)
 
 
-def _eased(disparity: np.ndarray, steps: Links, side: float) -> np.ndarray:
-    """Cap the slopes between the steps, and integrate the gradients again by a Poisson solve."""
+def _eased(disparity: np.ndarray, tears: Links, side: float) -> np.ndarray:
+    """Cap the slopes between the tears, and integrate the gradients again by a Poisson solve."""
     sources = np.zeros_like(disparity)
-    for axis, (kept, limit) in enumerate(zip(steps, MOST_SLOPES, strict=True)):
+    for axis, (kept, limit) in enumerate(zip(tears, MOST_SLOPES, strict=True)):
         slopes = np.diff(disparity, axis=axis)
         change = (slopes.clip(-limit / side, limit / side) - slopes) * ~kept
         sources -= np.diff(change, axis=axis, prepend=np.float32(0), append=np.float32(0))

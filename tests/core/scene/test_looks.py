@@ -28,6 +28,7 @@ def striped(studio):
     """The red square before the blue wall, with stripes of yellow on one and black on the other."""
     photo, depth = studio.square(200)
     photo[:, ::2] = photo[:, ::2, :1] * (studio.RED + studio.GREEN)
+    photo[170:] = photo[170:].roll(1, 1)  # or the outer stripes would be a plain border
     return studio.scene(photo, depth=depth)
 
 

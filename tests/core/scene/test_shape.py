@@ -51,7 +51,8 @@ def test_a_blurred_outline_becomes_one_tear_and_the_thing_stays_round():
 
 def test_a_low_step_stretches_on_its_far_side():
     found = shape(1 + 0.09 * BOX)
-    assert largest_step(found) < LEAST_JUMP / 3 and found[BOX].min() > 1.07
+    assert largest_step(found) < LEAST_JUMP / 3
+    assert found[BOX].min() > 1.05 and found[BOX].std() < 0.01
 
 
 def test_a_speck_does_not_tear():
