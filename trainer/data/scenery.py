@@ -1,7 +1,5 @@
 """Finds sky and water in photos, by a linear probe on DINOv2 that is fitted to labelled boxes."""
 
-import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -18,6 +16,7 @@ from camvig_core.io.tensor_file import DamagedFile, TensorFile, write_tensors
 from camvig_core.models.depth.dino import BACKBONES
 from camvig_core.models.tokenizers.conditioning import cell_features
 
+from .cache import content_digest
 from .features import dino_features, features_of
 from .labels import KINDS, SKY, STILL, Labels, labelled_cells
 from .photo_folder import PhotoFolder
@@ -58,7 +57,9 @@ def fit_probe(labels: Labels, photos: PhotoFolder, backbone: str, cache: Path) -
     The result is (features + 1, 3), with the biases in its last row.
     """
     cells = labelled_photos(labels, photos)
-    digest = _digest(kinds.numpy().tobytes() + file.read_bytes() for file, kinds in cells.items())
+    digest = content_digest(
+        kinds.numpy().tobytes() + file.read_bytes() for file, kinds in cells.items()
+    )
     stored = cache / f"probe-{VERSION}-{backbone}-{digest}.safetensors"
     if not stored.exists():
         write_tensors(stored, {"probe": _fitted(*_examples(cells, photos, backbone))})
@@ -83,7 +84,7 @@ def scenery(stills: ShardSet, probe: Tensor, backbone: str, grid: int) -> Record
         "kinds": (torch.uint8, [(GRID, GRID)]),
         "features": (torch.float32, [(FRAME_TOKENS, BACKBONES[backbone].width)]),
     }
-    digest = _digest([probe.numpy().tobytes()])
+    digest = content_digest([probe.numpy().tobytes()])
     return stills.derived(
         f"scenery-{VERSION}-{backbone}-{grid}-{digest}", layout, make, on_device=False
     )
@@ -99,13 +100,6 @@ def kinds_of(features: Tensor, probe: Tensor, things: Tensor) -> Tensor:
     return torch.where(
         moves & torch.from_numpy(large), SKY + probabilities.argmax(-1), STILL
     ).byte()
-
-
-def _digest(parts: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()[:12]
 
 
 def _logits(features: Tensor, probe: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from camvig_core.metrics.flow import total_flow
 from camvig_core.models.codec.signal import DIRECTIONS
 from camvig_core.models.model import CamViG
 from camvig_core.models.tokenizers.base import Anchor
-from camvig_core.models.tokenizers.magvit import MagvitTokenizer
+from camvig_core.models.tokenizers.magvit import LookupFreeTokenizer
 from camvig_core.models.transformer.model import Prompt
 from camvig_core.models.transformer.sampling import Sampling, sample
 
@@ -135,7 +135,7 @@ class Subject:
                 yield total_flow(self._frames(tokens, anchor))
 
     def _frames(self, tokens: Tensor, anchor: Anchor) -> Tensor:
-        if isinstance(tokenizer := self.model.tokenizer, MagvitTokenizer):
+        if isinstance(tokenizer := self.model.tokenizer, LookupFreeTokenizer):
             return tokenizer.frames_of(tokens)  # its decode would also track them, for nothing
         return tokenizer.decode(tokens, anchor).frames
 
