@@ -112,7 +112,8 @@ def planned(plan: Plan, survey: Survey, batch: tuple[int, int] | None = None) ->
     """Fit a plan to one photo, and note its frame rate and aim on the path."""
     fit, pivot = plan.fit(survey), plan.pivot_in(survey)
     aim = None if pivot == AHEAD else pivot
-    notes = replace(notes_of(plan.path), fps=plan.fps, aim=aim, summary=fit.summary, batch=batch)
+    summary = "" if plan.move == "still" else fit.summary
+    notes = replace(notes_of(plan.path), fps=plan.fps, aim=aim, summary=summary, batch=batch)
     return with_notes(fit.path, notes)
 
 
