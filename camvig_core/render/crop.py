@@ -1,4 +1,4 @@
-"""How far to zoom in so that no frame looks past the photo's border."""
+"""Finds how far to zoom in so that no frame looks past the photo's border."""
 
 import numpy as np
 import torch
@@ -24,8 +24,11 @@ def opening(picture: Box, photo_aspect: float, aspect: float) -> np.ndarray:
 
 
 def border_points(disparity: Tensor, picture: Box) -> tuple[np.ndarray, np.ndarray]:
-    """Return (2 * 4 * n, 2) points along the top, bottom, left and right sides of `picture`, twice
-    over, and the greatest and then the least disparity about each."""
+    """Return (8n, 2) points on the border of `picture`, and their (8n,) disparity.
+
+    There are n along each of the top, bottom, left and right sides. All are listed twice: first
+    with the greatest disparity nearby, and then with the least.
+    """
     along = np.linspace(0, 1, 257)
     sides = [np.stack([along, np.full_like(along, end)], 1) for end in (0, 1)]
     first, last = np.reshape(picture, (2, 2))
@@ -43,7 +46,11 @@ def crop_zoom(
     check_cancelled: CancelCheck,
     *remedies: str,
 ) -> float:
-    """Return the least zoom at which no frame looks past `picture`, a part of the photo."""
+    """Return the smallest zoom that keeps every frame inside `picture`, a part of the photo.
+
+    `key` is the photo's camera. A move that needs more than `MAX_CROP` is refused, with `remedies`
+    added to the message.
+    """
     border, inset = border_points(disparity, picture), 1.0
     aspects = (down / across for across, down in (key.focal[0], frames.focal[0]))
     first, last = opening(picture, *aspects)
@@ -62,5 +69,5 @@ def crop_zoom(
             "make the move smaller",
             *remedies,
         )
-    # A little more, for the border between the points.
+    # Zoom in slightly more, because the border between two sampled points may reach farther in.
     return 1.0 if inset > 1 - 1e-5 else 1.005 / float(inset)

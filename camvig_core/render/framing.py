@@ -1,4 +1,4 @@
-"""The cameras of a video's frames: a path's, cut to the video's shape and cropped."""
+"""Turns a path into the cameras of a video's frames, allowing for the video's aspect and crop."""
 
 from dataclasses import replace
 
@@ -13,11 +13,11 @@ from .crop import crop_zoom
 from .settings import RenderSettings
 
 ROUNDED_SHAPE = 0.005
-"""Even sides put a video's shape off by up to about this share."""
+"""Rounding a video's sides to even numbers changes its aspect by up to about this share."""
 
 
 def sized(settings: RenderSettings, path: CameraPath | None, photo: Tensor) -> RenderSettings:
-    """With no size asked for, a path that has a shape takes the most of the photo in that shape."""
+    """Fill in a missing size with the largest crop of the photo that has the path's aspect."""
     if settings.size or path is None or path.aspect is None:
         return settings
     width, height = largest_part(photo.shape[1], photo.shape[0], path.aspect)
@@ -25,7 +25,7 @@ def sized(settings: RenderSettings, path: CameraPath | None, photo: Tensor) -> R
 
 
 def as_drawn(path: CameraPath, frames: Cameras, photo_aspect: float) -> CameraPath:
-    """The path whose frames these are, after the video's shape and crop have cut them."""
+    """Return the path with the aspect and zoom that `frames`, its cameras, were drawn with."""
     (across, down), path = frames.focal[0], path.fitted().reframed()
     if abs(down / across / (path.aspect or photo_aspect) - 1) < ROUNDED_SHAPE:
         across = min(across, down / (path.aspect or photo_aspect))

@@ -1,4 +1,4 @@
-"""What a shot is aimed by: a photo's disparity and subject, which come before any scene."""
+"""A photo's disparity and subject, which are enough to plan a shot before a scene is built."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from ..camera.pinhole import WHOLE, Box
 
 FAINT = 12
-"""An alpha below this, of 255, counts as clear. Such a pixel often stores any colour."""
+"""An alpha below this, out of 255, counts as transparent. Such pixels often hold junk colours."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,15 +18,15 @@ class Survey:
     disparity: Tensor
     """(h, w) over the photo, with a median of about 1."""
     subject: Tensor | None = None
-    """(h, w) in 0..1, of any size, if the depth network or the user has marked one."""
+    """(h, w) of any size, in 0..1: the subject's mask, from the depth network or the user."""
     bordered: bool = True
-    """False for a cut-out that is clear all round, whose border cannot be seen."""
+    """False for a cut-out that is transparent all round, so that its border cannot be seen."""
     picture: Box = WHOLE
     """The part of the photo inside any plain border, such as letterbox bars."""
 
     @classmethod
     def flat(cls, aspect: float) -> "Survey":
-        """Of a photo whose shape alone is known."""
+        """Return the survey of a flat card, for a photo of which only the aspect is known."""
         return cls(aspect, torch.ones(8, 8))
 
 
