@@ -26,7 +26,7 @@ from .grain import with_grain
 Inpaint = Callable[[Tensor, Tensor], Tensor]
 """Paints an (H, W, 3) picture in 0..1 where an (H, W) mask is above 0."""
 
-PAINTED_SIDE = 576
+PAINTED_SIDE = 640
 """The inpainter sees at most the area of this square. It was trained on holes of about that
 scale, and its cost grows with the square of the area."""
 CONTEXT = 48

@@ -10,7 +10,7 @@ from ..render.layers import Layer, cover_of
 from .depth_edges import DepthEdges
 from .fill import Painter
 from .hidden import HiddenLayer, hidden_layers
-from .mattes import FRINGE, Mattes
+from .mattes import Mattes
 from .unfilled import Unfilled
 
 KEPT_APART = (0.04, 0.08)
@@ -43,15 +43,14 @@ def painted_layers(
         return large(layer.covered).maximum(mattes.rim * (large(layer.alpha) > 0))
 
     def unseen(mask: Tensor) -> Tensor:
-        """Grow a mask over the fringe of a near thing, which the inpainter would continue."""
-        return (large(dilate(mask, round(FRINGE / 2))) > 0).byte() * 255
+        """Return a hard mask of all that these pixels, or the outlines' rims, touch."""
+        return (large(mask).maximum(mattes.rim) > 0).byte() * 255
 
     check_cancelled()
     front = painter.filled(view.colour, view.unknown)
     beside = (edges.distance < 0) & ~dilate(background.covered, 1)
     apart = large(beside * (1 - ramp(-edges.distance / side, *KEPT_APART))).minimum(view.unknown)
-    outlines = pool(mattes.rim, shape_of(disparity)) > 0
-    things = background.foreign | outlines | view.subject & (edges.distance > 0)
+    things = background.foreign | view.subject & (edges.distance > 0)
     check_cancelled()
     behind = painter.filled(front, unseen(things) | view.unknown, hole_of(background) | apart)
     front = blend(front, behind, apart)
@@ -63,7 +62,7 @@ def painted_layers(
         fill = (
             behind
             if each is background
-            else painter.filled(front, unseen(each.foreign | outlines), hole)
+            else painter.filled(front, unseen(each.foreign), hole)
         )
         colour = blend(front, fill, hole)
         _limit_halo(colour, front, (hole > 0) & (cover_of(layers) == 0), shape_of(disparity))
