@@ -152,7 +152,7 @@ class CamViGPipeline:
         tokens: Tensor | None = None,
         motion: bool = True,
     ) -> Scene:
-        """Build a scene that reaches along `path`, and serves every named move's default amount.
+        """Build a scene that reaches along `path`, with margins for the named moves too.
 
         `tokens` replace the first clip's. Before a still camera, that is the living clip, which
         says what moves. Without `motion`, that clip is generated only if `finish` shows it.
@@ -281,7 +281,7 @@ class CamViGPipeline:
             report = job.steps.next()
             if guided:
                 picture, path = builder.prompt()
-                yield revealed(ModelInput.of(picture, rough=True), path, report)
+                yield revealed(ModelInput.of(picture), path, report)
             else:
                 yield None
 

@@ -17,12 +17,11 @@ class Recent:
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return the result for this key, and make it first if it is not among the latest."""
-        if key not in self._results:
-            self._results[key] = make()
-        self._results.move_to_end(key)
+        result = self._results.pop(key) if key in self._results else make()
+        self._results[key] = result
         while len(self._results) > self._size:
             self._results.popitem(last=False)
-        return self._results[key]
+        return result
 
 
 def digest(tensor: Tensor) -> str:

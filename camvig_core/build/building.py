@@ -1,5 +1,6 @@
 """Building a scene, one key view at a time. It is given the fills' painter and calls no network."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..camera.path import DEFAULT_FOV, CameraPath
 from ..camera.pinhole import Cameras
 from ..camera.segments import IN_RANGE, Segment, range_used
 from ..clip import MOST_TRAVEL, Sketch
-from ..image.raster import resize, shape_of, shape_within
+from ..image.raster import Shape, resize, scaled, shape_of, shape_within
 from ..progress import CancelCheck
 from ..render.drawing import FEATHER
 from ..render.framing import framed, sized
@@ -29,6 +30,8 @@ from .unfilled import Unfilled, layout_around
 
 PICTURE_SIDE = 1664
 """Fills and mattes have at most the area of this square, which a 4:3 photo has at 1920 wide."""
+EXTENT_PIXELS, LEAST_SCALE = 10_000_000, 0.6
+"""Wide margins make the picture smaller, down to that scale, to keep the extent to that area."""
 LATER_SIDE = 768
 """Later key views hold little but fill, so they are smaller, to bound memory."""
 DRAFT_SIDE = 256
@@ -65,7 +68,7 @@ class SceneBuilder:
             disparity = kept_clear(disparity, start, frames, least=1.0)
         refuse_collision(with_leeway(disparity), key, self._frames)
         settings = sized(finish.rendering, path, photo.colours)
-        framed(path, photo.colours, disparity, settings, check_cancelled)
+        framed(path, photo.colours, disparity, settings, check_cancelled, survey.picture)
         self._disparity = disparity
 
         self._keys = [each.cameras(photo.aspect)[:1] for each in segments]
@@ -103,7 +106,8 @@ class SceneBuilder:
             unfilled = replace(unfilled, disparity=kept_clear(unfilled.disparity, wide, frames))
         else:
             usual = [overhang(each, each[:1], border, picture).max(0) for each in self._usual]
-            layout = layout_around(picture, np.max([margins, *usual], 0))
+            layout = _bounded_layout(picture, np.max([margins, *usual], 0))
+            self._picture = resize(self._picture, layout.picture)
             unfilled = Unfilled.of_photo(self._picture, self._disparity, self._subject, layout)
         painter = Painter(inpaint, unfilled.layout.box, sketch)
         layers = painted_layers(unfilled, painter, self._check_cancelled)
@@ -124,6 +128,12 @@ class SceneBuilder:
         renderer = Renderer(self._picture, self._key_views, torch.device("cpu"))
         camera = self._keys[len(self._key_views)]
         return Unfilled.of_scene(renderer, camera, layout, self._check_cancelled)
+
+
+def _bounded_layout(picture: Shape, margins: np.ndarray) -> Layout:
+    area = math.prod(layout_around(picture, margins).shape)
+    scale = float(np.clip(math.sqrt(EXTENT_PIXELS / area), LEAST_SCALE, 1))
+    return layout_around(scaled(picture, scale), margins * scale)
 
 
 def _usual_moves(fov: float, aspect: float) -> Cameras:

@@ -30,7 +30,7 @@ def with_leeway(disparity: Tensor) -> Tensor:
 
 
 def kept_clear(disparity: Tensor, key: Cameras, frames: Cameras, least: float = 0.0) -> Tensor:
-    """Push back whatever a camera would run into, but not below a disparity of `least`."""
+    """If a camera would run into something, compress all near disparity, but not below `least`."""
     ahead, advance = surface_ahead(with_leeway(disparity), key, frames)
     close = ahead * advance > COMFORT
     if not close.any():

@@ -24,9 +24,13 @@ such a slope stretches to about twice its width."""
 NEAR_SHARE = 0.4
 """A pixel that is this far up a step goes to the near side. A little background that travels
 with a thing shows less than a little of the thing that is left behind."""
-SURE_JUMP, SHORTEST = 2 * LEAST_JUMP, 0.03
-"""An outline tears only if it is at least the first value high along the second share of the side.
-It then tears for as far as it is `LEAST_JUMP` high."""
+SURE_JUMP = 2 * LEAST_JUMP
+"""Tears are found with hysteresis, as in Canny's edges: one starts where a step is this high, and
+goes on while the step is `LEAST_JUMP` high."""
+SHORTEST = 0.03
+"""A tear must be `SURE_JUMP` high along this share of the picture's side."""
+TAPER = 0.6 * LEAST_JUMP
+"""Smoothing lowers a tear towards its ends. It is matted for as long as it is this high."""
 
 
 def sharpened(disparity: Tensor) -> Tensor:
@@ -83,7 +87,7 @@ class DepthEdges:
     def of(cls, disparity: Tensor, where: Tensor | bool = True) -> "DepthEdges":
         """Find the tears that lie `where`."""
         high, low = dilate(disparity, 1), erode(disparity, 1)
-        on_edge = (step_height(disparity, 1) > 0.6 * LEAST_JUMP * low.clamp(min=1)) & where
+        on_edge = (step_height(disparity, 1) > TAPER * low.clamp(min=1)) & where
         if not on_edge.any():
             return cls(torch.full_like(disparity, -1e4), disparity, disparity)
         distance, closest = nearest(on_edge)

@@ -33,7 +33,6 @@ CONTEXT = 48
 """How many pixels of its surroundings the inpainter sees on each side of a hole."""
 CLIP_BLUR = 0.012
 """A clip sets the colours that are broader than this share of the picture's side."""
-_COLOUR_SIDE = 160
 
 
 @dataclass(frozen=True)
@@ -55,11 +54,15 @@ class Painter:
         small = shape_within(size, PAINTED_SIDE)
         mask = pool(hole, small) > 0
         wanted = mask if needed is None else pool(needed, small) > 0
+        if mask.all():  # near things all over, such as a fence, leave nothing else to continue
+            mask = wanted
         if mask.all() or not wanted.any():
             return picture
         x, y, width, height = cv2.boundingRect(wanted.byte().numpy())
         rows = slice(max(0, y - CONTEXT), y + height + CONTEXT)
         columns = slice(max(0, x - CONTEXT), x + width + CONTEXT)
+        if mask[rows, columns].all():
+            rows = columns = slice(None)
         colours = pool(picture, small) / 255
         colours[rows, columns] = self.inpaint(colours[rows, columns], mask[rows, columns])
         # The network's slight noise would stain a plain backdrop.

@@ -21,9 +21,11 @@ CHOICES = 8
 """A tile borrows from one of this many best sources."""
 OUTLIER = 5.0
 """A tile whose detail peaks at this many times its mean holds an edge or a letter, not grain."""
-MOST_GAIN, NOISE = 3.0, 2.5
-"""A fill's detail grows by at most the first factor, plus the second many levels of noise. Where
-the inpainter paints a plain surface, it is usually right."""
+MOST_GAIN = 3.0
+"""A fill's detail grows by at most this factor. Where the inpainter paints a plain surface, it is
+usually right."""
+NOISE = 2.5
+"""Even a plain surface may take this many levels of the photo's noise."""
 ALIKE = 80.0
 """A pixel takes little detail from one whose brightness is this many levels off."""
 

@@ -26,7 +26,8 @@ REACH = 1.2
 """A thing extends this far from its outline, in sides of the picture for a jump of 1."""
 STEEPEST_WALL, STEEPEST_GROUND = 1.7, 3.0
 """The background comes nearer by at most this disparity per side of the picture, sideways and
-downwards. What rises faster from the foot of a tear stands in front of the background."""
+downwards. What rises faster from the foot of a tear stands in front of the background. A
+steep side wall may count as such too, and is then continued by the middle layer."""
 OUTLINE = 0.12, 0.25
 """The middle layer fades in over this part of the way from a background's far side to its own. It
 reaches well past halfway, so that a gap inside a thing does not show what is behind the thing."""
@@ -50,37 +51,53 @@ class HiddenLayer:
 def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[HiddenLayer]:
     """Return the background, after a middle layer if some tear's far side is itself a near thing.
 
-    An arm before a body needs a middle layer. `side` is the picture's, in pixels.
+    `side` is the picture's, in pixels. Seen from above, with the camera at the bottom:
+
+        wall ─────────╴ ╴ ╴ ╴ ╴ ╴ ╴ ╴ ╴─────────   background, continued behind the body
+        body          ─────╴ ╴ ╴ ╴─────            middle layer, continued behind the arm
+        arm                ───────
+
+    The body is *raised*: it stands before the background. The parts of it beside the arm are
+    *inner* far sides, and the parts of the wall beside the body are outer ones.
     """
-    feet = edges.far.where(edges.distance.abs() < 1, torch.inf)
-    raised = disparity - _lower_envelope(feet, side) > LEAST_JUMP
+    at_tears = edges.far.where(edges.distance.abs() < 1, torch.inf)
+    raised = disparity - _lower_envelope(at_tears, side) > LEAST_JUMP
     far_sides = (edges.distance < 0) & (edges.distance > -CLEARED)
     inner = _inner_far_sides(raised, far_sides, edges, side)
-    outer = DepthEdges.of(disparity, ~dilate(inner, 2)) if inner.any() else edges
-
-    things = _near_sides(edges, side) | _near_sides(outer, side)
-    things |= raised & _near_sides(edges, side, CONTEXT, -CLEARED)
-    farthest = blur(_continued(disparity, ~things).minimum(disparity), 1.0)
-    covered = things & (disparity - farthest > LEAST_JUMP / 2) & (inner | ~far_sides)
-    foreign = covered | _near_sides(edges, side, CONTEXT)
-    background = HiddenLayer(farthest, torch.ones_like(disparity), covered, foreign)
+    background = _background(disparity, edges, raised, inner, far_sides & ~inner, side)
     if not inner.any():
         return [background]
+    return [_middle(disparity, raised, inner, far_sides & ~raised, side), background]
 
-    surface = _continued(disparity, inner)
+
+def _background(
+    disparity: Tensor, edges: DepthEdges, raised: Tensor, inner: Tensor, outer: Tensor, side: float
+) -> HiddenLayer:
+    """Continue the outer far sides behind every near thing."""
+    outlines = DepthEdges.of(disparity, ~dilate(inner, 2)) if inner.any() else edges
+    things = _near_sides(edges, side) | _near_sides(outlines, side)
+    things |= raised & _near_sides(edges, side, CONTEXT, -CLEARED)
+    surface = blur(_continued(disparity, ~things).minimum(disparity), 1.0)
+    covered = things & (disparity - surface > LEAST_JUMP / 2) & ~outer
+    foreign = covered | _near_sides(edges, side, CONTEXT)
+    return HiddenLayer(surface, torch.ones_like(disparity), covered, foreign)
+
+
+def _middle(
+    disparity: Tensor, raised: Tensor, inner: Tensor, outer: Tensor, side: float
+) -> HiddenLayer:
+    """Continue the inner far sides behind the things that hide them."""
+    surface, tears = _continued(disparity, inner), DepthEdges.of(disparity, dilate(inner, 2))
     nearer = disparity - surface > LEAST_JUMP / 2
-    tears = DepthEdges.of(disparity, dilate(inner, 2))
     covered = nearer & _near_sides(tears, side / 2)
-    # Behind the near thing, the layer's outline runs between the two kinds of far side.
-    share = _continued(inner.float(), inner | far_sides & ~raised)
-    # It must end before it passes in front of the picture, or it would tear there.
-    within = (covered | (tears.distance.abs() < CLEARED)) & ~dilate(
-        surface - disparity > LEAST_JUMP, GUARD
-    )
-    alpha = ramp(share, *OUTLINE) * ramp(blur(within.float(), 1.5), 0.4, 0.6)
+    # The layer's own outline is hidden. It must run between the inner and the outer far sides.
+    between = _continued(inner.float(), inner | outer)
+    # The layer must end before it passes in front of the picture, or it would tear there.
+    in_front = dilate(surface - disparity > LEAST_JUMP, GUARD)
+    within = (covered | (tears.distance.abs() < CLEARED)) & ~in_front
+    alpha = ramp(between, *OUTLINE) * ramp(blur(within.float(), 1.5), 0.4, 0.6)
     foreign = nearer & _near_sides(tears, side, CONTEXT) | ~(raised | covered)
-    middle = HiddenLayer(surface.minimum(disparity), alpha, nearer & (alpha > 0), foreign)
-    return [middle, background]
+    return HiddenLayer(surface.minimum(disparity), alpha, nearer & (alpha > 0), foreign)
 
 
 def _inner_far_sides(raised: Tensor, far_sides: Tensor, edges: DepthEdges, side: float) -> Tensor:

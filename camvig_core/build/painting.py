@@ -14,12 +14,11 @@ from .mattes import Mattes
 from .unfilled import Unfilled
 
 KEPT_APART = (0.04, 0.08)
-"""Within the first share of the side from a tear in the margin, its far side is painted from the
-background alone, so that a thing that crosses the border cannot spread over it."""
-HALO = 12, 64
-"""A fill may change the rim outside a matte by the first many levels on a busy background, and by
-the second on a plain one. What it takes away travels with the outline, which is right for a halo
-and wrong for the background's own texture."""
+"""In the margin, a tear's far side is painted from the background alone, so that a thing that
+crosses the border cannot spread over it. That fades out over this range, in shares of the side."""
+BUSY_HALO, PLAIN_HALO = 12, 64
+"""How many levels a fill may change the rim outside a matte, on a busy and on a plain background.
+What it takes away travels with the outline, which is right for a halo and wrong for texture."""
 BRIGHTER = 0.2
 """It may brighten the rim by at most this share, since the outline must then darken it again."""
 BUSY = 8, 24
@@ -59,11 +58,7 @@ def painted_layers(
     for each in hidden:
         check_cancelled()
         hole = hole_of(each)
-        fill = (
-            behind
-            if each is background
-            else painter.filled(front, unseen(each.foreign), hole)
-        )
+        fill = behind if each is background else painter.filled(front, unseen(each.foreign), hole)
         colour = blend(front, fill, hole)
         _limit_halo(colour, front, (hole > 0) & (cover_of(layers) == 0), shape_of(disparity))
         layers.append(Layer(colour, large(each.alpha), hole, each.disparity))
@@ -75,7 +70,7 @@ def _limit_halo(fill: Tensor, photo: Tensor, rim: Tensor, shape: Shape) -> None:
     small = pool(fill, shape)
     busy = ramp((dilate(small, 2) - erode(small, 2)).amax(2).float(), *BUSY)
     where = rim.nonzero(as_tuple=True)
-    limit = resize(HALO[1] + busy * (HALO[0] - HALO[1]), shape_of(rim))[where][:, None]
+    limit = resize(PLAIN_HALO + busy * (BUSY_HALO - PLAIN_HALO), shape_of(rim))[where][:, None]
     real = photo[where]
     fill[where] = (
         fill[where].clamp(real - limit, real + limit.minimum(BRIGHTER * real)).round().byte()

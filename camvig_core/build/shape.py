@@ -52,10 +52,11 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
         subject = resize(subject.detach().cpu().float().contiguous(), shape)
         disparity = _kept_whole(disparity, subject > 0.5, LEAD if alpha is None else 0)
     subject = estimate.subject if subject is None else subject
-    disparity = smoothed(
-        sharpened(disparity), quantise(pool(photo.on_white, shape)), subject, measured
-    )
-    disparity = (1 + settings.depth_strength * (disparity - 1)).clamp(0, MOST_DISPARITY)
+    # A weaker depth has fewer tears. A stronger one comes last, or the slope caps would undo it.
+    weaker, stronger = sorted([settings.depth_strength, 1.0])
+    disparity = sharpened(1 + weaker * (disparity - 1))
+    disparity = smoothed(disparity, quantise(pool(photo.on_white, shape)), subject, measured)
+    disparity = (1 + stronger * (disparity - 1)).clamp(0, MOST_DISPARITY)
     if alpha is not None:
         disparity = clear_at_infinity(disparity, alpha)
     return Survey(

@@ -29,14 +29,12 @@ class ModelInput:
     pixels: Tensor
     aspect: float
     digest: str
-    rough: bool = False
-    """True for the views that start a long move's later clips, whose outlines are never shown."""
 
     @classmethod
-    def of(cls, photo: Tensor, rough: bool = False) -> "ModelInput":
+    def of(cls, photo: Tensor) -> "ModelInput":
         fits = photo.shape[:2] == (INPUT_SIDE, INPUT_SIDE)
         pixels = photo if fits else squashed(photo, INPUT_SIDE)
-        return cls(pixels, photo.shape[1] / photo.shape[0], digest(pixels), rough)
+        return cls(pixels, photo.shape[1] / photo.shape[0], digest(pixels))
 
 
 class Clips:
@@ -54,8 +52,8 @@ class Clips:
 
     def anchor(self, photo: ModelInput) -> Anchor:
         return self._recent.get(
-            ("anchor", photo.digest, photo.rough, self.device),
-            lambda: self.model.anchor(photo.pixels.to(self.device), photo.rough),
+            ("anchor", photo.digest, self.device),
+            lambda: self.model.anchor(photo.pixels.to(self.device)),
         )
 
     def generate(

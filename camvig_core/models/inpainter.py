@@ -176,6 +176,8 @@ def load(file: str | Path = BUNDLED) -> Inpainter:
             with torch.device("meta"):
                 model = Inpainter(InpainterConfig(**config))
             model.load_state_dict({k: v.float() for k, v in stored.read().items()}, assign=True)
+            if not all(weight.isfinite().all() for weight in model.parameters()):
+                raise ValueError("a weight is not finite")
             return model.requires_grad_(False).eval()
     except (DamagedFile, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise CamViGError(f"{file} is not a CamViG inpainter, or is damaged.") from error

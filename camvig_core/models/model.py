@@ -106,15 +106,12 @@ class CamViG(nn.Module):
             config.transformer, config.cell_width, config.feature_width
         )
 
-    def anchor(self, photo: Tensor, rough: bool = False) -> Anchor:
-        """Compute all that sampling and decoding need from an (H, W, 3) photo.
-
-        `rough` saves time at the cost of outlines, and gives no depth estimate for a scene.
-        """
+    def anchor(self, photo: Tensor) -> Anchor:
+        """Compute all that sampling and decoding need from an (H, W, 3) photo."""
         anchor, config = self.tokenizer.anchor(photo), self.config.tokenizer
         if not (isinstance(config, AnchoredConfig) and self.depth):
             return anchor
-        return conditioned(anchor, photo, self.depth, config.cells, rough)
+        return conditioned(anchor, photo, self.depth, config.cells)
 
     def camera_tokens(self, path: CameraPath, aspect: float) -> Tensor:
         """Encode a path as (424,) tokens, for a photo whose width is `aspect` times its height."""

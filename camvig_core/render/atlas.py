@@ -92,6 +92,8 @@ class _TorchAtlas(Atlas):
         return unit, unit / 2 - 1
 
     def read(self, places: Tensor, nearest: bool = False) -> Tensor:
+        if not places.numel():
+            return places.new_empty(places.shape[1:] + self._channels)
         mode, grid = "nearest" if nearest else "bilinear", places.permute(1, 2, 0)[None]
         found = F.grid_sample(self._stack, grid, mode, "zeros", align_corners=False)
         return found[0].permute(1, 2, 0) if self._channels else found[0, 0]

@@ -67,7 +67,7 @@ class KeyViewDrawer:
         magnification: float,
         target: Target,
     ) -> None:
-        """The run draws the view's picture `magnification` pixels wide."""
+        """The run draws the view's picture at least `magnification` pixels wide."""
         self.target, self.extent, sampler = target, view.layout.box, target.sampler
         self.visibility = Visibility(view, slabs, sampler)
         self.colours = sampler.atlas(textures.colours, textures.box)

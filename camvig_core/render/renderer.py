@@ -97,7 +97,8 @@ class Renderer:
             textures = Textures.of(
                 view, None if number else photo, scale, box, check_cancelled, drift
             )
-            return KeyViewDrawer(view, slabs(number), textures, drift, magnification, target)
+            least = footprints[number].least_magnification[run].min()
+            return KeyViewDrawer(view, slabs(number), textures, drift, least, target)
 
         def drawn(drawers: dict[int, KeyViewDrawer], check: CancelCheck, some: slice) -> Drawing:
             phases, whole = motion.phases[some] if motion else None, None
@@ -140,6 +141,8 @@ class _Footprint:
     """(n, 4) the bounds of what each frame may see, in fractions of the key view's picture."""
     magnification: np.ndarray
     """(n,) how many pixels wide each frame draws the key view's picture, at the median depth."""
+    least_magnification: np.ndarray
+    """(n,) the same, at whichever depth is drawn smallest."""
     fade: np.ndarray
     """(n,) the key view's opacity: 0 where it is too far away or out of view."""
 
@@ -153,8 +156,9 @@ class _Footprint:
         facing = (rays.homography[:, 2] @ np.vstack([lattice(2).T, np.ones(4)])).max(1) > 0
         distance = np.linalg.norm(frames.poses[:, :3, 3] - camera.poses[:, :3, 3], axis=1)
         fade = np.interp(distance, FADE, (1, 0)) * facing * (_area(boxes) > 0)
-        zoom = frames.focal[:, 0] / camera.focal[0, 0] / (1 - rays.eye[:, 2]).clip(0.25)
-        return cls(boxes, frame[1] * zoom, fade)
+        zoom, advance = frame[1] * frames.focal[:, 0] / camera.focal[0, 0], rays.eye[:, 2]
+        distances = 1 - advance * np.clip(view.disparity_range, 0, 2)[:, None]
+        return cls(boxes, zoom / (1 - advance).clip(0.25), zoom / distances.max(0).clip(0.25), fade)
 
 
 def _runs(footprints: list[_Footprint], used: np.ndarray) -> Iterator[slice]:

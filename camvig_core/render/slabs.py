@@ -1,6 +1,7 @@
 """A key view's torn layers, sliced by disparity into slabs that have no tears.
 
-A slab is thinner than the smallest tear, so the two sides of a tear always lie in different slabs.
+A slab is thinner than `LEAST_JUMP`, so the two sides of a tear lie in different slabs, but for the
+tear's tapering ends.
 Each slab has a surface over the whole extent, which equals the layer's where the slab owns it and
 continues smoothly elsewhere. A ray therefore meets a slab once, at a point that varies smoothly
 from ray to ray, and outlines come from the layer's alpha alone.
@@ -68,7 +69,8 @@ class Slabs:
             for number, layer in enumerate(view.layers[:-1])
             for slab in _sliced(layer, step, front=not number)
         ]
-        # Where two layers coincide, the front one has the photo's own pixels.
+        # Nearest first. A hidden layer counts as a level and a half farther than it is, so that
+        # where two layers coincide the front one wins, since it has the photo's own pixels.
         found.sort(key=lambda slab: 1.5 * slab[0] - slab[1])
         layers, levels, surfaces, distances = zip(*found, strict=True)
         first, last = np.reshape(layout.box, (2, 2))
@@ -98,7 +100,8 @@ def _sliced(layer: Layer, step: int, front: bool) -> Iterator[tuple[int, Tensor,
 
     disparity, room = on_nodes(layer.disparity), on_nodes(clearance(layer)) / step
     # The front layer adds a little light even where it is clear, so all of it counts.
-    shown = on_nodes(dilate(pool(layer.alpha, shape_of(layer.disparity)), step // 2)) >= (not front)
+    shown = on_nodes(dilate(pool(layer.alpha, shape_of(layer.disparity)), step // 2)) > 0
+    shown |= front
     if not shown.any():
         return
     levels = level_of(layer.disparity)

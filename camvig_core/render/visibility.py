@@ -13,9 +13,10 @@ CLEAR = 2.5
 """A tile whose corners are this many disparity pixels from any matte or tear has none inside."""
 BLOCK = 2
 """Slabs are first looked for in blocks of this many tiles a side."""
-BLOCK_REACH, TILE_REACH = 2.7, 1.1
-"""A slab may show in a block if it is within the first many nodes of its centre, and in a tile if
-it is within the second many nodes of a corner."""
+BLOCK_REACH = 2.7
+"""A slab may show in a block if it is within this many nodes of the block's centre."""
+TILE_REACH = 1.1
+"""It may show in a tile if it is within this many nodes of one of the tile's corners."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,9 @@ class Visibility:
         some = rays[mixed.index_select(0, places)]
         found, opaque = self._meet(some, mixed.index_select(0, places), slabs)
 
-        order = torch.arange(len(slabs), device=slabs.device)
-        firsts = torch.full_like(mixed, len(slabs))
+        # In int32, since MPS cannot take a minimum of int64.
+        order = torch.arange(len(slabs), dtype=torch.int32, device=slabs.device)
+        firsts = order.new_full(mixed.shape, len(slabs))
         firsts.scatter_reduce_(0, places, order.where(opaque, len(slabs)), "amin")
         stops, bare = found[firsts[firsts < len(slabs)]], mixed[firsts == len(slabs)]
         base.disparity[:, stops.tiles], base.layers[stops.tiles] = stops.disparity, stops.layers

@@ -26,7 +26,7 @@ class Anchor:
     guide: Tensor | None = None
     """(H, W) disparity, which guides the decoder's upsampling and orders its occlusions."""
     depth: DepthEstimate | None = None
-    """The estimate for the scene, kept so that DINOv2 runs once. A rough anchor has none."""
+    """The estimate for the scene, kept so that DINOv2 runs once."""
     features: Tensor | None = None
     """(256, c) the features of DINOv2's last block at each token, for the transformer."""
 

@@ -17,20 +17,12 @@ DISPARITY_WIDTH = 3
 """The length of each vector from `disparity_cells`."""
 
 
-def conditioned(
-    anchor: Anchor, photo: Tensor, depth: DepthModel, cells: str, rough: bool = False
-) -> Anchor:
-    """Add the depth of an (H, W, 3) photo to its anchor. `cells` is as in `AnchoredConfig`.
-
-    A `rough` anchor is computed on the token grid. That is faster, but its outlines are coarse
-    and it has no estimate for the scene.
-    """
-    if rough:
-        return conditioned_on_token_grid(anchor, depth.features(photo, GRID), depth, cells)
+def conditioned(anchor: Anchor, photo: Tensor, depth: DepthModel, cells: str) -> Anchor:
+    """Add the depth of an (H, W, 3) photo to its anchor. `cells` is as in `AnchoredConfig`."""
     features = depth.features(photo, depth.config.depth_grid)
     prediction = depth.predict(photo, features)
     if cells == "summary":  # a summary cannot be resampled, so it needs a pass of its own
-        anchor = conditioned(anchor, photo, depth, cells, rough=True)
+        anchor = conditioned_on_token_grid(anchor, depth.features(photo, GRID), depth, cells)
     else:
         disparity = limit_range(depth.widened(prediction))
         anchor = replace(anchor, cells=disparity_cells(disparity), features=cell_features(features))

@@ -68,9 +68,8 @@ def results(model, anchor):
     return {"cells": anchor.cells, "guide": anchor.guide[::4, ::4], "tokens": tokens}
 
 
-@pytest.mark.parametrize("rough", [False, True])
 @pytest.mark.parametrize("version", [1, 2])
-def test_an_old_checkpoint_keeps_its_depth_network_and_its_tokens(version, rough, tmp_path):
+def test_an_old_checkpoint_keeps_its_depth_network_and_its_tokens(version, tmp_path):
     with zipfile.ZipFile(VERSION_1) as archive:
         files = (
             archive.extract("anchored.safetensors", tmp_path),
@@ -78,9 +77,9 @@ def test_an_old_checkpoint_keeps_its_depth_network_and_its_tokens(version, rough
         )
     checkpoint.save(checkpoint.load(files[version - 1]), tmp_path / "again")
     model = checkpoint.load(tmp_path / "again").requires_grad_(False)
-    found = results(model, model.anchor(PHOTO, rough))
+    found = results(model, model.anchor(PHOTO))
     stored = np.load(RELEASED / "anchors.npz")
-    expected = {name: stored[f"{version}.{rough}.{name}"] for name in found}
+    expected = {name: stored[f"{version}.False.{name}"] for name in found}
     assert expected["cells"][:, 0].std() > 0.01
     for name in ("cells", "guide"):
         np.testing.assert_allclose(found[name], expected[name], atol=1e-4)
