@@ -35,7 +35,7 @@ known, in shares of the picture's side."""
 SPARE_MARGIN = 1 / 64
 """Margins are wider than their moves need, by this share of the picture's side."""
 _SIZE_MULTIPLE = 8
-"""Latent inpainting models crop a picture to a multiple of this, so plates are sized to one."""
+"""Latent inpainting models crop a picture to a multiple of this, so the layers' sides are one."""
 
 
 def layout_around(picture: Shape, overhang: np.ndarray) -> Layout:
@@ -107,7 +107,7 @@ class Unfilled:
             pool(drawn.disparity[0].cpu(), shape),
             pool(covered.float(), shape) > 0.99,
         )
-        if not known.any():  # the camera has jumped to where no key view reaches
+        if not known.any():  # no key view reaches here, so keep the render as it is, on a plane
             covered, known, disparity = torch.ones_like(covered), ~known, torch.ones(shape)
         unknown = quantise(1 - covered.float())
         disparity = _extrapolated(

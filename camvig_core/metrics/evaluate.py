@@ -169,14 +169,16 @@ def _path_report(result: Obedience, path: CameraPath, frames: int) -> str:
     return "\n".join(line for line in lines if not line.startswith("Speed: nan"))
 
 
-def _reference_report(total: float, mean: float, frozen: float, frames: int, others: int) -> str:
+def _reference_report(
+    total: float, mean: float, frozen: float, frames: int, reference_frames: int
+) -> str:
     lines = [
         f"Total-flow MSE: {total:.2f} (0 is the same motion; a frozen video scores {frozen:.2f})",
         f"Mean-flow MSE: {mean:.2f} (summed over space too, so blind to forward and back)",
         f"Both are in squared pixels at {SIZE}x{SIZE}.",
     ]
-    if frames != others:
-        lines.append(f"The video has {frames} frames and the reference {others}.")
+    if frames != reference_frames:
+        lines.append(f"The video has {frames} frames and the reference {reference_frames}.")
     return "\n".join(lines)
 
 
@@ -186,10 +188,12 @@ def _path_plot(result: Obedience) -> Tensor:
     both = np.stack([result.asked, result.measured])
     travel, turn = both[..., TRAVEL], np.degrees(both[..., TURN][..., [1, 0, 2]])
     # Travel and turn on matching scales, so that a small error in one does not look large.
-    least = max(np.abs(travel).max(), np.radians(np.abs(turn).max()), 0.02)
+    least_range = max(np.abs(travel).max(), np.radians(np.abs(turn).max()), 0.02)
     panels = [
-        pictures.Panel("travel, in median depths", ("right", "down", "forward"), travel, least),
-        pictures.Panel("turn, in degrees", ("pan", "tilt", "roll"), turn, np.degrees(least)),
+        pictures.Panel(
+            "travel, in median depths", ("right", "down", "forward"), travel, least_range
+        ),
+        pictures.Panel("turn, in degrees", ("pan", "tilt", "roll"), turn, np.degrees(least_range)),
     ]
     if np.abs(result.asked[:, ZOOM]).max() > 1e-3:
         panels.append(

@@ -186,7 +186,8 @@ class KeyViewDrawer:
             colours = self.drifter.moved(colours, points, places, rays.phase[0], self.weights)
         if not opaque:
             alpha = self.alphas.read(places)
-            level = self.levels.read(self._interpolated(self.levels.place(points, hits.layers)))
+            places = self._interpolated(self.levels.place(points, hits.layers))
+            level = self.levels.read(places, nearest=True)  # a blend across a tear is in no slab
             level -= hits.levels[:, None]
             # Slabs overlap only where they are opaque, since a matte drawn twice would thicken.
             owned = (level >= 0) & (level < 1)

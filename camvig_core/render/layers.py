@@ -72,7 +72,7 @@ class KeyView:
     layers: tuple[Layer, ...]
     """From front to back. The last is the background, which is opaque and has no tears."""
     border: Tensor
-    """(4, 2) the least and greatest disparity along each side of the picture. They decide how much
+    """(4, 2) the least disparity of all, and the greatest along each side. They decide how much
     margin a move needs."""
 
     @property

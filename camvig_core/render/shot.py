@@ -19,7 +19,7 @@ from .living.living import Living
 from .looks.defocus import defocused
 from .looks.draw_plan import DrawPlan
 from .looks.filters import filters_for
-from .looks.shutter import exposed
+from .looks.shutter import averaged_subframes
 from .renderer import Renderer
 from .video import Frame, Video
 
@@ -171,7 +171,7 @@ class Shot:
             yield from drawings
             return
         filters, done = filters_for(renderer.sampler, srgb=colours), 0
-        for drawing in exposed(drawings, plan.images, filters):
+        for drawing in averaged_subframes(drawings, plan.images, filters):
             some = slice(done, done := done + len(drawing.pixels))
             yield (
                 defocused(drawing, plan.focus, some, filters, check_cancelled)

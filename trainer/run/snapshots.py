@@ -2,7 +2,7 @@
 
 Each snapshot is a torch.distributed.checkpoint folder, which any number of processes can read. It
 counts only once progress.json names it, so a kill during a save leaves the one before in force.
-Each process records the checksums of the files that it wrote. A snapshot with none is read as is.
+Each process records the checksums of the files that it wrote. Older snapshots have none to check.
 """
 
 import shutil
@@ -48,6 +48,7 @@ class Progress:
         if record is None:
             return cls()
         try:
+            # None is invalid for both, so that a record which lacks either is refused.
             progress = TypeAdapter(cls).validate_python({"step": None, "history": None} | record)
         except ValidationError:
             raise damaged(file) from None
@@ -65,7 +66,7 @@ class Snapshots:
 
     def resume(self) -> Progress:
         if self.progress.step:
-            self._load(self.progress.step, self._weights() | self._moments())
+            self._load(self.progress.step, self._weights() | self._optimizer_state())
         return self.progress
 
     def load_best(self) -> None:
@@ -96,7 +97,7 @@ class Snapshots:
             if value.requires_grad or not isinstance(value, nn.Parameter)
         }
 
-    def _moments(self) -> dict[str, Tensor]:
+    def _optimizer_state(self) -> dict[str, Tensor]:
         """Return the optimizer's own state tensors, so that loading fills them in place."""
         return {
             f"{kind}/{name}": value
@@ -114,7 +115,9 @@ class Snapshots:
         self.world.wait()
         try:
             with _quietly():
-                dcp.save(self._weights() | self._moments(), checkpoint_id=place, planner=planner)
+                dcp.save(
+                    self._weights() | self._optimizer_state(), checkpoint_id=place, planner=planner
+                )
             own = [*place.glob(f"__{rank}_*"), *([place / ".metadata"] if self.world.leads else [])]
             checksums = {file.name: content_digest([file]) for file in own}
             write_record(place / f"checksums-{rank}.json", checksums)

@@ -42,7 +42,7 @@ def cameras_at(cameras: Cameras, times: np.ndarray) -> Cameras:
     return Cameras(poses, lenses)
 
 
-def exposed(
+def averaged_subframes(
     subframes: Iterable[Drawing], frames: np.ndarray, filters: Filters
 ) -> Iterator[Drawing]:
     """Average batches of subframes into batches of frames.

@@ -18,7 +18,8 @@ _AVERAGED = "model_ema."
 def stored_names(network: Autoencoder) -> dict[str, str]:
     """Map each weight's name to its key in the checkpoint's `state_dict`.
 
-    The file nests each convolution in a module `conv_1`, and its averages' names have no dots.
+    The file nests each convolution in a module `conv_1`, and keeps each weight's moving average
+    under `model_ema.` and that weight's name with the dots removed.
     """
     names = {}
     for name in network.state_dict():
