@@ -27,6 +27,7 @@ from .depth_edges import BLUR, SURE_JUMP, sharpened
 from .photo import SourcePhoto
 from .surfaces import smoothed
 from .transparency import clear_at_infinity, with_cutout_subject
+from .upsampling import upsampled
 
 DISPARITY_SIDE = 512
 """A scene's disparity has at most the area of this square."""
@@ -41,10 +42,12 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
         settings = with_cutout_subject(settings, alpha)
     depth, subject = settings.depth, settings.subject_mask
     measured = depth is not None and depth.metric and not depth.estimated
-    disparity = resize(limit_range(estimate.disparity), shape)
-    if depth is not None:
+    picture, own = quantise(pool(photo.on_white, shape)), limit_range(estimate.disparity)
+    if depth is None:
+        disparity = upsampled(own, picture)
+    else:
         disparity = photo.border.scaled(photo.shape, shape).mirrored_over(
-            disparity_from(depth, disparity, shape)
+            disparity_from(depth, resize(own, shape), shape)
         )
         if not measured:
             disparity = limit_range(disparity)
@@ -55,7 +58,7 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
     # A weaker depth has fewer tears. A stronger one comes last, or the slope caps would undo it.
     weaker, stronger = sorted([settings.depth_strength, 1.0])
     disparity = sharpened(1 + weaker * (disparity - 1))
-    disparity = smoothed(disparity, quantise(pool(photo.on_white, shape)), subject, measured)
+    disparity = smoothed(disparity, picture, subject, measured)
     disparity = (1 + stronger * (disparity - 1)).clamp(0, MOST_DISPARITY)
     if alpha is not None:
         disparity = clear_at_infinity(disparity, alpha)

@@ -80,3 +80,13 @@ def test_a_masked_thing_is_whole_and_in_front_whatever_the_estimate(inside):
     found = shape(torch.where(BOX, inside, 1), subject_mask=BOX.float())
     assert found[BOX].min() > found[~BOX].max() + LEAST_JUMP
     assert largest_step(found[80:176, 80:176]) < LEAST_JUMP / 3
+
+
+def test_a_spire_that_the_network_misses_stays_on_its_tower(texture):
+    spire, wire = (abs(X - 0.5) < 0.006) & (abs(Y - 0.2) < 0.1), (abs(Y - 0.5) < 0.006) & (X < 0.5)
+    photo = (0.4 * texture(256, 256, 0.5) + 0.3 * (256 * Y // 2 % 2)[..., None]).where(
+        BOX[..., None], 0.9
+    )
+    photo[(spire | wire) & ~BOX] = 0.1
+    found = shape(1 + 0.4 * BOX, photo)
+    assert found[spire].min() > 1.35 and found[wire & (X < 0.2)].max() < 1.05
