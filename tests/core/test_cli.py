@@ -51,7 +51,7 @@ def test_generate_then_eval(loaded, capsys):
 )
 def test_other_paths_and_sizes(loaded, capsys, options, shape):
     CameraPath.move("right", frames=3).save("path.chan")
-    np.save("d.npy", np.arange(12).reshape(3, 4))
+    np.save("d.npy", np.arange(24).reshape(4, 6))
     assert camvig(f"generate photo.png {options} -q -o frames") == 0
     assert read_video("frames").shape[:3] == shape
     assert capsys.readouterr() == ("", "")

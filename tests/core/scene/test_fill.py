@@ -74,7 +74,7 @@ def test_a_slanting_edge_runs_on_straight_into_the_margin(studio, texture):
 def test_what_is_left_of_a_low_thing_does_not_grow_into_the_fill_behind_it(studio, texture):
     photo, depth = studio.square(200)
     photo = photo.where(depth[..., None] < 2, studio.BLUE * (0.5 + 0.5 * texture(200, 200)))
-    view = studio.scene(photo, depth=torch.where(depth < 2, 0.93, 1)).key_views[0]
+    view = studio.scene(photo, depth=torch.where(depth < 2, 0.88, 1)).key_views[0]
     behind = view.layers[-1]
     assert not view.in_picture(behind.painted)[100, 100]
     assert behind.colour[behind.painted == 255][:, 0].float().quantile(0.99) < 20

@@ -151,7 +151,7 @@ def test_a_resumed_muon_step_reads_nothing_from_the_device(tmp_path):
     # A meta tensor has no values, so any read of one raises.
     world, task = World(0, 1, torch.device("meta")), Regression().to("meta")
     optimizer = loop._optimizer(task, dataclasses.replace(SETTINGS, optimizer="muon"))
-    state = snapshots.Snapshots(tmp_path, task, optimizer, world)._moments()
+    state = snapshots.Snapshots(tmp_path, task, optimizer, world)._optimizer_state()
     Replica(task, world, False, False)({"x": torch.empty(8, 3, device="meta")})["loss"].backward()
     optimizer.step()
     assert state["step/blocks.0.weight"] == 1
