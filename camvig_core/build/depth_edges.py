@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from ..image.diffusion import Links
-from ..image.raster import dilate, erode, minmod_slope, nearest, step_height
+from ..image.raster import components, dilate, erode, minmod_slope, nearest, step_height
 from ..render.layers import LEAST_JUMP
 
 BLUR = 1 / 110
@@ -57,8 +57,8 @@ def steps_and_tears(values: Tensor) -> tuple[Links, Links]:
     """Return the links that cross any step, and those that cross a tear."""
     disparity, side = values.numpy(), math.sqrt(values.numel())
     jumps = (step_height(values, 1) / erode(values, 1).clamp(min=1)).numpy()
-    count, labels = cv2.connectedComponents((jumps > LEAST_JUMP).view(np.uint8))
-    outlines = np.asarray(labels, np.intp)
+    labels, statistics = components(torch.from_numpy(jumps > LEAST_JUMP))
+    outlines, count = labels.numpy(), len(statistics)
     # An outline marks a pixel on each side of it.
     long = np.bincount(outlines[jumps > SURE_JUMP], minlength=count) > 2 * SHORTEST * side
 

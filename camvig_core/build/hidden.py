@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..image.raster import (
     blur,
+    components,
     dilate,
     erode,
     pool,
@@ -104,10 +103,10 @@ def _inner_far_sides(raised: Tensor, far_sides: Tensor, edges: DepthEdges, side:
     """Return the far sides that belong to a near thing which is broad enough to continue."""
     radius = max(1, round(SHORTEST * side / 3))
     broad = dilate(erode(raised & (edges.distance.abs() > 1), radius), radius)
-    found = (dilate(broad & far_sides, 2) & far_sides).numpy()
-    count, labels = cv2.connectedComponents(found.view(np.uint8))
-    lengths = np.bincount(labels[found & (edges.distance > -1).numpy()], minlength=count)
-    return torch.from_numpy((lengths > 1.5 * SHORTEST * side).take(np.asarray(labels, np.intp)))
+    found = dilate(broad & far_sides, 2) & far_sides
+    labels, statistics = components(found)
+    lengths = labels[found & (edges.distance > -1)].bincount(minlength=len(statistics))
+    return (lengths > 1.5 * SHORTEST * side)[labels]
 
 
 def _near_sides(edges: DepthEdges, side: float, more: float = 0, least: float = 0) -> Tensor:

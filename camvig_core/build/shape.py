@@ -1,6 +1,7 @@
 """The one route from any depth to the disparity that a scene is built on.
 
-Our network, a depth model and a depth map all enter here and are treated alike.
+Our network, a depth model and a depth map all enter here. Each is brought to the scene's
+resolution, ours with the photo as a guide, and from there on estimates are treated alike.
 """
 
 import math

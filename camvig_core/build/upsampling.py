@@ -10,7 +10,7 @@ import cv2
 import torch
 from torch import Tensor
 
-from ..image.raster import blur, dilate, erode, nearest, resize, shape_of
+from ..image.raster import blur, components, dilate, erode, nearest, resize, shape_of
 from ..scene.survey import border_pixels
 
 PLAIN = 13
@@ -37,7 +37,7 @@ def upsampled(coarse: Tensor, picture: Tensor) -> Tensor:
     rims = dilate(solid, radius + 1) & ~backdrop
     disparity = disparity.maximum(disparity.take(nearest(solid)[1])).where(rims, disparity)
     # Each thin part moves as one, with the nearest point at which it joins a rim.
-    parts, boxes = _components(~(backdrop | rims))
+    parts, boxes = components(~(backdrop | rims))
     joins = dilate(disparity * rims, 1).flatten()
     levels = torch.zeros(len(boxes)).scatter_reduce(0, parts.flatten(), joins, "amax")
     levels *= boxes[:, cv2.CC_STAT_WIDTH] < WIDEST * side
@@ -48,13 +48,7 @@ def upsampled(coarse: Tensor, picture: Tensor) -> Tensor:
 def _backdrop(disparity: Tensor, picture: Tensor) -> Tensor:
     soft = blur(picture, 0.7)
     plain = erode((dilate(soft, 1) - erode(soft, 1)).amax(2) < PLAIN, 1)
-    regions, boxes = _components(plain)
+    regions, boxes = components(plain)
     areas, far = boxes[:, cv2.CC_STAT_AREA], plain & (disparity <= disparity.median())
     far_areas = regions.flatten().bincount(far.flatten().float())
     return ((areas > SMALLEST_BACKDROP * plain.numel()) & (far_areas > 0.4 * areas))[regions]
-
-
-def _components(mask: Tensor) -> tuple[Tensor, Tensor]:
-    """Return a mask's connected components, with 0 outside it, and OpenCV's statistics of each."""
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.byte().numpy())
-    return torch.from_numpy(labels).long(), torch.from_numpy(statistics)

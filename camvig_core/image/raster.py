@@ -140,6 +140,12 @@ def nearest(marked: Tensor) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(distance), torch.from_numpy(indices.take(np.asarray(label, np.intp)))
 
 
+def components(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a mask's connected components, with 0 outside it, and OpenCV's statistics of each."""
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.byte().numpy())
+    return torch.from_numpy(labels).long(), torch.from_numpy(statistics)
+
+
 def push_pull(image: Tensor, known: Tensor) -> Tensor:
     """Fill an image smoothly from the pixels whose (H, W) confidence, in 0..1, is above 0.
 

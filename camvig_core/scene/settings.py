@@ -1,6 +1,5 @@
 """The settings that shape a scene when it is built."""
 
-import hashlib
 from dataclasses import dataclass, field
 
 from torch import Tensor
@@ -8,6 +7,7 @@ from torch import Tensor
 from ..camera.limits import check_range
 from ..errors import CamViGError
 from ..image.masks import check_mask
+from ..recent import digest
 from .depth_map import DepthMap
 
 MAX_DEPTH_STRENGTH = 2.0
@@ -44,4 +44,4 @@ class BuildSettings:
 
 
 def _digest(values: Tensor) -> str:
-    return hashlib.sha256(values.detach().cpu().float().contiguous().numpy().data).hexdigest()[:16]
+    return digest(values.float())[:16]
