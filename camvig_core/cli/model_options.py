@@ -32,12 +32,13 @@ def sampling_from(options: argparse.Namespace) -> Sampling:
 
 
 def pipeline_from(options: argparse.Namespace) -> CamViGPipeline:
-    from transformers.utils import logging
-
     from .. import CamViGPipeline
 
-    logging.disable_progress_bar()  # its bar would stay on the screen, above any refusal
-    logging.set_verbosity_error()  # and so would its table of a depth model's missing weights
+    if options.depth_model is not None:
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()  # its bar would stay on the screen, above any refusal
+        logging.set_verbosity_error()  # and so would its table of missing weights
     return CamViGPipeline.from_pretrained(
         options.checkpoint,
         inpainter=options.inpainter,

@@ -77,6 +77,29 @@ class Block(nn.Module):
         return x + self.shrink(F.silu(gate) * value)
 
 
+def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return the attention of (B, heads, n, head size) tensors, with a (1, heads, n, n) bias."""
+    if not (query.is_cpu and query.dtype == torch.bfloat16):
+        return F.scaled_dot_product_attention(query, keys, values, bias)
+    # Torch's fused kernel makes no use of AVX-512's bfloat16, and takes over twice as long as this.
+    # One head's logits fit in the cache. Centred keys keep them small, so that they round less.
+    query, keys = query * query.shape[3] ** -0.5, keys - keys.mean(2, keepdim=True)
+    heads = []
+    for head in range(query.shape[1]):
+        logits = query[:, head] @ keys[:, head].mT
+        if bias is not None:
+            logits += bias[:, head]
+        heads.append(logits.softmax(2) @ values[:, head])
+    return torch.stack(heads, 2).transpose(1, 2)
+
+
+def random_parameter(rows: int, width: int, deviation: float = 1.0) -> nn.Parameter:
+    """Return normal noise. On the meta device, where arithmetic takes a second to import, it
+    computes nothing."""
+    empty = torch.empty(rows, width)
+    return nn.Parameter(empty if empty.is_meta else deviation * torch.randn(rows, width))
+
+
 def new_cache(blocks: int, heads: int, like: Tensor, length: int, dtype: torch.dtype) -> Tensor:
     """Return an empty (blocks, 2, B, heads, length, head size) cache for (B, n, width) inputs."""
     return like.new_zeros(blocks, 2, len(like), heads, length, like.shape[2] // heads, dtype=dtype)

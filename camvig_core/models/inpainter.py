@@ -16,6 +16,7 @@ from torch.nn import functional as F
 from ..devices import fast_precision
 from ..errors import CamViGError
 from ..io.tensor_file import DamagedFile, TensorFile, write_tensors
+from .blocks import attend
 
 VERSION = 1
 BUNDLED = Path(__file__).parents[1] / "weights" / "camvig-inpainter.safetensors"
@@ -91,9 +92,7 @@ class _Attention(nn.Module):
         x = grid.flatten(1, 2)
         heads = self.qkv(_rms_norm(x, 2)).unflatten(2, (3, self.heads, -1))
         query, keys, values = heads.permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(
-            1.5 * _rms_norm(query, 3), _rms_norm(keys, 3), values, bias
-        )
+        attended = attend(1.5 * _rms_norm(query, 3), _rms_norm(keys, 3), values, bias)
         x = x + self.mix(attended.transpose(1, 2).flatten(2))
         x = x + self.shrink(F.silu(self.expand(_rms_norm(x, 2))))
         return x.view(grid.shape).permute(0, 3, 1, 2)

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import camvig_core
 from camvig_core import Sampling, cli
@@ -11,6 +12,7 @@ from camvig_core.camera.moves import EASINGS, MOVES
 from camvig_core.camera.path import DEFAULT_FOV, DEFAULT_FRAMES
 from camvig_core.camera.style import LOOPS
 from camvig_core.cli import flag_values, flags
+from camvig_core.io.photo import to_bytes
 from camvig_core.render.look import DEFAULT_BLUR
 from camvig_core.scene.settings import MAX_DEPTH_STRENGTH
 from camvig_core.shots.presets import PRESETS
@@ -53,6 +55,13 @@ def test_drawing_from_a_saved_scene_imports_no_network(tmp_path, studio, texture
     statuses, modules = modules_after(f"generate {scene} --preset sway --frames 2 -o {scene}.mp4")
     assert statuses == ["0"] and "camvig_core.scene.scene" in modules
     assert not modules & {"camvig_core.models", "camvig_core.pipeline", "transformers"}
+
+
+def test_a_photos_video_imports_neither_transformers_nor_torchs_compiler(tmp_path, photo):
+    Image.fromarray(to_bytes(photo[::10, ::10])).save(file := tmp_path / "photo.png")
+    statuses, modules = modules_after(f"generate {file} --preset sway --frames 2 -o {file}.mp4")
+    assert statuses == ["0"] and "camvig_core.pipeline" in modules
+    assert not modules & {"transformers", "torch._dynamo", "sympy"}
 
 
 def test_every_public_name_can_be_imported():

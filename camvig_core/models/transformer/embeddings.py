@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from ...clip import CODE_BITS, GRID
 from ...image.raster import pixel_centres
+from ..blocks import random_parameter
 from ..codec import codec
 from ..tokenizers.digits import Digits
 from ..tokenizers.lfq import to_codes
@@ -47,7 +48,7 @@ class CameraPrefix(nn.Module):
     def __init__(self, linear: nn.Linear, scaled: bool) -> None:
         super().__init__()
         self.linear, width = linear, linear.out_features
-        self.positional_embedding = nn.Parameter(0.3 * torch.randn(codec.TOKENS, width))
+        self.positional_embedding = random_parameter(codec.TOKENS, width, 0.3)
         self.positional_scale = None
         if scaled:
             # The scales start as sine waves, so uniform attention yields the waveform's spectrum.

@@ -36,8 +36,9 @@ class OrdinalHead(nn.Module):
             nn.init.zeros_(self.others.weight)
             # The means start apart, or the components would never separate. The rest of the bias
             # holds their log scales and mixture logits.
-            means = torch.linspace(-0.2, 0.2, modes - 1)
-            self.others.bias = nn.Parameter(F.pad(means, (0, 2 * modes - 2), value=-1.5))
+            means = torch.linspace(-0.2, 0.2, modes - 1, device="cpu")  # slow to start on meta
+            bias = F.pad(means, (0, 2 * modes - 2), value=-1.5)
+            self.others.bias = nn.Parameter(bias.to(self.others.weight.device))
 
     def _log_probability(self, hidden: Tensor, digits: Tensor) -> Tensor:
         low, high = (self.digits.value_at(digits + half) for half in (-0.5, 0.5))

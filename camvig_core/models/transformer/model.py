@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from ...clip import FRAME_TOKENS, GRID, LATENT_FRAMES
 from ...image.raster import pixel_centres
-from ..blocks import Block, PrefixMask
+from ..blocks import Block, PrefixMask, random_parameter
 from ..codec import codec
 from ..tokenizers.digits import photo_digits, video_digits
 from .config import SPECIAL_TOKENS
@@ -116,11 +116,11 @@ class VideoTransformer(nn.Module):
         self.film = _film_network(width) if "steering" in config.camera else None
 
         self.coordinates = nn.Linear(2, width)
-        self.special_tokens = nn.Parameter(torch.randn(SPECIAL_TOKENS, width))
+        self.special_tokens = random_parameter(SPECIAL_TOKENS, width)
         self.spatial_embedding = nn.Parameter(torch.zeros(FRAME_TOKENS, width))
         scaled = config.camera_places == "scaling"
         self.camera_prefix = CameraPrefix(camera, scaled) if camera else None
-        self.temporal_embedding = nn.Parameter(0.3 * torch.randn(LATENT_FRAMES, width))
+        self.temporal_embedding = random_parameter(LATENT_FRAMES, width, 0.3)
         self.blocks = nn.ModuleList(Block(width, config.heads) for _ in range(config.layers))
         self.norm = nn.LayerNorm(width)
 
