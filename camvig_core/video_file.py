@@ -1,7 +1,9 @@
 """Writing videos, a frame at a time: mp4, ProRes, webp, gif, or a folder of PNGs."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from itertools import chain, count
@@ -11,6 +13,7 @@ from typing import Any
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from torch import Tensor
 
 from .errors import CamViGError
@@ -24,11 +27,14 @@ MAX_FPS = 240
 MAX_GIF_FPS = 50  # players slow down frames shorter than two hundredths of a second
 MAX_SIDE = 16_383  # WebP's limit, and one under x264's
 LENS_NOTE = "CamViG photo_fov="
+QUEUED_PIXELS = 16_000_000
+"""Frames wait for their encoder up to this many pixels, which is over one batch from a GPU."""
 
 _ENCODERS = {".mp4": "libx264", ".mov": "prores_ks", ".webp": "libwebp_anim", ".gif": "gif"}
 _HOLD_ALPHA = (".mov", ".webp", "")
 
 _Convert = Callable[[np.ndarray], av.VideoFrame]
+_Write = Callable[[np.ndarray], None]
 
 
 def check_output(
@@ -97,9 +103,10 @@ def write_videos(
             if suffix := _ending(file):
                 draft = drafts.enter_context(replacing(file))
                 encoding = _encoding(draft, suffix, picture, fps, crf, photo_fov)
-                writers.append(encoders.enter_context(encoding))
+                write = encoders.enter_context(encoding)
             else:
-                writers.append(drafts.enter_context(replacing_frames(Path(file))))
+                write = drafts.enter_context(replacing_frames(Path(file)))
+            writers.append(encoders.enter_context(_in_background(write)))
         for pictures in chain([first], moments):
             for file, write, picture in zip(files, writers, pictures, strict=True):
                 with writing(file, av.FFmpegError):
@@ -119,9 +126,31 @@ def names_folder(file: str | Path) -> bool:
 
 
 @contextmanager
+def _in_background(write: _Write) -> Iterator[_Write]:
+    """Yield a `write` that runs on its own thread, so that the next frames are drawn meanwhile.
+
+    Its errors are raised by a later call, or when the block ends.
+    """
+    pool, queue = ThreadPoolExecutor(1), deque[Future[None]]()
+
+    def enqueue(picture: np.ndarray) -> None:
+        pixels = picture.shape[0] * picture.shape[1]
+        while queue and (queue[0].done() or (len(queue) + 1) * pixels > QUEUED_PIXELS):
+            queue.popleft().result()
+        queue.append(pool.submit(write, picture.copy()))  # the caller may reuse its array
+
+    try:
+        yield enqueue
+        while queue:
+            queue.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
 def _encoding(
     file: Path, suffix: str, first: np.ndarray, fps: float, crf: int, photo_fov: float | None
-) -> Iterator[Callable[[np.ndarray], None]]:
+) -> Iterator[_Write]:
     muxing = {"movflags": "+faststart"} if suffix in (".mp4", ".mov") else {"loop": "0"}
     with av.open(str(file), "w", format=suffix[1:], container_options=muxing) as container:
         if photo_fov is not None:
@@ -150,7 +179,7 @@ def _encoding(
 def _as_frame(picture: np.ndarray) -> av.VideoFrame:
     if picture.ndim == 2:
         picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
-    return av.VideoFrame.from_ndarray(picture, "rgba" if picture.shape[2] == 4 else "rgb24")
+    return av.VideoFrame.from_numpy_buffer(picture, "rgba" if picture.shape[2] == 4 else "rgb24")
 
 
 def _for_bt709(stream: av.VideoStream, layout: str) -> _Convert:
@@ -158,8 +187,12 @@ def _for_bt709(stream: av.VideoStream, layout: str) -> _Convert:
     codec.thread_type = "AUTO"
     # Untagged, players guess the matrix from the size. This says BT.709, studio range, sRGB curve.
     codec.colorspace, codec.color_primaries, codec.color_range, codec.color_trc = 1, 1, 1, 13
-    return lambda picture: _as_frame(picture).reformat(
-        format=layout, dst_colorspace="ITU709", dst_color_range="MPEG"
+    reformatter = VideoReformatter()  # one for all frames, since it is slow to set up
+    return lambda picture: reformatter.reformat(
+        _as_frame(picture),
+        format=layout,
+        dst_colorspace=Colorspace.ITU709,
+        dst_color_range=ColorRange.MPEG,
     )
 
 
@@ -179,7 +212,7 @@ def _for_gif(stream: av.VideoStream, first: np.ndarray, rate: Fraction) -> _Conv
     choose.link_to(use, 0, 1)
     use.link_to(sink)
     graph.configure()
-    frame = _as_frame(first)
+    frame = _as_frame(first.copy())
     frame.pts = 0
     sample.push(frame)
     sample.push(None)

@@ -28,6 +28,13 @@ class Sampler:
         sent = torch.from_numpy(np.ascontiguousarray(values, np.float32))
         return sent.to(self.device, non_blocking=self.device.type == "cuda")
 
+    def fetched(self, values: Tensor) -> Tensor:
+        """Return the values on the CPU. From CUDA they come through torch's pool of pinned memory,
+        which is several times faster to copy into than fresh pages."""
+        if self.device.type != "cuda":
+            return values.cpu()
+        return torch.empty(values.shape, dtype=values.dtype, pin_memory=True).copy_(values)
+
     def atlas(self, planes: Planes, box: Box) -> "Atlas":
         """Stack pictures that each cover `box` of a key view's picture."""
         height, width = planes[0].shape[:2]
@@ -40,7 +47,8 @@ class Atlas:
 
     def __init__(self, planes: Planes, box: Box, device: torch.device) -> None:
         (height, width), (left, top, right, bottom) = planes[0].shape[:2], box
-        unit, origin = self._store(np.concatenate(planes), device)
+        stack = np.ascontiguousarray(planes).reshape(-1, *planes[0].shape[1:])
+        unit, origin = self._store(stack, device)
         scale = np.array([width / (right - left), height / (bottom - top)])
         shift, last = origin - (scale * (left, top) + 0.5) * unit, unit * (width - 1, height - 1)
         self._axes = np.column_stack([scale * unit, shift, origin, origin + last]).tolist()

@@ -159,7 +159,8 @@ class KeyViewDrawer:
         tiles, slots, counts = partial.tiles.unique_consecutive(
             return_inverse=True, return_counts=True
         )
-        ranks = counts.cumsum(0).index_select(0, slots) - torch.arange(len(slots)).to(slots) - 1
+        ranks = counts.cumsum(0).index_select(0, slots)
+        ranks -= torch.arange(1, len(slots) + 1, device=slots.device)
         mixed = colours.index_select(0, tiles).float()
         mixed_disparity = None if disparity is None else disparity.index_select(0, tiles)
         # From the farthest partial surface of each tile to its nearest.

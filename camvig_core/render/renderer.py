@@ -5,8 +5,8 @@ Consecutive frames that can share one set of textures form a run, which is drawn
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -23,7 +23,7 @@ from .living.sampling import Motion
 from .overlay import Overlay
 from .slabs import Slabs
 from .textures import Textures
-from .workers import in_order, worker_count
+from .workers import PYTHON_WORKERS, in_order, worker_count
 
 FADE = (0.5, 0.8)
 """A key view fades out as the camera's distance from it grows over this range, in median depths.
@@ -46,6 +46,7 @@ class Renderer:
     device: torch.device
     opencv: bool = True
     """Whether a CPU draws with OpenCV, which is faster than torch and gives the same frames."""
+    _slabs: dict[int, Slabs] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def sampler(self) -> Sampler:
@@ -84,7 +85,6 @@ class Renderer:
         ]
 
         target = Target(frame, self.sampler, disparity, soft, overlay)
-        slabs = cache(lambda number: Slabs.of(self.key_views[number]))
 
         def prepared(number: int, run: slice) -> KeyViewDrawer:
             view, drift = self.key_views[number], motion.drifts[number] if motion else None
@@ -98,7 +98,9 @@ class Renderer:
                 view, None if number else photo, scale, box, check_cancelled, drift
             )
             least = footprints[number].least_magnification[run].min()
-            return KeyViewDrawer(view, slabs(number), textures, drift, least, target)
+            if number not in self._slabs:
+                self._slabs[number] = Slabs.of(view)
+            return KeyViewDrawer(view, self._slabs[number], textures, drift, least, target)
 
         def drawn(drawers: dict[int, KeyViewDrawer], check: CancelCheck, some: slice) -> Drawing:
             phases, whole = motion.phases[some] if motion else None, None
@@ -115,7 +117,7 @@ class Renderer:
             drawers = {number: prepared(number, run) for number in latest_first}
             starts = range(run.start, run.stop, batch)
             batches = (slice(first, min(first + batch, run.stop)) for first in starts)
-            workers = min(worker_count(), len(starts))
+            workers = worker_count(min(PYTHON_WORKERS, len(starts)))
             if (
                 self.sampler.opencv
                 and workers > 1

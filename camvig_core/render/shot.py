@@ -14,6 +14,7 @@ from ..image.raster import blend, shape_of
 from ..memory import require_drawing_memory, require_video_memory
 from ..progress import CancelCheck, ignore
 from .alpha import alpha_renderer
+from .atlas import Sampler
 from .drawing import Drawing
 from .living.living import Living
 from .looks.defocus import defocused
@@ -22,6 +23,7 @@ from .looks.filters import filters_for
 from .looks.shutter import averaged_subframes
 from .renderer import Renderer
 from .video import Frame, Video
+from .workers import in_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,18 +106,32 @@ class Shot:
             drawn(done, None)
 
         depth = self.first_depth(check_cancelled)
-        revealed = torch.empty(len(self), *self.size[::-1])
-        frames = torch.empty(*revealed.shape, 3)
-        depths, alphas = (torch.empty_like(revealed) if each else None for each in wanted)
-        for done, frame in enumerate(self.frames(check_cancelled), 1):
-            frames[done - 1].copy_(frame.pixels).div_(255)
-            revealed[done - 1].copy_(frame.mask).div_(255)
+        # On Linux, NumPy asks for huge pages, which are far quicker to touch than torch's.
+        shape = len(self), *self.size[::-1]
+        frames, revealed = np.empty((*shape, 3), np.float32), np.empty(shape, np.float32)
+        depths, alphas = (np.empty_like(revealed) if each else None for each in wanted)
+
+        def store(numbered: tuple[int, Frame]) -> Frame:
+            number, frame = numbered
+            for whole, part in (
+                (frames, frame.pixels),
+                (revealed, frame.mask),
+                (alphas, frame.alpha),
+            ):
+                if whole is not None and part is not None:
+                    np.divide(part.numpy(), np.float32(255), out=whole[number])
             if depths is not None and frame.depth is not None:
-                depths[done - 1] = frame.depth
-            if alphas is not None and frame.alpha is not None:
-                alphas[done - 1].copy_(frame.alpha).div_(255)
+                depths[number] = frame.depth.numpy()
+            return frame
+
+        # A CPU's cores are busy drawing, but beside a GPU they are free to store frames.
+        workers = 1 if self.renderer.sampler.opencv else len(self)
+        stored = in_order(store, enumerate(self.frames(check_cancelled)), workers)
+        for done, frame in enumerate(stored, 1):
             drawn(done, frame)
-        return Video(frames, self.native, revealed, depth, self.tokens, depths, alphas)
+        pixels, masks = torch.from_numpy(frames), torch.from_numpy(revealed)
+        extras = (None if each is None else torch.from_numpy(each) for each in (depths, alphas))
+        return Video(pixels, self.native, masks, depth, self.tokens, *extras)
 
     @property
     def _shape(self) -> tuple[int, int]:
@@ -130,7 +146,11 @@ class Shot:
         drawings = self._drawings(
             renderer, ~skipped[self.plan.frames], bool(depth_range), check_cancelled
         )
-        images = (each for drawing in drawings for each in _to_frames(drawing, depth_range))
+        images = (
+            each
+            for drawing in drawings
+            for each in _to_frames(drawing, depth_range, renderer.sampler)
+        )
         border = self.border and (F.pad(self.border[0], (0, 1)), self.border[1])
         for same, skip in zip(is_photo, skipped, strict=True):
             pair = [] if skip else [next(images) for _ in range(eyes)]
@@ -189,13 +209,15 @@ class Shot:
         return same & self.plan.plain
 
 
-def _to_frames(drawing: Drawing, depth_range: tuple[float, float] | None) -> Iterator[Frame]:
+def _to_frames(
+    drawing: Drawing, depth_range: tuple[float, float] | None, sampler: Sampler
+) -> Iterator[Frame]:
     """Copy a batch to the CPU as frames, with disparity scaled from `depth_range` to 0..1."""
     if depth_range is None or drawing.disparity is None:
-        return map(Frame, drawing.pixels.cpu())
+        return map(Frame, sampler.fetched(drawing.pixels))
     low, high = depth_range
     depth = drawing.disparity.sub(low).mul_(1 / (high - low)).clamp_(0, 1)
-    return map(Frame, drawing.pixels.cpu(), depth.cpu())
+    return map(Frame, sampler.fetched(drawing.pixels), sampler.fetched(depth))
 
 
 def _side_by_side(eyes: list[Tensor]) -> Tensor:

@@ -20,6 +20,7 @@ from torch.nn import functional as F
 from ..camera.pinhole import Box
 from ..image.raster import dilate, minmod_slope, nearest, pool, shape_of
 from .layers import LEAST_JUMP, KeyView, Layer
+from .workers import PYTHON_WORKERS, in_order
 
 THICKNESS = 0.8 * LEAST_JUMP
 """Of a slab, in disparity. Nearer than the median depth it grows in proportion, as tears do."""
@@ -106,11 +107,16 @@ def _sliced(layer: Layer, step: int, front: bool) -> Iterator[tuple[int, Tensor,
         return
     levels = level_of(layer.disparity)
     levels, slopes = on_nodes(levels), step * on_nodes(minmod_slope(levels))
-    for level in range(int(levels[shown].min()) - 1, int(levels[shown].max()) + 2):
+
+    def slab(level: int) -> tuple[int, Tensor, Tensor] | None:
         outside = (levels - (level + 0.5)).abs_().sub_(0.5 + OVERLAP)
         owned = shown & (outside <= 0.6 * slopes)
-        if owned.any():
-            distance = nearest(owned)[0]
-            # No tear can lie between a node and the slab if the slab is closer than any tear.
-            alike = (outside <= 2.5 * slopes) | (distance < room)
-            yield level, disparity.take(nearest(alike)[1]), distance
+        if not owned.any():
+            return None
+        distance = nearest(owned)[0]
+        # No tear can lie between a node and the slab if the slab is closer than any tear.
+        alike = (outside <= 2.5 * slopes) | (distance < room)
+        return level, disparity.take(nearest(alike)[1]), distance
+
+    present = range(int(levels[shown].min()) - 1, int(levels[shown].max()) + 2)
+    yield from filter(None, in_order(slab, present, PYTHON_WORKERS))

@@ -1,7 +1,8 @@
 """Cuts a key view's layers into textures, at the resolution and extent that some frames need."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -13,10 +14,13 @@ from ..image.raster import blend_arrays
 from ..progress import CancelCheck
 from .layers import KeyView, Layout
 from .living.sampling import Drift, DriftTextures
+from .workers import in_order
 
 MOST_DOUBLED = 12_000_000
 """Textures of up to this many pixels are upsampled 2x, which makes bilinear sampling as sharp as
 bicubic. In larger frames the difference is too small to see."""
+BAND_PIXELS, LEAST_BAND_ROWS = 100_000, 48
+"""Textures are made in bands of rows, which stay in the cache and can be made in parallel."""
 _MEAN = np.full(2, 0.5, np.float32)
 _HALFWAY = np.array([-1, 4, -11, 40, 40, -11, 4, -1], np.float32) / 64
 """A windowed sinc for the value between two pixels."""
@@ -26,12 +30,13 @@ _ROUNDING = 1.5
 
 @dataclass(frozen=True)
 class Textures:
-    """A key view's textures. Each list has one uint8 array for each layer, from front to back."""
+    """A key view's uint8 textures, with the layers from front to back."""
 
-    colours: list[np.ndarray]
-    """(H, W, 4): red, green, blue and the mask of invented texels, all premultiplied by alpha."""
-    alphas: list[np.ndarray]
-    """(H, W)"""
+    colours: np.ndarray
+    """(layers, H, W, 4): red, green, blue and the mask of invented texels, all premultiplied by
+    alpha."""
+    alphas: np.ndarray
+    """(layers, H, W)"""
     box: Box
     """The area that the textures cover, in fractions of the key view's picture."""
     drift: DriftTextures | None
@@ -51,33 +56,46 @@ class Textures:
         `photo` is that picture at full resolution, if there is one. `scale` is the share of the
         full resolution to keep.
         """
-        window = _Window.around(box, view.layout, photo, scale, check_cancelled)
+        window = _Window.around(box, view.layout, photo, scale)
+        width, height = (window.rect[1] - window.rect[0]).astype(int)
+        factor = 2 if width * height <= MOST_DOUBLED else 1
+        shape = len(view.layers), factor * height, factor * width
+        # The even texels of a doubled texture keep the centres of the old ones.
+        box = tuple(((window.rect + 0.25 * (factor - 1)) / window.size).ravel())
+        moving = None
+        if drift:
+            texture, mattes = np.empty((*shape[1:], 4), np.uint8), np.empty(shape, np.uint8)
+            moving = DriftTextures(texture, mattes, box)
+        textures = cls(np.empty((*shape, 4), np.uint8), np.empty(shape, np.uint8), box, moving)
+        step = max(LEAST_BAND_ROWS, BAND_PIXELS // width)
+        bands = [
+            window.band(top, min(top + step, height), factor) for top in range(0, height, step)
+        ]
+        check_cancelled()
+        for _ in in_order(lambda band: textures._fill(band, view, photo, drift), bands, len(bands)):
+            check_cancelled()
+        return textures
+
+    def _fill(
+        self, band: "_Band", view: KeyView, photo: np.ndarray | None, drift: Drift | None
+    ) -> None:
+        """Fill one band of every texture."""
+        window, colours, alphas = band.window, self.colours[:, band.rows], self.alphas[:, band.rows]
         front = window.cut(view.layers[0].colour)
         coarse = front.copy() if drift else front
         if photo is not None and window.resamples:
             window.paste(photo, front)
-        colours, alphas, invented = _cut_layers(view, front, window)
-        moving, mattes, rect = None, [], window.rect
-        if drift:
-            moving = _drift_texture(drift, front, coarse, window)
-            mattes = [window.cut(each) for each in drift.mattes]
-        if alphas[0].size <= MOST_DOUBLED:
-            moving = None if moving is None else _doubled(moving, _HALFWAY, check_cancelled)
-            colours = [_doubled(each, _HALFWAY, check_cancelled) for each in colours]
-            alphas, invented, mattes = (
-                [_doubled(each, _MEAN, check_cancelled) for each in masks]
-                for masks in (alphas, invented, mattes)
-            )
-            rect = rect + 0.25  # the even texels keep the centres of the old ones
-        for colour, mask in zip(colours, invented, strict=True):
-            cv2.insertChannel(mask, colour, 3)
-        check_cancelled()
+        for number, (colour, alpha, invented) in enumerate(_cut_layers(view, front, window)):
+            band.put(cv2.cvtColor(colour, cv2.COLOR_RGB2RGBA), colours[number])
+            band.put(alpha, alphas[number])
+            mask = band.put(invented, np.empty_like(alphas[number]))
+            cv2.insertChannel(mask, colours[number], 3)
         _premultiply(colours, alphas)
-        mattes = [cv2.multiply(a, b, scale=1 / 255) for a, b in zip(mattes, alphas, strict=False)]
-        box = tuple((rect / window.size).ravel())
-        return cls(
-            colours, alphas, box, None if moving is None else DriftTextures(moving, mattes, box)
-        )
+        if drift and self.drift:
+            band.put(_drift_texture(drift, front, coarse, window), self.drift.texture[band.rows])
+            mattes = self.drift.mattes[:, band.rows]
+            for matte, alpha, texels in zip(drift.mattes, alphas, mattes, strict=True):
+                cv2.multiply(band.put(window.cut(matte), texels), alpha, texels, scale=1 / 255)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,17 +109,9 @@ class _Window:
     """(2, 2) the top left and bottom right corners, in texels from the picture's top left."""
     resamples: bool
     """Whether the photo or the textures differ in resolution from the layers."""
-    check_cancelled: CancelCheck
 
     @classmethod
-    def around(
-        cls,
-        box: Box,
-        layout: Layout,
-        photo: np.ndarray | None,
-        scale: float,
-        check_cancelled: CancelCheck,
-    ) -> "_Window":
+    def around(cls, box: Box, layout: Layout, photo: np.ndarray | None, scale: float) -> "_Window":
         """Round the box out to whole texels, with room for the filter, within the extent."""
         picture = np.array(layout.picture[::-1])
         full = picture if photo is None else np.array(photo.shape[1::-1])
@@ -111,11 +121,17 @@ class _Window:
         first = (np.floor(wanted[0]) - len(_HALFWAY)).clip(low, high - 1)
         last = (np.ceil(wanted[1]) + len(_HALFWAY)).clip(first + 1, high)
         resamples = bool((full != picture).any() or (size != picture).any())
-        return cls(layout, size, np.array([first, last]), resamples, check_cancelled)
+        return cls(layout, size, np.array([first, last]), resamples)
+
+    def band(self, top: int, bottom: int, factor: int) -> "_Band":
+        """Return the band of these rows of the window, for textures `factor` times its size."""
+        reach, rect = len(_HALFWAY) // 2 * (factor - 1), self.rect.copy()
+        rect[:, 1] = (rect[0, 1] + [top - reach, bottom + reach]).clip(*rect[:, 1])
+        above, rows = min(top, reach), slice(factor * top, factor * bottom)
+        return _Band(replace(self, rect=rect), slice(above, above + bottom - top), rows)
 
     def cut(self, plane: Tensor) -> np.ndarray:
         """Return the window's part of a full-size map of the extent, as a new array of texels."""
-        self.check_cancelled()
         source = self.rect * self.layout.picture[::-1] / self.size + self.layout.margins[:2]
         return _resampled(plane.numpy(), source, self.rect[1] - self.rect[0])
 
@@ -131,22 +147,48 @@ class _Window:
             texture[top:bottom, left:right] = _resampled(photo, source, inside[1] - inside[0])
 
 
+@dataclass(frozen=True)
+class _Band:
+    """Some rows of the textures."""
+
+    window: _Window
+    """Those rows before they are doubled, and the rows around them that doubling reads."""
+    own: slice
+    rows: slice
+    """The band's own rows, in that window and in the textures."""
+
+    def put(self, plane: np.ndarray, texels: np.ndarray) -> np.ndarray:
+        """Write a plane that was cut with `window` into the band's `texels`, and return those.
+
+        To double it, an interpolated pixel is inserted after each pixel, along each axis.
+        """
+        if texels.shape[1] == plane.shape[1]:
+            texels[:] = plane
+            return texels
+        taps = _HALFWAY if plane.ndim == 3 else _MEAN
+        anchor, border = len(taps) // 2 - 1, cv2.BORDER_REPLICATE
+        between = cv2.filter2D(plane, -1, taps[None], anchor=(anchor, 0), borderType=border)
+        packed = np.int32 if plane.ndim == 3 else np.uint8  # as one number, a pixel moves faster
+        wide = cv2.merge([plane.view(packed), between.view(packed)]).view(np.uint8)
+        wide = wide.reshape(-1, *texels.shape[1:])
+        below = cv2.filter2D(wide, -1, taps[:, None], anchor=(0, anchor), borderType=border)
+        texels[::2], texels[1::2] = wide[self.own], below[self.own]
+        return texels
+
+
 def _cut_layers(
     view: KeyView, front: np.ndarray, window: _Window
-) -> tuple[list[np.ndarray], list[np.ndarray], list[np.ndarray]]:
-    """Return each layer's colour, its alpha, and its mask of invented texels.
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield each layer's RGB, its alpha, and its mask of invented texels.
 
     `front` is the front layer's RGB, which hidden layers show too wherever they are not painted.
-    The colours have a fourth channel that is yet to be filled.
     """
     alpha, margin = window.cut(view.layers[0].alpha), window.cut(view.layers[0].painted)
-    colours, alphas, invented, covered = [front], [alpha], [margin], alpha > 250
+    yield front, alpha, margin
     for layer in view.layers[1:]:
         painted = window.cut(layer.painted)
-        colours.append(blend_arrays(front, window.cut(layer.colour), painted))
-        alphas.append(window.cut(layer.alpha))
-        invented.append(np.maximum(margin, painted * covered))
-    return [cv2.cvtColor(each, cv2.COLOR_RGB2RGBA) for each in colours], alphas, invented
+        colour = blend_arrays(front, window.cut(layer.colour), painted)
+        yield colour, window.cut(layer.alpha), np.maximum(margin, painted * (alpha > 250))
 
 
 def _drift_texture(
@@ -164,7 +206,7 @@ def _drift_texture(
     return np.dstack([texture, np.full_like(texture[..., 0], 128)])
 
 
-def _premultiply(colours: list[np.ndarray], alphas: list[np.ndarray]) -> None:
+def _premultiply(colours: np.ndarray, alphas: np.ndarray) -> None:
     """Premultiply the layers' colours by their alphas, in place.
 
     Where the front layer is translucent, its colour is solved from the compositing equation, so
@@ -205,19 +247,3 @@ def _resampled(plane: np.ndarray, rect: np.ndarray, size: np.ndarray) -> np.ndar
     kind = Image.Resampling.LANCZOS if plane.ndim == 3 else Image.Resampling.BILINEAR
     image, box = Image.fromarray(plane[top:bottom, left:right]), (rect - (left, top)).ravel()
     return np.array(image.resize(tuple(size.astype(int)), kind, tuple(box)))
-
-
-def _doubled(plane: np.ndarray, taps: np.ndarray, check_cancelled: CancelCheck) -> np.ndarray:
-    """Upsample 2x, by inserting after each pixel one that is interpolated with `taps`."""
-
-    def halfway(image: np.ndarray, kernel: np.ndarray, anchor: tuple[int, int]) -> np.ndarray:
-        check_cancelled()
-        return cv2.filter2D(image, -1, kernel, anchor=anchor, borderType=cv2.BORDER_REPLICATE)
-
-    (height, width), anchor = plane.shape[:2], len(taps) // 2 - 1
-    packed = np.dtype(f"u{plane[0, 0].nbytes}")  # copying a pixel as one integer is much faster
-    pair = plane, halfway(plane, taps[None], (anchor, 0))
-    wide = np.stack([x.view(packed).reshape(height, width) for x in pair], 2).view(np.uint8)
-    wide = wide.reshape(height, 2 * width, *plane.shape[2:])
-    rows = np.stack([wide, halfway(wide, taps[:, None], (0, anchor))], 1)
-    return rows.reshape(2 * height, *wide.shape[1:])

@@ -113,7 +113,7 @@ class Visibility:
         stops, bare = found[firsts[firsts < len(slabs)]], mixed[firsts == len(slabs)]
         base.disparity[:, stops.tiles], base.layers[stops.tiles] = stops.disparity, stops.layers
         base.disparity[:, bare] = self._meet_background(rays[bare])
-        base.layers[bare] = self._last_layer
+        base.layers.index_fill_(0, bare, self._last_layer)
 
         close = self._distances.at(some.at(found.disparity), slabs.float()).amin(0) < TILE_REACH
         return base, found[(close & (order < firsts.index_select(0, places))).nonzero()[:, 0]]

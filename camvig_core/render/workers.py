@@ -1,6 +1,6 @@
-"""A thread pool for drawing several frames at once on a CPU.
+"""A thread pool for the renderer's work on the CPU: bands of textures, slabs and whole frames.
 
-A frame is many small operations, which gain nothing from torch's own threads. Those threads also
+Each is many small operations, which gain nothing from torch's own threads. Those threads also
 spin while idle, on cores that the video encoder needs. So each worker runs torch single-threaded.
 """
 
@@ -14,17 +14,26 @@ import torch
 
 T = TypeVar("T")
 R = TypeVar("R")
-MOST_WORKERS = 4
-"""More workers than this would only wait for the GIL."""
+MOST_WORKERS = 12
+"""More workers than this would only wait for the GIL or for memory."""
+PYTHON_WORKERS = 4
+"""The same limit for work that spends much of its time in Python."""
 
 
-def worker_count() -> int:
+def worker_count(most: int) -> int:
     """Return how many workers to use. Only OpenMP lets each limit torch's threads for itself."""
-    return min(torch.get_num_threads(), MOST_WORKERS) if torch.backends.openmp.is_available() else 1
+    return min(_cores(), MOST_WORKERS, most)
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
-    """Yield each item's result in order, computing at most `workers` results ahead."""
+def _cores() -> int:
+    return torch.get_num_threads() if torch.backends.openmp.is_available() else 1
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
+    """Yield each item's result in order, from at most `most` workers that each run one ahead."""
+    if (workers := worker_count(most)) <= 1:
+        yield from map(work, items)
+        return
     threads, started = torch.get_num_threads(), threading.Barrier(workers)
 
     def start() -> None:

@@ -205,3 +205,28 @@ def test_a_small_thing_keeps_its_colour_in_a_gif(tmp_path, texture):
     write_video(tmp_path / "a.gif", [frame, frame.roll(9, 1)])
     red = read_video(tmp_path / "a.gif")[1, 100:106, 159:169].mean((0, 1))
     assert red.tolist() == pytest.approx([0.95, 0.05, 0.1], abs=0.05)
+
+
+def test_the_caller_may_reuse_one_tensor_for_every_frame(tmp_path):
+    picture, levels = torch.zeros(256, 256, 3, dtype=torch.uint8), range(0, 240, 10)
+    write_video(tmp_path / "out", (picture.fill_(level) for level in levels))
+    found = [np.array(Image.open(file)) for file in sorted((tmp_path / "out").iterdir())]
+    assert [np.unique(each).tolist() for each in found] == [[level] for level in levels]
+
+
+@pytest.mark.parametrize("failing", [1, 30])
+def test_an_error_on_the_encoders_thread_is_raised_and_leaves_no_file(
+    tmp_path, monkeypatch, failing
+):
+    as_frame, calls = video_file._as_frame, []
+
+    def fail_once(picture):
+        calls.append(1)
+        if len(calls) == failing:
+            raise OSError(28, "No space left on device")
+        return as_frame(picture)
+
+    monkeypatch.setattr(video_file, "_as_frame", fail_once)
+    with pytest.raises(CamViGError, match=r"Cannot write .*out\.mp4: No space"):
+        write_video(tmp_path / "out.mp4", torch.zeros(30, 32, 32, 3))
+    assert not list(tmp_path.iterdir())

@@ -22,6 +22,7 @@ from camvig_core.models.tokenizers.open_magvit2.tokenizer import OpenMagvit2Toke
 from camvig_core.models.transformer.decoding import Decoder
 from camvig_core.models.transformer.model import Prompt
 from camvig_core.models.transformer.sampling import sample
+from camvig_core.render import renderer
 from camvig_trainer.data.shards import Clip, TrainingData, write_shards
 from camvig_trainer.run import parallel
 from camvig_trainer.run.loop import LoopSettings, train
@@ -114,6 +115,23 @@ def test_the_pipeline_draws_the_same_frames(pipeline, photo, move, amount, finis
     found = CamViGPipeline.from_pretrained(device=GPU)(photo, path, finish=finish)
     expected = pipeline(photo, path, finish=finish)
     assert psnr(found.native, expected.native) > 35 and psnr(found.frames, expected.frames) > 30
+
+
+def test_one_scene_gives_the_same_video_on_both_devices(pipeline, photo, monkeypatch):
+    """Several batches pass through the same pinned memory while earlier frames are stored."""
+    monkeypatch.setattr(renderer, "BATCH_PIXELS", 3 * 320 * 240)
+    scene, path = pipeline.scene(photo), CameraPath.move("orbit_left", 5, 24)
+    scene = replace(scene, motion=torch.full((16, 16, 2), 0.05))
+    for finish in (
+        Finish((320, 240), depth_frames=True),
+        Finish((320, 240), 1, look=Look(6, shutter=180, stereo=1), depth_frames=True),
+    ):
+        found, expected = (
+            replace(scene, device=torch.device(each)).render(path, finish) for each in (GPU, "cpu")
+        )
+        assert min(map(psnr, found.frames, expected.frames)) > 45
+        assert psnr(found.revealed, expected.revealed) > 35
+        assert psnr(found.depth_frames, expected.depth_frames) > 35
 
 
 def test_the_cuda_graph_gives_the_cpus_states_and_the_same_tokens_as_eager_passes():

@@ -62,8 +62,8 @@ class DriftTextures:
 
     texture: np.ndarray
     """(H, W, 4) uint8, with a neutral fourth channel."""
-    mattes: list[np.ndarray]
-    """(H, W) uint8 for each layer, multiplied by its alpha."""
+    mattes: np.ndarray
+    """(layers, H, W) uint8, multiplied by each layer's alpha."""
     box: Box
 
 
@@ -73,7 +73,7 @@ class Drifter:
     def __init__(self, drift: Drift, extent: Box, cut: DriftTextures, sampler: Sampler) -> None:
         maps = np.dstack([drift.travel.numpy(), drift.fade_time.numpy(), drift.trust.numpy()])
         self.maps = sampler.atlas([maps], extent)
-        self.texture = sampler.atlas([cut.texture], cut.box)
+        self.texture = sampler.atlas(cut.texture[None], cut.box)
         self.mattes = sampler.atlas(cut.mattes, cut.box)
 
     def moved(

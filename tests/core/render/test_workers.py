@@ -1,9 +1,11 @@
 import threading
 
+import pytest
 import torch
 
 from camvig_core import Finish
-from camvig_core.render import renderer
+from camvig_core.progress import ignore
+from camvig_core.render import textures, workers
 from camvig_core.render.workers import in_order
 
 
@@ -15,7 +17,8 @@ def threads_of_a_new_thread():
     return found[0]
 
 
-def test_workers_keep_order_run_little_ahead_and_leave_torchs_threads_alone():
+def test_workers_keep_order_run_little_ahead_and_leave_torchs_threads_alone(monkeypatch):
+    monkeypatch.setattr(workers, "_cores", lambda: 3)
     before, begun = (torch.get_num_threads(), threads_of_a_new_thread()), []
     results = in_order(
         lambda item: begun.append(item) or (item, torch.get_num_threads()), range(50), 3
@@ -31,6 +34,21 @@ def test_workers_draw_the_same_frames_as_comfyui_calls_us(studio, texture, monke
     with torch.inference_mode():
         scene = studio.scene(texture(60, 80), depth=studio.square()[1].clamp(min=2))
         for count in (1, 3):
-            monkeypatch.setattr(renderer, "worker_count", lambda count=count: count)
+            monkeypatch.setattr(workers, "_cores", lambda count=count: count)
             videos.append(scene.render(path, finish).frames)
     assert (videos[0] - videos[1]).abs().max() < 1.5 / 255
+
+
+@pytest.mark.parametrize("doubled", [True, False])
+def test_bands_of_textures_leave_no_seams(studio, texture, monkeypatch, doubled):
+    scene = studio.scene(texture(120, 120), depth=studio.square(120)[1].clamp(min=2))
+    view, made = scene.key_views[0], []
+    monkeypatch.setattr(workers, "_cores", lambda: 3)
+    monkeypatch.setattr(textures, "MOST_DOUBLED", 10**7 * doubled)
+    monkeypatch.setattr(textures, "BAND_PIXELS", 0)
+    for rows in (1000, 3):
+        monkeypatch.setattr(textures, "LEAST_BAND_ROWS", rows)
+        made.append(textures.Textures.of(view, scene.photo.numpy(), 1, view.layout.box, ignore))
+    whole, banded = made
+    assert whole.alphas.shape[1] == (1 + doubled) * view.layout.shape[0]
+    assert (whole.colours == banded.colours).all() and (whole.alphas == banded.alphas).all()
