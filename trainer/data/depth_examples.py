@@ -1,39 +1,26 @@
-"""The depth network's training examples: its inputs and targets for each clip or still.
+"""The depth network's training examples: a crop of a clip's photo or a still, and its labels."""
 
-Rendered pictures have exact disparity. A real photo has a pseudo-label from a depth model, whose
-scale and shift are unknown and whose outlines are soft. Its outlines are sharpened, and its range
-is taken from a trained depth network of our own. That network also stands in where a
-photo has no pseudo-label or no masks.
-"""
-
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
-from camvig_core.image.raster import dilate, erode, pool, ramp, resize, squashed, step_height
-from camvig_core.models.depth.model import DepthModel
-from camvig_core.models.depth.network import UPSAMPLING
+from camvig_core.image.raster import dilate, pool
+from camvig_core.models.depth.network import DepthConfig
 
 from .features import dino_features
 from .photo_folder import CROWD
-from .render import NEAR_DISPARITY_LIMIT, SKY_DISPARITY, disparity_of
-from .shards import Layout, Record, Records, ShardSet
-from .stills import STILL_SIZE
-from .tokens import fingerprint
+from .shards import Record, ShardSet
 
-OUTLINE_RADIUS = 3
-"""Half the width of a depth model's soft outlines, in a still's pixels."""
-OUTLINE_STEPS = (0.03, 0.06)
-"""The jumps at which sharpening begins and is complete, as shares of a pseudo-label's range."""
-LEAST_DEVIATION = 0.02
-"""A pseudo-label that varies less than this is not stretched any further."""
-EDGE_STEP = 0.1
-"""A jump of this many standard deviations of a picture's disparity ends a smooth surface."""
-RIM_RADIUS = 3
-"""The width of the rim on either side of an outline, in the network's output pixels."""
+PHOTO_PIXELS = 16
+"""Pixels of an example's photo along each side of a patch: enough for DINOv2 and any decoder."""
+CROP_STRETCH = 0.1
+"""How far each side of a crop may differ from the share of the picture that was drawn for it."""
 MASK_MARGIN = 4
 UNMASKED_WEIGHT = 0.3
 """Weight of the subject loss beyond that margin of a photo's masks, which may miss things."""
-_SHAPE = STILL_SIZE, STILL_SIZE
+_EDGE_MIXING = 0.01
+"""Interpolation that changes a disparity by more than this has mixed two sides of an outline."""
 
 
 def is_exact(photos: ShardSet) -> bool:
@@ -47,75 +34,62 @@ def is_labelled(photos: ShardSet) -> bool:
 
 
 class DepthExamples:
-    def __init__(self, photos: ShardSet, backbone: str, grid: int, teacher: DepthModel) -> None:
-        self.photos, self._size = photos, UPSAMPLING * grid
-        self._features = dino_features(photos, backbone, grid)
-        self._exact = is_exact(photos)
-        self._targets = photos if self._exact else _photo_targets(photos, teacher, grid)
+    def __init__(self, photos: ShardSet, config: DepthConfig, grid: int, zoom: float) -> None:
+        """With a `zoom` of 1 the pictures never change, so their DINOv2 features are cached."""
+        self.photos, self._zoom = photos, zoom
+        self._photo_side, self._side = PHOTO_PIXELS * grid, config.upsampling * grid
+        self._features = dino_features(photos, config.backbone, grid) if zoom == 1 else None
 
-    def __getitem__(self, index: int) -> Record:
-        """Return an example. Its maps are (1, 8 grid, 8 grid)."""
-        photos, shape = self.photos, (self._size, self._size)
-        name = "nearness" if photos.has(index, "nearness") else "disparity"
-        stored = self._targets.read(index, name).clamp(SKY_DISPARITY, 2 * NEAR_DISPARITY_LIMIT)
-        disparity = pool(stored, shape)
-        subject, weight = (pool(each, shape) for each in self._subject(index))
-        edges = step_height(disparity, 1) > EDGE_STEP * disparity.std()
-        above = disparity - erode(disparity, RIM_RADIUS)
-        below = dilate(disparity, RIM_RADIUS) - disparity
-        return {
-            "features": self._features.read(index, "features"),
-            "pixels": squashed(photos.read(index, "photo") / 255, self._size).permute(2, 0, 1),
-            "exact": torch.tensor(self._exact),
+    def read(self, index: int, rng: np.random.Generator | None = None) -> Record:
+        """Return an example, which is cropped and mirrored at random if there is a generator.
+
+        The photo is (S, S, 3) uint8. The maps are (1, s, s), at the network's output size, and
+        are 0 where the picture has no such label.
+        """
+        photos, photo = self.photos, self.photos.read(index, "photo")
+        rows, columns, direction = slice(None), slice(None), 1
+        if rng and self._zoom > 1:
+            share = rng.uniform(1 / self._zoom, 1 + CROP_STRETCH)
+            shares = (share + rng.uniform(-CROP_STRETCH, CROP_STRETCH, 2)).clip(max=1)
+            sides = np.ceil(len(photo) * shares).astype(int)
+            starts = rng.integers(len(photo) - sides + 1)
+            (rows, columns), direction = map(slice, starts, starts + sides), rng.choice([1, -1])
+
+        def cropped(
+            image: Tensor, side: int = self._side, method: int = cv2.INTER_LINEAR
+        ) -> Tensor:
+            part = image.numpy()[rows, columns]
+            part = cv2.flip(part, 1) if direction < 0 else part
+            if min(part.shape[:2]) > 1.5 * side:
+                return pool(torch.from_numpy(part), (side, side))
+            return torch.from_numpy(cv2.resize(part, (side, side), interpolation=method))
+
+        disparity = torch.zeros(self._side, self._side)
+        for name in ("nearness", "disparity", "pseudo_label"):
+            if photos.has(index, name):
+                stored = photos.read(index, name)
+                smooth, crisp = cropped(stored), cropped(stored, method=cv2.INTER_NEAREST_EXACT)
+                disparity = crisp.where((crisp - smooth).abs() > _EDGE_MIXING, smooth)
+        subject, weight = map(cropped, self._subject(index))
+        example = {
+            "photo": cropped(photo, self._photo_side, cv2.INTER_CUBIC),
+            "exact": torch.tensor(is_exact(photos)),
+            "labelled": torch.tensor(is_labelled(photos)),
+            "masked": torch.tensor(photos.has(index, "subject")),
             "disparity": disparity[None],
-            "edges": dilate(edges, 1)[None],
-            "front": (dilate(edges, RIM_RADIUS - 1) & (above > below))[None],
             "subject": subject[None],
             "subject_weight": weight[None],
         }
+        if self._features:
+            example["features"] = self._features.read(index, "features")
+        return example
 
     def _subject(self, index: int) -> tuple[Tensor, Tensor]:
-        """Return the subject's mask, and the weight of each pixel in its loss."""
-        if self.photos.has(index, "subject"):
-            things = self.photos.read(index, "things")
-            sure = dilate((things > 0) & (things != CROWD), MASK_MARGIN) | self._exact
-            weight = sure.float().clamp(min=UNMASKED_WEIGHT)
-            return self.photos.read(index, "subject").float(), weight
-        if self._targets.has(index, "subject"):
-            return self._targets.read(index, "subject"), torch.full(_SHAPE, UNMASKED_WEIGHT)
-        return torch.zeros(_SHAPE), torch.zeros(_SHAPE)
-
-
-def sharpened(label: Tensor) -> Tensor:
-    """Turn the soft outlines of an (H, W) map in 0..1 into steps, and leave its slopes alone.
-
-    Each pixel on an outline takes the nearer in value of its neighbourhood's extremes.
-    """
-    low, high = erode(label, OUTLINE_RADIUS), dilate(label, OUTLINE_RADIUS)
-    snapped = torch.where(2 * label > low + high, high, low)
-    return label.lerp(snapped, ramp(step_height(label, OUTLINE_RADIUS), *OUTLINE_STEPS))
-
-
-def with_range_of(label: Tensor, reference: Tensor) -> Tensor:
-    """Scale and shift a map to the reference's mean and deviation, with nothing beyond the sky."""
-    scaled = (label - label.mean()) * reference.std() / label.std().clamp(min=LEAST_DEVIATION)
-    return scaled + torch.maximum(reference.mean(), SKY_DISPARITY - scaled.min())
-
-
-def _photo_targets(photos: ShardSet, teacher: DepthModel, grid: int) -> Records:
-    features = dino_features(photos, teacher.config.backbone, grid)
-    device = teacher.network.feature_mean.device
-
-    def targets(index: int) -> Record:
-        photo, seen = photos.read(index, "photo") / 255, features.read(index, "features")
-        estimate = teacher.estimate(teacher.predict(photo, seen.to(device)))
-        disparity = resize(estimate.disparity.clamp(min=SKY_DISPARITY), _SHAPE)
-        if photos.has(index, "pseudo_label"):
-            disparity = with_range_of(sharpened(photos.read(index, "pseudo_label")), disparity)
-        record = {"disparity": torch.from_numpy(disparity_of(1 / disparity.numpy())).half()}
-        if estimate.subject is not None:
-            record["subject"] = resize(estimate.subject, _SHAPE).half()
-        return record
-
-    layout: Layout = dict.fromkeys(("disparity", "subject"), (torch.float32, [_SHAPE]))
-    return photos.derived(f"targets-{grid}-{fingerprint(teacher.network)}", layout, targets)
+        """Return the subject's mask, and the weight of each pixel in its loss, in 0..255."""
+        if not self.photos.has(index, "subject"):
+            blank = torch.zeros_like(self.photos.read(index, "photo")[..., 0])
+            return blank, blank
+        things = self.photos.read(index, "things")
+        sure = dilate((things > 0) & (things != CROWD), MASK_MARGIN) | is_exact(self.photos)
+        weight = (255 * sure.byte()).clamp(min=round(255 * UNMASKED_WEIGHT))
+        return 255 * self.photos.read(index, "subject").byte(), weight

@@ -32,10 +32,16 @@ def dino_features(photos: ShardSet, backbone: str, grid: int = GRID) -> Records:
     return photos.derived_in_batches(name, layout, make)
 
 
+@torch.no_grad()
+def run_backbone(pixels: Tensor, backbone: str) -> Tensor:
+    """Return the (B, h, w, c) features of (B, 3, 14h, 14w) pixels, on the training device."""
+    with fast_precision(device := World.current().device):
+        return _dino(backbone)(pixels.to(device)).float()
+
+
 def _batch_features(photos: Iterable[Tensor], backbone: str, grid: int) -> Tensor:
     pixels = torch.stack([squashed(photo / 255, PATCH * grid) for photo in photos])
-    with fast_precision(device := World.current().device):
-        return _dino(backbone)(pixels.permute(0, 3, 1, 2).to(device)).float()
+    return run_backbone(pixels.permute(0, 3, 1, 2), backbone)
 
 
 @cache

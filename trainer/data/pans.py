@@ -20,7 +20,7 @@ from camvig_core.image.raster import centres, resize
 from .paths import Moves, random_camera
 from .photo_folder import Cutout
 from .shards import KEY_SIZE, PHOTO_SIZE, Clip, TrainingData
-from .stills import StillSource
+from .stills import PhotoFolderSource
 
 CLIPS_A_PHOTO = 4
 MOST_EXTENT = 1.9
@@ -33,7 +33,7 @@ _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
 
 
 @dataclass(frozen=True)
-class PanSource(StillSource):
+class PanSource(PhotoFolderSource):
     """`clips` and `held_out` count clips."""
 
     moves: Moves = "any"

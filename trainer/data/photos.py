@@ -15,7 +15,7 @@ from camvig_core.models.depth.outside import OutsideDepth
 
 from ..run.parallel import World
 from .shards import TrainingData
-from .stills import STILL_SIZE, Still, StillSource, subject_among
+from .stills import Still, StillSource, subject_among
 
 LABEL_SIZE = 384
 """The depth model sees each whole photo as a square of this side."""
@@ -36,6 +36,8 @@ class PhotoSource(StillSource):
     """The `transformers` model, by repository or folder, whose depth maps are the pseudo-labels."""
     crops: int = 1
     """How many stills in a row come from one photo. They share one run of the depth model."""
+    cropped: bool = True
+    """If false, a still is the whole photo, which suits a stage that crops for itself."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,7 +57,8 @@ class PhotoSource(StillSource):
 
         def make(rng: np.random.Generator, numbers: range, held_out: bool) -> list[Still]:
             files = photos.photos(held_out)
-            return [photo_still(*read(files[n // self.crops % len(files)]), rng) for n in numbers]
+            chosen = (files[n // self.crops % len(files)] for n in numbers)
+            return [photo_still(*read(file), self.size, self.cropped, rng) for file in chosen]
 
         data = self.write_stills(folder, seed, make, on_device=bool(self.depth_model))
         return replace(data, photos=[(photos, *data.stills[0])])
@@ -71,25 +74,31 @@ def pseudo_label(teacher: OutsideDepth, file: Path) -> np.ndarray:
 
 
 def photo_still(
-    photo: np.ndarray, things: np.ndarray, label: np.ndarray | None, rng: np.random.Generator
+    photo: np.ndarray,
+    things: np.ndarray,
+    label: np.ndarray | None,
+    size: int,
+    crop: bool,
+    rng: np.random.Generator,
 ) -> Still:
     """Crop and mirror at random an (H, W, 3) uint8 photo, its (H, W) masks and any pseudo-label."""
     shares = rng.uniform(*CROP_SIDES) + rng.uniform(-CROP_STRETCH, CROP_STRETCH, 2)
-    sides = np.maximum(1, things.shape * shares.clip(max=1)).astype(int)
+    sides = np.maximum(1, things.shape * shares.clip(0 if crop else 1, 1)).astype(int)
     top, left = rng.integers(things.shape - sides + 1)
     direction = rng.choice([1, -1])
 
-    def cropped(image: np.ndarray, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
+    def cropped(image: np.ndarray, interpolation: int) -> np.ndarray:
         part = image[top : top + sides[0], left : left + sides[1]][:, ::direction]
-        return cv2.resize(part, (STILL_SIZE, STILL_SIZE), interpolation=interpolation)
+        return cv2.resize(part, (size, size), interpolation=interpolation)
 
     if label is not None:
         label = cropped(cv2.resize(label, things.shape[::-1]), cv2.INTER_LINEAR)
         label = (label - label.min()) / (np.ptp(label) + 1e-12)  # to fit half floats
     things = cropped(things, cv2.INTER_NEAREST_EXACT)
     subject = subject_among(things)
+    shrinks = sides.min() > size
     return Still(
-        torch.from_numpy(cropped(photo)),
+        torch.from_numpy(cropped(photo, cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)),
         torch.from_numpy(things.astype(np.int16)),
         subject=torch.from_numpy(subject) if subject.mean() > LEAST_MARKED_SUBJECT else None,
         pseudo_label=None if label is None else torch.from_numpy(label),

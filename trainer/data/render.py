@@ -16,6 +16,8 @@ SKY_DISPARITY = 0.08
 """The least disparity that is stored, where the median is 1."""
 NEAR_DISPARITY_LIMIT = 2.8
 """The largest disparity of a picture's nearest 2%, where the median is 1."""
+_SAMPLE_STEP = 3
+"""Quantiles are taken over every third row and column, since sorting is slow."""
 
 
 def render_clip(
@@ -55,7 +57,7 @@ def render_move(
     inverse = 1 / first.depth.clip(1e-6)
     if not inverse.any():
         return None
-    offset = _range_offset(inverse)
+    offset = float(_range_offset(torch.from_numpy(inverse)))
     unit = 1 / np.median(inverse + offset)
     travelled = poses.copy()
     travelled[:, :3, 3] *= unit
@@ -80,23 +82,25 @@ def render_move(
     )
 
 
-def disparity_of(depth: np.ndarray) -> np.ndarray:
-    """Return the depth network's target for a view that is not all sky, with a median of 1."""
-    inverse = 1 / depth.clip(1e-6)
-    shifted = inverse + _range_offset(inverse)
-    normalised = shifted / np.median(shifted)
-    return normalised.clip(SKY_DISPARITY, 2 * NEAR_DISPARITY_LIMIT).astype(np.float32)
+def in_target_range(inverse_depth: Tensor) -> Tensor:
+    """Turn (..., H, W) inverse depth into the depth network's target, which has a median of 1."""
+    sample = inverse_depth[..., ::_SAMPLE_STEP, ::_SAMPLE_STEP]
+    offset = _range_offset(sample)
+    median = sample.flatten(-2).quantile(0.5, -1)[..., None, None] + offset
+    return ((inverse_depth + offset) / median).clamp(SKY_DISPARITY, 2 * NEAR_DISPARITY_LIMIT)
 
 
-def _range_offset(inverse_depth: np.ndarray) -> float:
-    """Return the constant to add to inverse depth to bring its range within the limit.
+def _range_offset(inverse_depth: Tensor) -> Tensor:
+    """Return the (..., 1, 1) constant to add to each map to bring its range within the limit.
 
     A foreground before a distant view would otherwise race out of the picture. Adding a constant
     keeps planes flat.
     """
-    middle, near = np.quantile(inverse_depth, [0.5, 0.98])
-    near = max(near, 1e-3 * inverse_depth.max())
-    return float(max(0, (near - NEAR_DISPARITY_LIMIT * middle) / (NEAR_DISPARITY_LIMIT - 1)))
+    values = inverse_depth.flatten(-2)
+    middle, near = (values.quantile(share, -1) for share in (0.5, 0.98))
+    near = near.maximum(1e-3 * values.amax(-1))
+    offset = (near - NEAR_DISPARITY_LIMIT * middle) / (NEAR_DISPARITY_LIMIT - 1)
+    return offset.clamp(min=0)[..., None, None]
 
 
 def _flow(first: View, start: Start, poses: Tensor, focal: Tensor) -> Tensor:

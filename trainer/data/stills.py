@@ -16,31 +16,31 @@ from .photo_folder import PhotoFolder
 from .shards import Layout, Record, ShardSet, TrainingData, fill
 from .splits import SHARD, ClipSource
 
-STILL_SIZE = 320
+SIZES = (320, 448, 512, 640)
 LEAST_SUBJECT = 0.025
 """The share of the picture below which nothing counts as its subject."""
-_SHAPE = STILL_SIZE, STILL_SIZE
+_SHAPES: list[tuple[int, ...]] = [(size, size) for size in SIZES]
 OF_A_STILL: Layout = {
-    "photo": (torch.uint8, [(*_SHAPE, 3)]),
-    "things": (torch.int16, [_SHAPE]),
-    "subject": (torch.bool, [_SHAPE]),
-    "disparity": (torch.float32, [_SHAPE]),
-    "pseudo_label": (torch.float32, [_SHAPE]),
+    "photo": (torch.uint8, [(*shape, 3) for shape in _SHAPES]),
+    "things": (torch.int16, _SHAPES),
+    "subject": (torch.bool, _SHAPES),
+    "disparity": (torch.float32, _SHAPES),
+    "pseudo_label": (torch.float32, _SHAPES),
 }
 
 
 @dataclass(frozen=True)
 class Still:
     photo: Tensor
-    """(320, 320, 3) uint8, resized to a square."""
+    """(S, S, 3) uint8, resized to a square."""
     things: Tensor
-    """(320, 320) int16, one number for each thing; 0 where none is marked."""
+    """(S, S) int16, one number for each thing; 0 where none is marked."""
     subject: Tensor | None = None
-    """(320, 320) bool: the subject's mask, if one is known."""
+    """(S, S) bool: the subject's mask, if one is known."""
     disparity: Tensor | None = None
-    """(320, 320) exact disparity with a median of 1. Real photos have none."""
+    """(S, S) exact disparity with a median of 1. Real photos have none."""
     pseudo_label: Tensor | None = None
-    """(320, 320) a depth model's disparity for a real photo, scaled to 0..1."""
+    """(S, S) a depth model's disparity for a real photo, scaled to 0..1."""
 
 
 MakeStills = Callable[[np.random.Generator, range, bool], list[Still]]
@@ -48,8 +48,8 @@ MakeStills = Callable[[np.random.Generator, range, bool], list[Still]]
 
 
 @dataclass(frozen=True)
-class StillSource(ClipSource):
-    """A source of stills. `clips` and `held_out` count them, and `path` is a folder of photos."""
+class PhotoFolderSource(ClipSource):
+    """A source whose `path` is a folder of photos."""
 
     set_aside: int = 0
     """Photos that are never used at all, so that they can judge the result."""
@@ -70,6 +70,19 @@ class StillSource(ClipSource):
 
     def inputs(self) -> list[Path]:
         return self.photos.files()
+
+
+@dataclass(frozen=True)
+class StillSource(PhotoFolderSource):
+    """A source of stills, which `clips` and `held_out` count."""
+
+    size: int = SIZES[0]
+    """Pixels along each side of a still."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size not in SIZES:
+            raise CamViGError(f"size is one of {', '.join(map(str, SIZES))}, not {self.size}.")
 
     def write_stills(
         self, folder: Path, seed: int, make: MakeStills, on_device: bool = False

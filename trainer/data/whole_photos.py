@@ -14,7 +14,7 @@ from camvig_core.image.raster import scaled
 from .photo_folder import CROWD
 from .shards import Layout, Record, ShardSet, TrainingData, fill
 from .splits import SHARD
-from .stills import StillSource
+from .stills import PhotoFolderSource
 
 CANVAS = 448
 """A photo is stored in the top left corner of a square with this side."""
@@ -26,7 +26,7 @@ _LAYOUT: Layout = {
 
 
 @dataclass(frozen=True)
-class WholePhotoSource(StillSource):
+class WholePhotoSource(PhotoFolderSource):
     """Holds each photo of a folder once. `clips` and `held_out` limit how many are taken."""
 
     clips: int = 1_000_000

@@ -7,8 +7,8 @@ from torch.nn import functional as F
 LEAST_SPREAD = 0.05
 """Added to every spread, so that a flat picture can be divided by it."""
 SLOPE_SCALES = 4
-CURVATURE_STRIDES = (3, 6, 12, 24)
-"""In pixels: from the size of a nose to that of a torso."""
+CURVATURE_STRIDES = (3, 6, 12, 24, 48)
+"""In eighths of a patch: from the size of a nose to that of a torso."""
 RAMP_RADIUS = 4
 """In pixels: half the width of the widest ramp that `ramp_loss` can see across."""
 RAMP_TOLERANCE = 0.1
@@ -21,12 +21,14 @@ def spread(disparity: Tensor) -> Tensor:
     return deviation.abs().mean((1, 2, 3), keepdim=True) + LEAST_SPREAD
 
 
-def slope_loss(error: Tensor) -> Tensor:
+def slope_loss(error: Tensor, weight: Tensor) -> Tensor:
     """Return MiDaS's multi-scale gradient loss, which keeps outlines sharp and surfaces smooth."""
     total = error.new_zeros(len(error))
     for _ in range(SLOPE_SCALES):
-        total = total + sum(error.diff(dim=axis).abs().mean((1, 2, 3)) for axis in (2, 3))
-        error = F.avg_pool2d(error, 2)
+        for axis in (2, 3):
+            pairs = weight.unfold(axis, 2, 1).amin(-1)
+            total = total + (error.diff(dim=axis).abs() * pairs).mean((1, 2, 3))
+        error, weight = F.avg_pool2d(error, 2), F.avg_pool2d(weight, 2)
     return total / SLOPE_SCALES
 
 
@@ -48,14 +50,15 @@ def curvature_loss(error: Tensor, edges: Tensor, weight: Tensor) -> Tensor:
     return total / len(CURVATURE_STRIDES)
 
 
-def ramp_loss(found: Tensor, truth: Tensor) -> Tensor:
+def ramp_loss(found: Tensor, truth: Tensor, soft: Tensor) -> Tensor:
     """Charge pixels that lie between the near and the far side of an outline, as no true one does.
 
     Such a pixel floats in mid-air when the camera moves. Joining the wrong side does less harm, so
-    this loss pulls it to whichever side is closer.
+    this loss pulls it to whichever side is closer. Where the truth is `soft`, its own ramps
+    excuse none.
     """
     (ours, span), (theirs, _) = _distance_from_extremes(found), _distance_from_extremes(truth)
-    return (ours - theirs - RAMP_TOLERANCE * span).relu().mean((1, 2, 3))
+    return (ours - theirs * ~soft - RAMP_TOLERANCE * span).relu().mean((1, 2, 3))
 
 
 def mask_loss(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
@@ -64,13 +67,19 @@ def mask_loss(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
     return each.mean((1, 2, 3))
 
 
+def extremes(maps: Tensor, radius: int) -> tuple[Tensor, Tensor]:
+    """Return the largest and the smallest value in a square around each pixel."""
+    both = F.pad(torch.cat([maps, -maps], 1).detach(), (radius,) * 4, "replicate")
+    for _ in range(2):  # along each axis in turn, which is many times faster than max_pool2d
+        both = both.unfold(2, 2 * radius + 1, 1).amax(-1).mT.contiguous()
+    high, negated_low = both.chunk(2, 1)
+    return high, -negated_low
+
+
 def _distance_from_extremes(maps: Tensor) -> tuple[Tensor, Tensor]:
     """Return each pixel's distance from the closer extreme around it, and the extremes' span."""
-    extremes = F.pad(torch.cat([maps, -maps], 1).detach(), (RAMP_RADIUS,) * 4, "replicate")
-    for _ in range(2):  # along each axis in turn, which is many times faster than max_pool2d
-        extremes = extremes.unfold(2, 2 * RAMP_RADIUS + 1, 1).amax(-1).mT.contiguous()
-    high, negated_low = extremes.chunk(2, 1)
-    return torch.minimum(high - maps, maps + negated_low), high + negated_low
+    high, low = extremes(maps, RAMP_RADIUS)
+    return torch.minimum(high - maps, maps - low), high - low
 
 
 def _triples(maps: Tensor, axis: int, stride: int) -> list[Tensor]:

@@ -5,7 +5,7 @@ import torch
 from camvig_core.models.depth.model import DepthModel
 from camvig_core.models.depth.network import DepthNetwork
 
-from ..data.features import dino_features, features_of
+from ..data.features import features_of
 from ..data.shards import ShardSet
 
 STATISTICS_PHOTOS = 128
@@ -17,9 +17,9 @@ RIDGE = 0.02
 
 def fit_feature_statistics(depth: DepthModel, photos: ShardSet, grid: int) -> None:
     """Set the mean and scale by which the network standardises its backbone's features."""
-    cached = dino_features(photos, depth.config.backbone, grid)
-    some = range(0, len(cached), 1 + len(cached) // STATISTICS_PHOTOS)
-    features = torch.stack([cached.read(index, "features") for index in some]).flatten(0, 2)
+    some = range(0, len(photos), 1 + len(photos) // STATISTICS_PHOTOS)
+    found = [features_of(photos.read(n, "photo"), depth.config.backbone, grid) for n in some]
+    features = torch.stack(found).flatten(0, 2)
     depth.network.feature_mean.copy_(features.mean(0))
     depth.network.feature_scale.copy_(1 / (features.std(0) + LEAST_DEVIATION))
 
@@ -35,10 +35,10 @@ def refit_input(new: DepthModel, old: DepthModel, sets: list[ShardSet], grid: in
     gram = torch.zeros(size, size, device=device)
     moment, rows = torch.zeros(size, network.project.out_features, device=device), 0
     for photos in sets:
-        features = dino_features(photos, new.config.backbone, grid)
         for index in range(0, len(photos), 1 + len(photos) * len(sets) // REFIT_PHOTOS):
-            inputs = network.standardised(features.read(index, "features").to(device)).flatten(0, 1)
-            earlier = features_of(photos.read(index, "photo"), old.config.backbone, grid)
+            photo = photos.read(index, "photo")
+            later, earlier = (features_of(photo, x.config.backbone, grid) for x in (new, old))
+            inputs = network.standardised(later).flatten(0, 1)
             targets = old.network.project(old.network.standardised(earlier))
             gram.addmm_(inputs.T, inputs)
             moment.addmm_(inputs.T, targets.flatten(0, 1) - network.project.bias)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ...depth_estimate import DepthEstimate, with_unit_median
 from ...image.raster import squashed
 from .dino import PATCH, Dino
-from .network import UPSAMPLING, DepthConfig, DepthNetwork, Prediction
+from .network import DepthConfig, DepthNetwork, Prediction
 
 
 class DepthModel(nn.Module):
@@ -32,7 +32,7 @@ class DepthModel(nn.Module):
 
     def predict(self, photo: Tensor, features: Tensor) -> Prediction:
         """Run the network on one (H, W, 3) photo and its features, as a batch of one."""
-        pixels = self._batched(photo, UPSAMPLING * len(features))
+        pixels = self._batched(photo, self.config.upsampling * len(features))
         return self.network(self.network.standardised(features[None]), pixels)
 
     def forward(self, photo: Tensor) -> DepthEstimate:
@@ -41,14 +41,17 @@ class DepthModel(nn.Module):
 
     def estimate(self, prediction: Prediction) -> DepthEstimate:
         """Turn one photo's prediction into an estimate on the CPU. Its range is not limited."""
-        disparity = with_unit_median(self.widened(prediction)).clamp(min=0).cpu()
+        disparity = with_unit_median(self.widened(prediction)[0, 0]).clamp(min=0).cpu()
         subject = None if prediction.subject is None else prediction.subject[0, 0].sigmoid().cpu()
         return DepthEstimate(disparity, subject=subject)
 
     def widened(self, prediction: Prediction) -> Tensor:
-        """Return one photo's (h, w) disparity, stretched about its median by `widening`."""
-        disparity = prediction.disparity[0, 0]
-        return disparity + (disparity - disparity.median()) * self.config.widening / 100
+        """Return the (B, 1, h, w) disparity, stretched about each map's median by `widening`."""
+        disparity = prediction.disparity
+        if not self.config.widening:
+            return disparity
+        median = disparity.flatten(2).median(2).values[..., None, None]
+        return disparity + (disparity - median) * self.config.widening / 100
 
     def _batched(self, photo: Tensor, size: int) -> Tensor:
         pixels = squashed(photo, size).permute(2, 0, 1)[None]

@@ -1,7 +1,7 @@
 """The depth network, which predicts a photo's disparity and subject from its DINOv2 features.
 
 A small transformer runs over DINOv2's patches. A convolutional decoder then upsamples its result
-eight times, with the photo's pixels as a guide to the outlines. It never sees a camera.
+8 or 16 times, with the photo's pixels as a guide to the outlines. It never sees a camera.
 """
 
 from dataclasses import dataclass
@@ -18,11 +18,11 @@ from ..blocks import Block
 from .dino import BACKBONES
 
 OUTPUTS = ("disparity", "subject")
-UPSAMPLING = 8
-"""Output pixels along each side of a DINOv2 patch."""
 FINEST_GRID = 64
 _CONTRAST_FLOOR = 0.05
 """Added to a photo's standard deviation, so that a blank photo's noise is not amplified."""
+_OUTLINE_RADIUS = 2
+"""The last upsampling can move an outline by this many of the decoder's pixels."""
 _SUBJECT_PRIOR = -2.5
 """The subject's initial logit, since most pixels are background."""
 
@@ -42,10 +42,14 @@ class DepthConfig:
     widening: int = 0
     """Percent by which the disparity's range is enlarged. A network that was trained on renders
     alone makes real photos about 40% too flat."""
+    upsampling: int = 8
+    """Output pixels along each side of a DINOv2 patch: 8, or 16 for finer outlines."""
 
     def __post_init__(self) -> None:
         if self.widening not in range(101):
             raise CamViGError("widening must be from 0 to 100 percent.")
+        if self.upsampling not in (8, 16):
+            raise CamViGError("upsampling is 8 or 16.")
         if self.backbone not in BACKBONES:
             raise CamViGError(f"The backbone is {' or '.join(BACKBONES)}, not {self.backbone!r}.")
         if not {"disparity"} <= set(self.outputs) <= set(OUTPUTS):
@@ -63,7 +67,7 @@ class Prediction:
     coarse: Tensor
     """(B, 1, h, w) disparity as a linear function of the summary."""
     disparity: Tensor
-    """(B, 1, 8h, 8w) inverse depth, with a median of about 1."""
+    """(B, 1, H, W) inverse depth at the size of the pixels, with a median of about 1."""
     subject: Tensor | None = None
     """(B, 1, 8h, 8w) logits that a pixel belongs to the photo's subject."""
 
@@ -86,7 +90,7 @@ class DepthNetwork(nn.Module):
         self.summarise = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, config.cell_features))
         self.read_out = nn.Linear(config.cell_features, 1)
 
-        # "Half" and "quarter" are shares of the output's resolution.
+        # "Half" and "quarter" are shares of the decoder's resolution, which is 8 times the grid.
         self.pixels_half = _convolutions(12, 2 * c)
         self.pixels_quarter = nn.Sequential(nn.Conv2d(2 * c, 3 * c, 4, 2, 1), nn.GELU())
         self.unfold = nn.Linear(2 * width, 4 * 5 * c)
@@ -97,6 +101,7 @@ class DepthNetwork(nn.Module):
         for layer in (self.read_out, self.detail_quarter, self.detail):
             for weight in layer.parameters():
                 nn.init.zeros_(weight)
+        self.outlines = _GuidedDoubling(4 * c, c) if config.upsampling == 16 else None
         self.maps = nn.ModuleDict(
             {"subject": _MaskHead(2 * width, c)} if "subject" in config.outputs else {}
         )
@@ -106,13 +111,14 @@ class DepthNetwork(nn.Module):
         return (features - self.feature_mean) * self.feature_scale
 
     def forward(self, features: Tensor, pixels: Tensor) -> Prediction:
-        """Predict from (B, h, w, c) standardised features and (B, 3, 8h, 8w) pixels."""
+        """Predict from (B, h, w, c) standardised features and pixels of the output's size."""
         summary, context = self._encode(features)
         coarse = 1 + _in_float32(self.read_out, summary).permute(0, 3, 1, 2)
 
         contrast = pixels - pixels.mean((2, 3), keepdim=True)
         contrast = contrast / (contrast.std((1, 2, 3), keepdim=True) + _CONTRAST_FLOOR)
-        half = self.pixels_half(_channels_last(F.pixel_unshuffle(contrast, 2)))
+        reduced = F.avg_pool2d(contrast, 2) if self.outlines else contrast
+        half = self.pixels_half(_channels_last(F.pixel_unshuffle(reduced, 2)))
         unfolded = F.pixel_shuffle(self.unfold(context).permute(0, 3, 1, 2), 2)
         disparity = _doubled(coarse)
         guides = [unfolded, self.pixels_quarter(half), (disparity - 1).to(half.dtype)]
@@ -122,6 +128,8 @@ class DepthNetwork(nn.Module):
         disparity = disparity + F.pixel_shuffle(self.detail(decoded), 2)
         fine = torch.cat([decoded, half], 1)
         subject = self.maps["subject"](context, quarter, fine) if self.maps else None
+        if self.outlines:
+            disparity = self.outlines(disparity, fine, contrast)
         return Prediction(summary, coarse, disparity, subject)
 
     def centred(self, summary: Tensor) -> Tensor:
@@ -144,6 +152,33 @@ class DepthNetwork(nn.Module):
         return _in_float32(self.summarise, x), context
 
 
+class _GuidedDoubling(nn.Module):
+    """Doubles a disparity map's resolution, and lets the photo's pixels place its outlines.
+
+    Each new pixel moves from its bilinear value towards the nearest or the farthest disparity
+    around it, by a predicted share. So an outline can be one pixel wide, and cannot overshoot.
+    """
+
+    def __init__(self, decoded: int, channels: int) -> None:
+        super().__init__()
+        self.unfold = nn.Conv2d(decoded, 4 * channels, 1)
+        self.hidden = _convolutions(12 + 4 + channels, 2 * channels, channels)
+        self.shares = nn.Conv2d(channels, 4, 3, padding=1)
+        for weight in self.shares.parameters():
+            nn.init.zeros_(weight)
+
+    def forward(self, disparity: Tensor, decoded: Tensor, pixels: Tensor) -> Tensor:
+        window = 2 * _OUTLINE_RADIUS + 1, 1, _OUTLINE_RADIUS
+        high, low = F.max_pool2d(disparity, *window), -F.max_pool2d(-disparity, *window)
+        # Where each pixel lies within its step, for low steps and for high ones.
+        gaps = torch.cat([high - disparity, disparity - low], 1).detach()
+        steps = torch.cat([gaps / (high - low + least).detach() for least in (0.01, 0.2)], 1)
+        guides = [F.pixel_shuffle(self.unfold(decoded), 2), F.pixel_unshuffle(pixels, 2), steps]
+        hidden = self.hidden(_channels_last(torch.cat([x.to(decoded.dtype) for x in guides], 1)))
+        share = F.pixel_shuffle(self.shares(hidden), 2).float().tanh()
+        return _doubled(disparity).lerp(_doubled(high).where(share > 0, _doubled(low)), share.abs())
+
+
 class _Upsampler(nn.Module):
     """Combines the transformer's context with the decoder's features, at a quarter resolution."""
 
@@ -157,7 +192,7 @@ class _Upsampler(nn.Module):
 
 
 class _MaskHead(nn.Module):
-    """Predicts one map of logits at the output's resolution."""
+    """Predicts one map of logits at the decoder's resolution."""
 
     def __init__(self, context: int, channels: int) -> None:
         super().__init__()

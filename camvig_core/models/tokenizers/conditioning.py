@@ -24,7 +24,7 @@ def conditioned(anchor: Anchor, photo: Tensor, depth: DepthModel, cells: str) ->
     if cells == "summary":  # a summary cannot be resampled, so it needs a pass of its own
         anchor = conditioned_on_token_grid(anchor, depth.features(photo, GRID), depth, cells)
     else:
-        disparity = limit_range(depth.widened(prediction))
+        disparity = limit_range(depth.widened(prediction)[0, 0])
         anchor = replace(anchor, cells=disparity_cells(disparity), features=cell_features(features))
     return replace(anchor, guide=prediction.disparity[0, 0], depth=depth.estimate(prediction))
 

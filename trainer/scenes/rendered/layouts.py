@@ -288,7 +288,7 @@ def showpiece(props: Props) -> Layout:
     """Lay out one product, dish or creature that fills the frame."""
     rng = props.rng
     yaw, elevation = rng.normal(0, 30), props.between(3, 65)
-    if elevation < 30 and rng.random() < 0.6:
+    if elevation < 30 and rng.random() < 0.3:
         thing = props.card(1).placed((0, 0, 0), turned(yaw))
     elif elevation > 25 and rng.random() < 0.5:
         dish = lathe(

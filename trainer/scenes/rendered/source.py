@@ -96,7 +96,7 @@ class RenderedStillSource(StillSource):
             return with_photos(plain, self.photos, held_out) if self.path else plain
 
         def make(rng: np.random.Generator, numbers: range, held_out: bool) -> list[Still]:
-            stills = rendered_stills(library(held_out), rng, self.layouts)
+            stills = rendered_stills(library(held_out), rng, self.size, self.layouts)
             return list(islice(stills, len(numbers)))
 
         return self.write_stills(folder, seed, make)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import torch
 
-from ...data.render import disparity_of
-from ...data.stills import STILL_SIZE, Still, subject_among
+from ...data.render import in_target_range
+from ...data.stills import Still, subject_among
 from . import layouts
 from .displays import display
 from .interiors import interior
@@ -33,7 +33,7 @@ LAYOUTS = {make.__name__: make for make in STILL_SHARES}
 
 
 def rendered_stills(
-    library: Library, rng: np.random.Generator, names: Sequence[str] = ()
+    library: Library, rng: np.random.Generator, size: int, names: Sequence[str] = ()
 ) -> Iterator[Still]:
     """Yield stills without end, of the named layouts in equal shares or else the usual mixture."""
     makers = [LAYOUTS[name] for name in names] or list(STILL_SHARES)
@@ -46,8 +46,9 @@ def rendered_stills(
         starts = (scene.start(rng) for _ in range(4 * VIEWS_A_SCENE))
         allowed = (s for s in starts if scene.allows(np.stack([s.world_from_camera] * 2)))
         for _, start in zip(range(VIEWS_A_SCENE), allowed, strict=False):
-            view = scene.render(start.world_from_camera, start.focal, STILL_SIZE)
-            things, disparity = scene.things(start, STILL_SIZE), disparity_of(view.depth)
+            view = scene.render(start.world_from_camera, start.focal, size)
+            things = scene.things(start, size)
+            disparity = in_target_range(torch.from_numpy(1 / view.depth.clip(1e-6)))
             photo = (255 * view.rgb.clip(0, 1)).round().astype(np.uint8)
             # Floors, walls and sky are too large to lie whole in the picture.
             border = np.concatenate([things[0], things[:, 0], things[:, -1]])
@@ -57,6 +58,6 @@ def rendered_stills(
             yield Still(
                 torch.from_numpy(worn(photo, rng, borders=False)),
                 torch.from_numpy(things.astype(np.int16)),
-                torch.from_numpy(subject_among(things * ~scenery[things], disparity**2)),
-                torch.from_numpy(disparity),
+                torch.from_numpy(subject_among(things * ~scenery[things], disparity.numpy() ** 2)),
+                disparity,
             )

@@ -18,10 +18,10 @@ from torch.nn import functional as F
 
 from camvig_core import CameraPath, CamViGPipeline
 from camvig_core.depth_estimate import MAX_RANGE, limit_range
-from camvig_core.image.raster import centres
+from camvig_core.image.raster import centres, dilate, erode
 from camvig_core.models import checkpoint
 from camvig_core.models.depth.dino import BACKBONES
-from camvig_core.models.depth.network import DepthConfig
+from camvig_core.models.depth.network import DepthConfig, DepthNetwork
 from camvig_core.models.model import CamViG, ModelConfig
 from camvig_core.models.tokenizers.anchored import AnchoredConfig
 from camvig_core.models.tokenizers.magvit import MagvitConfig
@@ -110,6 +110,20 @@ def test_the_estimate_has_a_median_of_one_and_no_limit_on_its_range():
     assert estimate.disparity.quantile(0.98) - estimate.disparity.quantile(0.02) > MAX_RANGE
     assert estimate.disparity.equal(model.anchor(PHOTO).depth.disparity)
     assert estimate.subject.shape == (160, 160)
+
+
+@given(st.integers(0, 1000))
+def test_the_last_doubling_moves_outlines_and_never_overshoots(seed):
+    torch.manual_seed(seed)
+    doubling = DepthNetwork(DepthConfig(32, 1, 8, 2, upsampling=16)).requires_grad_(False).outlines
+    step = 1 + (torch.arange(24) > 11).float().expand(1, 1, 24, 24)
+    guides = torch.randn(1, 8, 12, 12), torch.randn(1, 3, 48, 48)
+    plain = doubling(step, *guides)[0, 0]
+    assert plain.equal(F.interpolate(step, scale_factor=2, mode="bilinear")[0, 0])
+    doubling.shares.weight.normal_(0, 10)
+    moved = doubling(step, *guides)[0, 0]
+    assert (moved - plain).abs().max() > 0.5
+    assert (moved <= dilate(plain, 5)).all() and (moved >= erode(plain, 5)).all()
 
 
 def test_a_magvit_checkpoint_borrows_the_bundled_network_and_loads_dinov2_when_asked(tmp_path):
