@@ -1,8 +1,9 @@
 """Photo and path in, video out. This is the only place where networks and scenes meet."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -41,6 +42,7 @@ from .scene.reach import refuse_circling
 from .scene.scene import FINISH, Scene, still_if_none
 from .scene.settings import BuildSettings
 from .scene.survey import Survey
+from .threads import together
 
 Photo = Image.Image | Tensor
 SAMPLING = Sampling()
@@ -164,15 +166,19 @@ class CamViGPipeline:
         segments, seen = segments_of(path, source.aspect), ModelInput.of(source.on_white)
         job = _Job(seen, segments, seed, sampling, given, Steps(progress, 3 + len(segments)))
 
-        # Depth gives the shape.
+        # Depth gives the shape. The transformer gives what moves, and the native clip.
         job.steps.next()
-        survey = self._survey(source, seen, finish.building)
-        builder = SceneBuilder(source, survey, path, segments, finish, job.steps.check_cancelled)
+        surveying = self._surveying(source, seen, finish.building)
+        sampled = partial(self._first_clip, job, finish, motion)
 
-        # The transformer gives what moves, and the native clip.
-        living, drift = self._living(job, wanted=motion or finish.scene_motion > 0)
-        tokens = self._first_tokens(job, living if finish.scene_motion else None)
-        clip = self._clips.decode(tokens, seen)
+        def started(survey: Survey) -> SceneBuilder:
+            return SceneBuilder(source, survey, path, segments, finish, job.steps.check_cancelled)
+
+        if self._clips.hold_content:  # such a model is slow, so the builder's refusals come first
+            builder, (tokens, clip, drift) = started(surveying()), sampled()
+        else:
+            (tokens, clip, drift), survey = together(sampled, surveying)
+            builder = started(survey)
 
         # The inpainter gives what the photo does not show.
         for sketch in self._sketches(job, clip, builder):
@@ -183,9 +189,8 @@ class CamViGPipeline:
     def survey(self, photo: Photo, finish: Finish = FINISH) -> Survey:
         """Return the disparity and subject that a scene would have, for `Plan.path_for`."""
         source = SourcePhoto.of(photo, finish.alpha)
-        return self._survey(
-            source, ModelInput.of(source.on_white), finish.for_photo(photo).building
-        )
+        seen = ModelInput.of(source.on_white)
+        return self._surveying(source, seen, finish.for_photo(photo).building)()
 
     def nearness(self, photo: Photo) -> Tensor:
         """Return the disparity that a scene would have, with median 1, squashed to a square."""
@@ -222,8 +227,13 @@ class CamViGPipeline:
             self.model.camera_tokens(branches_of(path.fitted(), aspect)[0].path, aspect)
             refuse_circling(path.fitted(), aspect)
 
-    def _survey(self, photo: SourcePhoto, seen: ModelInput, settings: BuildSettings) -> Survey:
-        """Work out the photo's shape, once for a plan and for the scene that follows it."""
+    def _surveying(
+        self, photo: SourcePhoto, seen: ModelInput, settings: BuildSettings
+    ) -> Callable[[], Survey]:
+        """Run the depth networks, and return the step that works out the photo's shape on the CPU.
+
+        That is done once for a plan and for the scene that follows it.
+        """
         if settings.depth is None and (model := self.depth_model):
             shape = shape_within(photo.shape, DISPARITY_SIDE)
             values = self._recent.get(
@@ -233,7 +243,8 @@ class CamViGPipeline:
         depth, alpha = settings.depth, None if photo.alpha is None else digest(photo.alpha)
         reading = depth and (depth.near, depth.photo_orientation, depth.estimated)
         key = seen.digest, photo.shape, alpha, reading, *settings.digests().items()
-        return self._recent.get(key, lambda: survey_of(photo, self._estimate(seen), settings))
+        estimate = self._estimate(seen)
+        return lambda: self._recent.get(key, lambda: survey_of(photo, estimate, settings))
 
     def _estimate(self, seen: ModelInput) -> DepthEstimate:
         """Return our depth network's estimate. A model that has its own has run it already."""
@@ -252,14 +263,19 @@ class CamViGPipeline:
             return None, torch.zeros(GRID, GRID, 2)
         return tokens, motion_of(self._clips.flow(tokens, job.photo), origin)
 
-    def _first_tokens(self, job: "_Job", living: Tensor | None) -> Tensor:
-        """Return the native clip's tokens. Before a still camera, a living clip serves as that."""
-        report = job.steps.next()
+    def _first_clip(
+        self, job: "_Job", finish: Finish, motion: bool
+    ) -> tuple[Tensor, NativeClip, Tensor]:
+        """Return the native clip's tokens, the clip itself, and the drift of `_living`."""
+        living, drift = self._living(job, wanted=motion or finish.scene_motion > 0)
+        report, path = job.steps.next(), job.segments[0].path
         if job.given is not None:
-            return job.given
-        if job.still and living is not None:
-            return living
-        return self._clips.generate(job.photo, job.segments[0].path, job.seed, job.sampling, report)
+            tokens = job.given
+        elif job.still and living is not None and finish.scene_motion:
+            tokens = living
+        else:
+            tokens = self._clips.generate(job.photo, path, job.seed, job.sampling, report)
+        return tokens, self._clips.decode(tokens, job.photo), drift
 
     def _sketches(
         self, job: "_Job", first: NativeClip, builder: SceneBuilder

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import torch
@@ -137,5 +138,9 @@ def _bounded_layout(picture: Shape, margins: np.ndarray) -> Layout:
 
 
 def _usual_moves(fov: float, aspect: float) -> Cameras:
-    moves = [Cameras.along(CameraPath.move(name, frames=3, fov=fov), aspect) for name in MOVES]
-    return Cameras.joined(*moves)
+    return Cameras.joined(*(Cameras.along(path, aspect) for path in _named_moves(fov)))
+
+
+@cache
+def _named_moves(fov: float) -> list[CameraPath]:
+    return [CameraPath.move(name, frames=3, fov=fov) for name in MOVES]

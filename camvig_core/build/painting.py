@@ -1,12 +1,14 @@
 """From what is known of a key view to its layers. Fills are painted once, so they hold still."""
 
 import math
+from functools import partial
 
 from torch import Tensor
 
 from ..image.raster import Shape, blend, dilate, erode, pool, quantise, ramp, resize, shape_of
 from ..progress import CancelCheck
 from ..render.layers import Layer, cover_of
+from ..threads import together
 from .depth_edges import DepthEdges
 from .fill import Painter
 from .hidden import HiddenLayer, hidden_layers
@@ -31,9 +33,20 @@ def painted_layers(
     """Return the front layer and the hidden ones, with every hole painted."""
     size, disparity = view.layout.shape, view.disparity
     side = math.sqrt(math.prod(view.layout.picture)) * len(disparity) / size[0]
-    edges, known = DepthEdges.of(disparity), pool(view.unknown, shape_of(disparity)) == 0
-    mattes = Mattes.of(view.colour, known, disparity, edges)
-    *_, background = hidden = hidden_layers(disparity, edges, side)
+
+    def analysed() -> tuple[DepthEdges, Mattes, list[HiddenLayer]]:
+        edges, known = DepthEdges.of(disparity), pool(view.unknown, shape_of(disparity)) == 0
+        mattes, hidden = together(
+            lambda: Mattes.of(view.colour, known, disparity, edges),
+            lambda: hidden_layers(disparity, edges, side),
+        )
+        return edges, mattes, hidden
+
+    check_cancelled()
+    margins = partial(painter.filled, view.colour, view.unknown)
+    painted, analysis = together(margins, analysed)
+    edges, mattes, hidden = analysis
+    *middle, background = hidden
 
     def large(mask: Tensor) -> Tensor:
         return resize(quantise(mask.float()), size)
@@ -45,20 +58,20 @@ def painted_layers(
         """Return a hard mask of all that these pixels, or the outlines' rims, touch."""
         return (large(mask).maximum(mattes.rim) > 0).byte() * 255
 
-    check_cancelled()
-    front = painter.filled(view.colour, view.unknown)
     beside = (edges.distance < 0) & ~dilate(background.covered, 1)
     apart = large(beside * (1 - ramp(-edges.distance / side, *KEPT_APART))).minimum(view.unknown)
     things = background.foreign | view.subject & (edges.distance > 0)
+    holes = [hole_of(each) for each in hidden]
     check_cancelled()
-    behind = painter.filled(front, unseen(things) | view.unknown, hole_of(background) | apart)
-    front = blend(front, behind, apart)
+    behind, between = together(
+        lambda: painter.filled(painted, unseen(things) | view.unknown, holes[-1] | apart),
+        lambda: [painter.filled(painted, unseen(each.foreign), holes[0]) for each in middle],
+    )
+    front = blend(painted, behind, apart)
 
     layers = [Layer(front, mattes.alpha, view.invented, mattes.disparity)]
-    for each in hidden:
+    for each, hole, fill in zip(hidden, holes, [*between, behind], strict=True):
         check_cancelled()
-        hole = hole_of(each)
-        fill = behind if each is background else painter.filled(front, unseen(each.foreign), hole)
         colour = blend(front, fill, hole)
         _limit_halo(colour, front, (hole > 0) & (cover_of(layers) == 0), shape_of(disparity))
         layers.append(Layer(colour, large(each.alpha), hole, each.disparity))

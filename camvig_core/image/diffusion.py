@@ -1,9 +1,10 @@
 """Blurs that stop at barriers between pixels, each solved as a tridiagonal system."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import solveh_banded
+from scipy.linalg import get_lapack_funcs
 
 Links = tuple[np.ndarray, np.ndarray]
 """Boolean marks on the links between pixels: (h - 1, w) down, and (h, w - 1) across."""
@@ -14,17 +15,25 @@ def diffused(values: np.ndarray, barriers: Links, sigma: float, sloped: bool = T
 
     With `sloped`, slopes continue past the border, where the blur would otherwise flatten them.
     """
-    for links in (~barriers[1], ~barriers[0].T) * 2:
-        weights, sources = links * np.float32(sigma**2 / 4), values.copy()
-        if sloped and (span := min(math.ceil(sigma), links.shape[1])):
+    axes = [links * np.float32(sigma**2 / 4) for links in (~barriers[1], ~barriers[0].T)]
+    for weights, solve in [(each, _solver(each, values.dtype)) for each in axes] * 2:
+        sources = values.copy()
+        if sloped and (span := min(math.ceil(sigma), weights.shape[1])):
             sources[:, 0] -= np.median(weights[:, :span] * np.diff(values[:, : span + 1]), 1)
             sources[:, -1] += np.median(weights[:, -span:] * np.diff(values[:, -span - 1 :]), 1)
-        values = relaxed(sources, weights).T
+        values = solve(sources).T
     return np.ascontiguousarray(values)
 
 
 def relaxed(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Smooth each row of an (h, w) map by least squares, with (h, w - 1) weights on its steps."""
-    links = np.pad(weights, ((0, 0), (0, 1))).ravel()  # no row is linked to the next
-    bands = np.stack([1 + links + np.roll(links, 1), -links])
-    return solveh_banded(bands, values.ravel(), lower=True).reshape(values.shape)
+    return _solver(weights, values.dtype)(values)
+
+
+def _solver(weights: np.ndarray, dtype: np.dtype) -> Callable[[np.ndarray], np.ndarray]:
+    """Factorise the system of `relaxed`, which takes as long as solving it."""
+    # No row is linked to the next.
+    links = np.pad(weights.astype(np.result_type(weights, dtype)), ((0, 0), (0, 1))).ravel()
+    factorise, solve = get_lapack_funcs(("pttrf", "pttrs"), [links])
+    *factors, _ = factorise(1 + links + np.roll(links, 1), -links[: max(1, len(links) - 1)])
+    return lambda values: solve(*factors, values.ravel())[0].reshape(values.shape)

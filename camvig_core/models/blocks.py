@@ -86,9 +86,8 @@ def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = No
     query, keys = query * query.shape[3] ** -0.5, keys - keys.mean(2, keepdim=True)
     heads = []
     for head in range(query.shape[1]):
-        logits = query[:, head] @ keys[:, head].mT
-        if bias is not None:
-            logits += bias[:, head]
+        pair = query[:, head], keys[:, head].mT
+        logits = torch.bmm(*pair) if bias is None else bias[:, head].baddbmm(*pair)
         heads.append(logits.softmax(2) @ values[:, head])
     return torch.stack(heads, 2).transpose(1, 2)
 

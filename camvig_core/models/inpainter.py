@@ -5,6 +5,8 @@ push-pull fill of the hole. It takes no noise, so a picture and a mask have one 
 """
 
 import json
+import threading
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -24,6 +26,8 @@ STRIDE = 16
 """The sides of the network's input are multiples of this."""
 MOST_LAYERS = 64
 _HEADER = "camvig_inpainter"
+_DEVICE_LOCK = threading.Lock()
+"""Fills are painted on several threads, and MPS may be used by only one at a time."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,8 @@ def _push_pull(picture: Tensor, known: Tensor) -> Tensor:
 
 
 def _rms_norm(x: Tensor, dim: int) -> Tensor:
-    return x * (x.square().mean(dim, keepdim=True) + 1e-4).rsqrt().to(x.dtype)
+    power = torch.linalg.vector_norm(x, dim=dim, keepdim=True).float().square() / x.shape[dim]
+    return x * (power + 1e-4).rsqrt().to(x.dtype)
 
 
 class _Residual(nn.Module):
@@ -142,11 +147,11 @@ class Inpainter(nn.Module):
         Time and memory grow with the square of the area, so keep it under about a megapixel.
         """
         (height, width), device = mask.shape, self.out.weight.device
-        planes = torch.dstack([picture, (mask == 0).float()]).permute(2, 0, 1)[None].to(device)
-        planes = F.pad(planes, (0, -width % STRIDE, 0, -height % STRIDE))  # with more hole
-        with fast_precision(device):
-            painted = self(planes[:, :3], planes[:, 3:])
-        return painted[0, :, :height, :width].permute(1, 2, 0).clamp(0, 1).contiguous().cpu()
+        planes = torch.dstack([picture, (mask == 0).float()]).permute(2, 0, 1)[None]
+        with nullcontext() if device.type == "cpu" else _DEVICE_LOCK, fast_precision(device):
+            padding = 0, -width % STRIDE, 0, -height % STRIDE  # with more hole
+            painted = self(*F.pad(planes.to(device), padding).split([3, 1], 1))
+            return painted[0, :, :height, :width].permute(1, 2, 0).clamp(0, 1).contiguous().cpu()
 
     def _distance_bias(self, x: Tensor) -> Tensor:
         """(1, heads, hw, hw) penalties on attention, which grow with distance as in ALiBi."""

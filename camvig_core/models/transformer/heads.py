@@ -40,11 +40,13 @@ class OrdinalHead(nn.Module):
             bias = F.pad(means, (0, 2 * modes - 2), value=-1.5)
             self.others.bias = nn.Parameter(bias.to(self.others.weight.device))
 
-    def _log_probability(self, hidden: Tensor, digits: Tensor) -> Tensor:
+    def _log_probability(self, hidden: Tensor, digits: Tensor, only: slice = slice(None)) -> Tensor:
+        """Return the log probabilities of (..., digits) digits, or of `only` some of them."""
         low, high = (self.digits.value_at(digits + half) for half in (-0.5, 0.5))
-        bins = low, high, digits == 0, digits >= 2 * self.digits.middles - 1
-        each = _logistic(*self.linear(hidden).float().chunk(2, -1), *bins)
-        if not self.others:
+        ends = (digits == 0).expand_as(low), digits >= 2 * self.digits.middles - 1
+        bins = [x[..., only] for x in (low, high, *ends)]
+        each = _logistic(*(x[..., only] for x in self.linear(hidden).float().chunk(2, -1)), *bins)
+        if not self.others or only.start:
             return each
         centre, log_scale, odds = self.others(hidden).float().chunk(3, -1)
         others = _logistic(centre, log_scale, *(x[..., :1] for x in bins))
@@ -61,7 +63,7 @@ class OrdinalHead(nn.Module):
     def logits(self, hidden: Tensor, earlier: list[Tensor]) -> Tensor:
         digit = len(earlier)
         every = torch.arange(self.levels[digit], device=hidden.device)[:, None]
-        return self._log_probability(hidden[..., None, :], every)[..., digit]
+        return self._log_probability(hidden[..., None, :], every, slice(digit, digit + 1))[..., 0]
 
 
 def _logistic(centre: Tensor, log_scale: Tensor, *bins: Tensor) -> Tensor:

@@ -1,0 +1,36 @@
+"""Runs two independent steps at once, where there are cores for both."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+import torch
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+def together(here: Callable[[], A], beside: Callable[[], B]) -> tuple[A, B]:
+    """Return both results. `here` runs on this thread, so it alone may report progress.
+
+    The two share this thread's torch threads, which would stall if there were more than cores.
+    Only OpenMP lets each thread have its own count. Neither step outlives the call.
+    """
+    threads, gradients = torch.get_num_threads(), torch.is_grad_enabled()
+    if threads == 1 or not torch.backends.openmp.is_available():
+        return here(), beside()
+
+    def aside() -> B:
+        torch.get_num_threads()  # torch initialises a thread lazily, which would reset the count
+        torch.set_num_threads(threads // 2)
+        with torch.set_grad_enabled(gradients):
+            return beside()
+
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            other = pool.submit(copy_context().run, aside)
+            torch.set_num_threads(threads - threads // 2)
+            return here(), other.result()
+    finally:
+        torch.set_num_threads(threads)
