@@ -75,7 +75,6 @@ class DepthExamples:
             "photo": cropped(photo, self._photo_side, cv2.INTER_CUBIC),
             "exact": torch.tensor(is_exact(photos)),
             "labelled": torch.tensor(is_labelled(photos)),
-            "masked": torch.tensor(photos.has(index, "subject")),
             "disparity": disparity[None],
             "subject": subject[None],
             "subject_weight": weight[None],

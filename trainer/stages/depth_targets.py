@@ -3,7 +3,7 @@
 Rendered pictures have exact disparity. A real photo has a pseudo-label from a depth model, whose
 scale and shift are unknown and whose outlines are soft and often misplaced. A teacher, which is a
 trained depth network of our own, gives the pseudo-label its range. The teacher also stands in
-where a photo has no pseudo-label or no masks.
+where a photo has no pseudo-label, and says what the subject is outside its masks.
 """
 
 from dataclasses import dataclass
@@ -45,17 +45,16 @@ class Targets:
     @classmethod
     def of(cls, batch: Batch, teacher: Prediction | None) -> "Targets":
         """`teacher` is the teacher's prediction for the batch. Real photos need one."""
-        exact, labelled, masked = (
-            batch[name].view(-1, 1, 1, 1) for name in ("exact", "labelled", "masked")
-        )
+        exact, labelled = (batch[name].view(-1, 1, 1, 1) for name in ("exact", "labelled"))
         disparity, size = batch["disparity"], batch["disparity"].shape[2:]
         subject, weight = batch["subject"] / 255, batch["subject_weight"] / 255
         if teacher:
             own = _resized(teacher.disparity, size).clamp(min=SKY_DISPARITY)
             disparity = disparity.where(exact, with_range_of(disparity, own).where(labelled, own))
             if teacher.subject is not None:
-                subject = subject.where(exact | masked, _resized(teacher.subject, size).sigmoid())
-                weight = weight.where(exact | masked, UNMASKED_WEIGHT)
+                sure = exact | (weight == 1)
+                subject = subject.where(sure, _resized(teacher.subject, size).sigmoid())
+                weight = weight.where(sure, UNMASKED_WEIGHT)
         disparity = in_target_range(disparity)
         least = EDGE_STEP * disparity.std((2, 3), keepdim=True)
         sharp = _step_height(disparity) > least

@@ -51,7 +51,7 @@ def task_on(data, upsampling=8, **settings):
 
 
 def targets_of(truth, exact=True):
-    batch = dict.fromkeys(("labelled", "masked"), torch.tensor([True]))
+    batch = {"labelled": torch.tensor([True])}
     batch |= dict.fromkeys(("disparity", "subject", "subject_weight"), truth[None, None])
     return Targets.of(batch | {"exact": torch.tensor([exact])}, None)
 
