@@ -39,28 +39,27 @@ class Sampler:
         """Stack pictures that each cover `box` of a key view's picture."""
         height, width = planes[0].shape[:2]
         fits = max(len(planes) * height, width) <= OPENCV_MAX_SIDE
-        return (_OpenCVAtlas if self.opencv and fits else _TorchAtlas)(planes, box, self.device)
+        return (_OpenCVAtlas if self.opencv and fits else _TorchAtlas)(planes, box, self)
 
 
 class Atlas:
     """Pictures stacked one above another, so that one call can sample any of them."""
 
-    def __init__(self, planes: Planes, box: Box, device: torch.device) -> None:
+    def __init__(self, planes: Planes, box: Box, sampler: Sampler) -> None:
         (height, width), (left, top, right, bottom) = planes[0].shape[:2], box
         stack = np.ascontiguousarray(planes).reshape(-1, *planes[0].shape[1:])
-        unit, origin = self._store(stack, device)
+        unit, origin = self._store(stack, sampler.device)
         scale = np.array([width / (right - left), height / (bottom - top)])
         shift, last = origin - (scale * (left, top) + 0.5) * unit, unit * (width - 1, height - 1)
-        self._axes = np.column_stack([scale * unit, shift, origin, origin + last]).tolist()
+        axes = np.array([scale * unit, shift, origin, origin + last])[..., None, None]
+        self._scale, self._shift, self._first, self._last = sampler.sent(axes)
         self._next = float(unit[1] * height)
 
     def place(self, points: Tensor, plane: Tensor | int) -> Tensor:
         """Return where (2, n, m) points of the picture lie in the atlas, each in its own plane."""
-        places = torch.empty_like(points)
-        for place, point, axis in zip(places, points, self._axes, strict=True):
-            scale, shift, first, last = axis
-            torch.mul(point, scale, out=place).add_(shift).clamp_(first, last)
-        place.add_(plane, alpha=self._next)
+        places = (points * self._scale).add_(self._shift)
+        places.clamp_(min=self._first).clamp_(max=self._last)  # quicker on a CPU than both at once
+        places[1].add_(plane, alpha=self._next)
         return places
 
     def at(self, points: Tensor, plane: Tensor | int, nearest: bool = False) -> Tensor:

@@ -7,6 +7,7 @@ between them. Colours, mattes and the borders of slabs are read pixel by pixel.
 import math
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -30,6 +31,8 @@ _CUTTING = 200.0
 _LARGEST_TILE = 180
 _CHUNK_PIXELS = 1 << 21
 """On a CPU, large frames are drawn so many pixels at a time, to bound memory and hear Cancel."""
+_LEVEL_STEPS = 1000
+"""Levels are moved to the middle of so fine a step, so that none lies on a border between slabs."""
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
 
 
@@ -72,8 +75,9 @@ class KeyViewDrawer:
         self.visibility = Visibility(view, slabs, sampler)
         self.colours = sampler.atlas(textures.colours, textures.box)
         self.alphas = sampler.atlas(textures.alphas, textures.box)
-        levels = [level_of(layer.disparity).numpy() for layer in view.layers[:-1]]
-        self.levels = sampler.atlas(levels, self.extent)
+        levels = level_of(torch.stack([layer.disparity for layer in view.layers[:-1]]))
+        levels.mul_(_LEVEL_STEPS).floor_().add_(0.5).div_(_LEVEL_STEPS)
+        self.levels = sampler.atlas(levels.numpy(), self.extent)
         self.drifter = (
             drift and textures.drift and Drifter(drift, self.extent, textures.drift, sampler)
         )
@@ -151,50 +155,53 @@ class KeyViewDrawer:
 
     def _composite(self, rays: TileRays, base: Hits, partial: Hits) -> tuple[Tensor, Tensor | None]:
         """Return (tiles, pixels, 4) uint8 and their disparity, with partial surfaces laid over."""
-        colours, disparity, _ = self._shade(rays, base, opaque=True)
+        colours, disparity, _ = self._shade(rays, base)
         pixels = _bytes(colours)
-        if not len(partial.tiles):
+        points = rays[partial.tiles].at(partial.disparity)
+        places = self._interpolated(self.levels.place(points, partial.layers))
+        level = self.levels.read(places, nearest=True)  # a blend across a tear is in no slab
+        off_middle = level.sub_(partial.levels[:, None] + 0.5).abs_()
+        showing = (off_middle.amin(1) < 0.5 + OVERLAP).nonzero()[:, 0]
+        if not len(showing):
             return pixels, disparity
-        over, nearer, alpha = self._shade(rays[partial.tiles], partial, opaque=False)
-        tiles, slots, counts = partial.tiles.unique_consecutive(
-            return_inverse=True, return_counts=True
-        )
-        ranks = counts.cumsum(0).index_select(0, slots)
-        ranks -= torch.arange(1, len(slots) + 1, device=slots.device)
-        mixed = colours.index_select(0, tiles).float()
-        mixed_disparity = None if disparity is None else disparity.index_select(0, tiles)
-        # From the farthest partial surface of each tile to its nearest.
-        for chosen in ranks.argsort().split(ranks.bincount().tolist()):
-            into, cover = slots.index_select(0, chosen), alpha.index_select(0, chosen)
-            hidden = mixed.index_select(0, into).mul_(cover[..., None])
-            mixed.index_add_(0, into, hidden.sub_(over.index_select(0, chosen)), alpha=-1)
-            if mixed_disparity is not None and nearer is not None:
-                share = cover if self.target.soft else cover.round()
-                mixed_disparity[into] = mixed_disparity[into].lerp_(nearer[chosen], share)
+        order, sizes = _in_passes(partial.tiles.index_select(0, showing))
+        order = showing.index_select(0, order)
+        partial, off_middle = partial[order], off_middle.index_select(0, order)
+        over, nearer, alpha = self._shade(rays[partial.tiles], partial, off_middle)
+
+        tiles = partial.tiles[: sizes[0]]
+        mixed = colours.index_select(0, tiles)
+        for colour, cover in zip(over.split(sizes), alpha.split(sizes), strict=True):
+            _lay_over(mixed[: len(colour)], colour, cover)
         pixels.view(torch.int32)[tiles] = _bytes(mixed).view(torch.int32)
-        if disparity is not None and mixed_disparity is not None:
-            disparity[tiles] = mixed_disparity
+        if disparity is not None and nearer is not None:
+            mixed = disparity.index_select(0, tiles)
+            shares = alpha / 255 if self.target.soft else (alpha / 255).round_()
+            for values, share in zip(nearer.split(sizes), shares.split(sizes), strict=True):
+                mixed[: len(values)].lerp_(values, share)
+            disparity[tiles] = mixed
         return pixels, disparity
 
     def _shade(
-        self, rays: TileRays, hits: Hits, opaque: bool
+        self, rays: TileRays, hits: Hits, off_middle: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None, Tensor]:
-        """Return each pixel's premultiplied colour, disparity to the viewer, and alpha."""
+        """Return each pixel's premultiplied colour, disparity to the viewer, and alpha in 0..255.
+
+        Surfaces are opaque, unless `off_middle` gives each pixel's distance in levels from the
+        middle of its slab.
+        """
         points = rays.at(hits.disparity)
         places = self._interpolated(self.colours.place(points, hits.layers))
-        colours, alpha = self.colours.read(places), points.new_ones(1, 1)
+        colours = self.colours.read(places)
         if self.drifter and rays.phase is not None:
             colours = self.drifter.moved(colours, points, places, rays.phase[0], self.weights)
-        if not opaque:
+        if off_middle is None:
+            alpha = points.new_full((1, 1), 255)
+        else:
             alpha = self.alphas.read(places)
-            places = self._interpolated(self.levels.place(points, hits.layers))
-            level = self.levels.read(places, nearest=True)  # a blend across a tear is in no slab
-            level -= hits.levels[:, None]
             # Slabs overlap only where they are opaque, since a matte drawn twice would thicken.
-            owned = (level >= 0) & (level < 1)
-            owned |= (level.sub_(0.5).abs_() < 0.5 + OVERLAP) & (alpha > 254)
-            colours = _kept(colours, owned)
-            alpha = alpha.mul_(owned) / 255
+            owned = (off_middle < 0.5) | (off_middle < 0.5 + OVERLAP) & (alpha > 254)
+            colours, alpha = _kept(colours, owned), alpha.mul_(owned)
         if rays.depth is None:
             return colours, None, alpha
         disparity = self._interpolated(rays.to_viewer(hits.disparity))
@@ -204,7 +211,7 @@ class KeyViewDrawer:
             before = (own - disparity).mul_(_CUTTING).clamp_(0, 1)
             cover = before * laid[..., 3] / 255
             colours = colours * (1 - cover)[..., None]  # none of the overlay is invented
-            colours[..., :3] += laid[..., :3] * (before * alpha)[..., None]
+            colours[..., :3] += laid[..., :3] * (before * alpha / 255)[..., None]
             disparity.lerp_(own, cover)
         return colours, disparity, alpha
 
@@ -226,6 +233,28 @@ class KeyViewDrawer:
         (rows, columns), (height, width), tile = self.grid, self.target.shape, self.tile
         frames = tiles.view(count, rows, columns, tile, tile).transpose(2, 3)
         return frames.reshape(count, rows * tile, -1)[:, :height, :width]
+
+
+def _in_passes(tiles: Tensor) -> tuple[Tensor, list[int]]:
+    """Sort hits into passes, of which the first holds each tile's farthest, and so on forwards.
+
+    `tiles` gives the hits' tiles in rising order, and each tile's hits run from near to far. Return
+    the new order and the size of each pass. The tiles with the most hits come first, so that every
+    pass covers a leading part of the first one's tiles.
+    """
+    first, stop = (torch.searchsorted(tiles, tiles, right=right) for right in (False, True))
+    passes = stop - torch.arange(1, len(tiles) + 1, device=tiles.device)
+    order = (passes * len(tiles) - (stop - first)).argsort(stable=True)
+    return order, passes.bincount().tolist()
+
+
+def _lay_over(under: Tensor, over: Tensor, alpha: Tensor) -> None:
+    """Composite (n, m, 4) premultiplied colours over others in place, by an alpha in 0..255."""
+    if under.dtype == torch.uint8:  # only OpenCV reads bytes, and it is far faster at mixing them
+        pixels, clear = under.numpy(), cv2.merge([~alpha.numpy()] * 4)
+        cv2.add(cv2.multiply(pixels, clear, clear, scale=1 / 255), over.numpy(), pixels)
+    else:
+        torch.addcmul(over, under, 1 - alpha[..., None] / 255, out=under)
 
 
 def _kept(colours: Tensor, mask: Tensor) -> Tensor:
