@@ -63,10 +63,13 @@ class Painter:
         columns = slice(max(0, x - CONTEXT), x + width + CONTEXT)
         if mask[rows, columns].all():
             rows = columns = slice(None)
-        colours = pool(picture, small) / 255
+        pooled = pool(picture, small)
+        colours = pooled / 255
         colours[rows, columns] = self.inpaint(colours[rows, columns], mask[rows, columns])
         # The network's slight noise would stain a plain backdrop.
-        colours = colours.clamp(*colours[~mask].aminmax(dim=0))
+        known = (~mask).byte().numpy()
+        bounds = [cv2.minMaxLoc(plane, known)[:2] for plane in cv2.split(pooled.numpy())]
+        colours = colours.clamp(*torch.tensor(bounds).T / 255)
         if self.sketch:
             colours += self._towards_clip(colours, mask, self.sketch)
         enlarged = cv2.resize(quantise(colours).numpy(), size[::-1], interpolation=cv2.INTER_CUBIC)

@@ -1,6 +1,7 @@
 """From what is known of a key view to its layers. Fills are painted once, so they hold still."""
 
 import math
+from dataclasses import dataclass
 from functools import partial
 
 from torch import Tensor
@@ -31,51 +32,65 @@ def painted_layers(
     view: Unfilled, painter: Painter, check_cancelled: CancelCheck
 ) -> tuple[Layer, ...]:
     """Return the front layer and the hidden ones, with every hole painted."""
-    size, disparity = view.layout.shape, view.disparity
-    side = math.sqrt(math.prod(view.layout.picture)) * len(disparity) / size[0]
+    check_cancelled()
+    painted, behind = together(
+        partial(painter.filled, view.colour, view.unknown), partial(_Behind.of, view, painter)
+    )
+    front = blend(painted, behind.fills[-1], behind.apart)
+    layers = [Layer(front, behind.mattes.alpha, view.invented, behind.mattes.disparity)]
+    for each, hole, fill in zip(behind.layers, behind.holes, behind.fills, strict=True):
+        check_cancelled()
+        colour = blend(front, fill, hole)
+        _limit_halo(colour, front, (hole > 0) & (cover_of(layers) == 0), shape_of(view.disparity))
+        layers.append(Layer(colour, _large(each.alpha, view), hole, each.disparity))
+    return tuple(layers)
 
-    def analysed() -> tuple[DepthEdges, Mattes, list[HiddenLayer]]:
+
+@dataclass(frozen=True)
+class _Behind:
+    """What lies behind the front layer. It is painted from the known pixels alone."""
+
+    mattes: Mattes
+    layers: list[HiddenLayer]
+    holes: list[Tensor]
+    fills: list[Tensor]
+    """For each hidden layer, where it is painted, and the picture with that painted."""
+    apart: Tensor
+    """Where the front layer takes the background's fill. See `KEPT_APART`."""
+
+    @classmethod
+    def of(cls, view: Unfilled, painter: Painter) -> "_Behind":
+        disparity = view.disparity
+        side = math.sqrt(math.prod(view.layout.picture)) * len(disparity) / view.layout.shape[0]
         edges, known = DepthEdges.of(disparity), pool(view.unknown, shape_of(disparity)) == 0
-        mattes, hidden = together(
+        mattes, layers = together(
             lambda: Mattes.of(view.colour, known, disparity, edges),
             lambda: hidden_layers(disparity, edges, side),
         )
-        return edges, mattes, hidden
+        holes = [
+            _large(each.covered, view).maximum(mattes.rim * (_large(each.alpha, view) > 0))
+            for each in layers
+        ]
+        *middle, background = layers
+        beside = (edges.distance < 0) & ~dilate(background.covered, 1)
+        apart = _large(beside * (1 - ramp(-edges.distance / side, *KEPT_APART)), view)
+        apart = apart.minimum(view.unknown)
 
-    check_cancelled()
-    margins = partial(painter.filled, view.colour, view.unknown)
-    painted, analysis = together(margins, analysed)
-    edges, mattes, hidden = analysis
-    *middle, background = hidden
+        def filled(foreign: Tensor, needed: Tensor) -> Tensor:
+            """Paint with all hidden that the foreign pixels, or the outlines' rims, touch."""
+            unseen = (_large(foreign, view).maximum(mattes.rim) > 0).byte() * 255
+            return painter.filled(view.colour, unseen | view.unknown, needed)
 
-    def large(mask: Tensor) -> Tensor:
-        return resize(quantise(mask.float()), size)
+        things = background.foreign | view.subject & (edges.distance > 0)
+        last, fills = together(
+            lambda: filled(things, holes[-1] | apart),
+            lambda: [filled(each.foreign, holes[0]) for each in middle],
+        )
+        return cls(mattes, layers, holes, [*fills, last], apart)
 
-    def hole_of(layer: HiddenLayer) -> Tensor:
-        return large(layer.covered).maximum(mattes.rim * (large(layer.alpha) > 0))
 
-    def unseen(mask: Tensor) -> Tensor:
-        """Return a hard mask of all that these pixels, or the outlines' rims, touch."""
-        return (large(mask).maximum(mattes.rim) > 0).byte() * 255
-
-    beside = (edges.distance < 0) & ~dilate(background.covered, 1)
-    apart = large(beside * (1 - ramp(-edges.distance / side, *KEPT_APART))).minimum(view.unknown)
-    things = background.foreign | view.subject & (edges.distance > 0)
-    holes = [hole_of(each) for each in hidden]
-    check_cancelled()
-    behind, between = together(
-        lambda: painter.filled(painted, unseen(things) | view.unknown, holes[-1] | apart),
-        lambda: [painter.filled(painted, unseen(each.foreign), holes[0]) for each in middle],
-    )
-    front = blend(painted, behind, apart)
-
-    layers = [Layer(front, mattes.alpha, view.invented, mattes.disparity)]
-    for each, hole, fill in zip(hidden, holes, [*between, behind], strict=True):
-        check_cancelled()
-        colour = blend(front, fill, hole)
-        _limit_halo(colour, front, (hole > 0) & (cover_of(layers) == 0), shape_of(disparity))
-        layers.append(Layer(colour, large(each.alpha), hole, each.disparity))
-    return tuple(layers)
+def _large(mask: Tensor, view: Unfilled) -> Tensor:
+    return resize(quantise(mask.float()), view.layout.shape)
 
 
 def _limit_halo(fill: Tensor, photo: Tensor, rim: Tensor, shape: Shape) -> None:

@@ -1,6 +1,7 @@
 """A pre-norm transformer block, its prefix-LM attention, and the KV cache used for sampling."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +41,19 @@ class PrefixMask:
         return torch.cat([torch.where(in_prefix.mT, both_ways, head), tail], 2)
 
 
+@dataclass(frozen=True)
+class Alibi:
+    """A penalty on attention that grows with distance, by a slope of each head's own."""
+
+    slopes: tuple[float, ...]
+    distances: Tensor
+    """(n, n) between the positions."""
+
+    @cached_property
+    def bias(self) -> Tensor:
+        return -self.distances.new_tensor(self.slopes)[None, :, None, None] * self.distances
+
+
 class Block(nn.Module):
     """Self-attention, then a SwiGLU feed-forward layer."""
 
@@ -77,17 +91,19 @@ class Block(nn.Module):
         return x + self.shrink(F.silu(gate) * value)
 
 
-def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Return the attention of (B, heads, n, head size) tensors, with a (1, heads, n, n) bias."""
+def attend(query: Tensor, keys: Tensor, values: Tensor, alibi: Alibi | None = None) -> Tensor:
+    """Return the attention of (B, heads, n, head size) tensors."""
     if not (query.is_cpu and query.dtype == torch.bfloat16):
-        return F.scaled_dot_product_attention(query, keys, values, bias)
+        return F.scaled_dot_product_attention(query, keys, values, alibi.bias if alibi else None)
     # Torch's fused kernel makes no use of AVX-512's bfloat16, and takes over twice as long as this.
-    # One head's logits fit in the cache. Centred keys keep them small, so that they round less.
+    # Centred keys keep the logits small, so that they round less.
     query, keys = query * query.shape[3] ** -0.5, keys - keys.mean(2, keepdim=True)
     heads = []
     for head in range(query.shape[1]):
         pair = query[:, head], keys[:, head].mT
-        logits = torch.bmm(*pair) if bias is None else bias[:, head].baddbmm(*pair)
+        logits = (
+            alibi.distances.baddbmm(*pair, beta=-alibi.slopes[head]) if alibi else torch.bmm(*pair)
+        )
         heads.append(logits.softmax(2) @ values[:, head])
     return torch.stack(heads, 2).transpose(1, 2)
 

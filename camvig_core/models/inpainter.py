@@ -18,7 +18,7 @@ from torch.nn import functional as F
 from ..devices import fast_precision
 from ..errors import CamViGError
 from ..io.tensor_file import DamagedFile, TensorFile, write_tensors
-from .blocks import attend
+from .blocks import Alibi, attend
 
 VERSION = 1
 BUNDLED = Path(__file__).parents[1] / "weights" / "camvig-inpainter.safetensors"
@@ -92,12 +92,12 @@ class _Attention(nn.Module):
         nn.init.zeros_(self.mix.weight)
         nn.init.zeros_(self.shrink.weight)
 
-    def forward(self, x: Tensor, bias: Tensor) -> Tensor:
+    def forward(self, x: Tensor, alibi: Alibi) -> Tensor:
         grid = (x + self.nearby(_rms_norm(x, 1))).permute(0, 2, 3, 1)
         x = grid.flatten(1, 2)
         heads = self.qkv(_rms_norm(x, 2)).unflatten(2, (3, self.heads, -1))
         query, keys, values = heads.permute(2, 0, 3, 1, 4)
-        attended = attend(1.5 * _rms_norm(query, 3), _rms_norm(keys, 3), values, bias)
+        attended = attend(1.5 * _rms_norm(query, 3), _rms_norm(keys, 3), values, alibi)
         x = x + self.mix(attended.transpose(1, 2).flatten(2))
         x = x + self.shrink(F.silu(self.expand(_rms_norm(x, 2))))
         return x.view(grid.shape).permute(0, 3, 1, 2)
@@ -131,9 +131,9 @@ class Inpainter(nn.Module):
         for blocks, down in zip(self.encoder, self.down, strict=True):
             skips.append(x := blocks(x))
             x = down(x)
-        bias = self._distance_bias(x)
+        alibi = self._alibi(x)
         for block in self.middle:
-            x = block(x, bias)
+            x = block(x, alibi)
         for blocks, up in zip(reversed(self.decoder), reversed(self.up), strict=True):
             enlarged = F.interpolate(up(_rms_norm(x, 1)), scale_factor=2, mode="bilinear")
             x = blocks(skips.pop() + enlarged.to(x.dtype))
@@ -153,13 +153,12 @@ class Inpainter(nn.Module):
             painted = self(*F.pad(planes.to(device), padding).split([3, 1], 1))
             return painted[0, :, :height, :width].permute(1, 2, 0).clamp(0, 1).contiguous().cpu()
 
-    def _distance_bias(self, x: Tensor) -> Tensor:
-        """(1, heads, hw, hw) penalties on attention, which grow with distance as in ALiBi."""
+    def _alibi(self, x: Tensor) -> Alibi:
         rows, columns = (torch.arange(side, device=x.device).float() for side in x.shape[2:])
         across, down = (columns[:, None] - columns).square(), (rows[:, None] - rows).square()
-        distances = (down[:, None, :, None] + across[:, None]).sqrt().flatten(2).flatten(0, 1)
-        slopes = 0.1 * 2 ** (torch.arange(self.config.heads, device=x.device) / 2)
-        return -slopes.to(x.dtype)[None, :, None, None] * distances.to(x.dtype)
+        distances = (down[:, None, :, None] + across[:, None]).sqrt_().flatten(2).flatten(0, 1)
+        slopes = tuple(0.1 * 2 ** (head / 2) for head in range(self.config.heads))
+        return Alibi(slopes, distances.to(x.dtype))
 
 
 def save(model: Inpainter, file: str | Path) -> None:
