@@ -20,7 +20,7 @@ from .atlas import Sampler
 from .layers import KeyView
 from .living.sampling import Drift, Drifter
 from .overlay import Overlay
-from .slabs import OVERLAP, Slabs, level_of
+from .slabs import OVERLAP, Slabs
 from .textures import Textures
 from .visibility import BLOCK, Hits, TileRays, Visibility
 
@@ -31,8 +31,6 @@ _CUTTING = 200.0
 _LARGEST_TILE = 180
 _CHUNK_PIXELS = 1 << 21
 """On a CPU, large frames are drawn so many pixels at a time, to bound memory and hear Cancel."""
-_LEVEL_STEPS = 1000
-"""Levels are moved to the middle of so fine a step, so that none lies on a border between slabs."""
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
 
 
@@ -75,9 +73,7 @@ class KeyViewDrawer:
         self.visibility = Visibility(view, slabs, sampler)
         self.colours = sampler.atlas(textures.colours, textures.box)
         self.alphas = sampler.atlas(textures.alphas, textures.box)
-        levels = level_of(torch.stack([layer.disparity for layer in view.layers[:-1]]))
-        levels.mul_(_LEVEL_STEPS).floor_().add_(0.5).div_(_LEVEL_STEPS)
-        self.levels = sampler.atlas(levels.numpy(), self.extent)
+        self.levels = sampler.atlas(slabs.level_maps.numpy(), self.extent)
         self.drifter = (
             drift and textures.drift and Drifter(drift, self.extent, textures.drift, sampler)
         )
@@ -164,7 +160,7 @@ class KeyViewDrawer:
         showing = (off_middle.amin(1) < 0.5 + OVERLAP).nonzero()[:, 0]
         if not len(showing):
             return pixels, disparity
-        order, sizes = _in_passes(partial.tiles.index_select(0, showing))
+        order, sizes = _in_passes(partial.tiles.index_select(0, showing), len(pixels))
         order = showing.index_select(0, order)
         partial, off_middle = partial[order], off_middle.index_select(0, order)
         over, nearer, alpha = self._shade(rays[partial.tiles], partial, off_middle)
@@ -235,16 +231,18 @@ class KeyViewDrawer:
         return frames.reshape(count, rows * tile, -1)[:, :height, :width]
 
 
-def _in_passes(tiles: Tensor) -> tuple[Tensor, list[int]]:
+def _in_passes(tiles: Tensor, tile_count: int) -> tuple[Tensor, list[int]]:
     """Sort hits into passes, of which the first holds each tile's farthest, and so on forwards.
 
     `tiles` gives the hits' tiles in rising order, and each tile's hits run from near to far. Return
     the new order and the size of each pass. The tiles with the most hits come first, so that every
     pass covers a leading part of the first one's tiles.
     """
-    first, stop = (torch.searchsorted(tiles, tiles, right=right) for right in (False, True))
-    passes = stop - torch.arange(1, len(tiles) + 1, device=tiles.device)
-    order = (passes * len(tiles) - (stop - first)).argsort(stable=True)
+    ones = torch.ones_like(tiles, dtype=torch.int32)  # MPS cannot add int64 by index
+    counts = ones.new_zeros(tile_count).index_add_(0, tiles, ones)
+    passes = counts.cumsum(0).index_select(0, tiles)
+    passes -= torch.arange(1, len(tiles) + 1, device=tiles.device)
+    order = (passes * len(tiles) - counts.index_select(0, tiles)).argsort(stable=True)
     return order, passes.bincount().tolist()
 
 

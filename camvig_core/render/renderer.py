@@ -5,7 +5,7 @@ Consecutive frames that can share one set of textures form a run, which is drawn
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,7 +21,7 @@ from .drawing import Drawing, KeyViewDrawer, Target
 from .layers import KeyView
 from .living.sampling import Motion
 from .overlay import Overlay
-from .slabs import Slabs
+from .slabs import slabs_of
 from .textures import Textures
 from .workers import PYTHON_WORKERS, in_order, worker_count
 
@@ -46,7 +46,6 @@ class Renderer:
     device: torch.device
     opencv: bool = True
     """Whether a CPU draws with OpenCV, which is faster than torch and gives the same frames."""
-    _slabs: dict[int, Slabs] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def sampler(self) -> Sampler:
@@ -98,9 +97,7 @@ class Renderer:
                 view, None if number else photo, scale, box, check_cancelled, drift
             )
             least = footprints[number].least_magnification[run].min()
-            if number not in self._slabs:
-                self._slabs[number] = Slabs.of(view)
-            return KeyViewDrawer(view, self._slabs[number], textures, drift, least, target)
+            return KeyViewDrawer(view, slabs_of(view), textures, drift, least, target)
 
         def drawn(drawers: dict[int, KeyViewDrawer], check: CancelCheck, some: slice) -> Drawing:
             phases, whole = motion.phases[some] if motion else None, None

@@ -10,6 +10,7 @@ from ray to ray, and outlines come from the layer's alpha alone.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -28,6 +29,8 @@ OVERLAP = 0.15
 """Neighbouring slabs share this part of their thickness, so that no crack opens between them."""
 NODES = 128
 """A slab's surface has about this many nodes along the side of the picture."""
+_LEVEL_STEPS = 1000
+"""Levels are moved to the middle of so fine a step, so that none lies on a border between slabs."""
 
 
 def level_of(disparity: Tensor) -> Tensor:
@@ -40,7 +43,7 @@ def disparity_at(level: Tensor) -> Tensor:
     return scaled.where(scaled < 1, (scaled - 1).exp())
 
 
-def clearance(layer: Layer) -> Tensor:
+def _clearance(layer: Layer) -> Tensor:
     """Return each disparity pixel's distance to the nearest matte or tear, in those pixels."""
     opaque = pool(layer.alpha, shape_of(layer.disparity)) == 255
     distance = cv2.distanceTransform(opaque.byte().numpy(), cv2.DIST_C, 3)
@@ -59,17 +62,25 @@ class Slabs:
     """Both (n, h, w): disparity, and the distance in nodes to what the slab owns."""
     box: Box
     """What the nodes cover, in fractions of the picture."""
+    torn_maps: Tensor
+    """(layers, H, W, 2) over the extent: disparity, and the distance to a matte or tear."""
+    level_maps: Tensor
+    """(layers, H, W) that disparity as levels."""
 
     @classmethod
     def of(cls, view: KeyView) -> "Slabs":
         layout, shape = view.layout, shape_of(view.layers[0].disparity)
         share = math.prod(layout.picture) / math.prod(layout.shape)
         step = max(1, round(math.sqrt(math.prod(shape) * share) / NODES))
-        found = [
-            (number, *slab)
-            for number, layer in enumerate(view.layers[:-1])
-            for slab in _sliced(layer, step, front=not number)
-        ]
+        torn = view.layers[:-1]
+        torn_maps, level_maps = torch.empty(len(torn), *shape, 2), torch.empty(len(torn), *shape)
+        found = []
+        for number, layer in enumerate(torn):
+            level_map, clearance = level_of(layer.disparity), _clearance(layer)
+            slabs = _sliced(layer, level_map, clearance, step, front=not number)
+            found += [(number, *slab) for slab in slabs]
+            torn_maps[number, ..., 0], torn_maps[number, ..., 1] = layer.disparity, clearance
+            level_maps[number] = level_map.mul_(_LEVEL_STEPS).floor_().add_(0.5).div_(_LEVEL_STEPS)
         # Nearest first. A hidden layer counts as a level and a half farther than it is, so that
         # where two layers coincide the front one wins, since it has the photo's own pixels.
         found.sort(key=lambda slab: 1.5 * slab[0] - slab[1])
@@ -84,6 +95,8 @@ class Slabs:
             torch.stack(surfaces),
             torch.stack(distances),
             box,
+            torn_maps,
+            level_maps,
         )
 
     @property
@@ -92,21 +105,32 @@ class Slabs:
         return np.ptp(np.reshape(self.box, (2, 2)), axis=0) / self.surfaces.shape[:0:-1]
 
 
-def _sliced(layer: Layer, step: int, front: bool) -> Iterator[tuple[int, Tensor, Tensor]]:
+_MADE: WeakKeyDictionary[KeyView, Slabs] = WeakKeyDictionary()
+
+
+def slabs_of(view: KeyView) -> Slabs:
+    """Return the key view's slabs. No move changes them, so they are kept for as long as it is."""
+    if view not in _MADE:
+        _MADE[view] = Slabs.of(view)
+    return _MADE[view]
+
+
+def _sliced(
+    layer: Layer, level_map: Tensor, clearance: Tensor, step: int, front: bool
+) -> Iterator[tuple[int, Tensor, Tensor]]:
     """Yield the level, surface and distances of each slab of a layer, on every `step`th pixel."""
 
     def on_nodes(plane: Tensor) -> Tensor:
         padded = F.pad(plane[None].float(), (0, step // 2, 0, step // 2), "replicate")[0]
         return padded[step // 2 :: step, step // 2 :: step].contiguous()
 
-    disparity, room = on_nodes(layer.disparity), on_nodes(clearance(layer)) / step
+    disparity, room = on_nodes(layer.disparity), on_nodes(clearance) / step
     # The front layer adds a little light even where it is clear, so all of it counts.
     shown = on_nodes(dilate(pool(layer.alpha, shape_of(layer.disparity)), step // 2)) > 0
     shown |= front
     if not shown.any():
         return
-    levels = level_of(layer.disparity)
-    levels, slopes = on_nodes(levels), step * on_nodes(minmod_slope(levels))
+    levels, slopes = on_nodes(level_map), step * on_nodes(minmod_slope(level_map))
 
     def slab(level: int) -> tuple[int, Tensor, Tensor] | None:
         outside = (levels - (level + 0.5)).abs_().sub_(0.5 + OVERLAP)

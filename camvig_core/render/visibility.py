@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .atlas import Sampler
 from .layers import KeyView
-from .slabs import THICKNESS, Slabs, clearance, disparity_at
+from .slabs import THICKNESS, Slabs, disparity_at
 
 CLEAR = 2.5
 """A tile whose corners are this many disparity pixels from any matte or tear has none inside."""
@@ -74,8 +74,7 @@ class Visibility:
         extent, background = view.layout.box, view.layers[-1].disparity
         self._surfaces = sampler.atlas(slabs.surfaces.numpy(), slabs.box)
         self._distances = sampler.atlas(slabs.distances.numpy(), slabs.box)
-        torn = [torch.dstack([x.disparity, clearance(x)]).numpy() for x in view.layers[:-1]]
-        self._torn = sampler.atlas(torn, extent)
+        self._torn = sampler.atlas(slabs.torn_maps.numpy(), extent)
         self._background = sampler.atlas([background.numpy()], extent)
         self._farthest, self._nearest = float(background.min()), float(background.max())
         self._last_layer = len(view.layers) - 1

@@ -92,6 +92,8 @@ class Scene:
         Later key views fit only the lens that they were made through, so another lens drops them.
         """
         first, *later = self.key_views
+        if first.fov == fov:
+            return self
         later = later if abs(first.fov - fov) < 1e-2 else []
         return replace(self, key_views=(replace(first, fov=fov), *later))
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from ...image.raster import (
     Shape,
     blur,
+    components,
     dilate,
     erode,
     pool,
@@ -84,8 +85,8 @@ def _usual(contrast: Tensor, region: Tensor) -> Tensor:
 
 def _longer_than(marked: Tensor, length: float) -> Tensor:
     """Return the connected parts of a boolean map that span more than `length` pixels."""
-    _, parts, statistics, _ = cv2.connectedComponentsWithStats(dilate(marked, 1).byte().numpy())
-    return marked & torch.from_numpy((np.hypot(*statistics[:, 2:4].T) > length).take(parts))
+    parts, statistics = components(dilate(marked, 1))
+    return marked & (statistics[:, 2:4].float().norm(dim=1) > length).take(parts)
 
 
 def interior(region: Tensor, size: Shape) -> Tensor:

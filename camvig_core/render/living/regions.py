@@ -4,13 +4,13 @@ The tokens decide what moves. Colour and depth only decide where that ends.
 """
 
 import cv2
-import numpy as np
 import torch
 from torch import Tensor
 
 from ...image.raster import (
     blur,
     centres,
+    components,
     dilate,
     erode,
     pool,
@@ -99,8 +99,8 @@ def _detail(picture: Tensor) -> Tensor:
 
 def _joined_to(marked: Tensor, seeds: Tensor) -> Tensor:
     """Return the connected parts of a boolean map that contain a seed."""
-    parts = cv2.connectedComponents(marked.byte().numpy())[1]
-    return marked & torch.from_numpy(np.isin(parts, parts[seeds.numpy()]))
+    parts = components(marked)[0]
+    return marked & torch.isin(parts, parts[seeds].unique())
 
 
 def _top_hat(values: Tensor) -> Tensor:
