@@ -26,7 +26,7 @@ from .tables import (
 Config = ModelConfig | InpainterConfig
 MOST_CHANNELS = 65_536
 _PRESETS: dict[str, Any] = PRESETS | {"inpainter": InpainterConfig}
-_GROWABLE = {"outputs", "depth_grid", "widening", "backbone", "cells", "mosaic"}
+_GROWABLE = {"outputs", "depth_grid", "widening", "upsampling", "backbone", "cells", "mosaic"}
 """Keys of the model that may change under trained weights. Layers that are new start at random."""
 
 
