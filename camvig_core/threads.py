@@ -7,15 +7,20 @@ from typing import TypeVar
 
 import torch
 
+from .progress import ignore
+
 A = TypeVar("A")
 B = TypeVar("B")
 
 
-def together(here: Callable[[], A], beside: Callable[[], B]) -> tuple[A, B]:
+def together(
+    here: Callable[[], A], beside: Callable[[], B], stop: Callable[[], None] = ignore
+) -> tuple[A, B]:
     """Return both results. `here` runs on this thread, so it alone may report progress.
 
     The two share this thread's torch threads, which would stall if there were more than cores.
-    Only OpenMP lets each thread have its own count. Neither step outlives the call.
+    Only OpenMP lets each thread have its own count. Neither step outlives the call, so after an
+    error or Ctrl-C `stop` is called, which can tell a long step to end early.
     """
     threads, gradients = torch.get_num_threads(), torch.is_grad_enabled()
     if threads == 1 or not torch.backends.openmp.is_available():
@@ -29,8 +34,12 @@ def together(here: Callable[[], A], beside: Callable[[], B]) -> tuple[A, B]:
 
     try:
         with ThreadPoolExecutor(1) as pool:
-            other = pool.submit(copy_context().run, aside)
-            torch.set_num_threads(threads - threads // 2)
-            return here(), other.result()
+            try:
+                other = pool.submit(copy_context().run, aside)
+                torch.set_num_threads(threads - threads // 2)
+                return here(), other.result()
+            except BaseException:
+                stop()
+                raise
     finally:
         torch.set_num_threads(threads)

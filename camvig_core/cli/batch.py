@@ -6,7 +6,10 @@ import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING
 
 import torch
@@ -17,10 +20,11 @@ from ..errors import CamViGError, collecting_warnings
 from ..io.atomic import replacing
 from ..io.outputs import writing
 from ..io.photo import reading
+from ..threads import together
 from ..video_file import check_output, write_video
 from ..video_reading import MAX_READ_FRAMES, VideoFile
 from .files import check_distinct, inputs_of
-from .job import EXTRA_VIDEOS, Job
+from .job import EXTRA_VIDEOS, Job, Take
 from .messages import complain, refusing_when_out_of_memory, say
 from .model_options import pipeline_from
 from .photo_folder import CLIP_SUFFIX, clips_of, locked, photos_in
@@ -72,6 +76,7 @@ class _Batch:
     common_warnings: list[str]
     """Warnings about the options, which are not repeated for each photo."""
     failed: set[Path] = field(default_factory=set)
+    stopped: Event = field(default_factory=Event)
 
     def due(self) -> dict[Path, bytes]:
         """Return the photos whose clips are missing or out of date, with their new origins."""
@@ -87,27 +92,47 @@ class _Batch:
         return due
 
     def make(self, due: dict[Path, bytes]) -> None:
+        """Write each clip while the next photo's scene is built."""
         pipeline = pipeline_from(self.options)
-        with tqdm(due, unit="photo", leave=False, disable=self.options.quiet) as photos:
-            for photo in photos:
-                with self._reporting(photo):
-                    self._write(pipeline, photo, due[photo])
+        with tqdm(total=len(due), unit="photo", leave=False, disable=self.options.quiet) as bar:
+            take = self._prepare(pipeline, next(iter(due)))
+            for photo, following in zip_longest(due, list(due)[1:]):
+                write = partial(self._write, photo, take, due[photo])
+                prepare = partial(self._prepare, pipeline, following)
+                if following is None:
+                    write()
+                elif pipeline.device.type == "mps":  # only one thread at a time may use it
+                    _, take = write(), prepare()
+                else:
+                    _, take = together(write, prepare, self.stopped.set)
+                bar.update()
 
-    def _write(self, pipeline: CamViGPipeline, photo: Path, made_from: bytes) -> None:
+    def _prepare(self, pipeline: CamViGPipeline, photo: Path) -> Take | None:
+        """Build the photo's scene, or report why that cannot be done."""
+        with self._reporting(photo):
+            job = Job.of(self.options, Source.read(photo, self.options), self.clips[photo])
+            return job.prepare(lambda: pipeline, self._check_stopped)
+        return None
+
+    def _check_stopped(self, *_: int) -> None:
+        if self.stopped.is_set():
+            raise KeyboardInterrupt
+
+    def _write(self, photo: Path, take: Take | None, made_from: bytes) -> None:
+        if take is None:
+            return
         clip = self.clips[photo]
-        job = Job.of(self.options, Source.read(photo, self.options), clip)
-        take = job.prepare(lambda: pipeline)
-        del job  # its float copy of the photo is not needed for drawing
-        with replacing(clip) as draft:
-            try:
-                summary = take.write(draft)
-            except CamViGError as error:  # the user knows the clip, and not its draft
-                cause = error.cause.replace(str(draft), str(clip))
-                raise CamViGError(cause, *error.remedies) from None
-            stamp(draft, made_from)
-            replaces = _our_origin(clip) is not None  # checked again, since a run can take hours
-        note = ", in place of one from other settings or another photo" if replaces else ""
-        say(self.options, f"Wrote {clip}: {summary}{note}.")
+        with self._reporting(photo):
+            with replacing(clip) as draft:
+                try:
+                    summary = take.write(draft)
+                except CamViGError as error:  # the user knows the clip, and not its draft
+                    cause = error.cause.replace(str(draft), str(clip))
+                    raise CamViGError(cause, *error.remedies) from None
+                stamp(draft, made_from)
+                replaces = _our_origin(clip) is not None  # checked again: a run can take hours
+            note = ", in place of one from other settings or another photo" if replaces else ""
+            say(self.options, f"Wrote {clip}: {summary}{note}.")
 
     @contextmanager
     def _reporting(self, photo: Path) -> Iterator[None]:

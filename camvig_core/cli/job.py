@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from ..camera.path import CameraPath
 from ..errors import CamViGError
+from ..progress import Progress
 from ..render.framing import as_drawn
 from ..render.shot import Shot
 from ..scene.finish import Finish
@@ -63,10 +64,10 @@ class Job:
             sampling_from(options)
         return cls(options, source, camera, finish)
 
-    def prepare(self, load: Callable[[], CamViGPipeline]) -> Take:
+    def prepare(self, load: Callable[[], CamViGPipeline], progress: Progress | None = None) -> Take:
         """Build the scene and fit the path to it. A saved scene does not call `load`."""
         options, source = self.options, self.source
-        path, move, shot = self._shot(load)
+        path, move, shot = self._shot(load, progress)
         notes = [f"{len(shot)} frames of {shot.size[0]}x{shot.size[1]}"]
         width, height, _ = full_size(options.size)
         if options.size.is_ratio and shot.size[1] < height:
@@ -76,12 +77,14 @@ class Job:
         eye_size = self.finish.rendering.size_for(source.photo)
         return Take(options, shot, path.photo_fov, drawn, eye_size, ", ".join(filter(None, notes)))
 
-    def _shot(self, load: Callable[[], CamViGPipeline]) -> tuple[CameraPath, str, Shot]:
+    def _shot(
+        self, load: Callable[[], CamViGPipeline], progress: Progress | None
+    ) -> tuple[CameraPath, str, Shot]:
         if (scene := self.source.scene) is None:
             pipeline, photo, seed = load(), self.source.photo, self.options.seed
             path, move = self.camera.fit(lambda: pipeline.survey(photo, self.finish))
             sampling = sampling_from(self.options)
-            return path, move, pipeline.shoot(photo, path, seed, sampling, self.finish)
+            return path, move, pipeline.shoot(photo, path, seed, sampling, self.finish, progress)
         path, move = self.camera.fit(lambda: scene.survey)
         try:
             return path, move, scene.shoot(path, self.finish)

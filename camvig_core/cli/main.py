@@ -1,7 +1,10 @@
 """The `camvig` command's entry point. It imports a subcommand only once the flags are parsed."""
 
 import argparse
-from collections.abc import Sequence
+import gc
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from typing import NoReturn
@@ -62,4 +65,20 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(module: str, options: argparse.Namespace) -> None:
-    import_module(f".{module}", __package__).run(options)
+    with _without_collection() if "torch" not in sys.modules else nullcontext():
+        command = import_module(f".{module}", __package__)
+    command.run(options)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Keep the garbage collector off all that the block makes, now and until the process ends.
+
+    Scanning the objects of torch and SciPy takes a third of the time to start and to exit.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

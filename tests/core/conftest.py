@@ -91,3 +91,14 @@ def texture():
         return ((0.5 + 0.5 * grain * blur(noise, grain)).clamp(0, 1) * 255).round() / 255
 
     return make
+
+
+@pytest.fixture
+def three_threads():
+    """Lets steps run beside each other, however few cores there are."""
+    if not torch.backends.openmp.is_available():
+        pytest.skip("without OpenMP, steps run one after another")
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)

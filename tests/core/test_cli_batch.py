@@ -1,5 +1,7 @@
 import errno
 import os
+import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from camvig_core import CameraPath, CamViGError, CamViGPipeline, cli
+from camvig_core.cli.job import Job, Take
 from camvig_core.cli.reel import Reel
 from camvig_core.errors import warn
 from camvig_core.video_reading import read_video
@@ -23,13 +26,13 @@ RUN = "generate in --move right --frames 4 -o out"
 def loads(tmp_path, monkeypatch, studio):
     """Two photos, and a list that grows with each loading of the model."""
 
-    def shoot(photo, path, seed, sampling, finish):
+    def shoot(photo, path, seed, sampling, finish, progress):
         return studio.scene(photo, path).shoot(path, finish)
 
     def load(checkpoint, **_):
         if checkpoint:
             raise CamViGError("No such weights.")
-        loads.append(SimpleNamespace(shoot=shoot))
+        loads.append(SimpleNamespace(shoot=shoot, device=torch.device("cpu")))
         return loads[-1]
 
     loads = []
@@ -202,3 +205,27 @@ def test_a_full_disk_names_the_clip_and_not_its_draft(monkeypatch, capsys):
     monkeypatch.setattr(av, "open", full)
     assert camvig(f"{RUN} -q") == 2
     assert f"Cannot write {Path('out/room2.mp4')}: No room." in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("three_threads")
+def test_the_next_scene_is_built_while_a_clip_is_written_and_ctrl_c_stops_both(monkeypatch):
+    building, stopped, prepared = threading.Event(), [], []
+
+    def prepare(job, load, progress, prepare=Job.prepare):
+        if not prepared:
+            prepared.append(job)
+            return prepare(job, load, progress)
+        building.set()
+        with pytest.raises(KeyboardInterrupt):
+            for _ in range(3000):
+                progress(0, 1)
+                time.sleep(0.01)
+        stopped.append(job)
+
+    def write(*_):
+        assert building.wait(30)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Job, "prepare", prepare)
+    monkeypatch.setattr(Take, "write", write)
+    assert camvig(RUN) == 130 and stopped and not Path("out").exists()

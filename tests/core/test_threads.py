@@ -7,15 +7,7 @@ from camvig_core import CameraPath, CamViGPipeline
 from camvig_core.errors import collecting_warnings, warn
 from camvig_core.threads import together
 
-pytestmark = pytest.mark.skipif(not torch.backends.openmp.is_available(), reason="needs OpenMP")
-
-
-@pytest.fixture(autouse=True)
-def three_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(3)
-    yield
-    torch.set_num_threads(before)
+pytestmark = pytest.mark.usefixtures("three_threads")
 
 
 def test_two_steps_run_at_once_and_share_the_threads_and_the_callers_state():
