@@ -21,6 +21,7 @@ from ..camvig_core import CamViGError
 from ..camvig_core.errors import checking
 from ..camvig_core.io.atomic import replacing
 from ..camvig_core.io.photo import to_bytes
+from ..camvig_core.scene.export.splats import Splats
 
 try:
     import folder_paths
@@ -172,6 +173,14 @@ def file_3d(file: Path) -> Any:
     if PRESENT and hasattr(Types, "File3D"):
         return Types.File3D(str(file))
     return withheld("This ComfyUI is too old for 3D files on a wire. Use the model_file output.")
+
+
+def splat(splats: Splats) -> Any:
+    """Wrap splats as ComfyUI's SPLAT type, which older releases lack."""
+    if not (PRESENT and hasattr(Types, "SPLAT")):
+        return withheld("This ComfyUI is too old for splats on a wire.")
+    batch = {name: field[None].contiguous() for name, field in splats._asdict().items()}
+    return Types.SPLAT(**batch | {"sh": batch["sh"][:, :, None]})  # it has an axis for the harmonic
 
 
 def withheld(reason: str) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 from ..camvig_core import CamViGError
 from . import host
 from .inputs.drawing import VideoNode
+from .nodes.export_scene import CamViGExportScene
 
 Prompt = dict[str, dict[str, Any]]
 """Each node by its id. An input that is a link is a list of the source's id and output slot."""
@@ -22,6 +23,7 @@ _FILE_WIDGETS = {
     "CamViGImportPath": "file",
 }
 _DEPTH_FRAMES = VideoNode.RETURN_NAMES.index("depth_frames")
+_SPLAT = CamViGExportScene.RETURN_NAMES.index("splat")
 _LOADED_MASK = 1
 _PASSED_PICTURES = ("image", "images", "input", "on_true", "on_false")
 """The usual names for the picture that a node resizes, adjusts or passes on."""
@@ -68,14 +70,19 @@ def refuse_linear_depth(prompt: Prompt, node_id: str | None) -> None:
 def _implied_inputs(prompt: Prompt, node_id: str) -> dict[str, Any]:
     kind = prompt[node_id].get("class_type")
     if kind in ("CamViGGenerate", "CamViGRenderScene"):
-        values = (value for node in prompt.values() for value in node.get("inputs", {}).values())
-        return {"draw_depth": True} if [node_id, _DEPTH_FRAMES] in values else {}
+        return {"draw_depth": True} if _is_wired(prompt, node_id, _DEPTH_FRAMES) else {}
+    if kind == "CamViGExportScene":
+        return {"make_splat": _is_wired(prompt, node_id, _SPLAT)}
     if kind == "CamViGOverlay" and _source(prompt, node_id, "transparency") is None:
         # Load Image splits a picture's alpha off into its mask output.
         source = _source(prompt, node_id, "overlay")
         if source in prompt and prompt[source].get("class_type") == "LoadImage":
             return {"transparency": [source, _LOADED_MASK]}
     return {}
+
+
+def _is_wired(prompt: Prompt, node_id: str, output: int) -> bool:
+    return any([node_id, output] in node.get("inputs", {}).values() for node in prompt.values())
 
 
 def _source(prompt: Prompt, node_id: str | None, name: str) -> str | None:

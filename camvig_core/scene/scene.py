@@ -25,6 +25,7 @@ from ..render.renderer import Renderer
 from ..render.shot import Shot
 from ..render.video import Video
 from .export import write_export
+from .export.splats import Splats, splats_of
 from .finish import Finish
 from .invented import warn_if_too_large
 from .plates import Plate, plates_of, with_plates
@@ -80,11 +81,20 @@ class Scene:
 
         `path` gives the photo its lens, and a .glb holds it as a second, animated camera.
         """
+        write_export(file, *self._exported(path), path, fps)
+
+    def splats(self, path: CameraPath | None = None) -> Splats:
+        """Return the Gaussians that `export` writes to a .ply, as tensors."""
+        photo, views = self._exported(path)
+        return splats_of(photo, views[0])
+
+    def _exported(self, path: CameraPath | None) -> tuple[Tensor, Sequence[KeyView]]:
+        """Return the photo and key views that an export shows. A cut-out is laid over white."""
         scene = self if path is None else self.through(path.photo_fov)
         photo, views = self.border.mirrored_over(self.photo), scene.key_views
-        if self.alpha is not None:
-            photo, views = on_white(Renderer(photo, views, self.device), self.alpha)
-        write_export(file, photo, views, path, fps)
+        if self.alpha is None:
+            return photo, views
+        return on_white(Renderer(photo, views, self.device), self.alpha)
 
     def through(self, fov: float) -> "Scene":
         """Return the same scene for a photo whose horizontal field of view is `fov`.

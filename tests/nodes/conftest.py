@@ -52,7 +52,7 @@ def comfy(tmp_path_factory):
     core = MagicMock()
     core.model_management.get_torch_device.return_value = torch.device("cpu")
     core.model_management.extra_reserved_memory.return_value = 0
-    types = SimpleNamespace(VideoComponents=SimpleNamespace, File3D=Path)
+    types = SimpleNamespace(VideoComponents=SimpleNamespace, File3D=Path, SPLAT=SimpleNamespace)
     latest = SimpleNamespace(
         Types=types, InputImpl=SimpleNamespace(VideoFromComponents=lambda x: x)
     )

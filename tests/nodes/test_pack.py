@@ -44,7 +44,7 @@ PROMISED = {
     "RenderScene": ("scene width height crop scene_motion", VIDEO),
     "SaveScene": ("scene filename_prefix", ""),
     "LoadScene": ("file", "scene"),
-    "ExportScene": ("scene filename_prefix format", "model_3d camera_info model_file"),
+    "ExportScene": ("scene filename_prefix format", "model_3d camera_info model_file splat"),
     "Plates": ("scene megapixels plate", "images masks names"),
     "Repaint": ("scene images plate", "scene"),
     "FlowEval": (

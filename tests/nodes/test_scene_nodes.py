@@ -1,6 +1,8 @@
 import shutil
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -64,6 +66,27 @@ def test_export_writes_the_format_asked_for(run, scene, comfy, format, start):
     file = comfy.folder_paths.base / "output" / "3d" / f"{format}_00001_.{format}"
     assert file.read_bytes().startswith(start) and made.model_3d == file
     assert made.ui["camvig_saved"] == [made.model_file] == [f"3d/{file.name}"]
+
+
+def test_the_splat_output_holds_the_plys_gaussians_whatever_the_format(run, scene):
+    wide = run("CameraPath", fov=80).path
+    export = partial(run, "ExportScene", scene=scene, filename_prefix="3d/splat", path=wide)
+    splat, ply = export(format="glb").splat, export(format="ply").model_3d
+    rows = np.frombuffer(ply.read_bytes().partition(b"end_header\n")[2], "<f4").reshape(1, -1, 14)
+    assert splat.sh.shape == (1, rows.shape[1], 1, 3)
+    stored = splat.opacities.logit(), splat.scales.log(), splat.rotations
+    assert np.allclose(torch.cat([splat.positions, splat.sh[:, :, 0], *stored], 2), rows, atol=1e-5)
+
+
+@pytest.mark.parametrize("output", [0, 3])
+def test_splats_are_made_only_if_their_output_is_wired(pack, run, scene, output):
+    inputs = {"filename_prefix": "3d/wired", "format": "glb"}
+    prompt = {
+        "export": {"class_type": "CamViGExportScene", "inputs": inputs},
+        "next": {"class_type": "RenderSplat", "inputs": {"splat": ["export", output]}},
+    }
+    pack.camvig_nodes.prompts.completed({"prompt": prompt})
+    assert (run("ExportScene", scene=scene, **inputs).splat is not None) == (output == 3)
 
 
 def test_scene_files_stay_in_comfyuis_folders(run, scene):

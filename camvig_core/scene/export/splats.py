@@ -1,12 +1,12 @@
-"""Encodes a key view as Gaussian splats in 3DGS's PLY layout, with a flat disc for each pixel."""
+"""Turns a key view into Gaussian splats, a flat disc for each pixel, and writes them as a PLY."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.ndimage import correlate1d
 from scipy.spatial.transform import Rotation
-from scipy.special import logit
 from torch import Tensor
 
 from ...image.raster import dilate, erode, resize
@@ -24,8 +24,22 @@ _SH_C0 = 0.5 / math.sqrt(math.pi)  # the spherical harmonic of degree 0
 _COLUMNS = "x y z f_dc_0 f_dc_1 f_dc_2 opacity scale_0 scale_1 scale_2 rot_0 rot_1 rot_2 rot_3"
 
 
-def as_ply(photo: Tensor, view: KeyView) -> bytes:
-    """Return the file. Its axes are OpenCV's, as in COLMAP, and the camera is at the origin."""
+class Splats(NamedTuple):
+    """Gaussians in OpenCV's axes, as in COLMAP, with the photo's camera at the origin."""
+
+    positions: Tensor
+    """(n, 3)."""
+    sh: Tensor
+    """(n, 3) colours, as coefficients of the spherical harmonic of degree 0."""
+    opacities: Tensor
+    """(n, 1) in 0..1."""
+    scales: Tensor
+    """(n, 3) standard deviations along each Gaussian's own axes."""
+    rotations: Tensor
+    """(n, 4) unit quaternions, w first."""
+
+
+def splats_of(photo: Tensor, view: KeyView) -> Splats:
     front, *hidden = surfaces_of(photo, view, PHOTO_SIDE)
     nearest = _disparity(front)
     tables = _surface_splats(front, front.alpha > 0)
@@ -33,6 +47,13 @@ def as_ply(photo: Tensor, view: KeyView) -> bytes:
         # Where a hidden layer lies right against the front one, it can never be seen.
         apart = (front.alpha < 255) | (nearest - _disparity(surface) > LEAST_JUMP / 2)
         tables += _surface_splats(surface, dilate(torch.from_numpy(apart), 3).numpy())
+    return Splats(*torch.from_numpy(np.concatenate(tables)).split([3, 3, 1, 3, 4], 1))
+
+
+def as_ply(photo: Tensor, view: KeyView) -> bytes:
+    """Return the view's splats as a file in 3DGS's layout."""
+    splats = splats_of(photo, view)
+    stored = splats._replace(opacities=splats.opacities.logit(), scales=splats.scales.log())
     header = [
         "ply",
         "format binary_little_endian 1.0",
@@ -40,11 +61,11 @@ def as_ply(photo: Tensor, view: KeyView) -> bytes:
         "comment camera_axes x right, y down, z forward, at the origin",
         f"comment camera_fov {view.fov:g}",
         f"comment camera_size {photo.shape[1]} {photo.shape[0]}",
-        f"element vertex {sum(map(len, tables))}",
+        f"element vertex {len(splats.positions)}",
         *(f"property float {name}" for name in _COLUMNS.split()),
         "end_header\n",
     ]
-    return "\n".join(header).encode() + np.concatenate(tables).tobytes()
+    return "\n".join(header).encode() + np.hstack(stored, dtype="<f4").tobytes()
 
 
 def _disparity(surface: Surface) -> np.ndarray:
@@ -60,10 +81,10 @@ def _surface_splats(surface: Surface, wanted: np.ndarray) -> list[np.ndarray]:
 
 
 def _splats(surface: Surface, wanted: np.ndarray, stride: int) -> np.ndarray:
-    """Return the file's (n, 14) rows for the wanted pixels, which lie `stride` pixels apart."""
+    """Return (n, 14) rows of `Splats`' fields, for the wanted pixels, which lie `stride` apart."""
     y, x = np.nonzero(wanted & (surface.alpha > 0))
     if not len(y):
-        return np.empty((0, len(_COLUMNS.split())), "<f4")
+        return np.empty((0, len(_COLUMNS.split())), np.float32)
     disparity, shape = _disparity(surface), surface.alpha.shape
     distance = 1 / disparity[y, x, None]
     points = placed(np.column_stack([x, y]), shape, surface.box) * distance
@@ -82,10 +103,8 @@ def _splats(surface: Surface, wanted: np.ndarray, stride: int) -> np.ndarray:
     lengths[:, 2] = THICKNESS * lengths[:, 1]
     # Discs overlap, so each gets a lower opacity, such that together they give the surface's alpha.
     density = -np.log(1 - surface.alpha[y, x, None] / 255.01) / (2 * math.pi * SIGMA**2)
-    colour, opacity = (surface.colour[y, x] / 255 - 0.5) / _SH_C0, logit(density.clip(max=0.99))
-    return np.hstack(
-        [points, colour, opacity, np.log(SIGMA * stride * lengths), turns], dtype="<f4"
-    )
+    colour, opacity = (surface.colour[y, x] / 255 - 0.5) / _SH_C0, density.clip(max=0.99)
+    return np.hstack([points, colour, opacity, SIGMA * stride * lengths, turns], dtype=np.float32)
 
 
 def _slope(values: np.ndarray, axis: int) -> np.ndarray:

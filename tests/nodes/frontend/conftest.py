@@ -43,10 +43,10 @@ CORE_NODES = {
     "LoadImageMask": "image channel > MASK",
     "LoadMoGeModel": "model_name > MOGE_MODEL",
     "MoGeInference": "moge_model:MOGE_MODEL image:IMAGE resolution_level:INT fov_x_degrees:FLOAT "
-    "batch_size:INT force_projection:BOOLEAN apply_mask:BOOLEAN > MOGE_GEOMETRY",
+    "batch_size:INT force_projection:BOOLEAN apply_mask:BOOLEAN refine_steps:INT "
+    "> MOGE_GEOMETRY",
     "PreviewGaussianSplat": "model_3d:FILE_3D_PLY viewport_state:STRING width:INT height:INT "
     "model_3d_info:LOAD3D_MODEL_INFO camera_info:LOAD3D_CAMERA >",
-    "File3DToSplat": "model_3d:FILE_3D > SPLAT",
     "RenderSplat": "splat:SPLAT width:INT height:INT frames:INT splat_scale:FLOAT sharpen:FLOAT "
     "headlight_shading:FLOAT opacity_threshold:FLOAT render_style background:STRING bg_image:IMAGE "
     "camera_info:LOAD3D_CAMERA > IMAGE MASK",
