@@ -10,9 +10,14 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import parse_qs, urlparse
 
+import numpy as np
 import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
 
 from camvig_core.io.photo import read_photo, to_tensor
+
+from .user import DOTS, GENERATE, HEIGHT, SLIDE, WIDTH, User
 
 ROOT = Path(__file__).parents[3]
 OURS = "/extensions/ComfyUI-CamViG/"
@@ -218,8 +223,6 @@ def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    from playwright.sync_api import expect, sync_playwright
-
     expect.set_options(timeout=60_000)
     quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
     with sync_playwright() as playwright:
@@ -244,3 +247,30 @@ def page(backend, browser):
         page.close()
         server.shutdown()
     assert not [stack for stack in errors if OURS in stack]
+
+
+@pytest.fixture(scope="session")
+def dots(backend):
+    """A dot on a near card, and one on the wall behind it."""
+    photo, depth = np.full((HEIGHT, WIDTH, 3), 110, np.uint8), np.full((HEIGHT, WIDTH), 3.0)
+    photo[30:100, 50:110], depth[30:100, 50:110] = (40, 60, 160), 1.5
+    for (x, y), colour in DOTS.values():
+        photo[y - 4 : y + 4, x - 4 : x + 4] = colour
+    for name in "dots.png", "batch.png":
+        Image.fromarray(photo).save(backend.inputs / name)
+    np.save(backend.inputs / "dots.npy", depth)
+
+
+@pytest.fixture(scope="module", params=["classic", "vue"])
+def user(page, backend, dots, request):
+    """A user with classic nodes, and then one with Vue nodes."""
+    script = """async (vue) => {
+      await app.extensionManager.setting.set("Comfy.Minimap.Visible", false);
+      await app.extensionManager.setting.set("Comfy.VueNodes.Enabled", vue);
+    }"""
+    page.evaluate(script, request.param == "vue")
+    user = User(page, backend)
+    user.build("path", path=SLIDE, **GENERATE)
+    expect(page.locator(".lg-node .camvig-view")).to_have_count(int(request.param == "vue"))
+    user.run()
+    return user
