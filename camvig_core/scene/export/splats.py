@@ -1,4 +1,4 @@
-"""Turns a key view into Gaussian splats, a flat disc for each pixel, and writes them as a PLY."""
+"""Turns a key view into Gaussian splats, a disc for each pixel, and writes them as a PLY."""
 
 import math
 from typing import NamedTuple
@@ -16,8 +16,9 @@ from .surfaces import VERSION, Surface, placed, surfaces_of
 PHOTO_SIDE = 720
 SIGMA = 0.65
 """A disc's standard deviation, in pixels. Smaller discs leave gaps, and larger ones blur."""
-THICKNESS = 0.1
-"""A disc's thickness, as a share of its width."""
+THICKNESS = 0.7
+"""A disc's thickness, as a share of its width. Renderers that trace each pixel's ray through the
+Gaussian, as ComfyUI's does, lose thinner ones to rounding and draw ragged edges."""
 STEEPEST = 0.05
 """The largest relative change of depth across a pixel. Steeper discs would look like needles."""
 _SH_C0 = 0.5 / math.sqrt(math.pi)  # the spherical harmonic of degree 0
