@@ -14,6 +14,7 @@ from ..image.raster import OPENCV_MAX_SIDE
 
 Planes = Sequence[np.ndarray] | np.ndarray
 """Pictures of one shape, each (H, W) or (H, W, C)."""
+_STACKED_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ class Sampler:
         if self.device.type != "cuda":
             return values.cpu()
         return torch.empty(values.shape, dtype=values.dtype, pin_memory=True).copy_(values)
+
+    def interpolated(self, corners: Tensor, weights: Tensor) -> Tensor:
+        """Turn (..., 4, tiles) corner values into (..., tiles, pixels), by (4, pixels) weights."""
+        if not self.opencv:
+            return corners.mT @ weights
+        # NumPy does a stack of small products twice as fast as torch does one, and on one thread.
+        rows = corners.mT.reshape(-1, 4)
+        stack = F.pad(rows, (0, 0, 0, -len(rows) % _STACKED_ROWS)).view(-1, _STACKED_ROWS, 4)
+        values = torch.from_numpy(stack.numpy() @ weights.numpy()).flatten(0, 1)[: len(rows)]
+        return values.unflatten(0, corners.mT.shape[:-1])
 
     def atlas(self, planes: Planes, box: Box) -> "Atlas":
         """Stack pictures that each cover `box` of a key view's picture."""

@@ -29,8 +29,8 @@ FEATHER = 0.02
 _CUTTING = 200.0
 """An overlay passes into a surface over the inverse of this in disparity: a pixel or so."""
 _LARGEST_TILE = 180
-_CHUNK_PIXELS = 1 << 21
-"""On a CPU, large frames are drawn so many pixels at a time, to bound memory and hear Cancel."""
+_CHUNK_PIXELS = 1 << 20
+"""On a CPU, a batch is drawn so many pixels at a time, to bound memory and hear Cancel."""
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
 
 
@@ -104,38 +104,47 @@ class KeyViewDrawer:
         count, sampler = len(rays.eye), self.target.sampler
         tile_rays = self._cast(rays, self.corners, self.target.disparity or bool(overlay_rays))
         if phases is not None:
-            phase = sampler.sent(phases)[:, None].expand(-1, len(self.blocks))
-            tile_rays = replace(tile_rays, phase=phase.reshape(1, 1, -1))
+            phase = sampler.sent(phases).repeat(len(self.blocks))
+            tile_rays = replace(tile_rays, phase=phase[None, None])
         if overlay_rays:
             tile_rays = replace(tile_rays, overlay=self._meet_overlay(overlay_rays))
         central = self._cast(rays, self.block_centres, False)
         candidates = self.visibility.candidates(central.far[:, 0], central.parallax[:, 0])
-        firsts = torch.arange(0, len(candidates), len(candidates) // count, device=sampler.device)
-        blocks = (firsts[:, None] + self.blocks).flatten()
+        blocks = (
+            count * self.blocks[:, None] + torch.arange(count, device=sampler.device)
+        ).flatten()
 
-        step, parts = _CHUNK_PIXELS // self.tile**2 if sampler.opencv else len(blocks), []
-        for first in range(0, len(blocks), step):
+        (rows, columns), (height, width), tile = self.grid, self.target.shape, self.tile
+        shape, per_row = (count, rows * tile, columns * tile), count * columns
+        pixels = blocks.new_empty(shape, dtype=torch.int32)  # as one number, a pixel moves faster
+        disparity = None if tile_rays.depth is None else tile_rays.depth.new_empty(shape)
+        step, insets = max(1, _CHUNK_PIXELS // (per_row * tile**2)) if sampler.opencv else rows, []
+        for row in range(0, rows, step):
             check_cancelled()
-            some = tile_rays[first : first + step]
-            base, partial = self.visibility.hits(some, candidates, blocks[first : first + step])
-            inset = self._inset(some.at(base.disparity)) if coverage else None
-            parts.append((*self._composite(some, base, partial), inset))
-        pixels, disparity, inset = (
-            x[0] if len(x) == 1 or x[0] is None else torch.cat(x) for x in zip(*parts, strict=True)
-        )
-        packed = self._as_frames(pixels.view(torch.int32), count)  # as one number, it moves faster
+            chunk = slice(row * per_row, (row + step) * per_row)
+            some = tile_rays[chunk]
+            base, partial = self.visibility.hits(some, candidates, blocks[chunk])
+            if coverage:
+                insets.append(self._inset(some.at(base.disparity)))
+            colours, disparities = self._composite(some, base, partial)
+            self._put(colours.view(torch.int32), pixels, row)
+            if disparity is not None and disparities is not None:
+                self._put(disparities, disparity, row)
         return Drawing(
-            packed[..., None].view(torch.uint8),
-            None if disparity is None else self._as_frames(disparity, count),
-            None if inset is None else self._coverage(inset, count),
+            pixels[:, :height, :width, None].view(torch.uint8),
+            None if disparity is None else disparity[:, :height, :width],
+            self._coverage(torch.cat(insets), count) if coverage else None,
         )
 
     def _cast(self, rays: Rays, points: Tensor, with_depth: bool) -> TileRays:
-        """Return the rays through (2, k, n) points of every frame, as (2, k, frames x n)."""
+        """Return the rays through (2, k, n) points of every frame, as (2, k, n x frames).
+
+        Each point's frames are neighbours, because they read nearly the same texels.
+        """
         sent, count = self.target.sampler.sent, len(rays.eye)
-        homography, eye = sent(rays.homography), sent(rays.eye.T[:, None, :, None])
+        homography, eye = sent(rays.homography), sent(rays.eye.T[:, None, None])
         through = homography[..., :2] @ points.flatten(1) + homography[..., 2:]
-        through = through.view(count, 3, *points.shape[1:]).permute(1, 2, 0, 3)
+        through = through.view(count, 3, *points.shape[1:]).permute(1, 2, 3, 0).contiguous()
         forward = through[2].clamp(min=1e-3)
         far = through[:2] / forward
         parallax = torch.addcmul(eye[:2], far, eye[2], value=-1)
@@ -217,18 +226,18 @@ class KeyViewDrawer:
         return torch.minimum(points - first, last - points).amin(0).mean(0)
 
     def _coverage(self, inset: Tensor, count: int) -> Tensor:
-        tiles = (inset / FEATHER - 0.5).clamp_(0, 1).view(count, 1, *self.grid)
+        tiles = (inset / FEATHER - 0.5).clamp_(0, 1).view(-1, count).T.reshape(count, 1, *self.grid)
         smooth = F.interpolate(tiles, scale_factor=self.tile, mode="bilinear")
         return smooth[:, 0, : self.target.shape[0], : self.target.shape[1]]
 
     def _interpolated(self, corners: Tensor) -> Tensor:
-        """Turn (..., 4, tiles) values at the corners into (..., tiles, pixels)."""
-        return corners.mT @ self.weights
+        return self.target.sampler.interpolated(corners, self.weights)
 
-    def _as_frames(self, tiles: Tensor, count: int) -> Tensor:
-        (rows, columns), (height, width), tile = self.grid, self.target.shape, self.tile
-        frames = tiles.view(count, rows, columns, tile, tile).transpose(2, 3)
-        return frames.reshape(count, rows * tile, -1)[:, :height, :width]
+    def _put(self, tiles: Tensor, frames: Tensor, row: int) -> None:
+        """Copy whole rows of tiles into (frames, H, W), from that row of tiles down."""
+        count, columns, tile = len(frames), self.grid[1], self.tile
+        tiles = tiles.view(-1, columns, count, tile, tile).permute(2, 0, 3, 1, 4)
+        frames.view(count, -1, tile, columns, tile)[:, row : row + tiles.shape[1]] = tiles
 
 
 def _in_passes(tiles: Tensor, tile_count: int) -> tuple[Tensor, list[int]]:

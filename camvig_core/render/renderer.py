@@ -29,8 +29,10 @@ FADE = (0.5, 0.8)
 """A key view fades out as the camera's distance from it grows over this range, in median depths.
 From farther away it would be seen at too steep an angle."""
 THREADED = (100_000, 4_000_000)
-"""Frames with a pixel count in this range are drawn in parallel, one on each thread. Smaller ones
-spend their time in Python, and larger ones take too long to be cancelled only between frames."""
+"""Frames with a pixel count in this range are drawn in parallel, a batch on each thread. Smaller
+ones spend their time in Python, and larger ones take too long to be cancelled only between them."""
+CPU_BATCH_PIXELS, CPU_BATCH_FRAMES = 2_000_000, 4
+"""The limits of a batch on a CPU, where its frames share texels in the cache."""
 RUN_ZOOM = 1.3
 """The largest ratio of magnifications within a run. Its textures are filtered for the highest, so
 this limits aliasing in the other frames."""
@@ -72,7 +74,9 @@ class Renderer:
         `disparity` and `coverage` ask for those fields of `Drawing`. With `soft`, disparity is
         blended across mattes as colours are. Otherwise it is that of the most visible surface.
         """
-        batch = 1 if self.sampler.opencv else max(1, BATCH_PIXELS // math.prod(frame))
+        batch = max(1, BATCH_PIXELS // math.prod(frame))
+        if self.sampler.opencv:
+            batch = min(max(1, CPU_BATCH_PIXELS // math.prod(frame)), CPU_BATCH_FRAMES)
         footprints = []
         for number, view in enumerate(self.key_views):
             check_cancelled()

@@ -72,6 +72,7 @@ class Drifter:
 
     def __init__(self, drift: Drift, extent: Box, cut: DriftTextures, sampler: Sampler) -> None:
         maps = np.dstack([drift.travel.numpy(), drift.fade_time.numpy(), drift.trust.numpy()])
+        self.interpolated = sampler.interpolated
         self.maps = sampler.atlas([maps], extent)
         self.texture = sampler.atlas(cut.texture[None], cut.box)
         self.mattes = sampler.atlas(cut.mattes, cut.box)
@@ -104,9 +105,9 @@ class Drifter:
         unrelated = travel.abs().amax(0).div_(UNRELATED_DISTANCE).clamp_(max=1)
         gain = unrelated.mul_(4 * CONTRAST_GAIN * share * (1 - share)).add_(1)
         parts = torch.stack([gain * (1 - share), gain * share, 128 * (1 - gain)])
-        of_first, of_second, level = (parts.mT @ weights)[..., None]
+        of_first, of_second, level = self.interpolated(parts, weights)[..., None]
         still, first, second = (
-            self.texture.read(self.texture.place(x, 0).mT @ weights).float()
+            self.texture.read(self.interpolated(self.texture.place(x, 0), weights)).float()
             for x in (points, leaving, arriving)
         )
         return still.neg_().add_(level).addcmul_(first, of_first).addcmul_(second, of_second)

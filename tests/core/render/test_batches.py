@@ -8,6 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from camvig_core import Finish, Look
 from camvig_core.progress import ignore
+from camvig_core.render import drawing as drawing_module
 from camvig_core.render import renderer
 
 
@@ -25,6 +26,18 @@ def test_opencv_and_torch_draw_the_same_frames(studio, scene, name):
     difference = (studio.frames(shot) - studio.frames(shot, opencv=False)).abs()
     # OpenCV 4 rounds positions to 1/32 of a pixel.
     assert difference.mean() < 0.2 and (difference > 6).float().mean() < 1e-4
+
+
+def test_batches_and_chunks_change_nothing_on_a_cpu(studio, scene, monkeypatch):
+    shot, found = scene.shoot(studio.move("right", 0.1, 4), Finish((301, 199))), []
+    for frames, chunk in (1, 10**7), (3, 20_000):
+        monkeypatch.setattr(renderer, "CPU_BATCH_FRAMES", frames)
+        monkeypatch.setattr(drawing_module, "_CHUNK_PIXELS", chunk)
+        frame, wanted = (199, 301), {"disparity": True, "coverage": True, "soft": True}
+        batches = shot.renderer.draw(shot.cameras, shot.view_indices, frame, **wanted)
+        found.append([torch.cat(x) for x in zip(*(vars(x).values() for x in batches), strict=True)])
+    for alone, batched, tolerance in zip(*found, (1, 0.01, 1e-4), strict=True):
+        assert (alone.float() - batched).abs().max() <= tolerance
 
 
 class Counter(TorchDispatchMode):
