@@ -31,8 +31,8 @@ From farther away it would be seen at too steep an angle."""
 THREADED = (100_000, 4_000_000)
 """Frames with a pixel count in this range are drawn in parallel, a batch on each thread. Smaller
 ones spend their time in Python, and larger ones take too long to be cancelled only between them."""
-CPU_BATCH_PIXELS, CPU_BATCH_FRAMES = 2_000_000, 4
-"""The limits of a batch on a CPU, where its frames share texels in the cache."""
+CPU_BATCH_PIXELS = 2_000_000
+"""The most pixels in a batch on a CPU."""
 RUN_ZOOM = 1.3
 """The largest ratio of magnifications within a run. Its textures are filtered for the highest, so
 this limits aliasing in the other frames."""
@@ -48,6 +48,8 @@ class Renderer:
     device: torch.device
     opencv: bool = True
     """Whether a CPU draws with OpenCV, which is faster than torch and gives the same frames."""
+    cpu_batch: int = 4
+    """The most frames that OpenCV draws together, so that they share texels in the cache."""
 
     @property
     def sampler(self) -> Sampler:
@@ -76,7 +78,7 @@ class Renderer:
         """
         batch = max(1, BATCH_PIXELS // math.prod(frame))
         if self.sampler.opencv:
-            batch = min(max(1, CPU_BATCH_PIXELS // math.prod(frame)), CPU_BATCH_FRAMES)
+            batch = min(max(1, CPU_BATCH_PIXELS // math.prod(frame)), self.cpu_batch)
         footprints = []
         for number, view in enumerate(self.key_views):
             check_cancelled()

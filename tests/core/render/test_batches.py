@@ -31,10 +31,10 @@ def test_opencv_and_torch_draw_the_same_frames(studio, scene, name):
 def test_batches_and_chunks_change_nothing_on_a_cpu(studio, scene, monkeypatch):
     shot, found = scene.shoot(studio.move("right", 0.1, 4), Finish((301, 199))), []
     for frames, chunk in (1, 10**7), (3, 20_000):
-        monkeypatch.setattr(renderer, "CPU_BATCH_FRAMES", frames)
         monkeypatch.setattr(drawing_module, "_CHUNK_PIXELS", chunk)
         frame, wanted = (199, 301), {"disparity": True, "coverage": True, "soft": True}
-        batches = shot.renderer.draw(shot.cameras, shot.view_indices, frame, **wanted)
+        drawer = replace(shot.renderer, cpu_batch=frames)
+        batches = drawer.draw(shot.cameras, shot.view_indices, frame, **wanted)
         found.append([torch.cat(x) for x in zip(*(vars(x).values() for x in batches), strict=True)])
     for alone, batched, tolerance in zip(*found, (1, 0.01, 1e-4), strict=True):
         assert (alone.float() - batched).abs().max() <= tolerance

@@ -6,7 +6,6 @@ import torch
 from camvig_core import CameraPath, CamViGError, Finish, Look
 from camvig_core.render.looks import defocus
 from camvig_core.render.looks.draw_plan import PARALLAX
-from camvig_core.render.renderer import CPU_BATCH_FRAMES
 
 SQUARE, WALL = (0.5, 0.5), (0.1, 0.1)
 
@@ -179,7 +178,7 @@ def test_depth_frames_share_one_scale(studio):
 def test_looks_call_back_between_a_frames_drawings(studio, striped):
     shot, checks = striped.shoot(studio.move("right", 0.02), Finish(look=Look(shutter=360))), []
     next(shot.frames(lambda: checks.append(1)))
-    assert len(checks) >= len(shot.plan.times) / 2 / CPU_BATCH_FRAMES > 3
+    assert len(checks) >= len(shot.plan.times) / 2 > 10
 
 
 def test_looks_go_on_through_later_key_views(studio, texture):
