@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 
 from .image.raster import blur, dilate, step_height
@@ -43,7 +44,7 @@ def limit_range(disparity: Tensor) -> Tensor:
     """
     offsets = with_unit_median(disparity) - 1
     values = offsets.cpu()
-    span = float(values.quantile(0.98) - values.quantile(0.02))
+    span = float(np.ptp(np.quantile(values.numpy(), [0.02, 0.98])))  # torch would sort them all
     radius = max(1, round(0.02 * values.numel() ** 0.5))
     steps = step_height(values, radius)
     slopes = len(values) * blur(values, radius).diff(dim=0).abs()
@@ -53,4 +54,5 @@ def limit_range(disparity: Tensor) -> Tensor:
 
 
 def _mean_of_largest(values: Tensor, share: float) -> float:
-    return float(values.flatten().topk(math.ceil(share * values.numel())).values.mean())
+    count = math.ceil(share * values.numel())
+    return float(np.partition(values.numpy(), -count, axis=None)[-count:].mean()) if count else 0.0

@@ -26,10 +26,12 @@ def together(
     if threads == 1 or not torch.backends.openmp.is_available():
         return here(), beside()
 
+    inference = torch.is_inference_mode_enabled()  # as under ComfyUI
+
     def aside() -> B:
         torch.get_num_threads()  # torch initialises a thread lazily, which would reset the count
         torch.set_num_threads(threads // 2)
-        with torch.set_grad_enabled(gradients):
+        with torch.inference_mode(inference), torch.set_grad_enabled(gradients):
             return beside()
 
     try:

@@ -84,6 +84,8 @@ def border_of(photo: Tensor) -> Border:
     border = Border()
     for _ in range(2):  # a print often has a line inside its frame
         widths = _widths(border.inside(grey).numpy())
+        if not widths.any():
+            break
         border = Border(*map(int, widths + list(vars(border).values())))
     return border
 
@@ -94,7 +96,7 @@ def _widths(grey: np.ndarray) -> np.ndarray:
         return np.zeros(4, int)
     sides = [grey.T, grey, grey.T[::-1], grey[::-1]]
     sides = [rows[: len(rows) // 2, :: max(1, rows.shape[1] // _SAMPLES)] for rows in sides]
-    levels = np.array([np.median(rows[0]) for rows in sides])
+    levels = np.array([np.median(rows[0]) for rows in sides], np.float32)
     contrasts = [abs(rows - level) for rows, level in zip(sides, levels, strict=True)]
     flat = np.array([((each < FLATNESS).mean(1) > 0.95).cumprod().sum() for each in contrasts])
     shares = flat / np.tile(grey.shape[::-1], 2)

@@ -23,6 +23,11 @@ def test_two_steps_run_at_once_and_share_the_threads_and_the_callers_state():
     assert len(warnings) == 2 and torch.get_num_threads() == 3
 
 
+def test_a_step_may_change_a_tensor_that_was_made_in_inference_mode():
+    with torch.inference_mode():
+        assert together(int, torch.zeros(1).add(1).neg_)[1] == -1
+
+
 @pytest.mark.parametrize("steps", [(lambda: 1 / 0, int), (int, lambda: 1 / 0)])
 def test_either_steps_error_is_raised_and_the_threads_are_given_back(steps):
     with pytest.raises(ZeroDivisionError):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.ndimage import correlate1d
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
@@ -110,4 +109,6 @@ def _splats(surface: Surface, wanted: np.ndarray, stride: int) -> np.ndarray:
 
 def _slope(values: np.ndarray, axis: int) -> np.ndarray:
     """Return the relative change of the values across each pixel, along an axis."""
+    from scipy.ndimage import correlate1d  # slow to import, and no video needs it
+
     return (correlate1d(values, [-0.5, 0, 0.5], axis) / values).clip(-STEEPEST, STEEPEST)
