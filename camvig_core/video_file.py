@@ -179,7 +179,8 @@ def _encoding(
 def _as_frame(picture: np.ndarray) -> av.VideoFrame:
     if picture.ndim == 2:
         picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
-    return av.VideoFrame.from_numpy_buffer(picture, "rgba" if picture.shape[2] == 4 else "rgb24")
+    # This copies. FFmpeg's scaler may read past the end of a buffer that it did not pad itself.
+    return av.VideoFrame.from_ndarray(picture, "rgba" if picture.shape[2] == 4 else "rgb24")
 
 
 def _for_bt709(stream: av.VideoStream, layout: str) -> _Convert:
@@ -212,7 +213,7 @@ def _for_gif(stream: av.VideoStream, first: np.ndarray, rate: Fraction) -> _Conv
     choose.link_to(use, 0, 1)
     use.link_to(sink)
     graph.configure()
-    frame = _as_frame(first.copy())
+    frame = _as_frame(first)
     frame.pts = 0
     sample.push(frame)
     sample.push(None)

@@ -110,15 +110,15 @@ class KeyViewDrawer:
             tile_rays = replace(tile_rays, overlay=self._meet_overlay(overlay_rays))
         central = self._cast(rays, self.block_centres, False)
         candidates = self.visibility.candidates(central.far[:, 0], central.parallax[:, 0])
-        blocks = (
-            count * self.blocks[:, None] + torch.arange(count, device=sampler.device)
-        ).flatten()
+        frames = torch.arange(count, device=sampler.device)
+        blocks = (count * self.blocks[:, None] + frames).flatten()
 
         (rows, columns), (height, width), tile = self.grid, self.target.shape, self.tile
         shape, per_row = (count, rows * tile, columns * tile), count * columns
         pixels = blocks.new_empty(shape, dtype=torch.int32)  # as one number, a pixel moves faster
         disparity = None if tile_rays.depth is None else tile_rays.depth.new_empty(shape)
-        step, insets = max(1, _CHUNK_PIXELS // (per_row * tile**2)) if sampler.opencv else rows, []
+        step = max(1, _CHUNK_PIXELS // (per_row * tile**2)) if sampler.opencv else rows
+        insets = []
         for row in range(0, rows, step):
             check_cancelled()
             chunk = slice(row * per_row, (row + step) * per_row)
@@ -162,10 +162,7 @@ class KeyViewDrawer:
         """Return (tiles, pixels, 4) uint8 and their disparity, with partial surfaces laid over."""
         colours, disparity, _ = self._shade(rays, base)
         pixels = _bytes(colours)
-        points = rays[partial.tiles].at(partial.disparity)
-        places = self._interpolated(self.levels.place(points, partial.layers))
-        level = self.levels.read(places, nearest=True)  # a blend across a tear is in no slab
-        off_middle = level.sub_(partial.levels[:, None] + 0.5).abs_()
+        off_middle = self._off_middle(rays[partial.tiles], partial)
         showing = (off_middle.amin(1) < 0.5 + OVERLAP).nonzero()[:, 0]
         if not len(showing):
             return pixels, disparity
@@ -187,13 +184,18 @@ class KeyViewDrawer:
             disparity[tiles] = mixed
         return pixels, disparity
 
+    def _off_middle(self, rays: TileRays, hits: Hits) -> Tensor:
+        """Return each pixel's distance, in levels, from the middle of the slab that was hit."""
+        places = self._interpolated(self.levels.place(rays.at(hits.disparity), hits.layers))
+        level = self.levels.read(places, nearest=True)  # a blend across a tear is in no slab
+        return level.sub_(hits.levels[:, None] + 0.5).abs_()
+
     def _shade(
         self, rays: TileRays, hits: Hits, off_middle: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None, Tensor]:
         """Return each pixel's premultiplied colour, disparity to the viewer, and alpha in 0..255.
 
-        Surfaces are opaque, unless `off_middle` gives each pixel's distance in levels from the
-        middle of its slab.
+        Surfaces are opaque unless `off_middle` is given.
         """
         points = rays.at(hits.disparity)
         places = self._interpolated(self.colours.place(points, hits.layers))
