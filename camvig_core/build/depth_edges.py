@@ -18,27 +18,45 @@ from ..render.layers import LEAST_JUMP
 
 BLUR = 1 / 110
 """A map's steps are blurred over up to this share of the picture's side, each way."""
-STEEPEST = 3.5
-"""The most disparity per side of the picture that a surface rises by. In an orbit of 12 degrees,
-such a slope stretches to about twice its width."""
-NEAR_SHARE = 0.4
+NEAR_SHARE = 0.45
 """A pixel that is this far up a step goes to the near side. A little background that travels
 with a thing shows less than a little of the thing that is left behind."""
-SURE_JUMP = 2 * LEAST_JUMP
-"""Tears are found with hysteresis, as in Canny's edges: one starts where a step is this high, and
-goes on while the step is `LEAST_JUMP` high."""
-SHORTEST = 0.03
-"""A tear must be `SURE_JUMP` high along this share of the picture's side."""
 TAPER = 0.6 * LEAST_JUMP
 """Smoothing lowers a tear towards its ends. It is matted for as long as it is this high."""
+INNER_JUMP = 5 * LEAST_JUMP
+"""Inside the subject, a step must be this high to start a tear. A cup's inner wall or a neck
+looks better stretched than filled, and a gap there could show what is behind the subject."""
+SKIRT = 0.25
+"""Beside a tear, a step that is less than this share of it is what remains of its blur. A barrier
+there would cut single pixels loose, and they would show as speckle."""
 
 
-def sharpened(disparity: Tensor) -> Tensor:
+@dataclass(frozen=True)
+class Tolerance:
+    """How much of a map's detail is taken for error. Lengths are shares of the picture's side."""
+
+    steepest: float
+    """The most disparity per side that a surface rises by. Anything steeper is a blurred step."""
+    sure_jump: float
+    shortest: float
+    """Tears are found with hysteresis, as in Canny's edges. One starts where a step is `sure_jump`
+    high along this length, and goes on while the step is `LEAST_JUMP` high."""
+    ripple: float
+    """Bumps that are narrower than this are smoothed away."""
+
+
+ESTIMATED = Tolerance(steepest=3.5, sure_jump=2 * LEAST_JUMP, shortest=0.03, ripple=BLUR)
+"""In an orbit of 12 degrees, its steepest slope stretches to about twice its width."""
+MEASURED = Tolerance(steepest=6.0, sure_jump=LEAST_JUMP, shortest=0.01, ripple=1 / 400)
+"""Every step of a measured map is real, so it tears if the renderer can tear it."""
+
+
+def sharpened(disparity: Tensor, tolerance: Tolerance = ESTIMATED) -> Tensor:
     """Move each pixel of a blurred step to the step's top or foot, as a shock filter does."""
     side = math.sqrt(disparity.numel())
     radius = math.ceil(BLUR * side)
     high, low = dilate(disparity, radius), erode(disparity, radius)
-    steep = minmod_slope(disparity) > STEEPEST / side
+    steep = minmod_slope(disparity) > tolerance.steepest / side
     # Slopes continue past the border, where they would otherwise pass for steps.
     wide = torch.from_numpy(np.pad(disparity, 2 * radius, "reflect", reflect_type="odd"))
     heights = step_height(wide, radius)[2 * radius : -2 * radius, 2 * radius : -2 * radius]
@@ -53,24 +71,23 @@ def sharpened(disparity: Tensor) -> Tensor:
     return torch.from_numpy(values)
 
 
-def steps_and_tears(values: Tensor) -> tuple[Links, Links]:
-    """Return the links that cross any step, and those that cross a tear."""
-    disparity, side = values.numpy(), math.sqrt(values.numel())
-    jumps = (step_height(values, 1) / erode(values, 1).clamp(min=1)).numpy()
-    labels, statistics = components(torch.from_numpy(jumps > LEAST_JUMP))
-    outlines, count = labels.numpy(), len(statistics)
+def tears_of(disparity: Tensor, tolerance: Tolerance, subject: Tensor) -> Links:
+    """Return the links that cross a tear, given an (h, w) boolean mask of the subject."""
+    side, low = math.sqrt(disparity.numel()), erode(disparity, 1)
+    jumps = step_height(disparity, 1) / low.clamp(min=1)
+    outlines, statistics = components(jumps > LEAST_JUMP)
+    # A mask tends to dip along the subject's inner edges, so its narrow gaps are closed first.
+    radius = math.ceil(BLUR * side)
+    inner = erode(dilate(subject, radius), 2 * radius)
+    sure = (jumps > tolerance.sure_jump) & ~inner | (jumps > INNER_JUMP)
     # An outline marks a pixel on each side of it.
-    long = np.bincount(outlines[jumps > SURE_JUMP], minlength=count) > 2 * SHORTEST * side
-
-    def within(marked: np.ndarray) -> Links:
-        down, across = (abs(np.diff(disparity, axis=axis)) > LEAST_JUMP / 3 for axis in (0, 1))
-        return down & marked[1:] & marked[:-1], across & marked[:, 1:] & marked[:, :-1]
-
-    # Where three surfaces meet, a step's height is underrated, so both sets are grown a little.
-    steps, tears = (
-        dilate(torch.from_numpy(x), 2).numpy() for x in (jumps > LEAST_JUMP / 3, long[outlines])
-    )
-    return within(steps), within(tears)
+    long = outlines[sure].bincount(minlength=len(statistics)) > 2 * tolerance.shortest * side
+    least = (SKIRT * (dilate(disparity, 1) - low)).clamp(LEAST_JUMP / 3, LEAST_JUMP)
+    # Where three surfaces meet, a step's height is underrated, so the tears are grown a little.
+    least = least.masked_fill(~dilate(long.take(outlines), 2), torch.inf)
+    down = disparity.diff(dim=0).abs() > least[1:].maximum(least[:-1])
+    across = disparity.diff(dim=1).abs() > least[:, 1:].maximum(least[:, :-1])
+    return down.numpy(), across.numpy()
 
 
 @dataclass(frozen=True)
@@ -93,3 +110,10 @@ class DepthEdges:
         distance, closest = nearest(on_edge)
         side = torch.where(2 * disparity > high + low, 1.0, -1.0)
         return cls((distance + 0.5) * side.take(closest), high.take(closest), low.take(closest))
+
+    def like_near(self, disparity: Tensor) -> Tensor:
+        """Mark what is more like the closest tear's near side in disparity than like its far side.
+
+        This also holds past a tear's ends, where the sign of `distance` says little.
+        """
+        return 2 * disparity > self.near + self.far

@@ -18,7 +18,7 @@ from ..image.raster import (
     shape_of,
 )
 from ..render.layers import LEAST_JUMP
-from .depth_edges import SHORTEST, DepthEdges
+from .depth_edges import DepthEdges
 from .mattes import CLEARED, GUARD
 
 REACH = 1.2
@@ -30,6 +30,9 @@ steep side wall may count as such too, and is then continued by the middle layer
 OUTLINE = 0.12, 0.25
 """The middle layer fades in over this part of the way from a background's far side to its own. It
 reaches well past halfway, so that a gap inside a thing does not show what is behind the thing."""
+NARROWEST, SHORTEST = 0.02, 0.045
+"""The middle layer continues a thing that is this wide, along this length of a tear, in shares of
+the picture's side."""
 CONTEXT = 0.1
 """A thing is hidden from the inpainter for this share of the side beyond what is painted, or what
 is left of it would grow back into the fill."""
@@ -47,10 +50,13 @@ class HiddenLayer:
     """True where the picture shows something that the fill must not continue."""
 
 
-def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[HiddenLayer]:
+def hidden_layers(
+    disparity: Tensor, edges: DepthEdges, subject: Tensor, side: float
+) -> list[HiddenLayer]:
     """Return the background, after a middle layer if some tear's far side is itself a near thing.
 
-    `side` is the picture's, in pixels. Seen from above, with the camera at the bottom:
+    `subject` is a boolean mask, and `side` is the picture's, in pixels. Seen from above, with the
+    camera at the bottom:
 
         wall ─────────╴ ╴ ╴ ╴ ╴ ╴ ╴ ╴ ╴─────────   background, continued behind the body
         body          ─────╴ ╴ ╴ ╴─────            middle layer, continued behind the arm
@@ -63,14 +69,20 @@ def hidden_layers(disparity: Tensor, edges: DepthEdges, side: float) -> list[Hid
     raised = disparity - _lower_envelope(at_tears, side) > LEAST_JUMP
     far_sides = (edges.distance < 0) & (edges.distance > -CLEARED)
     inner = _inner_far_sides(raised, far_sides, edges, side)
-    background = _background(disparity, edges, raised, inner, far_sides & ~inner, side)
+    background = _background(disparity, edges, subject, raised, inner, far_sides & ~inner, side)
     if not inner.any():
         return [background]
     return [_middle(disparity, raised, inner, far_sides & ~raised, side), background]
 
 
 def _background(
-    disparity: Tensor, edges: DepthEdges, raised: Tensor, inner: Tensor, outer: Tensor, side: float
+    disparity: Tensor,
+    edges: DepthEdges,
+    subject: Tensor,
+    raised: Tensor,
+    inner: Tensor,
+    outer: Tensor,
+    side: float,
 ) -> HiddenLayer:
     """Continue the outer far sides behind every near thing."""
     outlines = DepthEdges.of(disparity, ~dilate(inner, 2)) if inner.any() else edges
@@ -79,6 +91,9 @@ def _background(
     surface = blur(_continued(disparity, ~things).minimum(disparity), 1.0)
     covered = things & (disparity - surface > LEAST_JUMP / 2) & ~outer
     foreign = covered | _near_sides(edges, side, CONTEXT)
+    foreign |= subject & (
+        (edges.distance > 0) | (outlines.distance > 0) | outlines.like_near(disparity)
+    )
     return HiddenLayer(surface, torch.ones_like(disparity), covered, foreign)
 
 
@@ -95,18 +110,22 @@ def _middle(
     in_front = dilate(surface - disparity > LEAST_JUMP, GUARD)
     within = (covered | (tears.distance.abs() < CLEARED)) & ~in_front
     alpha = ramp(between, *OUTLINE) * ramp(blur(within.float(), 1.5), 0.4, 0.6)
-    foreign = nearer & _near_sides(tears, side, CONTEXT) | ~(raised | covered)
+    foreign = (
+        nearer & _near_sides(tears, side, CONTEXT)
+        | tears.like_near(disparity)
+        | ~(raised | covered)
+    )
     return HiddenLayer(surface.minimum(disparity), alpha, nearer & (alpha > 0), foreign)
 
 
 def _inner_far_sides(raised: Tensor, far_sides: Tensor, edges: DepthEdges, side: float) -> Tensor:
     """Return the far sides that belong to a near thing which is broad enough to continue."""
-    radius = max(1, round(SHORTEST * side / 3))
+    radius = max(1, round(NARROWEST * side / 2))
     broad = dilate(erode(raised & (edges.distance.abs() > 1), radius), radius)
     found = dilate(broad & far_sides, 2) & far_sides
     labels, statistics = components(found)
     lengths = labels[found & (edges.distance > -1)].bincount(minlength=len(statistics))
-    return (lengths > 1.5 * SHORTEST * side)[labels]
+    return (lengths > SHORTEST * side)[labels]
 
 
 def _near_sides(edges: DepthEdges, side: float, more: float = 0, least: float = 0) -> Tensor:

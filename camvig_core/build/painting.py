@@ -65,7 +65,7 @@ class _Behind:
         edges, known = DepthEdges.of(disparity), pool(view.unknown, shape_of(disparity)) == 0
         mattes, layers = together(
             lambda: Mattes.of(view.colour, known, disparity, edges),
-            lambda: hidden_layers(disparity, edges, side),
+            lambda: hidden_layers(disparity, edges, view.subject, side),
         )
         holes = [
             _large(each.covered, view).maximum(mattes.rim * (_large(each.alpha, view) > 0))
@@ -81,9 +81,8 @@ class _Behind:
             unseen = (_large(foreign, view).maximum(mattes.rim) > 0).byte() * 255
             return painter.filled(view.colour, unseen | view.unknown, needed)
 
-        things = background.foreign | view.subject & (edges.distance > 0)
         last, fills = together(
-            lambda: filled(things, holes[-1] | apart),
+            lambda: filled(background.foreign, holes[-1] | apart),
             lambda: [filled(each.foreign, holes[0]) for each in middle],
         )
         return cls(mattes, layers, holes, [*fills, last], apart)

@@ -24,15 +24,15 @@ from ..render.layers import LEAST_JUMP, MOST_DISPARITY
 from ..scene.depth_map import disparity_from
 from ..scene.settings import BuildSettings
 from ..scene.survey import Survey, is_bordered
-from .depth_edges import BLUR, SURE_JUMP, sharpened
+from .depth_edges import BLUR, ESTIMATED
 from .photo import SourcePhoto
-from .surfaces import smoothed
+from .surfaces import cleaned
 from .transparency import clear_at_infinity, with_cutout_subject
 from .upsampling import upsampled
 
 DISPARITY_SIDE = 512
 """A scene's disparity has at most the area of this square."""
-LEAD = 1.5 * SURE_JUMP
+LEAD = 1.5 * ESTIMATED.sure_jump
 """A masked subject stands this far before its surroundings, so that its outline tears."""
 
 
@@ -56,10 +56,9 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
         subject = resize(subject.detach().cpu().float().contiguous(), shape)
         disparity = _kept_whole(disparity, subject > 0.5, LEAD if alpha is None else 0)
     subject = estimate.subject if subject is None else subject
-    # A weaker depth has fewer tears. A stronger one comes last, or the slope caps would undo it.
+    # A weaker depth has fewer tears. A stronger one comes last, or its slopes would be cut.
     weaker, stronger = sorted([settings.depth_strength, 1.0])
-    disparity = sharpened(1 + weaker * (disparity - 1))
-    disparity = smoothed(disparity, picture, subject, measured)
+    disparity = cleaned(1 + weaker * (disparity - 1), picture, subject, measured)
     disparity = (1 + stronger * (disparity - 1)).clamp(0, MOST_DISPARITY)
     if alpha is not None:
         disparity = clear_at_infinity(disparity, alpha)

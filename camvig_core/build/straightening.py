@@ -17,8 +17,9 @@ SHORTEST_LINE = 0.04
 LINE_REACH, UPRIGHT_REACH = 1 / 45, 0.12
 """A surface follows its lines over the first share of the side. Disparity is evened out along an
 upright edge over the second."""
-UPRIGHT_CONTRAST = 3.0
-"""An upright edge counts fully at about this many grey levels a pixel."""
+UPRIGHT_CONTRAST = 12.0
+"""An upright edge counts fully at about this many grey levels a pixel. People and posts have
+such edges. The grain of rock and fur is fainter, and would be creased if it counted."""
 RECEDING = 0.12
 """A vertical line whose disparity changes by more than this is a mark on the ground, not a post."""
 ROUNDS = 3

@@ -9,10 +9,10 @@ from PIL import Image
 from torch import Tensor
 
 from ..errors import CamViGError
-from ..image.raster import Shape, push_pull, resize, shape_of, shape_within
+from ..image.raster import Shape, erode, push_pull, resize, shape_of, shape_within
 from ..io.photo import oriented
 from ..io.photo_tags import orientation_of
-from ..render.layers import MOST_DISPARITY
+from ..render.layers import LEAST_JUMP, MOST_DISPARITY
 
 LEAST_RANGE = 0.5
 """A relative map spans at least this much disparity, even if our network sees a flat picture."""
@@ -25,6 +25,8 @@ SAME_ASPECT = 0.05
 """Depth estimators round a map's sides to their patches, which changes its aspect this much."""
 OTHER_ASPECT = 0.1
 """A map whose aspect is this far from the photo's is of another picture, or of a crop."""
+SHADOW = 0.01
+"""An outline's far side extends into a hole by up to this share of the picture's side."""
 SKY_FROM = 1e9
 """No scene is this deep in any unit. Renderers write 1e10, or the largest float."""
 FULL_SCALES = (65504, 65535)
@@ -83,7 +85,7 @@ def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
 
     size = shape_within(shape_of(values), math.sqrt(shape[0] * shape[1]))
     weight = resize(known.float(), size)
-    values = push_pull(resize(values, size) / weight.clamp(min=1e-9), (4 * weight).clamp(max=1))
+    values = _filled(resize(values, size) / weight.clamp(min=1e-9), (4 * weight).clamp(max=1))
     values = _upright(values, depth, estimated, shape)
     if not depth.metric:
         if depth.near is None and _correlation(values, estimated) < INSIDE_OUT:
@@ -94,6 +96,18 @@ def disparity_from(depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:
             )
         values = _fitted(values, estimated)
     return resize(values.clamp(min=0), shape)
+
+
+def _filled(values: Tensor, confidence: Tensor) -> Tensor:
+    """Fill a map's holes smoothly, but give a hole at an outline to the far side.
+
+    Such a hole is the near thing's shadow, as a scanner's projector or a second camera sees it.
+    """
+    holes, values = confidence == 0, push_pull(values, confidence)
+    for _ in range(math.ceil(SHADOW * math.sqrt(values.numel())) if holes.any() else 0):
+        farther = erode(values, 1)
+        values = farther.where(holes & (values - farther > LEAST_JUMP / 2), values)
+    return values
 
 
 def _inverted(distances: Tensor, known: Tensor) -> Tensor:

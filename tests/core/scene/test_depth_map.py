@@ -26,6 +26,13 @@ def test_holes_in_a_metric_map_are_bridged(hole):
     assert torch.allclose(disparity, SLOPE, atol=0.12)
 
 
+def test_a_scanners_shadow_beside_a_thing_belongs_to_the_wall_behind_it():
+    metres = torch.full((400, 400), 4.0)
+    metres[100:300, 100:300], metres[100:300, 96:100] = 2, 0
+    disparity = disparity_from(DepthMap(metres, metric=True), torch.ones(8, 8), (400, 400))
+    assert (disparity[:, :100] < 1.05).all() and (disparity[100:300, 100:300] == 2).all()
+
+
 def test_an_infinite_distance_is_sky():
     metres = torch.full((32, 32), 5.0)
     metres[:10] = math.inf

@@ -53,6 +53,16 @@ def test_a_gap_shows_its_own_far_side(studio):
     assert len(outer) > 500 and torch.allclose(outer, studio.BLUE, atol=0.1)
 
 
+def test_the_middle_layer_takes_no_colour_from_the_thing_that_hides_it(studio):
+    photo, depth = studio.BLUE.repeat(200, 200, 1), torch.full((200, 200), 4.0)
+    photo[90:120, 30:120], depth[90:120, 30:120] = studio.RED, 2.5
+    x, y = centres((200, 200))
+    ball = (x - 0.65) ** 2 + (y - 0.5) ** 2 < 0.06
+    photo[ball], depth[ball] = studio.GREEN, 2.1
+    _, middle, _ = studio.scene(photo, depth=depth).key_views[0].layers
+    assert middle.colour[(middle.alpha > 200) & (middle.painted == 255)][:, 1].float().mean() < 10
+
+
 def test_what_crosses_the_border_goes_on_in_front_and_not_behind(studio):
     photo, depth = studio.square()
     photo[70:, 30:70], depth[70:, 30:70] = studio.RED, 1
@@ -69,7 +79,8 @@ def test_nothing_shows_through_a_thing_where_a_tear_in_it_ends(studio, name):
     depth = 1 / torch.where(depth < 2, 1 + 0.1 * (y < x) * ramp(x, 0.55, 0.35), 0.4)
     frames, _ = studio.film(photo, studio.move(name, 0.04), depth, size=(400, 400))
     red = frames[-1, ..., 0] > 0.5
-    assert red.any() and red[erode(dilate(red, 6), 10)].all()
+    # The tear's other end meets the outline, where the middle layer stops a little short.
+    assert red.any() and red[erode(dilate(red, 6), 14)].all()
 
 
 @pytest.mark.parametrize("size", [160, 700])

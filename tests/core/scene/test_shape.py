@@ -55,6 +55,32 @@ def test_a_low_step_stretches_on_its_far_side():
     assert found[BOX].min() > 1.05 and found[BOX].std() < 0.01
 
 
+def test_a_low_step_of_a_measured_map_tears():
+    found = shape(1 + 0 * X, depth=DepthMap(1 / (1 + 0.09 * BOX), metric=True))
+    assert torch.allclose(found, 1 + 0.09 * BOX, atol=1e-3)
+
+
+def test_a_step_inside_the_subject_stretches_and_its_outline_tears():
+    hollow = (abs(X - 0.5) < 0.12) & (abs(Y - 0.5) < 0.12)
+    cup, source = 1 + 0.5 * BOX - 0.25 * hollow, SourcePhoto.of(GREY)
+    for subject, tears in ((None, 4), (BOX.float(), 2)):
+        found = survey_of(source, DepthEstimate(cup, subject), BuildSettings()).disparity
+        assert (found[128].diff().abs() > LEAST_JUMP).sum() == tears
+
+
+def test_ringing_beside_a_tear_is_not_cut_loose():
+    disparity = 1 + 0.6 * BOX
+    top = int(BOX[:, 128].nonzero()[0])
+    disparity[top, 90:160:3] += 0.04
+    assert largest_step(shape(disparity)[top : top + 9, 85:165]) < 0.01
+
+
+def test_a_round_thing_with_a_faint_grain_stays_round():
+    dome = 1 + 0.25 * (1 - ((X - 0.5) ** 2 + (Y - 0.5) ** 2) / 0.16).clamp(min=0)
+    grain = GREY + 0.05 * torch.sin(130 * X)[..., None] * (torch.sin(100 * Y) > -0.5)[..., None]
+    assert (shape(dome, grain) - shape(dome)).abs().max() < 0.01
+
+
 def test_a_speck_does_not_tear():
     disparity = torch.ones(256, 256)
     disparity[100, 100:102] = 1.15
