@@ -103,6 +103,17 @@ def key_of(prompt, kind):
     return next(key for key, node in prompt.items() if node["class_type"] == kind)
 
 
+def frames_of(host, prompt, *keys):
+    """Run the prompt, and return each node's frames without loss. H.264 varies between runs."""
+    for key in keys:
+        inputs = {"images": [key, 0], "filename_prefix": key}
+        prompt[f"save {key}"] = {"class_type": "SaveImage", "inputs": inputs}
+    messages, outputs = host.finish(prompt)
+    assert "execution_success" in messages
+    saved = (outputs[f"save {key}"]["images"] for key in keys)
+    return [np.stack([cv2.imread(host.base / "output" / x["filename"]) for x in y]) for y in saved]
+
+
 def test_the_first_workflow_saves_a_video_that_obeys(host, pipeline, photo):
     messages, _ = host.finish(prompt := template("first_video", CamViGPhotoToVideo={"fps": 5}))
     assert "execution_success" in messages
@@ -155,11 +166,11 @@ def test_one_scene_gives_two_videos_and_files_that_load(host):
     assert first.shape == (5, 400, 600, 3) and (first[-1] - second[-1]).abs().mean() > 0.02
     assert next(folder.glob("scene_*.glb")).read_bytes().startswith(b"glTF")
     (name,) = outputs[key_of(prompt, "CamViGSaveScene")]["text"]
+    built = frames_of(host, prompt, render := key_of(prompt, "CamViGRenderScene"))
     del prompt[key_of(prompt, "CamViGLoad")]
     loader = {"class_type": "CamViGLoadScene", "inputs": {"file": name}}
     prompt[key_of(prompt, "CamViGBuildScene")] = loader
-    assert "execution_success" in host.finish(prompt)[0]
-    assert read_video(folder / "one_scene_orbit_00002_.mp4").equal(second)
+    assert np.array_equal(frames_of(host, prompt, render), built)
 
 
 def test_the_inpainting_template_is_valid_and_stock_nodes_paint_its_plates(host):
@@ -256,7 +267,7 @@ def test_cancel_then_a_batch_of_photos(host):
     assert [len(read_video(file)) for file in videos] == [3, 3]
 
 
-@pytest.mark.parametrize("size", [(192, 128), (96, 128)], ids=["wide", "tall"])
+@pytest.mark.parametrize("size", [(600, 400), (304, 400)], ids=["wide", "tall"])
 def test_render_splat_of_our_export_through_our_cameras_matches_our_frames(host, size):
     needs(host, "RenderSplat")
     sides = dict(zip(("width", "height"), size, strict=True))
@@ -264,24 +275,12 @@ def test_render_splat_of_our_export_through_our_cameras_matches_our_frames(host,
     photo, scene, path = (
         [key_of(prompt, kind), 0] for kind in ("LoadImage", "CamViGBuildScene", "CamViGCameraPath")
     )
-    half = {"image": photo, "upscale_method": "area", "scale_by": 0.32}
-    prompt["small"] = {"class_type": "ImageScaleBy", "inputs": half}
-    prompt[scene[0]]["inputs"]["photo"] = ["small", 0]
     prompt[key_of(prompt, "CamViGCameras")]["inputs"]["photo"] = photo
     drawing = {"scene": scene, "path": path, "crop": False, "scene_motion": 0, **sides}
     prompt["ours"] = {"class_type": "CamViGRenderScene", "inputs": drawing}
-    for key in "ours", key_of(prompt, "RebatchImages"):
-        inputs = {"images": [key, 0], "filename_prefix": key}
-        prompt[f"save {key}"] = {"class_type": "SaveImage", "inputs": inputs}
-    messages, outputs = host.finish(prompt)
-    assert "execution_success" in messages
-    ours, theirs = (
-        np.stack([cv2.imread(host.base / "output" / x["filename"]) for x in outputs[key]["images"]])
-        for key in prompt
-        if key.startswith("save ")
-    )
+    ours, theirs = frames_of(host, prompt, "ours", key_of(prompt, "RebatchImages"))
     matches = [cv2.PSNR(*pair) for pair in zip(ours, theirs, strict=True)]
-    assert min(matches) > max(cv2.PSNR(*ours) + 5, 24)
+    assert min(matches) > max(cv2.PSNR(*ours) + 5, 26)
 
 
 def test_a_title_from_load_image_keeps_its_transparency_with_no_mask_wired(host):
