@@ -14,7 +14,7 @@ from .depth_edges import BLUR
 
 SHORTEST_LINE = 0.04
 """An edge counts as a line if it is longer than this share of the picture's side."""
-LINE_REACH, UPRIGHT_REACH = 1 / 45, 0.12
+LINE_REACH, UPRIGHT_REACH = 1 / 55, 0.12
 """A surface follows its lines over the first share of the side. Disparity is evened out along an
 upright edge over the second."""
 UPRIGHT_CONTRAST = 12.0
@@ -22,7 +22,8 @@ UPRIGHT_CONTRAST = 12.0
 such edges. The grain of rock and fur is fainter, and would be creased if it counted."""
 RECEDING = 0.12
 """A vertical line whose disparity changes by more than this is a mark on the ground, not a post."""
-ROUNDS = 3
+ROUNDS, OVER_RELAXATION = 2, 1.5
+"""Neighbouring edges pull against each other, so each round overshoots, to need fewer rounds."""
 
 
 def straightened(
@@ -48,14 +49,15 @@ def straightened(
         return diffused(sums, tears, LINE_REACH * side, sloped=False)
 
     # The constant lets the change fade out away from the edges.
-    total = spread(np.ones(1), 1) + 0.2 / (LINE_REACH * side)
+    total = spread(np.ones(1), 1) + 0.7 / (LINE_REACH * side)
     for _ in range(ROUNDS):
         found = disparity.take(pixels)
         slopes = np.bincount(lines, along * found) / (np.bincount(lines, along**2) + 1e-9)
         tilted = ~vertical | (abs(slopes * lengths) > RECEDING)[lines]
         fitted = (np.bincount(lines, found) / lengths)[lines] + slopes[lines] * along * tilted
         plumb = relaxed(disparity.T, stiffness.T).T
-        disparity = disparity + spread(fitted - found, plumb - disparity) / total
+        change = spread(fitted - found, plumb - disparity) / total
+        disparity = disparity + OVER_RELAXATION * change
     return disparity
 
 
@@ -68,7 +70,8 @@ def _upright_edges(disparity: np.ndarray, grey: np.ndarray, side: float) -> np.n
     radius = math.ceil(BLUR * side / 2)
     window = np.ones((2 * radius + 1,) * 2, np.uint8)
     strength = cv2.dilate((lasting / UPRIGHT_CONTRAST - 0.5).clip(0, 1), window)
-    return strength * (cv2.dilate(disparity, window, iterations=2) - disparity < LEAST_JUMP)
+    # An edge beside a nearer thing is that thing's outline.
+    return strength * (cv2.dilate(disparity, window[:1], iterations=2) - disparity < LEAST_JUMP)
 
 
 def _line_pixels(disparity: np.ndarray, grey: np.ndarray, side: float) -> tuple[np.ndarray, ...]:
