@@ -1,5 +1,7 @@
 """Estimates the memory that drawing needs, so that work that cannot fit is refused up front."""
 
+import ctypes
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -75,6 +77,12 @@ def is_out_of_memory(error: Exception) -> bool:
     """Tell whether an error means that memory ran out. Torch and OpenCV say so only in its text."""
     words = "out of memory", "DefaultCPUAllocator", "Insufficient memory"
     return isinstance(error, MemoryError) or any(each in str(error) for each in words)
+
+
+def release_freed_memory() -> None:
+    """Return freed memory to the system. glibc keeps it, in pieces that later work fits badly."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def free_bytes() -> int:

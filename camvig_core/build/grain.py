@@ -4,11 +4,11 @@ The inpainter's fills are soft, and softer still when they are enlarged. Each ti
 borrows the finest detail of a nearby tile of the photo that has about its colours.
 """
 
+from collections.abc import Callable
+
 import cv2
 import torch
-from einops import rearrange
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..image.raster import blur, centres, pool, shape_of
 
@@ -28,6 +28,8 @@ NOISE = 2.5
 """Even a plain surface may take this many levels of the photo's noise."""
 ALIKE = 80.0
 """A pixel takes little detail from one whose brightness is this many levels off."""
+_BATCH = 256
+"""Tiles that take their detail at a time, which bounds the memory."""
 
 
 def with_grain(picture: Tensor, hole: Tensor, needed: Tensor, enlargement: float) -> Tensor:
@@ -38,17 +40,25 @@ def with_grain(picture: Tensor, hole: Tensor, needed: Tensor, enlargement: float
     (height, width), side = shape_of(picture), round(TILE * enlargement)
     grid = -(-height // side), -(-width // side)
 
-    def tiles(plane: Tensor) -> Tensor:
-        padding = 0, grid[1] * side - width, 0, grid[0] * side - height
-        padded = F.pad(plane[None], padding, "replicate")[0]
-        return rearrange(padded, "(r h) (c w) -> (r c) (h w)", h=side, w=side)
+    def padded(image: Tensor) -> Tensor:
+        below, right = grid[0] * side - height, grid[1] * side - width
+        copy = cv2.copyMakeBorder(image.numpy(), 0, below, 0, right, cv2.BORDER_REPLICATE)
+        return torch.from_numpy(copy)
 
-    grey = torch.from_numpy(cv2.cvtColor(picture.numpy(), cv2.COLOR_RGB2GRAY)).float()
-    holes, broad = tiles(hole), tiles(blur(grey, FINEST * enlargement))
-    fine = tiles(grey).sub_(broad)
-    levels, peaks = fine.abs().mean(1, keepdim=True), fine.abs().amax(1, keepdim=True)
-    usable = (holes.amax(1) == 0) & (peaks < OUTLIER * levels + 1)[:, 0]
-    (targets,), (sources,) = tiles(needed).amax(1).nonzero().T, usable.nonzero().T
+    def tiles(image: Tensor) -> Tensor:
+        """View a padded image as (rows, columns, side, side, ...), without copying it."""
+        return image.view(grid[0], side, grid[1], side, *image.shape[2:]).transpose(1, 2)
+
+    def reduced(reduce: Callable[[Tensor, int], Tensor], image: Tensor) -> Tensor:
+        """Return one number for each tile. Reducing its rows first is the faster order."""
+        return reduce(reduce(tiles(image), 2), 2).flatten()
+
+    result, holes = padded(picture), padded(hole)
+    fine = torch.from_numpy(cv2.cvtColor(result.numpy(), cv2.COLOR_RGB2GRAY)).float()
+    fine -= (broad := blur(fine, FINEST * enlargement))
+    levels, peaks = (reduced(each, fine.abs()) for each in (torch.mean, torch.amax))
+    usable = (reduced(torch.amax, holes) == 0) & (peaks < OUTLIER * levels + 1)
+    (targets,), (sources,) = reduced(torch.amax, padded(needed)).nonzero().T, usable.nonzero().T
     if not len(sources):
         return picture
     places = centres(grid).flatten(1).T * DISTANCE_WEIGHT
@@ -56,7 +66,7 @@ def with_grain(picture: Tensor, hole: Tensor, needed: Tensor, enlargement: float
     distances = torch.cdist(traits[targets], traits[sources])
     closest = sources[distances.topk(min(CHOICES, len(sources)), largest=False).indices]
     # The busier half may hold edges. One source for all would repeat in a pattern.
-    calmest = closest.gather(1, levels[closest, 0].argsort(1))
+    calmest = closest.gather(1, levels[closest].argsort(1))
     generator = torch.Generator().manual_seed(0)
     draws = torch.randint(-(-closest.shape[1] // 2), targets.shape, generator=generator)
     sources = calmest[torch.arange(len(targets)), draws]
@@ -66,10 +76,12 @@ def with_grain(picture: Tensor, hole: Tensor, needed: Tensor, enlargement: float
     gain = (wanted.square() - levels[targets].square()).clamp(min=0).sqrt() / (
         levels[sources] + 1e-3
     )
-    alike = ((broad[sources] - broad[targets]) / ALIKE).square_().neg_().exp_()
-    added = torch.zeros_like(holes, dtype=torch.int16)
-    detail = fine[sources] * gain * alike
-    added[targets] = (detail * holes[targets] / 255).round().short()
-    added = rearrange(added, "(r c) (h w) -> (r h) (c w)", r=grid[0], h=side)[:height, :width]
-    colours = cv2.merge([added.contiguous().numpy()] * 3)
-    return torch.from_numpy(cv2.add(picture.numpy(), colours, dtype=cv2.CV_8U))
+    for target, source, gains in zip(
+        *(x.split(_BATCH) for x in (targets, sources, gain)), strict=True
+    ):
+        here, there = ((x // grid[1], x % grid[1]) for x in (target, source))
+        alike = ((tiles(broad)[there] - tiles(broad)[here]) / ALIKE).square_().neg_().exp_()
+        detail = tiles(fine)[there] * gains[:, None, None] * alike * tiles(holes)[here] / 255
+        added = torch.stack([detail.round_().short()] * 3, -1)
+        tiles(result)[here] = added.add_(tiles(result)[here]).clamp_(0, 255).byte()
+    return result[:height, :width].contiguous()

@@ -20,6 +20,7 @@ from ..errors import CamViGError, collecting_warnings
 from ..io.atomic import replacing
 from ..io.outputs import writing
 from ..io.photo import reading
+from ..memory import release_freed_memory
 from ..threads import together
 from ..video_file import check_output, write_video
 from ..video_reading import MAX_READ_FRAMES, VideoFile
@@ -97,6 +98,7 @@ class _Batch:
         with tqdm(total=len(due), unit="photo", leave=False, disable=self.options.quiet) as bar:
             take = self._prepare(pipeline, next(iter(due)))
             for photo, following in zip_longest(due, list(due)[1:]):
+                release_freed_memory()
                 write = partial(self._write, photo, take, due[photo])
                 prepare = partial(self._prepare, pipeline, following)
                 if following is None:
