@@ -21,7 +21,7 @@ BLUR = 1 / 110
 NEAR_SHARE = 0.45
 """A pixel that is this far up a step goes to the near side. A little background that travels
 with a thing shows less than a little of the thing that is left behind."""
-TAPER = 0.6 * LEAST_JUMP
+TAPER = 0.75 * LEAST_JUMP
 """Smoothing lowers a tear towards its ends. It is matted for as long as it is this high."""
 INNER_JUMP = 5 * LEAST_JUMP
 """Inside the subject, a step must be this high to start a tear. A cup's inner wall or a neck
@@ -37,6 +37,8 @@ class Tolerance:
 
     steepest: float
     """The most disparity per side that a surface rises by. Anything steeper is a blurred step."""
+    stretch: float
+    """The disparity per side of the slope that a step becomes if it does not tear."""
     sure_jump: float
     shortest: float
     """Tears are found with hysteresis, as in Canny's edges. One starts where a step is `sure_jump`
@@ -45,10 +47,10 @@ class Tolerance:
     """Bumps that are narrower than this are smoothed away."""
 
 
-ESTIMATED = Tolerance(steepest=3.5, sure_jump=2 * LEAST_JUMP, shortest=0.03, ripple=BLUR)
-"""In an orbit of 12 degrees, its steepest slope stretches to about twice its width."""
-MEASURED = Tolerance(steepest=6.0, sure_jump=LEAST_JUMP, shortest=0.01, ripple=1 / 400)
-"""Every step of a measured map is real, so it tears if the renderer can tear it."""
+ESTIMATED = Tolerance(3.5, stretch=3.5, sure_jump=2 * LEAST_JUMP, shortest=0.03, ripple=BLUR)
+"""In an orbit of 12 degrees, such a slope stretches to about twice its width."""
+MEASURED = Tolerance(12.0, stretch=6.0, sure_jump=LEAST_JUMP, shortest=0.01, ripple=1 / 400)
+"""A measured map's steps are real, and so are the steep rims of its round things."""
 
 
 def sharpened(disparity: Tensor, tolerance: Tolerance = ESTIMATED) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..image.raster import blur, dilate, erode, pool, ramp, resize, sample, scaled, shape_of
 from .depth_edges import DepthEdges
 
-FRINGE, INSET = 5.5, 3.0
+FRINGE, INSET = 4.5, 3.0
 """A matte reaches this many disparity pixels outside a tear, for hair, and this many inside it."""
 GUARD = 2
 """The layer is clear for this many disparity pixels on each side of a tear, so that no sample
@@ -19,6 +19,9 @@ CLEARED = FRINGE + 2 * GUARD + 2
 """The farthest from a tear that the front layer may be clear."""
 DOUBT = 0.03
 """Two sides whose colours differ by the root of this tell as much as the depth edge does."""
+SURPRISE = 3, 8
+"""A colour outside a tear starts to count as hair, and counts fully, when its squared distance from
+the far side's mean is this many variances. Any less, and chips of a busy background travel too."""
 FAINTEST = 10
 """A matte that is fainter than this, of 255, is dropped."""
 
@@ -98,6 +101,5 @@ def _near_share(colours: Tensor, sides: list[Tensor], prior: Tensor) -> Tensor:
     towards, offset = near[:, :3] - far[:, :3], colours - far[:, :3]
     doubt = DOUBT + 2 * (near[:, 3] + far[:, 3])
     mixture = ((offset * towards).sum(1) + doubt * prior) / (towards.square().sum(1) + doubt)
-    # A colour that the far side's own variance explains is not hair.
     surprise = offset.square().sum(1) / (far[:, 3] + 0.002)
-    return ramp(mixture, 0.08, 0.75) * ramp(surprise, 1, 4).maximum(prior)
+    return ramp(mixture, 0.08, 0.75) * ramp(surprise, *SURPRISE).maximum(prior)

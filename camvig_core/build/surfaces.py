@@ -25,7 +25,7 @@ def cleaned(disparity: Tensor, picture: Tensor, subject: Tensor | None, measured
         subject = torch.zeros_like(disparity)
     disparity, subject = sharpened(disparity, tolerance), resize(subject, shape_of(disparity))
     tears = tears_of(disparity, tolerance, subject > 0.5)
-    values = _bridged(disparity.numpy(), tears, tolerance.steepest / side)
+    values = _bridged(disparity.numpy(), tears, tolerance.stretch / side)
     values = diffused(values, tears, tolerance.ripple * side)
     if not measured:
         grey = cv2.cvtColor(picture.numpy(), cv2.COLOR_RGB2GRAY)
