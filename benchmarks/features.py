@@ -56,6 +56,8 @@ class Nodes:
         widgets = node.INPUT_TYPES()["required"].items()
         defaults = {key: it[1].get("default", it[0][0]) for key, it in widgets if key not in given}
         returned = getattr(node(), node.FUNCTION)(**defaults, **given)
+        if isinstance(returned, tuple):  # as older checkouts answer
+            returned = {"ui": {}, "result": returned}
         outputs = zip(getattr(node, "RETURN_NAMES", ()), returned.get("result", ()), strict=False)
         return SimpleNamespace(ui=returned["ui"], **dict(outputs))
 
@@ -247,7 +249,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     pipeline, nodes = CamViGPipeline.from_pretrained(), Nodes()
     source = ImageOps.exif_transpose(Image.open(options.photo)).convert("RGB")
-    print(f"{camvig_core.__version__} on {pipeline.device}, {torch.get_num_threads()} threads.")
+    print(f"{pipeline.device}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     for photo_size, size in [INPUTS["small"]] if options.quick else INPUTS.values():
         work = "{}x{} photo to {} frames of {}x{}".format(*photo_size, FRAMES, *size)
         print(f"\n| Seconds, from a {work} | Command | Python | Nodes |\n|---|---|---|---|")
