@@ -1,5 +1,6 @@
 """The two ways in which CamViG ships: a wheel for pip, and an archive for the Comfy Registry."""
 
+import ast
 import re
 import shutil
 import subprocess
@@ -43,6 +44,16 @@ def test_the_registrys_archive_holds_only_what_the_nodes_need(published):
         for text in re.findall(FLAGGED, file.read_text(encoding="utf-8"))
     }
     assert found == NEEDED
+
+
+def test_the_archive_has_every_module_that_it_imports_and_no_video_codec(published):
+    for file in published.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                assert "av" not in {each.name for each in node.names}, file
+            elif isinstance(node, ast.ImportFrom) and node.level and node.module:
+                module = file.parents[node.level - 1].joinpath(*node.module.split("."))
+                assert module.is_dir() or module.with_suffix(".py").is_file(), (file, module)
 
 
 def test_a_clean_unpack_of_the_archive_makes_a_video(published):
