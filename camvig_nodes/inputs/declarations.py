@@ -45,6 +45,11 @@ def number(default: float, low: float, high: float, step: float, tooltip: str) -
     return "FLOAT", {"default": default, **limits, "tooltip": tooltip}
 
 
+def frame_rate(default: float, tooltip: str) -> Input:
+    """Declare a frame rate. The frontend keeps only the step's decimals, and 23.976 has three."""
+    return number(default, 1, 240, 0.001, tooltip)
+
+
 def toggle(default: bool, tooltip: str) -> Input:
     return "BOOLEAN", {"default": default, "tooltip": tooltip}
 

@@ -10,10 +10,10 @@ from ...camvig_core.camera.moves import Point
 from ...camvig_core.camera.pivot import seen_along
 from ...camvig_core.camera.projection import focal_lengths
 from ...camvig_core.render.framing import ROUNDED_SHAPE
-from .declarations import advanced, number
+from .declarations import advanced, frame_rate
 
 DEFAULT_FPS = 24.0
-FPS = advanced(number(DEFAULT_FPS, 1, 240, 1, "The frame rate of the video output."))
+FPS = advanced(frame_rate(DEFAULT_FPS, "The frame rate of the video output."))
 
 
 @dataclass(frozen=True)

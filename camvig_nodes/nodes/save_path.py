@@ -7,7 +7,7 @@ from ...camvig_core.camera.formats import SAVE_FORMATS
 from ...camvig_core.camera.formats.chan import ROTATION_ORDERS
 from ...camvig_core.camera.limits import MAX_SIDE, check_choice
 from .. import host
-from ..inputs.declarations import PATH, Inputs, choice, filename_prefix, integer, number, socket
+from ..inputs.declarations import PATH, Inputs, choice, filename_prefix, frame_rate, integer, socket
 
 
 class CamViGSavePath:
@@ -28,7 +28,7 @@ class CamViGSavePath:
                 ),
                 "width": integer(1280, 1, MAX_SIDE, f"Width {shape}"),
                 "height": integer(720, 1, MAX_SIDE, f"Height {shape}"),
-                "fps": number(24, 1, 240, 1, "For nerfstudio only: the frame rate."),
+                "fps": frame_rate(24, "For nerfstudio only: the frame rate."),
                 "rotation_order": choice(
                     ROTATION_ORDERS,
                     "For .chan only: Nuke (ZXY) or Blender (XYZ), which sets the lens too.",

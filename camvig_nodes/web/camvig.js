@@ -8,7 +8,7 @@ import { addPointPicker } from "./point_picker.js";
 import { addClipReport, addSavedNames, addVerdicts, addWarnings } from "./report.js";
 import { orderTemplates } from "./template_order.js";
 import { addViewport } from "./viewport/viewport.js";
-import { expandPrefix, fixSeed, keepSavedNearEnd } from "./widget_values.js";
+import { expandPrefix, fixSeed, keepSavedNearEnd, stepWholeFrames } from "./widget_values.js";
 
 const SAVING = [addSavedNames, expandPrefix];
 
@@ -46,6 +46,7 @@ app.registerExtension({
   nodeCreated(node) {
     if (!node.comfyClass?.startsWith("CamViG")) return;
     for (const add of EXTRAS[node.comfyClass] ?? []) add(node);
+    stepWholeFrames(node);
     disableIdleWidgets(node);
     addWarnings(node);
   },

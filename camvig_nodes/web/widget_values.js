@@ -9,6 +9,12 @@ export function fixSeed(node) {
   for (const control of widgetNamed(node, "seed").linkedWidgets ?? []) control.value = "fixed";
 }
 
+/** Let the arrows of `fps` step by 1. Its declared step is fine so that 29.97 can be typed. */
+export function stepWholeFrames(node) {
+  const fps = widgetNamed(node, "fps");
+  if (fps) fps.options.step2 = 1;
+}
+
 /** Expand %date:...% and %Node.widget% in the prefix. ComfyUI does it only for its own nodes. */
 export function expandPrefix(node) {
   const prefix = widgetNamed(node, "filename_prefix");

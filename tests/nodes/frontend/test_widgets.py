@@ -81,6 +81,17 @@ def test_a_template_gives_its_api_prompt_and_opens_readable_with_a_view(page, na
     assert (ends.max(0) - corners.min(0) <= READABLE).all()
 
 
+@pytest.mark.parametrize(("kind", "rate"), [("CameraPath", 29.97), ("SavePath", 23.976)])
+def test_a_typed_frame_rate_keeps_its_decimals_and_the_arrows_step_by_one(page, kind, rate):
+    load(page, "imported_path" if kind == "SavePath" else "main_graph")
+    change(page, kind := f"CamViG{kind}", fps=rate)
+    sent = next(node["inputs"] for node in prompt(page).values() if node["class_type"] == kind)
+    assert sent["fps"] == rate
+    script = """(kind) => app.graph.nodes.find((node) => node.type === kind).widgets
+      .find((widget) => widget.name === "fps").options.step2"""
+    assert page.evaluate(script, kind) == 1
+
+
 def test_the_view_follows_the_widgets(page):
     load(page, "own_depth", SAVED)
     for move, side in ("right", 1), ("left", -1):
