@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from camvig_core import CameraPath
 
-PHOTO = torch.rand(1, 32, 48, 3, generator=torch.Generator().manual_seed(0))
+PHOTO = torch.full((1, 32, 48, 3), 0.5)
+"""It is plain, because estimated depth is evened out along a photo's upright edges."""
 FLOOR = 1 / torch.linspace(0.1, 0.5, 32)[None, :, None].repeat(1, 1, 48)
 SKY = (torch.arange(32) < 8)[None, :, None].expand(1, 32, 48)
 MOGE = {

@@ -44,7 +44,9 @@ def test_with_no_path_a_scene_lives_within_its_mask(run, scene):
     windy, left = replace(scene, motion=torch.full((16, 16, 2), 0.05)), torch.zeros(1, 8, 8)
     left[..., :3] = 1
     change = run("RenderScene", scene=windy, width=48, motion_mask=left).frames[0].std(0)
-    assert change[:, :16].mean() > 0.003 and change[:, 24:].max() < 0.003
+    # A moving fill can show through a soft outline beside the mask, by a grey level or two.
+    assert change[:, :16].mean() > 0.003 and change[:, 24:].max() < 0.01
+    assert change[:, 24:].mean() < 1e-4
     with pytest.raises(ValueError, match="2 motion masks for 1"):
         run("RenderScene", scene=windy, motion_mask=left.repeat(2, 1, 1))
 

@@ -3,6 +3,8 @@ import shutil
 import pytest
 import torch
 
+from camvig_core.camera.pivot import depth_at
+
 
 @pytest.fixture(scope="module")
 def small(photo):
@@ -51,15 +53,17 @@ def test_pick_point_follows_the_depth_strength(run, small, strength, depth):
 
 def test_a_depth_model_shapes_the_scene_and_the_pick(run, model, small, path, tiny, comfy):
     shape = run("Shape", depth_model="depth/tiny").shape
-    own, other = (each.nearness(small[0]) for each in (model.ready(), shape.pipeline(model)))
+    own, other = (
+        each.survey(small[0]).disparity for each in (model.ready(), shape.pipeline(model))
+    )
     assert len(comfy.comfy.model_management.load_models_gpu.call_args.args[0]) == 3
-    # The middle of the patch in which the two differ most throughout.
-    gaps = (own / other).log().abs().unfold(0, 14, 14).unfold(1, 14, 14).amin((2, 3))
-    assert gaps.max() > 0.1
-    y, x = ((n + 0.5) / len(gaps) for n in divmod(int(gaps.argmax()), len(gaps)))
-    at = {"x": x, "y": y, "model": model, "photo": small, "shape": shape}
-    picked = run("PickPoint", **at).pivot.depth
-    assert picked == pytest.approx(in_scene(run, path=path, **at), rel=0.04)
+    inputs = {"model": model, "photo": small, "shape": shape}
+    picked = run("PickPoint", x=0.2, y=0.1, **inputs).pivot.depth
+    assert picked == depth_at(0.2, 0.1, other) != depth_at(0.2, 0.1, own)
+    # This untrained model's depth is speckled, so we compare whole maps and not one texel.
+    built = run("BuildScene", path=path, **inputs).scene[0].survey.disparity
+    errors = [float((built - each).abs().median()) for each in (own, other)]
+    assert errors[1] < errors[0] / 3
 
 
 def test_a_workflow_can_name_only_depth_models_in_our_folders(pack, run, tiny, depth_anything):
