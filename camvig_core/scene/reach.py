@@ -13,6 +13,7 @@ from ..camera.segments import IN_RANGE, range_used
 from ..image.raster import Shape, sample
 from ..progress import CancelCheck
 from ..render.layers import KeyView
+from ..render.point_cloud import MAX_TURN
 
 MAX_MARGIN = 0.8
 """A margin is at most this share of the picture's long side."""
@@ -24,6 +25,10 @@ CLOSEST = 0.92
 REBUILD = "build the scene from the photo with this path"
 """A remedy in error messages. The command line replaces it with the command that does this."""
 _SMALLER = "make the move smaller", "cut the path there with {last_frame}"
+_HAND_OVER = (
+    "in ComfyUI set holes to open on Generate or RenderScene, which allows up to "
+    f"{MAX_TURN} degrees and leaves the rest for a video model to paint"
+)
 
 
 def overhang(frames: Cameras, key: Cameras, border: Tensor, picture: Shape) -> np.ndarray:
@@ -77,6 +82,7 @@ def refuse_circling(path: CameraPath, aspect: float) -> None:
             f"The camera goes over {MOST_AROUND_DEGREES:g} degrees round the scene, which a photo "
             f"cannot show. {_last_drawn(circling)}",
             *_SMALLER,
+            _HAND_OVER,
         )
 
 

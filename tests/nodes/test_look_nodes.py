@@ -90,7 +90,7 @@ def test_masked_frames_holes_are_grey_or_the_colour_asked_for(run):
 def test_open_holes_allow_an_orbit_that_is_otherwise_refused(run, ask, model, small, scene):
     settings = {"move": "orbit_right", "amount": 80, "frames": 3, "fov": 55, "easing": "linear"}
     inputs = {"path": run("CameraPath", **settings).path, "width": 60}
-    with pytest.raises(ValueError, match="can be drawn"):
+    with pytest.raises(ValueError, match=r"can be drawn.* holes to open .* 90 degrees"):
         run("RenderScene", scene=scene, **inputs)
     made = run("Generate", model=model, photo=small, holes="open", draw_depth=True, **inputs)
     shares = made.revealed[0].mean((1, 2))
