@@ -16,6 +16,7 @@ from ..camera.pinhole import Cameras, lattice
 from ..image.raster import Shape
 from ..memory import BATCH_PIXELS
 from ..progress import CancelCheck, ignore
+from ..threads import PYTHON_WORKERS, in_order, worker_count
 from .atlas import Sampler
 from .drawing import Drawing, KeyViewDrawer, Target
 from .layers import KeyView
@@ -23,7 +24,6 @@ from .living.sampling import Motion
 from .overlay import Overlay
 from .slabs import slabs_of
 from .textures import Textures
-from .workers import PYTHON_WORKERS, in_order, worker_count
 
 FADE = (0.5, 0.8)
 """A key view fades out as the camera's distance from it grows over this range, in median depths.

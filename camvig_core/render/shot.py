@@ -13,6 +13,7 @@ from ..camera.pinhole import Cameras
 from ..image.raster import blend, shape_of
 from ..memory import require_drawing_memory, require_video_memory
 from ..progress import CancelCheck, ignore
+from ..threads import in_order
 from .alpha import alpha_renderer
 from .atlas import Sampler
 from .drawing import Drawing
@@ -23,7 +24,6 @@ from .looks.filters import filters_for
 from .looks.shutter import averaged_subframes
 from .renderer import Renderer
 from .video import Frame, Video
-from .workers import in_order
 
 
 @dataclass(frozen=True, eq=False)

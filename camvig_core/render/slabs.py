@@ -20,8 +20,8 @@ from torch.nn import functional as F
 
 from ..camera.pinhole import Box
 from ..image.raster import dilate, minmod_slope, nearest, pool, shape_of
+from ..threads import PYTHON_WORKERS, in_order
 from .layers import LEAST_JUMP, KeyView, Layer
-from .workers import PYTHON_WORKERS, in_order
 
 THICKNESS = 0.8 * LEAST_JUMP
 """Of a slab, in disparity. Nearer than the median depth it grows in proportion, as tears do."""

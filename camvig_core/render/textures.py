@@ -12,9 +12,9 @@ from torch import Tensor
 from ..camera.pinhole import Box
 from ..image.raster import blend_arrays
 from ..progress import CancelCheck
+from ..threads import in_order
 from .layers import KeyView, Layout
 from .living.sampling import Drift, DriftTextures
-from .workers import in_order
 
 MOST_DOUBLED = 12_000_000
 """Textures of up to this many pixels are upsampled 2x, which makes bilinear sampling as sharp as
