@@ -39,12 +39,25 @@ class Sampler:
     def interpolated(self, corners: Tensor, weights: Tensor) -> Tensor:
         """Turn (..., 4, tiles) corner values into (..., tiles, pixels), by (4, pixels) weights."""
         if not self.opencv:
-            return corners.mT @ weights
+            # A host may allow TF32 products. Their 10 bits suit only the offsets within a tile.
+            first = corners.mT[..., :1]
+            return ((corners.mT - first) @ weights).add_(first)
         # NumPy does a stack of small products twice as fast as torch does one, and on one thread.
         rows = corners.mT.reshape(-1, 4)
         stack = F.pad(rows, (0, 0, 0, -len(rows) % _STACKED_ROWS)).view(-1, _STACKED_ROWS, 4)
         values = torch.from_numpy(stack.numpy() @ weights.numpy()).flatten(0, 1)[: len(rows)]
         return values.unflatten(0, corners.mT.shape[:-1])
+
+    def mixed(self, under: Tensor, over: Tensor, share: Tensor) -> Tensor:
+        """Mix two batches of (n, H, W, 4) uint8 frames, by the second's (n, H, W) share in 0..1."""
+        if not self.opencv:
+            return under.float().lerp_(over.float(), share[..., None]).round_().byte()
+        result = np.empty(under.shape, np.uint8)
+        for below, above, weight, frame in zip(
+            under.numpy(), over.numpy(), share.numpy(), result, strict=True
+        ):
+            cv2.blendLinear(below, above, 1 - weight, weight, frame)
+        return torch.from_numpy(result)
 
     def atlas(self, planes: Planes, box: Box) -> "Atlas":
         """Stack pictures that each cover `box` of a key view's picture."""

@@ -29,7 +29,7 @@ FEATHER = 0.02
 _CUTTING = 200.0
 """An overlay passes into a surface over the inverse of this in disparity: a pixel or so."""
 _LARGEST_TILE = 180
-_CHUNK_PIXELS = 1 << 20
+_CHUNK_PIXELS = 1 << 21
 """On a CPU, a batch is drawn so many pixels at a time, to bound memory and hear Cancel."""
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
 
@@ -82,13 +82,12 @@ class KeyViewDrawer:
 
         self.tile = min(math.ceil(magnification * slabs.node_size[0]), _LARGEST_TILE)
         self.grid = tuple(-(-side // self.tile) for side in target.shape)
-        tile_size = self.tile / np.array(target.shape[::-1])[:, None]
-        tiles = np.indices(self.grid)[::-1].reshape(2, -1)
-        self.corners = sampler.sent((tiles[:, None] + _CORNERS[..., None]) * tile_size[..., None])
-        block_grid = [-(-count // BLOCK) for count in self.grid]
-        blocks = np.indices(block_grid)[::-1].reshape(2, 1, -1)
-        self.block_centres = sampler.sent((blocks + 0.5) * BLOCK * tile_size[..., None])
-        self.blocks = sampler.sent(tiles[1] // BLOCK * block_grid[1] + tiles[0] // BLOCK).long()
+        tile_size = (self.tile / np.array(target.shape[::-1])).reshape(2, 1, 1, 1)
+        tiles = np.indices(self.grid)[::-1, None]
+        self.corners = sampler.sent((tiles + _CORNERS[..., None, None]) * tile_size)
+        blocks = tiles[..., ::BLOCK, ::BLOCK]
+        self.block_centres = sampler.sent((blocks + BLOCK / 2) * tile_size)
+        self.blocks = sampler.sent(tiles[:, 0, :, None] // BLOCK).long()
         after = (np.arange(self.tile) + 0.5) / self.tile
         self.weights = sampler.sent(np.kron([1 - after, after], [1 - after, after]))
 
@@ -102,18 +101,18 @@ class KeyViewDrawer:
     ) -> Drawing:
         """Draw the frames that have these rays, and these phases of the scene's motion."""
         count, sampler = len(rays.eye), self.target.sampler
+        (rows, columns), (height, width), tile = self.grid, self.target.shape, self.tile
         tile_rays = self._cast(rays, self.corners, self.target.disparity or bool(overlay_rays))
         if phases is not None:
-            phase = sampler.sent(phases).repeat(len(self.blocks))
-            tile_rays = replace(tile_rays, phase=phase[None, None])
+            phase = sampler.sent(phases)[:, None].expand(rows, -1, columns)
+            tile_rays = replace(tile_rays, phase=phase.reshape(1, 1, -1))
         if overlay_rays:
             tile_rays = replace(tile_rays, overlay=self._meet_overlay(overlay_rays))
         central = self._cast(rays, self.block_centres, False)
         candidates = self.visibility.candidates(central.far[:, 0], central.parallax[:, 0])
-        frames = torch.arange(count, device=sampler.device)
-        blocks = (count * self.blocks[:, None] + frames).flatten()
+        block_rows = count * self.blocks[1] + torch.arange(count, device=sampler.device)[:, None]
+        blocks = (block_rows * self.block_centres.shape[3] + self.blocks[0]).flatten()
 
-        (rows, columns), (height, width), tile = self.grid, self.target.shape, self.tile
         shape, per_row = (count, rows * tile, columns * tile), count * columns
         pixels = blocks.new_empty(shape, dtype=torch.int32)  # as one number, a pixel moves faster
         disparity = None if tile_rays.depth is None else tile_rays.depth.new_empty(shape)
@@ -137,14 +136,14 @@ class KeyViewDrawer:
         )
 
     def _cast(self, rays: Rays, points: Tensor, with_depth: bool) -> TileRays:
-        """Return the rays through (2, k, n) points of every frame, as (2, k, n x frames).
+        """Return the rays through (2, k, rows, columns) points of every frame, as (2, k, n).
 
-        Each point's frames are neighbours, because they read nearly the same texels.
+        They are ordered by row, frame and column, because the frames read nearly the same texels.
         """
-        sent, count = self.target.sampler.sent, len(rays.eye)
-        homography, eye = sent(rays.homography), sent(rays.eye.T[:, None, None])
-        through = homography[..., :2] @ points.flatten(1) + homography[..., 2:]
-        through = through.view(count, 3, *points.shape[1:]).permute(1, 2, 3, 0).contiguous()
+        sent, (x, y) = self.target.sampler.sent, points[..., None, :]
+        per_x, per_y, origin = sent(rays.homography.T[:, :, None, None, :, None])
+        eye = sent(rays.eye.T[:, None, None, :, None])
+        through = torch.addcmul(origin, per_x, x).addcmul_(per_y, y)  # a product might be in TF32
         forward = through[2].clamp(min=1e-3)
         far = through[:2] / forward
         parallax = torch.addcmul(eye[:2], far, eye[2], value=-1)
@@ -228,8 +227,8 @@ class KeyViewDrawer:
         return torch.minimum(points - first, last - points).amin(0).mean(0)
 
     def _coverage(self, inset: Tensor, count: int) -> Tensor:
-        tiles = (inset / FEATHER - 0.5).clamp_(0, 1).view(-1, count).T.reshape(count, 1, *self.grid)
-        smooth = F.interpolate(tiles, scale_factor=self.tile, mode="bilinear")
+        tiles = (inset / FEATHER - 0.5).clamp_(0, 1).view(self.grid[0], count, 1, -1)
+        smooth = F.interpolate(tiles.movedim(0, 2), scale_factor=self.tile, mode="bilinear")
         return smooth[:, 0, : self.target.shape[0], : self.target.shape[1]]
 
     def _interpolated(self, corners: Tensor) -> Tensor:
@@ -238,7 +237,7 @@ class KeyViewDrawer:
     def _put(self, tiles: Tensor, frames: Tensor, row: int) -> None:
         """Copy whole rows of tiles into (frames, H, W), from that row of tiles down."""
         count, columns, tile = len(frames), self.grid[1], self.tile
-        tiles = tiles.view(-1, columns, count, tile, tile).permute(2, 0, 3, 1, 4)
+        tiles = tiles.view(-1, count, columns, tile, tile).permute(1, 0, 3, 2, 4)
         frames.view(count, -1, tile, columns, tile)[:, row : row + tiles.shape[1]] = tiles
 
 

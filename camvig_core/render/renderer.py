@@ -111,7 +111,8 @@ class Renderer:
             for number, drawer in drawers.items():
                 rays = cameras[some].rays_in(self.camera(number))
                 part = drawer.draw(rays, overlay_rays, phases, coverage or whole is not None, check)
-                whole = _over(whole, part, footprints[number].fade[some]) if whole else part
+                fade = footprints[number].fade[some]
+                whole = _over(whole, part, fade, self.sampler) if whole else part
             assert whole
             return whole
 
@@ -193,12 +194,11 @@ def _area(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2:] - boxes[:, :2]).prod(1)
 
 
-def _over(later: Drawing, earlier: Drawing, fade: np.ndarray) -> Drawing:
+def _over(later: Drawing, earlier: Drawing, fade: np.ndarray, sampler: Sampler) -> Drawing:
     """Composite an earlier key view's drawing over a later one's, by its coverage and fade."""
     assert earlier.coverage is not None
-    share = earlier.coverage * torch.from_numpy(fade).to(earlier.coverage)[:, None, None]
-    pixels = torch.lerp(later.pixels.float(), earlier.pixels.float(), share[..., None])
-    whole = replace(later, pixels=pixels.round_().byte())
+    share = earlier.coverage * sampler.sent(fade[:, None, None])
+    whole = replace(later, pixels=sampler.mixed(later.pixels, earlier.pixels, share))
     if later.disparity is not None and earlier.disparity is not None:
         whole = replace(whole, disparity=earlier.disparity.where(share > 0.5, later.disparity))
     return (

@@ -40,6 +40,22 @@ def test_batches_and_chunks_change_nothing_on_a_cpu(studio, scene, monkeypatch):
         assert (alone.float() - batched).abs().max() <= tolerance
 
 
+class TF32(TorchDispatchMode):
+    """Multiplies matrices with 10 bits of precision, as a GPU does if its host allows that."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        if operation in (torch.ops.aten.mm.default, torch.ops.aten.bmm.default):
+            args = [(x.contiguous().view(torch.int32) & -(1 << 13)).view(x.dtype) for x in args]
+        return operation(*args, **(kwargs or {}))
+
+
+def test_frames_are_the_same_with_tf32(studio, scene):
+    shot = scene.shoot(studio.move("orbit_left", frames=3), Finish((300, 200)))
+    with TF32():
+        coarse = studio.frames(shot, opencv=False)
+    assert (coarse - studio.frames(shot, opencv=False)).abs().mean() < 0.05
+
+
 class Counter(TorchDispatchMode):
     operations = waits = 0
 
