@@ -81,9 +81,10 @@ class Textures:
     ) -> None:
         """Fill one band of every texture."""
         window, colours, alphas = band.window, self.colours[:, band.rows], self.alphas[:, band.rows]
-        front = window.cut(view.layers[0].colour)
+        pasted = photo is not None and window.resamples
+        front = window.cut(view.layers[0].colour, window.margin if pasted and not drift else None)
         coarse = front.copy() if drift else front
-        if photo is not None and window.resamples:
+        if photo is not None and pasted:
             window.paste(photo, front)
         for number, (colour, alpha, invented) in enumerate(_cut_layers(view, front, window)):
             band.put(cv2.cvtColor(colour, cv2.COLOR_RGB2RGBA), colours[number])
@@ -130,10 +131,26 @@ class _Window:
         above, rows = min(top, reach), slice(factor * top, factor * bottom)
         return _Band(replace(self, rect=rect), slice(above, above + bottom - top), rows)
 
-    def cut(self, plane: Tensor) -> np.ndarray:
-        """Return the window's part of a full-size map of the extent, as a new array of texels."""
-        source = self.rect * self.layout.picture[::-1] / self.size + self.layout.margins[:2]
-        return _resampled(plane.numpy(), source, self.rect[1] - self.rect[0])
+    @property
+    def margin(self) -> np.ndarray:
+        """A mask of the window's columns that have texels outside the picture."""
+        (left, top), (right, bottom) = self.rect
+        columns = np.arange(left, right)
+        return (columns < 0) | (columns >= self.size[0]) | (top < 0 or bottom > self.size[1])
+
+    def cut(self, plane: Tensor, needed: np.ndarray | None = None) -> np.ndarray:
+        """Return the window's part of a full-size map of the extent, as a new array of texels.
+
+        Resampling is slow, so the columns outside a `needed` mask may be left at 0.
+        """
+        if needed is None or not self.resamples:
+            source = self.rect * self.layout.picture[::-1] / self.size + self.layout.margins[:2]
+            return _resampled(plane.numpy(), source, self.rect[1] - self.rect[0])
+        texels = np.zeros((int(np.ptp(self.rect[:, 1])), len(needed), *plane.shape[2:]), np.uint8)
+        for run in np.flatnonzero(np.diff(needed, prepend=False, append=False)).reshape(-1, 2):
+            rect = np.column_stack([self.rect[0, 0] + run, self.rect[:, 1]])
+            texels[:, slice(*run)] = replace(self, rect=rect).cut(plane)
+        return texels
 
     def paste(self, photo: np.ndarray, texture: np.ndarray) -> None:
         """Overwrite the picture's part of a texture with the full-resolution photo.
@@ -187,7 +204,7 @@ def _cut_layers(
     yield front, alpha, margin
     for layer in view.layers[1:]:
         painted = window.cut(layer.painted)
-        colour = blend_arrays(front, window.cut(layer.colour), painted)
+        colour = blend_arrays(front, window.cut(layer.colour, painted.max(0) > 0), painted)
         yield colour, window.cut(layer.alpha), np.maximum(margin, painted * (alpha > 250))
 
 
@@ -245,5 +262,7 @@ def _resampled(plane: np.ndarray, rect: np.ndarray, size: np.ndarray) -> np.ndar
     reach = math.ceil(3 * max(1, *(rect[1] - rect[0]) / size))
     (left, top), (right, bottom) = (rect + np.array([[-reach], [reach + 1]])).clip(0).astype(int)
     kind = Image.Resampling.LANCZOS if plane.ndim == 3 else Image.Resampling.BILINEAR
-    image, box = Image.fromarray(plane[top:bottom, left:right]), (rect - (left, top)).ravel()
-    return np.array(image.resize(tuple(size.astype(int)), kind, tuple(box)))
+    part, box = plane[top:bottom, left:right], (rect - (left, top)).ravel()
+    if part.ndim == 2 and part.min() == part.max():  # as most of a mask is
+        return np.full(size[::-1].astype(int), part[0, 0])
+    return np.array(Image.fromarray(part).resize(tuple(size.astype(int)), kind, tuple(box)))

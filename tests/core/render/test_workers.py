@@ -63,6 +63,18 @@ def test_workers_draw_the_same_frames_as_comfyui_calls_us(studio, texture, monke
     assert (videos[0] - videos[1]).abs().max() < 1.5 / 255
 
 
+@pytest.mark.parametrize("scale", [0.4, 0.8])
+def test_resampling_skips_only_what_does_not_show(studio, texture, monkeypatch, scale):
+    scene = studio.scene(texture(120, 120), depth=studio.square(120)[1].clamp(min=2))
+    view, cut = scene.key_views[0], textures._Window.cut
+    monkeypatch.setattr(textures, "BAND_PIXELS", 0)
+    monkeypatch.setattr(textures, "LEAST_BAND_ROWS", 5)
+    inputs = view, scene.photo.numpy(), scale, view.layout.box, ignore
+    sparing = textures.Textures.of(*inputs).colours
+    monkeypatch.setattr(textures._Window, "cut", lambda window, plane, *_: cut(window, plane))
+    assert abs(textures.Textures.of(*inputs).colours.astype(int) - sparing).max() <= 2
+
+
 @pytest.mark.parametrize("doubled", [True, False])
 def test_bands_of_textures_leave_no_seams(studio, texture, monkeypatch, doubled):
     scene = studio.scene(texture(120, 120), depth=studio.square(120)[1].clamp(min=2))
