@@ -149,7 +149,7 @@ def components(mask: Tensor) -> tuple[Tensor, Tensor]:
 def push_pull(image: Tensor, known: Tensor) -> Tensor:
     """Fill an image smoothly from the pixels whose (H, W) confidence, in 0..1, is above 0.
 
-    If there are none, the result is 0.
+    The result is float. If there are no such pixels, it is 0.
     """
     values = image.numpy().reshape(*shape_of(image), -1)
     return torch.from_numpy(_push_pull(values, known.float().numpy())).view(image.shape)
@@ -191,12 +191,13 @@ def blend_arrays(under: np.ndarray, over: np.ndarray, share: np.ndarray) -> np.n
 def _push_pull(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     (height, width, channels), share = values.shape, known[..., None]
     if height == width == 1:
-        return values * (share > 0)
+        return values * (share > 0).astype(np.float32)
     weighted, weight = values * share, cv2.pyrDown(known)
     sums = cv2.pyrDown(weighted).reshape(*weight.shape, channels)
     coarse = _push_pull(sums / (weight[..., None] + 1e-30), np.minimum(2 * weight, 1))
     finer = cv2.pyrUp(coarse, dstsize=(width, height)).reshape(values.shape)
-    return weighted + finer * (1 - share)
+    finer *= 1 - share
+    return np.add(weighted, finer, out=finer)
 
 
 def _morphed(image: Tensor, radius: int, operation: int) -> Tensor:

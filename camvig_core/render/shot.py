@@ -106,9 +106,10 @@ class Shot:
             drawn(done, None)
 
         depth = self.first_depth(check_cancelled)
-        shape, sampler = (len(self), *self.size[::-1]), self.renderer.sampler
-        frames, revealed = _floats((*shape, 3), sampler), _floats(shape, sampler)
-        depths, alphas = (_floats(shape, sampler) if each else None for each in wanted)
+        # NumPy asks Linux for huge pages, which are several times faster to fill than torch's.
+        shape = len(self), *self.size[::-1]
+        frames, revealed = np.empty((*shape, 3), np.float32), np.empty(shape, np.float32)
+        depths, alphas = (np.empty_like(revealed) if each else None for each in wanted)
 
         def store(numbered: tuple[int, Frame]) -> Frame:
             number, frame = numbered
@@ -124,7 +125,7 @@ class Shot:
             return frame
 
         # A CPU's cores are busy drawing, but beside a GPU they are free to store frames.
-        workers = 1 if sampler.opencv else len(self)
+        workers = 1 if self.renderer.sampler.opencv else len(self)
         stored = in_order(store, enumerate(self.frames(check_cancelled)), workers)
         for done, frame in enumerate(stored, 1):
             drawn(done, frame)
@@ -208,17 +209,6 @@ class Shot:
         same = (abs(moved).max(1) < 1e-6) & (self.size[::-1] == shape_of(photo))
         same[1:] &= self.living is None
         return same & self.plan.plain
-
-
-def _floats(shape: tuple[int, ...], sampler: Sampler) -> np.ndarray:
-    """Allocate a whole video's values on the CPU.
-
-    A GPU draws faster than small pages can be faulted in, so it gets the huge pages that NumPy asks
-    Linux for. A CPU does not, because a virtual machine with lazily backed memory finds them slow.
-    """
-    if sampler.opencv:
-        return torch.empty(shape, dtype=torch.float32).numpy()
-    return np.empty(shape, np.float32)
 
 
 def _to_frames(

@@ -1,5 +1,7 @@
 """Traces the outline of sky or water pixel by pixel, from its coarse region."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 import torch
@@ -57,10 +59,10 @@ def traced(colour: Tensor, region: Tensor, side: float) -> tuple[Tensor, Tensor]
 
     # Beyond the interior, a pixel moves if its colour is near the region's, and nearer to that than
     # to the colour of the still things beside it.
-    values, tolerance = colour.float(), threshold(*SAME_COLOUR)
+    tolerance = threshold(*SAME_COLOUR)
     still = resize(quantise(push_pull(pool(colour, shape) / 255, ~dilate(inside, 1))), size)
-    from_still = (values - still).abs_().amax(2).add_(tolerance)
-    from_region = (values - push_pull(values, carried)).abs_().amax(2)
+    from_still = _distance(colour, still).add_(tolerance)
+    from_region = _distance(colour, push_pull(colour, carried))
     matte = 1 - ramp(from_region / tolerance, 1, 3)
     matte *= 1 - ramp(from_region / from_still, 0.4, 1)
     matte = blur(matte, max(0.5, side / 800)).minimum(matte + 0.25)
@@ -69,6 +71,12 @@ def traced(colour: Tensor, region: Tensor, side: float) -> tuple[Tensor, Tensor]
     # Where the region ends at no outline, as in haze, the motion fades out.
     fade = resize(ramp(blur(dilate(region, 4), 1.5), 0.5, 0.8), size)
     return carried, matte.maximum(core).mul_(fade)
+
+
+def _distance(colour: Tensor, other: Tensor) -> Tensor:
+    """Return the (H, W) largest difference in any channel. One at a time takes the least memory."""
+    channels = zip(colour.unbind(2), other.unbind(2), strict=True)
+    return reduce(torch.maximum, (own.float().sub_(theirs).abs_() for own, theirs in channels))
 
 
 def _usual(contrast: Tensor, region: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ at the end of the cycle. Each patch cross-fades between them at its own time, so
 picture is sharp at any moment.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,14 +88,18 @@ class Drifter:
         """
         matte = self.mattes.read(places)
         if len(tiles := matte.amax(1).nonzero()[:, 0]):
-            change = self._change(points.index_select(2, tiles), phase[:, tiles], weights)
-            change *= matte.index_select(0, tiles)[..., None] / 255
-            moved = change.add_(colours.index_select(0, tiles)).round_().clamp_(0, 255)
-            colours[tiles] = moved.to(colours.dtype)
+            changes = self._changes(points.index_select(2, tiles), phase[:, tiles], weights)
+            moved, share = colours.index_select(0, tiles), matte.index_select(0, tiles) / 255
+            for channel, change in zip(moved.unbind(2), changes, strict=False):
+                channel.copy_(change.mul_(share).add_(channel).round_().clamp_(0, 255))
+            colours[tiles] = moved
         return colours
 
-    def _change(self, points: Tensor, phase: Tensor, weights: Tensor) -> Tensor:
-        """Return the cross-faded texture at this phase, minus the texture at frame 0."""
+    def _changes(self, points: Tensor, phase: Tensor, weights: Tensor) -> Iterator[Tensor]:
+        """Yield the cross-faded texture at this phase, minus the texture at frame 0.
+
+        Red, green and blue come one at a time, which a CPU does over twice as fast as together.
+        """
         travel = self._maps(points)[:2]
         leaving = torch.addcmul(points, travel, phase, value=-1)
         arriving = leaving + travel
@@ -105,12 +110,13 @@ class Drifter:
         unrelated = travel.abs().amax(0).div_(UNRELATED_DISTANCE).clamp_(max=1)
         gain = unrelated.mul_(4 * CONTRAST_GAIN * share * (1 - share)).add_(1)
         parts = torch.stack([gain * (1 - share), gain * share, 128 * (1 - gain)])
-        of_first, of_second, level = self.interpolated(parts, weights)[..., None]
+        of_first, of_second, level = self.interpolated(parts, weights)
         still, first, second = (
-            self.texture.read(self.interpolated(self.texture.place(x, 0), weights)).float()
+            self.texture.read(self.interpolated(self.texture.place(x, 0), weights)).unbind(2)
             for x in (points, leaving, arriving)
         )
-        return still.neg_().add_(level).addcmul_(first, of_first).addcmul_(second, of_second)
+        for n in range(3):
+            yield (level - still[n]).addcmul_(first[n], of_first).addcmul_(second[n], of_second)
 
     def _maps(self, points: Tensor) -> Tensor:
         return self.maps.at(points, 0).movedim(2, 0)

@@ -50,7 +50,7 @@ def natural_texture(colour: Tensor, carried: Tensor, water: Tensor, side: float)
 
 def painted_texture(colour: Tensor, carried: Tensor, side: float) -> Tensor:
     """Return the texture of a region that the user painted, which may flow in any direction."""
-    detail = _high_pass(push_pull(colour.float(), carried), PAINTED, side)
+    detail = _high_pass(push_pull(colour, carried), PAINTED, side)
     weights = pool(carried.float(), scaled(shape_of(colour), SIDE / side))
     return _with_grain(_clipped(detail, weights), carried, side)
 
@@ -74,7 +74,7 @@ def _with_grain(detail: Tensor, carried: Tensor, side: float) -> Tensor:
 
 
 def _high_pass(values: Tensor, sigmas: tuple[float, float], side: float) -> Tensor:
-    return values - resize(_low_pass(values, sigmas, side), shape_of(values))
+    return resize(_low_pass(values, sigmas, side), shape_of(values)).neg_().add_(values)
 
 
 def _low_pass(values: Tensor, sigmas: tuple[float, float], side: float) -> Tensor:
