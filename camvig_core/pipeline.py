@@ -192,6 +192,12 @@ class CamViGPipeline:
         seen = ModelInput.of(source.on_white)
         return self._surveying(source, seen, finish.for_photo(photo).building)()
 
+    @torch.no_grad()
+    def run_depth_networks(self, photo: Photo) -> None:
+        """Do the first and longest step of the photo's scene ahead of time, and remember it."""
+        source = SourcePhoto.of(photo)
+        self._surveying(source, ModelInput.of(source.on_white), BuildSettings())
+
     def nearness(self, photo: Photo) -> Tensor:
         """Return the disparity that a scene would have, with median 1, squashed to a square."""
         square = sample(self.survey(photo).disparity, centres((INPUT_SIDE // 2,) * 2), "nearest")

@@ -94,26 +94,39 @@ class _Batch:
 
     def make(self, due: dict[Path, bytes]) -> None:
         """Write each clip while the next photo's scene is built."""
-        pipeline = pipeline_from(self.options)
+        pipeline, jobs = pipeline_from(self.options), map(self._read, due)
+
+        def prepare_and_read(photo: Path, job: Job | None) -> tuple[Take | None, Job | None]:
+            return self._prepare(pipeline, photo, job), next(jobs, None)
+
         with tqdm(total=len(due), unit="photo", leave=False, disable=self.options.quiet) as bar:
-            take = self._prepare(pipeline, next(iter(due)))
+            take, job = prepare_and_read(next(iter(due)), next(jobs))
             for photo, following in zip_longest(due, list(due)[1:]):
                 release_freed_memory()
                 write = partial(self._write, photo, take, due[photo])
-                prepare = partial(self._prepare, pipeline, following)
+                prepare = partial(prepare_and_read, following, job)
                 if following is None:
                     write()
                 elif pipeline.device.type == "mps":  # only one thread at a time may use it
-                    _, take = write(), prepare()
+                    _, (take, job) = write(), prepare()
                 else:
-                    _, take = together(write, prepare, self.stopped.set)
+                    # Beside the writing, this would have half the cores for long after that ends.
+                    if job and pipeline.device.type == "cpu":
+                        with self._reporting(following):
+                            pipeline.run_depth_networks(job.source.photo)
+                    _, (take, job) = together(write, prepare, self.stopped.set)
                 bar.update()
 
-    def _prepare(self, pipeline: CamViGPipeline, photo: Path) -> Take | None:
-        """Build the photo's scene, or report why that cannot be done."""
+    def _read(self, photo: Path) -> Job | None:
         with self._reporting(photo):
-            job = Job.of(self.options, Source.read(photo, self.options), self.clips[photo])
-            return job.prepare(lambda: pipeline, self._check_stopped)
+            return Job.of(self.options, Source.read(photo, self.options), self.clips[photo])
+        return None
+
+    def _prepare(self, pipeline: CamViGPipeline, photo: Path, job: Job | None) -> Take | None:
+        """Build the photo's scene, or report why that cannot be done."""
+        if job and photo not in self.failed:
+            with self._reporting(photo):
+                return job.prepare(lambda: pipeline, self._check_stopped)
         return None
 
     def _check_stopped(self, *_: int) -> None:

@@ -17,6 +17,7 @@ from camvig_core import CameraPath, CamViGError, CamViGPipeline, cli
 from camvig_core.cli.job import Job, Take
 from camvig_core.cli.reel import Reel
 from camvig_core.errors import warn
+from camvig_core.progress import ignore
 from camvig_core.video_reading import read_video
 
 RUN = "generate in --move right --frames 4 -o out"
@@ -32,7 +33,8 @@ def loads(tmp_path, monkeypatch, studio):
     def load(checkpoint, **_):
         if checkpoint:
             raise CamViGError("No such weights.")
-        loads.append(SimpleNamespace(shoot=shoot, device=torch.device("cpu")))
+        cpu = torch.device("cpu")
+        loads.append(SimpleNamespace(shoot=shoot, run_depth_networks=ignore, device=cpu))
         return loads[-1]
 
     loads = []
@@ -229,3 +231,21 @@ def test_the_next_scene_is_built_while_a_clip_is_written_and_ctrl_c_stops_both(m
     monkeypatch.setattr(Job, "prepare", prepare)
     monkeypatch.setattr(Take, "write", write)
     assert camvig(RUN) == 130 and stopped and not Path("out").exists()
+
+
+@pytest.mark.usefixtures("three_threads")
+def test_depth_runs_once_a_photo_on_every_thread_and_may_fail(pipeline, monkeypatch, capsys):
+    fresh, threads = CamViGPipeline(pipeline.model, pipeline.inpainter), []
+
+    def anchor(pixels, anchor=pipeline.model.anchor):
+        threads.append(torch.get_num_threads())
+        if len(threads) == 2:
+            raise MemoryError
+        return anchor(pixels)
+
+    monkeypatch.setattr(CamViGPipeline, "from_pretrained", lambda *_, **__: fresh)
+    monkeypatch.setattr(pipeline.model, "anchor", anchor)
+    Image.new("RGB", (48, 32), "lime").save("in/room3.png")
+    assert camvig(RUN) == 2 and threads == [3, 3, 3]
+    assert sorted(times()) == ["room10.mp4", "room2.mp4"]
+    assert "1 of 3 photos gave no clip: room3.png" in capsys.readouterr().err
