@@ -47,7 +47,8 @@ def python(code: str, *arguments: object, status: int = 0) -> None:
 
 def camvig(line: str, status: int = 0) -> None:
     """Run the whole command. The line is split at spaces."""
-    code = "import sys; from camvig_core.cli import main; sys.exit(main())"
+    # 0.3.0 has only `main`.
+    code = "import sys; from camvig_core import cli; sys.exit(getattr(cli, 'program', cli.main)())"
     python(code, *line.split(), status=status)
 
 

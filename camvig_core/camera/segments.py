@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from ..clip import FRAMES, MOST_TRAVEL, MOST_TURN_DEGREES, MOST_ZOOM
@@ -13,6 +12,7 @@ from .limits import MAX_FOV, MIN_FOV
 from .path import CameraPath
 from .pinhole import Cameras
 from .poses import made_rigid, sampled_at
+from .spline import splined
 
 SHIFT = 0.5
 """Through a long lens, a segment also ends when the picture has moved by this share of itself."""
@@ -102,7 +102,7 @@ def _densely_sampled(path: CameraPath) -> CameraPath:
         return chords
     parts = []
     for frames, straight in zip(path.arrays(), chords.arrays(), strict=True):
-        curved = CubicSpline(np.linspace(0, 1, len(path)), frames)(np.linspace(0, 1, _SAMPLES))
+        curved = splined(frames, _SAMPLES)
         # A spline overshoots at a cut or a corner.
         sag = 0.002 * (1 + abs(straight))
         parts.append(curved.clip(straight - sag, straight + sag))

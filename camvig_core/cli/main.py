@@ -1,7 +1,9 @@
 """The `camvig` command's entry point. It imports a subcommand only once the flags are parsed."""
 
 import argparse
+import atexit
 import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -40,6 +42,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CamViGError as error:
         complain(_worded(error, options))
     return REFUSED
+
+
+def program() -> int:
+    """Run `main` as a process that ends without taking torch apart, which takes 0.1 s."""
+    status = None
+
+    @atexit.register  # before any library's handler, so that it runs after them
+    def leave() -> None:
+        if status is not None:
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(status)
+
+    return (status := main())
 
 
 def _worded(error: CamViGError, options: argparse.Namespace) -> str:

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -50,6 +51,18 @@ def test_help_and_bad_flags_import_no_large_library():
     assert not modules & {"torch", "numpy", "scipy", "PIL", "tqdm", "psutil"}
 
 
+def test_the_program_keeps_its_status_its_output_and_others_exit_handlers():
+    script = """
+import atexit, sys
+from camvig_core import cli
+sys.modules["camvig_core.cli.main"].main = lambda: atexit.register(print, "tidied") and 2
+sys.exit(cli.program())
+"""
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=buffered)
+    assert (done.returncode, done.stdout.strip()) == (2, b"tidied")
+
+
 def test_drawing_from_a_saved_scene_imports_no_network(tmp_path, studio, texture):
     studio.scene(texture(32, 32)).save(scene := tmp_path / "s.safetensors")
     statuses, modules = modules_after(f"generate {scene} --preset sway --frames 2 -o {scene}.mp4")
@@ -61,7 +74,7 @@ def test_a_photos_video_imports_neither_transformers_nor_torchs_compiler(tmp_pat
     Image.fromarray(to_bytes(photo[::10, ::10])).save(file := tmp_path / "photo.png")
     statuses, modules = modules_after(f"generate {file} --preset sway --frames 2 -o {file}.mp4")
     assert statuses == ["0"] and "camvig_core.pipeline" in modules
-    assert not modules & {"transformers", "torch._dynamo", "sympy"}
+    assert not modules & {"transformers", "torch._dynamo", "sympy", "scipy.interpolate"}
 
 
 def test_every_public_name_can_be_imported():

@@ -2,13 +2,13 @@
 
 import numpy as np
 import torch
-from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ...camera.path import CameraPath
 from ...camera.poses import assemble
 from ...camera.projection import focal_lengths
+from ...camera.spline import splined
 from ...clip import FRAMES, LATENT_FRAMES
 from ...errors import CamViGError
 
@@ -40,8 +40,7 @@ def clip_camera(path: CameraPath, aspect: float) -> tuple[Tensor, Tensor]:
     numbers = np.hstack(
         [poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3]).as_rotvec(), zoom - zoom[0]]
     )
-    numbers = CubicSpline(np.linspace(0, 1, len(path)), numbers)(np.linspace(0, 1, FRAMES))
-    numbers = np.round(numbers / _ROUNDING) * _ROUNDING
+    numbers = np.round(splined(numbers, FRAMES) / _ROUNDING) * _ROUNDING
     poses = assemble(Rotation.from_rotvec(numbers[:, 3:6]).as_matrix(), numbers[:, :3])
     focal = focal_lengths(path.fov[0], aspect) * torch.tensor(np.exp(numbers[:, 6:]))
     return torch.tensor(poses).float(), focal.float()

@@ -11,10 +11,10 @@ from typing import Literal
 
 import numpy as np
 import torch
-from scipy.interpolate import CubicSpline
 from torch import Tensor
 from torch.nn import functional as F
 
+from ...camera.spline import splined
 from ...clip import FRAMES, GRID, LATENT_FRAMES, SIZE, SKETCH_REACH, SPAN, NativeClip, Sketch
 from ...errors import CamViGError
 from ...image.flow import track
@@ -26,9 +26,7 @@ from .tint import mosaic, tint_plane, tint_samples
 from .upsample import guided_upsample
 from .warp import grain_outside, sample_at, warp
 
-_FRAMES_FROM_KEYS = CubicSpline(np.arange(0, FRAMES, SPAN), np.eye(LATENT_FRAMES))(
-    np.arange(FRAMES)
-)
+_FRAMES_FROM_KEYS = splined(np.eye(LATENT_FRAMES), FRAMES)
 """(17, 5) weights that interpolate every frame's flow from that of the key frames."""
 
 
