@@ -17,7 +17,13 @@ from .splits import SHARD
 MARKER = "camvig.json"
 """The file that marks every folder which the trainer fills."""
 _OF_A_RUN = (MARKER, "lock", "model.safetensors", "start.safetensors", "recipe.json", "stages")
-_LATER_DEFAULTS = [("depth_model", ""), ("crops", 1), ("size", 320), ("cropped", True)]
+_LATER_DEFAULTS = [
+    ("depth_model", ""),
+    ("crops", 1),
+    ("size", 320),
+    ("cropped", True),
+    ("least_fov", 0),
+]
 """Keys added since 0.3.0. At these values they are not hashed, so older folders are still found."""
 
 

@@ -91,3 +91,19 @@ def test_named_layouts_replace_the_mixture(tmp_path):
     assert max(stills.read(index, "disparity").std() for index in range(3)) < 0.08
     with pytest.raises(CamViGError, match=r"'kitchen' is no layout.*interior"):
         RenderedStillSource(furniture="", layouts=("display", "kitchen")).check()
+
+
+def test_a_wider_lens_shows_the_same_subject_with_more_relief(tmp_path):
+    def spreads(least_fov):
+        source = RenderedStillSource(
+            clips=1, held_out=1, furniture="", layouts=("artwork",), least_fov=least_fov
+        )
+        stills = source.build(tmp_path / str(least_fov), 0).stills[0][0]
+        return stills.read(0, "disparity").std(), stills.read(0, "photo").float()
+
+    (narrow, photo), (wide, closer) = spreads(0), spreads(75)
+    # The artwork's own lens is 45 degrees, and its tilt is all the relief that it has.
+    assert wide / narrow == pytest.approx(np.tan(np.radians(37.5)) / np.tan(np.radians(22.5)), 0.1)
+    assert torch.corrcoef(torch.stack([photo.flatten(), closer.flatten()]))[0, 1] > 0.8
+    with pytest.raises(CamViGError, match="least_fov"):
+        RenderedStillSource(furniture="", least_fov=180).check()

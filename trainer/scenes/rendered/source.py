@@ -78,8 +78,14 @@ class RenderedStillSource(StillSource):
     clips: int = 2048
     furniture: str = str(FURNITURE)
     layouts: tuple[str, ...] = ()
+    least_fov: float = 0.0
+    """Degrees along the picture's long side. Scenes are drawn with one lens, whatever lens took
+    the photo, and the true disparity of a telephoto portrait is flat under it. Subjects that are
+    rendered with about that lens teach the shape that turns in an orbit."""
 
     def check(self) -> None:
+        if not 0 <= self.least_fov <= 120:
+            raise CamViGError(f"least_fov must be from 0 to 120, not {self.least_fov:g}.")
         if unknown := sorted(set(self.layouts) - set(LAYOUTS)):
             raise CamViGError(f"{unknown[0]!r} is no layout: use any of {', '.join(LAYOUTS)}.")
         _archives(self.furniture)
@@ -96,7 +102,9 @@ class RenderedStillSource(StillSource):
             return with_photos(plain, self.photos, held_out) if self.path else plain
 
         def make(rng: np.random.Generator, numbers: range, held_out: bool) -> list[Still]:
-            stills = rendered_stills(library(held_out), rng, self.size, self.layouts)
+            stills = rendered_stills(
+                library(held_out), rng, self.size, self.layouts, self.least_fov
+            )
             return list(islice(stills, len(numbers)))
 
         return self.write_stills(folder, seed, make)

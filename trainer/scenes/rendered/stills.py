@@ -1,6 +1,7 @@
 """Single pictures of procedural scenes, with exact disparity and a number for each thing."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -33,7 +34,11 @@ LAYOUTS = {make.__name__: make for make in STILL_SHARES}
 
 
 def rendered_stills(
-    library: Library, rng: np.random.Generator, size: int, names: Sequence[str] = ()
+    library: Library,
+    rng: np.random.Generator,
+    size: int,
+    names: Sequence[str] = (),
+    least_fov: float = 0.0,
 ) -> Iterator[Still]:
     """Yield stills without end, of the named layouts in equal shares or else the usual mixture."""
     makers = [LAYOUTS[name] for name in names] or list(STILL_SHARES)
@@ -42,6 +47,7 @@ def rendered_stills(
         props = Props(library, rng)
         make = makers[rng.choice(len(makers), p=shares)]
         layout = layouts.dressed(make(props), props)
+        layout.aim = partial(_widened, layout.aim, least_fov)
         scene = RenderedScene(library, int(rng.integers(2**63)), layout=layout)
         starts = (scene.start(rng) for _ in range(4 * VIEWS_A_SCENE))
         allowed = (s for s in starts if scene.allows(np.stack([s.world_from_camera] * 2)))
@@ -61,3 +67,14 @@ def rendered_stills(
                 torch.from_numpy(subject_among(things * ~scenery[things], disparity.numpy() ** 2)),
                 disparity,
             )
+
+
+def _widened(
+    aim: Callable[[np.random.Generator], layouts.Aim], least_fov: float, rng: np.random.Generator
+) -> layouts.Aim:
+    """Aim a camera, and dolly it in until its lens is wide enough. Its target keeps its size."""
+    eye, target, fov = aim(rng)
+    if fov >= least_fov:
+        return eye, target, fov
+    closer = np.tan(np.radians(fov / 2)) / np.tan(np.radians(least_fov / 2))
+    return target + closer * (eye - target), target, least_fov
