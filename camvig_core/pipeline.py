@@ -114,7 +114,7 @@ class CamViGPipeline:
     ) -> Video:
         """Build the scene and render it. To write a long video to a file, use `shoot`."""
         count = DEFAULT_FRAMES if path is None else len(path)
-        photo, finish = to_tensor(photo, finish.alpha), finish.for_photo(photo)
+        photo, finish = to_tensor(photo, finish.alpha, compact=True), finish.for_photo(photo)
         require_video_memory(count, sized(finish.rendering, path, photo).frame_size(photo))
         steps = Steps(progress, BUILDING_FRAMES + count)
         building = steps.next(BUILDING_FRAMES)
@@ -132,7 +132,7 @@ class CamViGPipeline:
         tokens: Tensor | None = None,
     ) -> Shot:
         """Build the scene, and return frames that are drawn as they are asked for."""
-        photo, finish = to_tensor(photo, finish.alpha), finish.for_photo(photo)
+        photo, finish = to_tensor(photo, finish.alpha, compact=True), finish.for_photo(photo)
         if self.device.type == "cpu":
             require_drawing_memory(
                 sized(finish.rendering, path, photo).frame_size(photo),

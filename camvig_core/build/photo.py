@@ -18,15 +18,23 @@ class SourcePhoto:
     alpha: Tensor | None
     """(H, W) uint8, if the photo's transparency is kept and it has any."""
     border: Border
-    on_white: Tensor
-    """(H, W, 3) in 0..1, as the networks see it: over white, and with no border."""
+    given: Tensor
+    """The photo as it came, in uint8 where that is exact."""
 
     @classmethod
     def of(cls, photo: Image.Image | Tensor, keep_alpha: bool = False) -> "SourcePhoto":
-        given = to_tensor(photo, keep_alpha).detach().cpu()
+        given = to_tensor(photo, keep_alpha, compact=True).detach().cpu()
         colours, alpha = split_alpha(given)
         border = border_of(colours) if alpha is None else Border()
-        return cls(colours, alpha, border, border.mirrored_over(to_tensor(given)))
+        return cls(colours, alpha, border, given)
+
+    @property
+    def on_white(self) -> Tensor:
+        """(H, W, 3) in 0..1, as the networks see it: over white, and with no border.
+
+        It is made anew each time, since it is too large to keep while the scene is painted.
+        """
+        return self.border.mirrored_over(to_tensor(self.given))
 
     @property
     def shape(self) -> Shape:

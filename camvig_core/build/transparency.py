@@ -6,6 +6,7 @@ white fringe. `render/alpha.py` later draws the alpha on the same layers.
 
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from ..image.raster import (
@@ -20,6 +21,7 @@ from ..image.raster import (
     shape_of,
     shape_within,
 )
+from ..io.photo import to_tensor
 from ..scene.settings import BuildSettings
 from ..scene.survey import FAINT, border_pixels
 
@@ -32,15 +34,15 @@ _SIDE = 1024
 
 
 def split_alpha(photo: Tensor) -> tuple[Tensor, Tensor | None]:
-    """Split a photo in 0..1 into (H, W, 3) uint8 colours and (H, W) alpha, or None if opaque.
+    """Split a photo, uint8 or in 0..1, into uint8 colours and (H, W) alpha, or None if opaque.
 
     Transparent pixels get a push-pull fill from the visible ones.
     """
-    pixels = quantise(photo)
+    pixels = photo.clone() if photo.dtype == torch.uint8 else quantise(photo)
     colours, alpha = pixels[..., :3].contiguous(), pixels[..., -1].contiguous()
     if photo.shape[2] == 3 or alpha.min() == 255:
         return colours, None
-    small = shape_within(shape_of(photo), _SIDE)
+    photo, small = to_tensor(photo, alpha=True), shape_within(shape_of(photo), _SIDE)
     weight = pool(photo[..., 3].contiguous(), small)
     means = pool(photo[..., :3] * photo[..., 3:], small) / (weight[..., None] + 1e-9)
     beside = resize(quantise(push_pull(means, weight)), shape_of(photo))

@@ -96,7 +96,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Take:
-    """A video that is ready to draw. It keeps no float copy of the photo."""
+    """A video that is ready to draw."""
 
     options: argparse.Namespace
     shot: Shot

@@ -20,7 +20,7 @@ _SHAPE_OPTIONS = ("depth", "metric", "near", "depth_model", "subject_mask", "dep
 @dataclass(frozen=True)
 class Source:
     photo: Tensor
-    """(H, W, 3): floats in 0..1, with alpha too if that is kept, or a scene's own uint8."""
+    """(H, W, 3), with alpha too if that is kept: uint8, or floats in 0..1."""
     orientation: int = 1
     """The photo's EXIF orientation, which has been applied."""
     fov: float | None = None
@@ -31,7 +31,7 @@ class Source:
     def read(cls, file: Path, options: argparse.Namespace) -> "Source":
         if not is_scene(file):
             with opened("photo", file) as image:
-                photo = to_tensor(image, options.alpha)
+                photo = to_tensor(image, options.alpha, compact=True)
                 fov = exif_fov(image, photo.shape[1] / photo.shape[0])
                 return cls(photo, orientation_of(image), fov)
         seed = () if options.shake else ("seed",)

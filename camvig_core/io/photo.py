@@ -34,11 +34,12 @@ def read_photo(file: str | Path, alpha: bool = False) -> Tensor:
         return to_tensor(image, alpha)
 
 
-def to_tensor(photo: Image.Image | Tensor, alpha: bool = False) -> Tensor:
+def to_tensor(photo: Image.Image | Tensor, alpha: bool = False, compact: bool = False) -> Tensor:
     """Return a photo as upright (H, W, 3) float32 in 0..1, with any transparency laid over white.
 
     With `alpha`, the result is (H, W, 4) and keeps the transparency. A given tensor is (H, W) or
-    (H, W, 1 to 4), and either uint8 or floats in 0..1.
+    (H, W, 1 to 4), and either uint8 or floats in 0..1. With `compact`, a photo stays uint8 if it
+    needs no other change, which takes a quarter of the memory.
     """
     if isinstance(photo, Image.Image):
         check_pixels(*photo.size)
@@ -51,6 +52,8 @@ def to_tensor(photo: Image.Image | Tensor, alpha: bool = False) -> Tensor:
     if photo.ndim != 3 or not 1 <= photo.shape[2] <= 4:
         raise CamViGError(f"A photo's shape is (height, width, 3), not {tuple(photo.shape)}.")
     check_pixels(photo.shape[1], photo.shape[0])
+    if compact and photo.dtype == torch.uint8 and photo.shape[2] == 3 + alpha:
+        return photo.contiguous()
     pixels = photo.float().div_(255) if photo.dtype == torch.uint8 else _unit_range(photo.float())
     transparent = pixels.shape[2] in (2, 4)
     if alpha:

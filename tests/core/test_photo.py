@@ -169,3 +169,12 @@ def test_a_side_left_out_follows_the_photo():
     assert video_size(600, 400, width=1921) == (1921, 1280)
     assert video_size(600, 400, height=100) == (150, 100)
     assert video_size(600, 400, 33, 77) == (33, 77)
+
+
+@pytest.mark.parametrize("alpha", [False, True])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_compact_photo_stands_for_the_same_pixels(channels, alpha):
+    photo = torch.randint(256, (4, 5, channels), dtype=torch.uint8)
+    compact = to_tensor(photo, alpha, compact=True)
+    assert (compact.dtype == torch.uint8) == ((channels, alpha) in ((3, False), (4, True)))
+    assert torch.equal(to_tensor(compact, alpha), to_tensor(photo, alpha))
