@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import expm
 from scipy.spatial.transform import Rotation
 
 from ..camera.moves import with_unit
 from ..camera.pinhole import Cameras
+from ..camera.pivot import PICKED_DEPTHS
+from ..camera.poses import assemble
 from ..errors import warn
 from ..image.raster import centres, sample, shape_of, shape_within
 from .survey import Survey
@@ -22,8 +25,11 @@ HARMLESS_STRETCH = 1.25
 """A surface may grow by this factor, as the ground does under a rising camera, and look right."""
 GRID_SIDE = 64
 MOST_FRAMES = 25
-LEAST_TURN_DEGREES, LEAST_ZOOM = 2.0, 1.02
-"""A path that turns or zooms less than this, as a shaken slide does, is described by its travel."""
+LEAST_ADVISED = 0.01
+"""If not even this share of a move holds, its size is not the fault, and no share is named."""
+DOMINANCE = 4.0
+"""A path has an amount if one kind of move is this many times the others, as in a shaken slide."""
+_HALVINGS = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +78,12 @@ class Invented:
 
 
 def warn_if_too_large(frames: Cameras, photo_frame: int, photo_fov: float, survey: Survey) -> None:
-    """Warn if any of a video's frames is over the limits, and name an amount that would not be.
+    """Warn if any of a video's frames is over the limits, and say how much would not be.
 
     `photo_frame` is the frame whose camera is nearest to the photo's.
     """
     chosen = np.unique(np.linspace(0, len(frames) - 1, MOST_FRAMES).round().astype(int))
-    chosen = np.append(photo_frame, chosen)
+    chosen = np.union1d(chosen, [photo_frame])
     invented = Invented.in_frames(frames[chosen], photo_fov, survey)
     load = invented.load
     if load.max() <= 1:
@@ -87,30 +93,70 @@ def warn_if_too_large(frames: Cameras, photo_frame: int, photo_fov: float, surve
     else:
         fault = f"{invented.outside.max():.0%} of a frame lies beyond its border"
     message = f"This move is more than the photo can bear: up to {fault}."
-    # The load grows about in proportion to a frame's distance from the photo's camera.
-    kind, distances = _distances(frames[chosen])
-    over, reach = load > SAFE_LOAD, distances[0]
-    if (share := (reach[over] * SAFE_LOAD / load[over]).min() / (reach.max() + 1e-9)) >= 0.01:
-        amount = share * distances.max()
-        named = with_unit(math.exp(amount) if kind == "zoom" else amount, kind)
-        message += f" About {share:.0%} of the move would hold: {named}."
+    lens, overloaded = frames.lenses[photo_frame], frames[chosen[load > SAFE_LOAD]]
+    if share := _share_that_holds(overloaded, lens, photo_fov, survey):
+        amount = _amount_of(_scaled(frames[chosen], lens, share))
+        message += f" About {share:.0%} of the move would hold{f': {amount}' if amount else ''}."
     warn(message)
 
 
-def _distances(frames: Cameras) -> tuple[str, np.ndarray]:
-    """Return the kind of move, and the (n, n) amounts of it between each pair of frames.
+def _share_that_holds(
+    frames: Cameras, lens: np.ndarray, photo_fov: float, survey: Survey
+) -> float | None:
+    """Bisect for the largest share of the way to these frames that is within `SAFE_LOAD`."""
+    low, high = LEAST_ADVISED, 1.0
+    for _ in range(_HALVINGS):
+        middle = math.sqrt(low * high)
+        load = Invented.in_frames(_scaled(frames, lens, middle), photo_fov, survey).load
+        low, high = (middle, high) if load.max() <= SAFE_LOAD else (low, middle)
+    return low if low > LEAST_ADVISED else None
 
-    A turn is in degrees, a zoom is the log of a ratio, and travel is in median depths.
+
+def _scaled(frames: Cameras, lens: np.ndarray, share: float) -> Cameras:
+    """Return the cameras that lie `share` of the way from the photo's pose and `lens` to these.
+
+    Each pose follows its screw motion, so an orbit stays on its circle.
     """
-    quaternions = Rotation.from_matrix(frames.poses[:, :3, :3]).as_quat()
-    turn = np.degrees(2 * np.arccos(abs(quaternions @ quaternions.T).clip(max=1)))
-    if turn.max() > LEAST_TURN_DEGREES:
-        return "turn", turn
-    zoom = abs(np.log(frames.focal[:, :1] / frames.focal[:, 0]))
-    if zoom.max() > math.log(LEAST_ZOOM):
-        return "zoom", zoom
-    positions = frames.poses[:, :3, 3]
-    return "travel", np.linalg.norm(positions[:, None] - positions, axis=2)
+    turns = Rotation.from_matrix(frames.poses[:, :3, :3]).as_rotvec()
+    # The exponential's top blocks are the rotation, and the map from velocity to position.
+    generator = np.zeros((len(frames), 6, 6))
+    generator[:, :3, :3], generator[:, :3, 3:] = np.cross(np.eye(3), turns[:, None]), np.eye(3)
+    velocity = np.linalg.solve(expm(generator)[:, :3, 3:], frames.poses[:, :3, 3:])
+    part = expm(share * generator)[:, :3]
+    poses = assemble(part[..., :3], (part[..., 3:] @ velocity)[..., 0])
+    return Cameras(poses, lens + share * (frames.lenses - lens))
+
+
+def _amount_of(frames: Cameras) -> str | None:
+    """Return a path's amount from end to end with its unit, or None if it mixes kinds of move.
+
+    Radians, median depths and the log of a zoom's ratio each move the picture about equally.
+    """
+    rotations, positions = frames.poses[:, :3, :3], frames.poses[:, :3, 3]
+    quaternions = Rotation.from_matrix(rotations).as_quat()
+    turn = 2 * math.acos(min(abs(quaternions @ quaternions.T).min(), 1))
+    ratios = frames.focal[:, 0] / frames.focal[0, 0]
+    zoom, travel = float(np.ptp(np.log(ratios))), _extent(positions)
+
+    # An orbit's travel is a part of its turn, and a dolly zoom's is a part of its zoom.
+    swings = np.eye(3) - rotations
+    pivot = np.linalg.lstsq(swings.reshape(-1, 3), positions.ravel(), rcond=1e-3)[0]
+    orbits = 0 < pivot[2] < 1.1 * PICKED_DEPTHS[1]
+    if turn > DOMINANCE * max(zoom, _extent(positions - orbits * swings @ pivot)):
+        # An orbit of a distant point cannot be told from a slide with a slight pan.
+        return None if orbits and pivot[2] > DOMINANCE else with_unit(math.degrees(turn), "turn")
+    if zoom > DOMINANCE * max(turn, travel):
+        return with_unit(math.exp(zoom), "zoom")
+    far = abs(np.log(ratios)).argmax()
+    backs_away = (positions[0, 2] - positions[far, 2]) * (ratios[far] - 1) > 0
+    if backs_away and zoom > max(DOMINANCE * turn, travel / DOMINANCE):
+        return with_unit(math.exp(math.copysign(zoom, ratios[far] - 1)), "dolly_zoom")
+    return with_unit(travel, "travel") if travel > DOMINANCE * max(turn, zoom) else None
+
+
+def _extent(points: np.ndarray) -> float:
+    """Return the largest distance between any two of (n, 3) points."""
+    return float(np.linalg.norm(points[:, None] - points, axis=2).max())
 
 
 def _area(corner: np.ndarray, right: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from camvig_core import CameraPath, Finish, Plan
 from camvig_core.camera.moves import MOVES
 from camvig_core.camera.pinhole import Cameras
 from camvig_core.errors import collecting_warnings
-from camvig_core.scene.invented import Invented, warn_if_too_large
+from camvig_core.scene.invented import SAFE_LOAD, Invented, warn_if_too_large
 from camvig_core.scene.survey import Survey
 
 
@@ -71,6 +71,44 @@ def test_the_warning_names_an_amount_that_holds(move, amount, unit, frames, cent
 
     named = float(re.search(rf"would hold: {unit}\.$", warning(amount))[1])
     assert not warning(named) and warning(named**2 if move == "zoom_out" else 2 * named)
+
+
+@pytest.mark.parametrize(
+    ("source", "amount", "unit"),
+    [
+        ({"move": "left", "shake": 1}, 0.6, r"(\S+) median depths"),
+        ({"preset": "circle"}, 30, r"(\S+) degrees"),
+        ({"move": "dolly_zoom"}, 0.4, r"a ratio of (\S+)"),
+        ({"move": "dolly_zoom"}, 4, r"a ratio of (\S+)"),
+    ],
+)
+def test_the_warning_names_a_compound_move_in_its_own_unit_and_direction(source, amount, unit):
+    stripes = torch.arange(128) % 64 > 39
+    lattice = Survey(1.0, 0.7 + 0.6 * (stripes | stripes[:, None]))
+
+    warning = warned(Plan(**source, amount=amount).path_for(lattice), lattice)
+    named = float(re.search(rf"would hold: {unit}\.$", warning)[1])
+    still = 1 if "ratio" in unit else 0
+    assert 0 < (named - still) / (amount - still) < 1
+    frames = Cameras.along(Plan(**source, amount=named).path_for(lattice), 1.0)
+    assert Invented.in_frames(frames, 55, lattice).load.max() == pytest.approx(SAFE_LOAD, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    "keyframes",
+    [
+        "48: left={0}, pan_right={1}",
+        "24: left={0}; 48: tilt_up={2}",
+        "48: left={0}, forward={3}, roll_cw={2}",
+    ],
+)
+def test_the_warning_gives_only_a_share_of_a_mixed_move(keyframes):
+    def warning(share):
+        text = keyframes.format(*(share * each for each in (0.5, 3, 20, 0.1)))
+        return warned(Plan(keyframes=text).path_for(block(2.0)), block(2.0))
+
+    share = int(re.search(r"About (\d+)% of the move would hold\.$", warning(1))[1]) / 100
+    assert not warning(share) and warning(2 * share)
 
 
 def test_a_scene_draws_a_large_move_as_given_and_warns_of_the_frames_that_it_draws(studio):
