@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -34,6 +35,11 @@ FULL_SCALES = (65504, 65535)
 FAR_PLANE, HORIZON = 10, 1000
 """The largest distance is sky if it is the first many times the median of the rest, as a far
 plane is. Any distance is sky if it is the second many times the foreground's."""
+STRAY_SHARE, STRAY_SPANS = 0.001, 4.0
+"""A relative map's span leaves out this share of its pixels at each end. A value is stray if it
+lies this many spans beyond, which is farther than a thin near thing in an ordinary map does."""
+SKY_GAP = 0.25
+"""In a relative map, sky lies this many spans behind the rest, so that outlines stay edges."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,8 +142,26 @@ def _sky_distance(distances: Tensor) -> float:
 
 def _near_bright(values: Tensor, known: Tensor, near: str | None) -> Tensor:
     """Scale a relative map to within -1..1, with near bright and 0 in holes."""
-    values = torch.where(known, -values if near == "dark" else values, 0.0)
+    solid = known
+    if near == "dark":
+        values, solid = -values, known & (values < SKY_FROM)
+    values = torch.where(known, _without_strays(values, solid), 0.0)
     return values / values.abs().max().clamp(min=1e-30)
+
+
+def _without_strays(values: Tensor, solid: Tensor) -> Tensor:
+    """Bring sky and stray values near to the rest of a near-bright map, which they would flatten.
+
+    `solid` marks the values that are neither holes nor known to be sky.
+    """
+    if not solid.any():
+        return values
+    low, high = np.quantile(values[solid].cpu().numpy(), [STRAY_SHARE, 1 - STRAY_SHARE]).tolist()
+    if not (span := high - low):
+        return values  # whatever stands out of a flat map is all the shape that it has
+    farthest = float(values[values.double() >= low - STRAY_SPANS * span].min())
+    limits = values.new_tensor([farthest - SKY_GAP * span, high + STRAY_SPANS * span])
+    return values.clamp(*limits)
 
 
 def _upright(values: Tensor, depth: DepthMap, estimated: Tensor, shape: Shape) -> Tensor:

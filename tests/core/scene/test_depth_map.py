@@ -18,6 +18,33 @@ def test_a_relative_map_takes_the_solved_range_whatever_its_own():
     assert torch.allclose(disparity, SLOPE, atol=0.03)
 
 
+@pytest.mark.parametrize("stray", [200, 1e10, -200])
+def test_stray_pixels_do_not_flatten_a_relative_map(stray):
+    clean = torch.linspace(0.2, 1.8, 128)[:, None].repeat(1, 128)
+    values = clean.clone()
+    values[5:7, 5:7] = stray
+    disparity = disparity_from(DepthMap(values), clean, (128, 128))
+    assert torch.allclose(disparity[10:], clean[10:], atol=0.25)
+
+
+@pytest.mark.parametrize("wall", [0, 0.25])
+def test_a_thin_near_thing_keeps_its_depth_in_a_relative_map(wall):
+    values = torch.linspace(0, wall, 128)[:, None].repeat(1, 128)
+    values[60, 20:30] = 1
+    disparity = disparity_from(DepthMap(values), SLOPE, (128, 128))
+    shape = (disparity - disparity.min()) / (disparity.max() - disparity.min())
+    assert torch.allclose(shape, values, atol=0.01)
+
+
+@pytest.mark.parametrize("sky", [1e10, 3.4e38])
+@pytest.mark.parametrize("rows", [6, 40])
+def test_sky_does_not_flatten_a_map_whose_near_end_is_dark(sky, rows):
+    distances = torch.linspace(8, 2, 64).repeat(64, 1)
+    distances[:rows] = sky
+    disparity = disparity_from(DepthMap(distances, near="dark"), SLOPE, (64, 64))
+    assert disparity[-1, -1] > disparity[-1, 0] + 0.5 and disparity[-1, 0] > disparity[0, 0] + 0.1
+
+
 @pytest.mark.parametrize("hole", [0, -1, math.nan])
 def test_holes_in_a_metric_map_are_bridged(hole):
     metres = 7 / SLOPE
