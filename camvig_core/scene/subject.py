@@ -17,6 +17,8 @@ MASK_FAINT, MASK_SURE = 0.35, 0.7
 speckled on a building. A region above the first counts only if part of it is above the second."""
 LEAST_COMPANION = 0.25
 """Another marked region is kept in view too if it is this large beside the subject."""
+LEAST_NECK = 0.04
+"""Another head in one region rises this share of the photo's height above the dip before it."""
 LEAST_PROMINENCE = 0.06
 """An unmarked subject is nearer than what lies on both its sides by this share of its disparity."""
 CENTRALITY = 0.22
@@ -79,10 +81,27 @@ def _marked_regions(mask: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
 def _marked_subject(regions: list[np.ndarray]) -> Subject:
     """Describe the first of these regions, with the others as its companions."""
     (x, y), head, body = _parts(regions[0])
-    bodies = np.array([body, *(_parts(region)[2] for region in regions[1:])])
+    heads = [_parts(peak)[1] for region in regions for peak in _other_peaks(region)]
+    bodies = np.array([body, *heads, *(_parts(region)[2] for region in regions[1:])])
     group = (*bodies[:, :2].min(0).tolist(), *bodies[:, 2:].max(0).tolist())
     crown = x, head[1], x, head[1]
     return Subject((x, y), (group, body, head, crown), head)
+
+
+def _other_peaks(region: np.ndarray) -> list[np.ndarray]:
+    """Return the peaks of a region's top outline other than its highest, as boolean maps.
+
+    People who touch make one region, and these are the heads of the shorter ones.
+    """
+    tops = np.where(region.any(0), region.argmax(0), len(region))
+    highest = tops.argmin()
+    # For each column, the row of the outline's lowest dip between there and the highest peak.
+    left, right = np.maximum.accumulate(tops[highest::-1]), np.maximum.accumulate(tops[highest:])
+    dips = np.concatenate([left[:0:-1], right])
+    above = np.arange(len(region))[:, None] < dips
+    peaks = region & above & (dips - tops > LEAST_NECK * len(region))
+    count, labels = cv2.connectedComponents(peaks.astype(np.uint8))
+    return [peak for label in range(1, count) if (peak := labels == label).mean() >= SMALLEST]
 
 
 def _parts(region: np.ndarray) -> tuple[tuple[float, float], Box, Box]:

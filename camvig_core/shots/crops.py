@@ -62,15 +62,16 @@ class Crop:
         first, last = self.offset + self.side * self.open_part
         return self.kept is None or np.max([first - self.kept, self.kept - last]) <= 1e-3
 
-    def widened(self, survey: Survey) -> "Crop":
+    def widened(self, survey: Survey, most_side: float = np.inf) -> "Crop":
         """Return the nearest window that holds the target's box, though it passes the border.
 
-        It never passes bars or a frame, because what lies under them is only a mirror image.
+        It grows to no more than `most_side`. It never passes bars or a frame, because what lies
+        under them is only a mirror image.
         """
         if abs(np.subtract(survey.picture, WHOLE)).max() > 2 * WIDEST_LINE:
             return self
         assert self.kept is not None
-        side = max(self.side, float(_ratios(self.kept, self.open_part).max()))
+        side = float(np.clip(_ratios(self.kept, self.open_part).max(), self.side, most_side))
         offset = _around(self.offset, self.kept, side * self.open_part)
         return replace(self, offset=offset, side=side)
 

@@ -173,7 +173,7 @@ class Plan:
             if target or inside:
                 crop = Crop.of(path, target, survey, inside)
                 if keeps_whole and not crop.keeps_target:
-                    crop = crop.widened(survey)
+                    crop = crop if self.crop else crop.widened(survey)
                     if share > LEAST_FOR_SUBJECT or crop.side > MOST_ZOOM_OUT:
                         return False
                 if crop.side < 1 / MOST_ZOOM:
@@ -187,8 +187,8 @@ class Plan:
         path, zoom = aimed(lean, share), None
         if target or inside:
             crop = Crop.of(path, target, survey, inside)
-            if keeps_whole and not crop.keeps_target:
-                crop = crop.widened(survey)
+            if keeps_whole and not crop.keeps_target and not self.crop:
+                crop = crop.widened(survey, MOST_ZOOM_OUT)
                 zoom = 1 / crop.side
             path = crop.shifted(path, survey.aspect)
             zoom = zoom or (least_zoom(path, survey) if inside else None)

@@ -63,4 +63,5 @@ class CamViGFraming(PlanNode):
             return Plan(path=path, amount=amount or None, **settings)
         if preset in MOVES:
             return Plan(move=preset, amount=amount or "auto", easing="ease_in_out", **settings)
+        settings["crop"] = False  # a preset crops itself, but not if that would cut its subject
         return Plan(preset, amount=amount or None, **settings)

@@ -28,6 +28,14 @@ def test_a_move_a_wired_path_and_a_picked_point_are_framed(run, scene, small, pa
     assert centred.fov[0] < 52
 
 
+def test_a_preset_zooms_out_for_its_subject_though_crop_is_on(run, model, small):
+    mask = torch.zeros(1, 80, 120)
+    mask[:, 1:-1, 30:90] = 1
+    given = {"model": model, "photo": small, "shape": run("Shape", subject_mask=mask).shape}
+    (path,) = run("Framing", preset="push_in", crop=True, duration=0.125, **given).path
+    assert path.fov[0] > 55.5
+
+
 def test_ken_burns_travels_only_for_parallax(run, scene):
     deep, flat = (run("KenBurns", scene=scene, parallax=on).path[0] for on in (True, False))
     assert deep.poses[-1, 2, 3] > 0.05 and not flat.poses[:, :3, 3].any() and len(flat) == 96

@@ -16,6 +16,8 @@ from camvig_core.scene.invented import SAFE_LOAD, Invented
 from camvig_core.scene.subject import subject_in
 from camvig_core.scene.survey import Survey
 from camvig_core.shots.amounts import LEAST_SHARE
+from camvig_core.shots.crops import least_zoom
+from camvig_core.shots.plan import MOST_ZOOM_OUT
 from camvig_core.shots.presets import PRESETS
 
 fractions = st.floats(0.05, 0.95)
@@ -277,7 +279,7 @@ def corners_seen(plan, survey, box):
     st.tuples(*[st.integers(2, 30)] * 2, *[st.integers(70, 98)] * 2),
 )
 def test_a_preset_keeps_a_product_whole_where_the_shape_allows(preset, aspect, box):
-    corners = corners_seen(Plan(preset, aspect=aspect, frames=9, crop=True), marking(box), box)
+    corners = corners_seen(Plan(preset, aspect=aspect, frames=9), marking(box), box)
     frame = np.minimum([aspect or 1, 1 / (aspect or 1)], 1)
     allowed = (np.subtract(box[2:], box[:2]) < 89 * frame) | (frame == 1)
     assert (abs(corners - 0.5)[..., allowed] < 0.503).all()
@@ -297,6 +299,25 @@ def test_a_scene_with_no_path_serves_a_product_that_fills_the_photo(studio, text
         assert abs(seen(path, scene.survey, *corners) - 0.5).max() < 0.5, name
 
 
+def tall_product(base):
+    """A product that all but fills the photo's height, with a base at this disparity."""
+    disparity, marked = torch.full((200, 300), 0.8), torch.zeros(200, 300)
+    disparity[2:-2, 90:210], disparity[150:-2, 90:210], marked[2:-2, 90:210] = 1.3, base, 1
+    return Survey(1.5, disparity, marked)
+
+
+def test_a_cropped_preset_does_not_zoom_out_for_its_subject():
+    survey = tall_product(1.3)
+    whole, cropped = (Plan("push_in", frames=9, crop=crop).fit(survey) for crop in (False, True))
+    assert "zoomed out" in whole.summary and "zoomed out" not in cropped.summary
+    assert least_zoom(cropped.path, survey) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_preset_zooms_out_no_more_than_a_scenes_margins_allow():
+    fit = Plan("push_in", frames=9).fit(tall_product(3.0))
+    assert 1 / fit.zoom == pytest.approx(MOST_ZOOM_OUT)
+
+
 def test_a_shaken_push_still_holds_a_higher_point_to_keep_a_head():
     fit = Plan("push_in", shake=0.1).fit(marking((35, 4, 65, 100)))
     assert fit.amount == pytest.approx(0.22 / 1.3)
@@ -308,6 +329,16 @@ def test_a_preset_cuts_no_head(preset, aim):
     people = marking((15, 20, 45, 100), (70, 2, 90, 100))
     head = (70, 2, 90, 20) if aim is None else (15, 20, 45, 48)
     assert (abs(corners_seen(Plan(preset, aim=aim, frames=9), people, head) - 0.5) < 0.5).all()
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("preset", ["push_in", "orbit"])
+def test_a_preset_keeps_the_head_of_a_child_who_touches_an_adult(preset, mirrored):
+    boxes = [(25, 8, 37, 25), (15, 25, 50, 100), (50, 75, 98, 100), (86, 62, 96, 75)]
+    if mirrored:
+        boxes = [(100 - right, top, 100 - left, bottom) for left, top, right, bottom in boxes]
+    for head in boxes[0], boxes[-1]:
+        assert (abs(corners_seen(Plan(preset, frames=9), marking(*boxes), head) - 0.5) < 0.5).all()
 
 
 @pytest.mark.parametrize("aspect", [None, 9 / 16, 2.2])
