@@ -6,6 +6,7 @@ resolution, ours with the photo as a guide, and from there on estimates are trea
 
 import math
 
+import torch
 from torch import Tensor
 
 from ..depth_estimate import DepthEstimate, limit_range
@@ -54,7 +55,8 @@ def survey_of(photo: SourcePhoto, estimate: DepthEstimate, settings: BuildSettin
             disparity = limit_range(disparity)
     if subject is not None:
         subject = resize(subject.detach().cpu().float().contiguous(), shape)
-        disparity = _kept_whole(disparity, subject > 0.5, LEAD if alpha is None else 0)
+        if not measured:
+            disparity = _kept_whole(disparity, subject > 0.5, LEAD if alpha is None else 0)
     subject = estimate.subject if subject is None else subject
     # A weaker depth has fewer tears. A stronger one comes last, or its slopes would be cut.
     weaker, stronger = sorted([settings.depth_strength, 1.0])
@@ -74,10 +76,10 @@ def _kept_whole(disparity: Tensor, mask: Tensor, lead: float) -> Tensor:
     rim = dilate(mask, radius) & ~mask
     if not (mask.any() and (around := ~mask & ~rim).any()):
         return disparity
-    # A part that lies behind the rest of the thing was mistaken for background.
+    # A part that lies closer to the surroundings than to the rest was mistaken for background.
+    outside = push_pull(disparity, around)
     broad = weighted_blur(disparity, mask.float(), 0.08 * side)
-    sure = mask & (disparity > broad - LEAST_JUMP)
+    sure = mask & (disparity > torch.minimum(broad - LEAST_JUMP, (broad + outside) / 2))
     sure = core if (core := sure & erode(mask, radius)).any() else sure
     inside = blur(push_pull(disparity, sure), radius)
-    outside = push_pull(disparity, around)
     return outside.where(~mask, inside + (lead - (inside - outside)[rim].median()).clamp(min=0))

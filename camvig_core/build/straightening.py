@@ -27,7 +27,7 @@ ROUNDS, OVER_RELAXATION = 2, 1.5
 
 
 def straightened(
-    disparity: np.ndarray, tears: Links, grey: np.ndarray, subject: np.ndarray | float
+    disparity: np.ndarray, tears: Links, grey: np.ndarray, subject: np.ndarray
 ) -> np.ndarray:
     """Apply two constraints from the photo's edges, which the surfaces round them then follow.
 

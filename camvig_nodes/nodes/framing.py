@@ -39,7 +39,7 @@ class CamViGFraming(PlanNode):
                 "preset": PRESET,
                 "amount": AMOUNT,
                 "centred": toggle(False, "For a move or a path: the photo is its middle."),
-                "crop": toggle(True, "Never see past the photo's border. A preset never does."),
+                "crop": toggle(True, "For a move or a path: never see past the photo's border."),
                 **SETTINGS,
             },
             "optional": {

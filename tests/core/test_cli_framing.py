@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from camvig_core import CameraPath, CamViGPipeline, cli
 from camvig_core.camera.poses import focal_of
-from camvig_core.io.photo import write_picture
+from camvig_core.io.photo import to_bytes, write_picture
 from camvig_core.scene.survey import Survey
 from camvig_core.video_reading import VideoFile
 
@@ -130,20 +130,20 @@ def test_a_chan_for_blender_gives_the_videos_frame(scene, size):
     ],
 )
 def test_the_photos_own_lens_is_used_unless_another_is_given(
-    studio, monkeypatch, capsys, line, fov
+    studio, texture, monkeypatch, capsys, line, fov
 ):
     def scene(photo, path, *_):
         return studio.scene(photo, path)
 
     pipeline = SimpleNamespace(scene=scene, survey=lambda *_: Survey.flat(2))
-    pipeline.shoot = lambda photo, path, *rest: scene(photo, path).shoot(path, rest[-1])
+    pipeline.shoot = lambda photo, path, *rest: scene(photo, path).shoot(path, rest[2])
     monkeypatch.setattr(CamViGPipeline, "from_pretrained", lambda *_, **__: pipeline)
     exif = Image.Exif()
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 120
-    Image.open("photo.png").save("long.jpg", exif=exif)
+    Image.fromarray(to_bytes(texture(192, 384))).save("long.jpg", exif=exif)
     Path("lensless.chan").write_text("1 0 0 0 0 0 0\n2 0 0 0 0 1 0")
     CameraPath.move("right", frames=2, fov=70).save("lens.json")
-    line += " --frames 2"
+    line += " --frames 4"
     assert cli.main(f"generate long.jpg {line} -o a.mp4 --save-path a.json".split()) == 0
     assert CameraPath.load("a.json").photo_fov == pytest.approx(fov)
     assert ("own lens (--fov 18.3)" in capsys.readouterr().out) == (fov == 18.3)

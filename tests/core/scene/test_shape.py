@@ -108,6 +108,15 @@ def test_a_masked_thing_is_whole_and_in_front_whatever_the_estimate(inside):
     assert largest_step(found[80:176, 80:176]) < LEAST_JUMP / 3
 
 
+@pytest.mark.parametrize("metric", [False, True])
+def test_a_mask_does_not_pull_a_body_onto_its_outstretched_arm(metric):
+    arm = BOX & (abs(Y - 0.5) < 0.08)
+    depth = DepthMap(1 / (1 + 0.3 * BOX + 0.2 * arm), metric=True, estimated=not metric)
+    masked, plain = (shape(1 + 0 * X, depth=depth, subject_mask=m) for m in (BOX.float(), None))
+    body = erode(BOX & (abs(Y - 0.5) > 0.11), 3)
+    assert (masked - plain)[body].abs().max() < 0.03
+
+
 def test_a_spire_that_the_network_misses_stays_on_its_tower(texture):
     spire, wire = (abs(X - 0.5) < 0.006) & (abs(Y - 0.2) < 0.1), (abs(Y - 0.5) < 0.006) & (X < 0.5)
     photo = (0.4 * texture(256, 256, 0.5) + 0.3 * (256 * Y // 2 % 2)[..., None]).where(
