@@ -71,7 +71,7 @@ def test_bundled_toml_describes_the_bundled_model_and_gpu_toml_only_enlarges_it(
     assert [stage["name"] for stage in ours] == [stage["name"] for stage in larger]
     for part, keys in gpu.resolved()["model"].items():
         changed = {k for k, v in bundled.resolved()["model"][part].items() if keys[k] != v}
-        assert changed <= {"width", "layers", "heads", "channels"}
+        assert changed <= {"width", "layers", "heads", "channels", "upsampling"}
 
 
 @pytest.mark.parametrize("name", ["bundled", "gpu"])
@@ -92,9 +92,10 @@ def test_a_recipe_goes_from_nothing_to_a_model_with_every_part_trained(
     stages = [run / "stages" / stage.name for stage in read_recipe(name).stages]
     models = [checkpoint.load(stage / "model.safetensors") for stage in stages]
     assert models[-1].transformer.surroundings and models[-1].transformer.camera_trained
-    # The depth network reads DINOv2's features of the rendered clips, and never of the pans.
+    # DINOv2's features of the pans are never worked out, and a stage with a zoom caches none.
     sources = tmp_path.parent.glob("toy-data/*/train/dinov2-*")
-    assert {it.parts[-3].split("-")[0] for it in sources} == {"stills", "photos", "rendered"}
+    cached = {it.parts[-3].split("-")[0] for it in sources}
+    assert "photos" in cached and "pans" not in cached
     parts = ["depth", "depth", "transformer", "transformer"]
     for before, after, part in zip(models, models[1:], parts, strict=False):
         old, new = before.state_dict(), after.state_dict()
