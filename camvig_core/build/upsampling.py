@@ -15,6 +15,8 @@ from ..scene.survey import border_pixels
 
 PLAIN = 13
 """A pixel is plain if its neighbours differ by fewer than this many levels."""
+DISTINCT = 32
+"""What differs from the backdrop by fewer levels is a mark on it, such as a cloud or a ripple."""
 SMALLEST_BACKDROP = 0.02
 """A backdrop covers at least this share of the picture, and lies largely in its far half."""
 THIN = 0.016
@@ -34,10 +36,13 @@ def upsampled(coarse: Tensor, picture: Tensor) -> Tensor:
     solid = ~dilate(backdrop, radius)
     if not (backdrop.any() and solid.any()):
         return disparity
-    rims = dilate(solid, radius + 1) & ~backdrop
+    colours = picture.flatten(0, 1).short()
+    contrast = (picture - colours[nearest(backdrop)[1]]).abs().amax(2)
+    things = dilate(contrast > DISTINCT, 2) & ~backdrop | solid
+    rims = dilate(solid, radius + 1) & things
     disparity = disparity.maximum(disparity.take(nearest(solid)[1])).where(rims, disparity)
     # Each thin part moves as one, with the nearest point at which it joins a rim.
-    parts, boxes = components(~(backdrop | rims))
+    parts, boxes = components(things & ~rims)
     joins = dilate(disparity * rims, 1).flatten()
     levels = torch.zeros(len(boxes)).scatter_reduce(0, parts.flatten(), joins, "amax")
     levels *= boxes[:, cv2.CC_STAT_WIDTH] < WIDEST * side

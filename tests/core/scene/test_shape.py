@@ -125,3 +125,12 @@ def test_a_spire_that_the_network_misses_stays_on_its_tower(texture):
     photo[(spire | wire) & ~BOX] = 0.1
     found = shape(1 + 0.4 * BOX, photo)
     assert found[spire].min() > 1.35 and found[wire & (X < 0.2)].max() < 1.05
+
+
+def test_a_faint_mark_on_the_backdrop_does_not_travel_with_the_thing_that_it_touches(texture):
+    joint = (abs(X - 0.5) < 0.006) & (abs(Y - 0.2) < 0.1)
+    photo = (0.4 * texture(256, 256, 0.5) + 0.3 * (256 * Y // 2 % 2)[..., None]).where(
+        BOX[..., None], 0.9
+    )
+    photo[joint & ~BOX] = 0.8
+    assert shape(1 + 0.4 * BOX, photo)[joint & (Y < 0.25)].max() < 1.05
