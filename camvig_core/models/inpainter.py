@@ -93,7 +93,8 @@ class _Attention(nn.Module):
         nn.init.zeros_(self.shrink.weight)
 
     def forward(self, x: Tensor, alibi: Alibi) -> Tensor:
-        grid = (x + self.nearby(_rms_norm(x, 1))).permute(0, 2, 3, 1)
+        # In channels-last order, cuDNN plans this convolution anew for each size and thread.
+        grid = (x + self.nearby(_rms_norm(x, 1).contiguous())).permute(0, 2, 3, 1)
         x = grid.flatten(1, 2)
         heads = self.qkv(_rms_norm(x, 2)).unflatten(2, (3, self.heads, -1))
         query, keys, values = heads.permute(2, 0, 3, 1, 4)
