@@ -96,7 +96,7 @@ def test_a_recipe_goes_from_nothing_to_a_model_with_every_part_trained(
     sources = tmp_path.parent.glob("toy-data/*/train/dinov2-*")
     cached = {it.parts[-3].split("-")[0] for it in sources}
     assert "photos" in cached and "pans" not in cached
-    parts = ["depth", "depth", "transformer", "transformer"]
+    parts = ["depth", "depth", "depth", "transformer", "transformer"]
     for before, after, part in zip(models, models[1:], parts, strict=False):
         old, new = before.state_dict(), after.state_dict()
         assert {key.split(".")[0] for key in old if not old[key].equal(new[key])} == {part}
