@@ -14,16 +14,18 @@ from .depth_edges import BLUR
 
 SHORTEST_LINE = 0.04
 """An edge counts as a line if it is longer than this share of the picture's side."""
-LINE_REACH, UPRIGHT_REACH = 1 / 55, 0.12
-"""A surface follows its lines over the first share of the side. Disparity is evened out along an
-upright edge over the second."""
+FOLLOWING = 1 / 55
+"""A surface follows the changes to its edges over this share of the side."""
+DENSITY_BLUR, UPRIGHT_REACH = 0.05, 0.3
+"""The density of upright edges is measured over the first share of the side. Where they cover a
+surface, its disparity is evened out vertically over the second, and elsewhere in proportion."""
 UPRIGHT_CONTRAST = 12.0
 """An upright edge counts fully at about this many grey levels a pixel. People and posts have
 such edges. The grain of rock and fur is fainter, and would be creased if it counted."""
 RECEDING = 0.12
 """A vertical line whose disparity changes by more than this is a mark on the ground, not a post."""
 ROUNDS, OVER_RELAXATION = 2, 1.5
-"""Neighbouring edges pull against each other, so each round overshoots, to need fewer rounds."""
+"""Neighbouring lines pull against each other, so each round overshoots, to need fewer rounds."""
 
 
 def straightened(
@@ -31,33 +33,53 @@ def straightened(
 ) -> np.ndarray:
     """Apply two constraints from the photo's edges, which the surfaces round them then follow.
 
-    A straight line stays straight only if its disparity is linear along it. An upright edge stays
-    upright only if its disparity is constant. That would flatten a face or a body, so on the
-    `subject`, in 0..1, only straight lines count as upright edges.
+    An upright edge stays upright only if its disparity is constant. That would flatten a face or
+    a body, so on the `subject`, in 0..1, only straight lines count as upright edges. A straight
+    line stays straight only if its disparity is linear along it.
     """
     side = math.sqrt(disparity.size)
-    pixels, along, lines, vertical = _line_pixels(disparity, grey, side)
-    lengths = np.bincount(lines)
+    upright = _upright_edges(disparity, grey, side) * np.clip(3 - 4 * subject, 0, 1)
+    lines = _line_pixels(disparity, grey, side)
+    return _with_straight_lines(_plumbed(disparity, tears, upright), tears, *lines)
+
+
+def _plumbed(disparity: np.ndarray, tears: Links, upright: np.ndarray) -> np.ndarray:
+    """Even out the disparity down each column of a surface that has many upright edges.
+
+    Their density makes a whole tower or crowd stand up. Single edges would leave it kinked.
+    """
+    side = math.sqrt(disparity.size)
+    reach = UPRIGHT_REACH * side * diffused(upright, tears, DENSITY_BLUR * side, sloped=False)
+    stiffness = np.minimum(reach[1:], reach[:-1]) ** 2 * ~tears[0]
+    change = relaxed(disparity.T, stiffness.T).T - disparity
+    return disparity + diffused(change, tears, FOLLOWING * side, sloped=False)
+
+
+def _with_straight_lines(
+    disparity: np.ndarray,
+    tears: Links,
+    pixels: np.ndarray,
+    along: np.ndarray,
+    lines: np.ndarray,
+    vertical: np.ndarray,
+) -> np.ndarray:
+    """Move each line's disparity to its linear fit, given the results of `_line_pixels`."""
+    side, lengths = math.sqrt(disparity.size), np.bincount(lines)
     along = along - (np.bincount(lines, along) / lengths)[lines]
     weights = (lengths[lines] / (SHORTEST_LINE * side)) ** 2 * (lengths[lines] > 2)
-    upright = _upright_edges(disparity, grey, side) * np.clip(3 - 4 * subject, 0, 1)
-    stiffness = np.minimum(upright[1:], upright[:-1]) * ~tears[0] * (UPRIGHT_REACH * side) ** 2
 
-    def spread(on_lines: np.ndarray, on_uprights: np.ndarray | float) -> np.ndarray:
+    def spread(on_lines: np.ndarray | float) -> np.ndarray:
         sums = np.bincount(pixels, weights * on_lines, disparity.size).reshape(disparity.shape)
-        sums = (sums + upright * on_uprights).astype(np.float32)
-        return diffused(sums, tears, LINE_REACH * side, sloped=False)
+        return diffused(sums.astype(np.float32), tears, FOLLOWING * side, sloped=False)
 
-    # The constant lets the change fade out away from the edges.
-    total = spread(np.ones(1), 1) + 0.7 / (LINE_REACH * side)
+    # The constant lets the change fade out away from the lines.
+    total = spread(1) + 0.7 / (FOLLOWING * side)
     for _ in range(ROUNDS):
         found = disparity.take(pixels)
         slopes = np.bincount(lines, along * found) / (np.bincount(lines, along**2) + 1e-9)
         tilted = ~vertical | (abs(slopes * lengths) > RECEDING)[lines]
         fitted = (np.bincount(lines, found) / lengths)[lines] + slopes[lines] * along * tilted
-        plumb = relaxed(disparity.T, stiffness.T).T
-        change = spread(fitted - found, plumb - disparity) / total
-        disparity = disparity + OVER_RELAXATION * change
+        disparity = disparity + OVER_RELAXATION * spread(fitted - found) / total
     return disparity
 
 

@@ -92,6 +92,12 @@ def test_a_straight_edge_in_the_photo_does_not_bend():
     assert shape(wavy, photo)[20:-20, 128].std() < 0.2 * shape(wavy)[20:-20, 128].std()
 
 
+def test_a_facade_stands_up_though_none_of_its_edges_is_long():
+    windows = GREY + 0.3 * ((256 * X // 5 % 2) * (256 * Y % 32 < 10))[..., None]
+    bowed = 1 + 0.05 * torch.cos(12 * Y)
+    assert shape(bowed, windows)[:, 128].std() < 0.5 * shape(bowed)[:, 128].std()
+
+
 def test_every_source_is_treated_alike_and_only_a_metric_map_keeps_its_range():
     deep = 1 + 3.0 * BOX
     own = shape(deep)
