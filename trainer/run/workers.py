@@ -44,8 +44,10 @@ def in_workers(
     `work` must not use a GPU. With no workers it runs in this process.
     """
     workers = workers if CAN_FORK else 0
-    if workers and torch.cuda.is_initialized():
-        gc.collect()  # a worker would crash if it collected an earlier stage's GPU tensors
+    if workers:
+        # A worker must inherit no garbage. Freeing a GPU tensor would crash it, and freeing a video
+        # codec would make it wait for ever for threads that the fork left behind.
+        gc.collect()
     loader = DataLoader(
         _Work(work),
         batch_size=None,
