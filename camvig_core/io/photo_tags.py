@@ -56,7 +56,7 @@ def colour_codes(image: Image.Image) -> tuple[int, int]:
     # Pillow drops these codes, and forgets its file once it has decoded it. So they are read from
     # the header, and kept in the image under the key that pi-heif uses.
     pattern, file = _COLOUR_CODES.get(image.format or ""), getattr(image, "fp", None)
-    if pattern and file and getattr(image, "tile", None):
+    if pattern and file:
         position, _ = file.tell(), file.seek(0)
         if found := re.search(pattern, file.read(_HEADER_BYTES), re.DOTALL):
             codes = {"color_primaries": ord(found[1]), "transfer_characteristics": ord(found[2])}
