@@ -13,6 +13,7 @@ from typing import Any
 import av
 import cv2
 import numpy as np
+from av.filter import Graph
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from torch import Tensor
 
@@ -158,20 +159,21 @@ def _encoding(
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream(_ENCODERS[suffix], rate)
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = first.shape[:2]
+        codec = stream.codec_context
+        codec.height, codec.width = first.shape[:2]
         # Subsampled chroma plays everywhere, but needs even sides.
-        odd, alpha = stream.width % 2 or stream.height % 2, first.shape[2:] == (4,)
+        odd, alpha = codec.width % 2 or codec.height % 2, first.shape[2:] == (4,)
         if suffix == ".mp4":
-            stream.options = {"crf": str(crf), "preset": "veryfast"}
-            convert = _for_bt709(stream, "yuv444p" if odd else "yuv420p")
+            codec.options = {"crf": str(crf), "preset": "veryfast"}
+            convert = _for_bt709(codec, "yuv444p" if odd else "yuv420p")
         elif suffix == ".mov":
-            stream.options = {"profile": "4444" if alpha or odd else "hq", "vendor": "apl0"}
+            codec.options = {"profile": "4444" if alpha or odd else "hq", "vendor": "apl0"}
             layout = "yuva444p10le" if alpha else "yuv444p10le" if odd else "yuv422p10le"
-            convert = _for_bt709(stream, layout)
+            convert = _for_bt709(codec, layout)
         elif suffix == ".gif":
-            convert = _for_gif(stream, first, rate)
+            convert = _for_gif(codec, first, rate)
         else:
-            stream.pix_fmt, stream.options, convert = "bgra", {"quality": "85"}, _as_frame
+            codec.pix_fmt, codec.options, convert = "bgra", {"quality": "85"}, _as_frame
         yield lambda picture: container.mux(stream.encode(convert(picture)))
         container.mux(stream.encode(None))
 
@@ -183,9 +185,8 @@ def _as_frame(picture: np.ndarray) -> av.VideoFrame:
     return av.VideoFrame.from_ndarray(picture, "rgba" if picture.shape[2] == 4 else "rgb24")
 
 
-def _for_bt709(stream: av.VideoStream, layout: str) -> _Convert:
-    stream.pix_fmt, codec = layout, stream.codec_context
-    codec.thread_type = "AUTO"
+def _for_bt709(codec: av.VideoCodecContext, layout: str) -> _Convert:
+    codec.pix_fmt, codec.thread_type = layout, "AUTO"
     # Untagged, players guess the matrix from the size. This says BT.709, studio range, sRGB curve.
     codec.colorspace, codec.color_primaries, codec.color_range, codec.color_trc = 1, 1, 1, 13
     reformatter = VideoReformatter()  # one for all frames, since it is slow to set up
@@ -197,15 +198,15 @@ def _for_bt709(stream: av.VideoStream, layout: str) -> _Convert:
     )
 
 
-def _for_gif(stream: av.VideoStream, first: np.ndarray, rate: Fraction) -> _Convert:
+def _for_gif(codec: av.VideoCodecContext, first: np.ndarray, rate: Fraction) -> _Convert:
     """Map every frame to the first frame's palette, because a palette for each would flicker."""
-    stream.pix_fmt = "pal8"
+    codec.pix_fmt = "pal8"
     if first.ndim == 2:  # a mask video starts black, so its first frame lacks the greys
         argb = np.column_stack([np.full(256, 255), *[np.arange(256)] * 3]).astype(np.uint8)
         return lambda picture: av.VideoFrame.from_ndarray((picture, argb), "pal8")  # type: ignore[arg-type]
     # FFmpeg's palette keeps the colours of small things, which Pillow's median cut loses.
-    graph, times = av.filter.Graph(), count()
-    layout: Any = {"width": stream.width, "height": stream.height, "time_base": 1 / rate}
+    graph, times = Graph(), count()
+    layout: Any = {"width": codec.width, "height": codec.height, "time_base": 1 / rate}
     sample, frames = (graph.add_buffer(format="rgb24", **layout) for _ in range(2))
     choose, use, sink = map(graph.add, ("palettegen", "paletteuse", "buffersink"))
     sample.link_to(choose)

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 import torch
+from av.container import InputContainer
 from PIL import Image, ImageSequence
 from torch import Tensor
 
@@ -20,6 +22,8 @@ from .video_file import LENS_NOTE
 MAX_READ_FRAMES = 10_000
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp")
+# Before version 19, which needs Python 3.11, PyAV refuses a video whose tags are not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 
 
 class VideoFile:
@@ -52,7 +56,7 @@ class VideoFile:
         """Return the photo's field of view, if `camvig generate` recorded it in the file."""
         if self.file.is_dir() or self.file.suffix.lower() not in (".mp4", ".mov"):
             return None
-        with self._blamed(), self.file.open("rb") as handle, av.open(handle, "r") as container:
+        with self._blamed(), open_video(self.file) as container:
             found = re.fullmatch(rf"{LENS_NOTE}(\d+\.?\d*)", container.metadata.get("comment", ""))
         return float(found[1]) if found else None
 
@@ -68,6 +72,13 @@ class VideoFile:
 def read_video(file: str | Path) -> Tensor:
     """Read all of a short video, as (T, H, W, 3) in 0..1."""
     return torch.from_numpy(np.stack(list(VideoFile(file)))) / 255
+
+
+@contextmanager
+def open_video(file: Path) -> Iterator[InputContainer]:
+    # We pass an open file, because FFmpeg takes a name with a colon for a protocol.
+    with file.open("rb") as handle, av.open(handle, "r", **_ANY_TAGS) as container:
+        yield container
 
 
 def frame_pixels(frame: av.VideoFrame) -> np.ndarray:
@@ -96,8 +107,7 @@ def _stored_frames(file: Path) -> Iterator[Path | Image.Image | av.VideoFrame]:
         with Image.open(file) as image:
             yield from ImageSequence.Iterator(image)
     else:
-        # We pass an open file, because FFmpeg takes a name with a colon for a protocol.
-        with file.open("rb") as handle, av.open(handle, "r") as container:
+        with open_video(file) as container:
             yield from container.decode(video=0) if container.streams.video else ()
 
 

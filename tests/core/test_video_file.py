@@ -50,6 +50,14 @@ def test_mp4_is_tagged_and_timed(tmp_path):
         assert float(stream.average_rate) == pytest.approx(29.97, abs=0.001)
 
 
+def test_a_video_whose_tags_are_not_utf8_reads_as_usual(tmp_path):
+    write_videos([file := tmp_path / "a.mp4"], bars()[:, None], photo_fov=50)
+    clean, stored = read_video(file), file.read_bytes()
+    assert b"CamViG" in stored
+    file.write_bytes(stored.replace(b"CamViG", "Caméra".encode("latin-1")))
+    assert torch.equal(read_video(file), clean)
+
+
 @pytest.mark.parametrize(("channels", "profile"), [(3, "HQ"), (4, "4444")])
 def test_mov_is_prores(tmp_path, channels, profile):
     write_video(tmp_path / "a.mov", torch.full((2, 32, 48, channels), 0.5))

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from camvig_core.clip import FRAMES, SIZE, SPAN
 from camvig_core.errors import CamViGError
 from camvig_core.image.flow import small_picture, track
-from camvig_core.video_reading import frame_pixels
+from camvig_core.video_reading import frame_pixels, open_video
 
 from ..run.workers import on_all_cores
 from .shards import KEY_SIZE, PHOTO_SIZE, Clip, TrainingData
@@ -238,11 +238,7 @@ def _indexed(file: Path, fps: float, least_clips: int) -> Footage:
 @contextmanager
 def _opened(file: Path) -> Iterator[InputContainer]:
     try:
-        # An open file, because FFmpeg takes a name with a colon for a protocol.
-        with (
-            file.open("rb") as handle,
-            av.open(handle, "r", metadata_errors="replace") as container,
-        ):
+        with open_video(file) as container:
             if not container.streams.video:
                 raise CamViGError(f"{file} has no video in it.")
             yield container

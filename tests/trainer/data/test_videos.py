@@ -108,7 +108,7 @@ def test_the_sheet_has_a_row_a_clip_and_skips_derived_shards(dataset, tmp_path):
 def test_every_moment_of_a_transport_stream_with_few_key_frames_is_read(tmp_path):
     with av.open(tmp_path / "a.mts", "w", "mpegts") as container:
         stream = container.add_stream("libx264", 12, {"g": "100", "sc_threshold": "0"})
-        stream.width = stream.height = 16
+        stream.codec_context.width = stream.codec_context.height = 16
         for grey in range(200):
             picture = av.VideoFrame.from_ndarray(np.full((16, 16, 3), grey, np.uint8), "rgb24")
             container.mux(stream.encode(picture))
@@ -129,7 +129,7 @@ def test_short_shots_do_not_stop_a_build(tmp_path):
 def test_damage_in_mid_video_is_named_and_left_out(tmp_path, capsys):
     with av.open(file := tmp_path / "torn.mp4", "w") as container:
         stream = container.add_stream("libx264", 12, {"g": "1"})
-        stream.width = stream.height = 32
+        stream.codec_context.width = stream.codec_context.height = 32
         for x in range(120):
             pixels = (WIDE[:32, x : x + 32] * 255).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
