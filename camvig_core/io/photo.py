@@ -209,8 +209,7 @@ def _srgb_pixels(image: Image.Image) -> Tensor:
     if image.mode in DEEP_MODES:
         grey = torch.from_numpy(np.array(image, dtype=np.float32))
         return grey if image.mode == "F" else grey / 65535
-    transparent = "transparency" in image.info or image.mode in ("RGBA", "RGBa", "LA", "PA")
-    mode = "RGBA" if transparent else "RGB"
+    mode = "RGBA" if image.has_transparency_data else "RGB"
     if transfer in (PQ, HLG):
         pixels = np.array(image.convert(mode))
         pixels[..., :3] = srgb_from_hdr(pixels[..., :3], transfer, primaries)

@@ -50,7 +50,7 @@ def test_transparency_lies_over_white(tmp_path, mode):
     image = Image.new("RGBA", (2, 1), (0, 0, 0, 255))
     image.putpixel((1, 0), (0, 0, 0, 0))
     photo = read_photo(saved(image.convert(mode), tmp_path / "a.png"))
-    assert photo.tolist() == [[[0, 0, 0], [1, 1, 1]]]
+    assert photo.tolist() == to_tensor(image.convert(mode)).tolist() == [[[0, 0, 0], [1, 1, 1]]]
 
 
 def test_exif_turns_the_photo_upright(tmp_path):
