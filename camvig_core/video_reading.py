@@ -34,7 +34,7 @@ class VideoFile:
 
     def __init__(self, file: str | Path) -> None:
         self.file = Path(file)
-        with self._blamed():
+        with _blamed(self.file):
             count = sum(1 for _ in islice(_stored_frames(self.file), MAX_READ_FRAMES + 1))
             if count > MAX_READ_FRAMES:
                 raise CamViGError(f"{file} has over {MAX_READ_FRAMES} frames; cut it shorter.")
@@ -46,7 +46,7 @@ class VideoFile:
         return self.shape[0]
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        with self._blamed():
+        with _blamed(self.file):
             for index, frame in enumerate(map(_pixels, _stored_frames(self.file))):
                 if frame.shape != self.shape[1:]:
                     raise CamViGError(f"Frame {index} of {self.file} has another size.")
@@ -56,17 +56,9 @@ class VideoFile:
         """Return the photo's field of view, if `camvig generate` recorded it in the file."""
         if self.file.is_dir() or self.file.suffix.lower() not in (".mp4", ".mov"):
             return None
-        with self._blamed(), open_video(self.file) as container:
+        with open_video(self.file) as container:
             found = re.fullmatch(rf"{LENS_NOTE}(\d+\.?\d*)", container.metadata.get("comment", ""))
         return float(found[1]) if found else None
-
-    @contextmanager
-    def _blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, av.FFmpegError) as error:
-            why = error.strerror or error
-            raise CamViGError(f"Cannot read the video {self.file}: {why}.") from None
 
 
 def read_video(file: str | Path) -> Tensor:
@@ -76,8 +68,9 @@ def read_video(file: str | Path) -> Tensor:
 
 @contextmanager
 def open_video(file: Path) -> Iterator[InputContainer]:
+    """Open a video. A failure to open or decode it becomes a refusal that names the file."""
     # We pass an open file, because FFmpeg takes a name with a colon for a protocol.
-    with file.open("rb") as handle, av.open(handle, "r", **_ANY_TAGS) as container:
+    with _blamed(file), file.open("rb") as handle, av.open(handle, "r", **_ANY_TAGS) as container:
         yield container
 
 
@@ -97,6 +90,14 @@ def files_of_video(file: Path) -> list[Path]:
         return [file]
     pictures = [entry for entry in file.glob("[!.]*") if entry.suffix.lower() in _PICTURES]
     return sorted(pictures, key=numbers_in_order)
+
+
+@contextmanager
+def _blamed(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, av.FFmpegError) as error:
+        raise CamViGError(f"Cannot read the video {file}: {error.strerror or error}.") from None
 
 
 def _stored_frames(file: Path) -> Iterator[Path | Image.Image | av.VideoFrame]:

@@ -7,7 +7,6 @@ from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import torch
@@ -237,10 +236,7 @@ def _indexed(file: Path, fps: float, least_clips: int) -> Footage:
 
 @contextmanager
 def _opened(file: Path) -> Iterator[InputContainer]:
-    try:
-        with open_video(file) as container:
-            if not container.streams.video:
-                raise CamViGError(f"{file} has no video in it.")
-            yield container
-    except (OSError, av.FFmpegError) as error:
-        raise CamViGError(f"Cannot read the video {file}: {error.strerror or error}.") from None
+    with open_video(file) as container:
+        if not container.streams.video:
+            raise CamViGError(f"{file} has no video in it.")
+        yield container
