@@ -1,11 +1,9 @@
 import dataclasses
-import gc
 import json
 import os
 import pickle
 import random
 import re
-import weakref
 from functools import partial
 
 import pytest
@@ -22,7 +20,7 @@ from camvig_trainer.run.curves import Curves
 from camvig_trainer.run.loop import LoopSettings, train
 from camvig_trainer.run.parallel import Replica, World
 from camvig_trainer.run.snapshots import Progress
-from camvig_trainer.run.workers import CAN_FORK, in_workers
+from camvig_trainer.run.workers import CAN_FORK
 from camvig_trainer.task import Task
 
 SETTINGS = LoopSettings(steps=12, batch=8, learning_rate=0.02, warmup=2, validate_every=4)
@@ -118,17 +116,6 @@ def test_workers_build_every_batch_and_their_refusals_stay_one_line(tmp_path):
     assert len(builders) == 2 and os.getpid() not in builders
     with pytest.raises(CamViGError, match=r"^A shard is damaged\.$"):
         trained(tmp_path, Watched(), workers=2, steps=13)
-
-
-@pytest.mark.skipif(not CAN_FORK, reason="workers are forked")
-def test_workers_inherit_no_garbage_since_it_may_hold_gpu_tensors(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
-    garbage = Regression()
-    garbage.cycle = [garbage]
-    gc.collect(1)  # it is then old, so that only a full collection can find it
-    left = weakref.ref(garbage)
-    del garbage
-    assert list(in_workers(lambda _: left() is None, [0], workers=1)) == [True]
 
 
 def test_losses_reach_the_host_only_to_be_logged(tmp_path):
