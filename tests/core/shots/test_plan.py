@@ -8,32 +8,14 @@ from hypothesis import strategies as st
 
 from camvig_core import CameraPath, CamViGError, Finish, Plan
 from camvig_core.camera.moves import MOVES
-from camvig_core.camera.pinhole import Cameras
-from camvig_core.camera.pivot import depth_at, pivot_at, seen_along
 from camvig_core.camera.segments import segments_of
 from camvig_core.metrics.evaluate import evaluate
-from camvig_core.scene.invented import SAFE_LOAD, Invented
-from camvig_core.scene.subject import subject_in
 from camvig_core.scene.survey import Survey
-from camvig_core.shots.amounts import LEAST_SHARE
-from camvig_core.shots.crops import least_zoom
-from camvig_core.shots.plan import MOST_ZOOM_OUT
 from camvig_core.shots.presets import PRESETS
 
+from .surveys import field, seen
+
 fractions = st.floats(0.05, 0.95)
-
-
-def field(near=2.0):
-    """(60, 120) disparity: ground that comes nearer, and a post on it at x = 0.7."""
-    disparity = torch.linspace(0.6, 1.4, 60)[:, None].repeat(1, 120)
-    disparity[15:50, 78:90] = near
-    return disparity
-
-
-def seen(path, survey, *points):
-    """(frames, points, 2) where these points of the photo lie in the frames."""
-    pivots = [pivot_at(*at, survey.aspect, depth=depth_at(*at, survey.disparity)) for at in points]
-    return seen_along(path, torch.tensor(pivots), survey.aspect).numpy()
 
 
 @pytest.mark.parametrize("move", MOVES)
@@ -165,58 +147,12 @@ def test_any_plan_for_any_photo_gives_a_path_that_the_model_can_take(
         assert len(path) == frames and segments_of(path, survey.aspect)[0].path.reframing is None
 
 
-def fence(near):
-    """Six posts before a wall."""
-    disparity = torch.ones(60, 120)
-    disparity[10:, torch.arange(120) % 20 > 14] = near
-    return Survey(2.0, disparity)
-
-
-def test_an_automatic_amount_is_as_much_of_the_default_as_holds():
-    plan = Plan(move="right", amount="auto")
-    fits = [plan.fit(fence(near)) for near in (1, 1.3, 6)]
-    flat, deep, deepest = (float(fit.path.poses[-1, 0, 3]) for fit in fits)
-    assert (flat, deepest) == pytest.approx((0.1, 0.1 * LEAST_SHARE)) and deepest < deep < flat
-    assert fits[1].amount == pytest.approx(deep) and fits[0].summary == "0.1 median depths"
-    load = Invented.in_frames(Cameras.along(fits[1].path, 2.0), 55, fence(1.3)).load.max()
-    assert 0.9 * SAFE_LOAD < load <= SAFE_LOAD
-
-
-@pytest.mark.parametrize("preset", ["orbit", "sway", "circle"])
-@pytest.mark.parametrize("side", ["left", "right"])
-def test_a_swing_goes_to_the_side_that_tears_less(preset, side):
-    # Louvres that each end in a step on their right. Only a camera on the right sees behind them.
-    louvres = 0.77 + 0.5 * (torch.arange(120) % 20 / 19).repeat(60, 1)
-    survey = Survey(2.0, louvres.flip(1) if side == "right" else louvres)
-    fit = Plan(preset, aim=(0.46, 0.5)).fit(survey)
-    x = fit.path.poses[:, 0, 3] * (1 if side == "right" else -1)
-    assert fit.side == side and side in fit.summary and x.max() > -1.5 * x.min()
-    assert Plan(preset).fit(Survey.flat(2.0)).side is None
-
-
-def test_an_amount_that_is_given_is_kept():
-    fit = Plan("slide_right", amount=0.1).fit(fence(1.8))
-    assert np.ptp(fit.path.arrays()[0][:, 0, 3]) == pytest.approx(0.1) and fit.amount is None
-
-
 def test_a_preset_says_how_far_it_zooms_in():
     survey = Survey.flat(1.5)
     fit = Plan("slide_left").fit(survey)
     width = np.ptp(seen(fit.path, survey, (0, 0.5), (1, 0.5))[0, :, 0])
     assert width > 1.1 and f"zoomed in {width:.2f} times" in fit.summary
     assert Plan("push_in").fit(survey).summary.endswith("not zoomed in")
-
-
-@pytest.mark.parametrize("source", [{"preset": x} for x in PRESETS] + [{"move": x} for x in MOVES])
-def test_a_default_amount_moves_the_picture_alike_through_any_lens(source):
-    def travel(fov):
-        path = Plan(**source, fov=fov, frames=5).path_for(Survey(2.0, field(1.5)))
-        points = [pivot_at(x, 0.3, 2.0, fov, depth) for x, depth in ((0.3, 2.0), (0.7, 0.7))]
-        return np.ptp(seen_along(path, torch.tensor(points), 2.0).numpy(), axis=0).max()
-
-    usual = travel(55)
-    assert travel(17) == pytest.approx(usual, rel=0.25, abs=1e-6)  # a 120 mm lens
-    assert 0.5 * usual - 1e-6 <= travel(84) <= 1.2 * usual + 1e-6  # a 20 mm one
 
 
 def test_a_preset_takes_an_easing():
@@ -244,115 +180,6 @@ def test_ken_burns_has_parallax_unless_its_amount_is_0():
         )
         near, far = track[0, :, 0] - track[-1, :, 0]
         assert (near > 1.1 * far) if apart else near == pytest.approx(far, abs=1e-4)
-
-
-def marking(*boxes):
-    """A square photo in which these boxes, in percent, are marked and stand before a wall."""
-    marked = torch.zeros(100, 100)
-    for left, top, right, bottom in boxes:
-        marked[top:bottom, left:right] = 1
-    return Survey(1.0, 1 + 0.3 * marked, marked)
-
-
-def test_a_person_is_aimed_at_by_the_face_and_a_building_by_its_middle():
-    person = marking((60, 10, 80, 90))
-    assert subject_in(person).point == pytest.approx((0.7, 0.2), abs=0.02)
-    speck = torch.zeros(100, 100)
-    speck[12:15, 62:65] = 1
-    for mask in None, speck, 0.5 * person.subject:
-        building = Survey(1.0, person.disparity, mask)
-        assert subject_in(building).point == pytest.approx((0.7, 0.5), abs=0.03)
-    path = Plan("push_in", aspect=2.0).path_for(building)
-    assert seen(path, building, (0.7, 0.5))[:, 0, 1] == pytest.approx(0.5, abs=0.05)
-    assert subject_in(Survey(2.0, field()[:, :60])).point == (0.5, 0.5)
-
-
-def corners_seen(plan, survey, box):
-    """(frames, 4, 2) where the corners of a box of `marking` lie in the frames."""
-    corners = [pivot_at(x / 100, y / 100, 1.0, depth=1 / 1.3) for x in box[::2] for y in box[1::2]]
-    return seen_along(plan.path_for(survey), torch.tensor(corners), 1.0).numpy()
-
-
-@given(
-    st.sampled_from(list(PRESETS)),
-    st.sampled_from([None, 9 / 16, 16 / 9]),
-    st.tuples(*[st.integers(2, 30)] * 2, *[st.integers(70, 98)] * 2),
-)
-def test_a_preset_keeps_a_product_whole_where_the_shape_allows(preset, aspect, box):
-    corners = corners_seen(Plan(preset, aspect=aspect, frames=9), marking(box), box)
-    frame = np.minimum([aspect or 1, 1 / (aspect or 1)], 1)
-    allowed = (np.subtract(box[2:], box[:2]) < 89 * frame) | (frame == 1)
-    assert (abs(corners - 0.5)[..., allowed] < 0.503).all()
-    assert corners[..., 1].min() > -0.003  # its top is kept in any shape
-
-
-@pytest.mark.parametrize("shape", [(40, 72), (72, 40)])
-def test_a_scene_with_no_path_serves_a_product_that_fills_the_photo(studio, texture, shape):
-    marked = torch.zeros(shape)
-    marked[1:-1, 1:-1] = 1
-    depth = 1 / torch.linspace(0.5, 1.5, shape[0]).clamp(min=1)[:, None].repeat(1, shape[1])
-    scene = replace(studio.scene(texture(*shape), depth=depth), subject=marked)
-    corners = [(x, y) for x in (0.03, 0.97) for y in (0.03, 0.97)]
-    for name in PRESETS:
-        path = Plan(name, frames=5).path_for(scene.survey)
-        assert len(scene.shoot(path)) == 5
-        assert abs(seen(path, scene.survey, *corners) - 0.5).max() < 0.5, name
-
-
-def tall_product(base):
-    """A product that all but fills the photo's height, with a base at this disparity."""
-    disparity, marked = torch.full((200, 300), 0.8), torch.zeros(200, 300)
-    disparity[2:-2, 90:210], disparity[150:-2, 90:210], marked[2:-2, 90:210] = 1.3, base, 1
-    return Survey(1.5, disparity, marked)
-
-
-def test_a_cropped_preset_does_not_zoom_out_for_its_subject():
-    survey = tall_product(1.3)
-    whole, cropped = (Plan("push_in", frames=9, crop=crop).fit(survey) for crop in (False, True))
-    assert "zoomed out" in whole.summary and "zoomed out" not in cropped.summary
-    assert least_zoom(cropped.path, survey) == pytest.approx(1, abs=1e-3)
-
-
-def test_a_preset_zooms_out_no_more_than_a_scenes_margins_allow():
-    fit = Plan("push_in", frames=9).fit(tall_product(3.0))
-    assert 1 / fit.zoom == pytest.approx(MOST_ZOOM_OUT)
-
-
-def test_a_shaken_push_still_holds_a_higher_point_to_keep_a_head():
-    fit = Plan("push_in", shake=0.1).fit(marking((35, 4, 65, 100)))
-    assert fit.amount == pytest.approx(0.22 / 1.3)
-
-
-@pytest.mark.parametrize("aim", [None, (0.3, 0.3)])
-@pytest.mark.parametrize("preset", PRESETS)
-def test_a_preset_cuts_no_head(preset, aim):
-    people = marking((15, 20, 45, 100), (70, 2, 90, 100))
-    head = (70, 2, 90, 20) if aim is None else (15, 20, 45, 48)
-    assert (abs(corners_seen(Plan(preset, aim=aim, frames=9), people, head) - 0.5) < 0.5).all()
-
-
-@pytest.mark.parametrize("mirrored", [False, True])
-@pytest.mark.parametrize("preset", ["push_in", "orbit"])
-def test_a_preset_keeps_the_head_of_a_child_who_touches_an_adult(preset, mirrored):
-    boxes = [(25, 8, 37, 25), (15, 25, 50, 100), (50, 75, 98, 100), (86, 62, 96, 75)]
-    if mirrored:
-        boxes = [(100 - right, top, 100 - left, bottom) for left, top, right, bottom in boxes]
-    for head in boxes[0], boxes[-1]:
-        assert (abs(corners_seen(Plan(preset, frames=9), marking(*boxes), head) - 0.5) < 0.5).all()
-
-
-@pytest.mark.parametrize("aspect", [None, 9 / 16, 2.2])
-@pytest.mark.parametrize(
-    "source", [{"preset": "push_in"}, {"preset": "pull_out"}, {"move": "zoom_in", "amount": 1.4}]
-)
-def test_coming_closer_keeps_the_top_of_the_subject(source, aspect):
-    marked = torch.zeros(96, 96)
-    marked[3:, 28:68] = 1
-    survey = Survey(1.0, torch.ones(96, 96), marked)
-    path = Plan(**source, aim="subject", aspect=aspect, frames=5).path_for(survey)
-    top, face = seen(path, survey, (0.5, 3 / 96), subject_in(survey).point)[..., 1].T
-    assert top.min() > 0.005 and face.max() < 0.75
-    assert (face - top).max() > 1.15 * (face - top).min()
 
 
 @pytest.mark.parametrize(
@@ -393,9 +220,3 @@ def test_floweval_finds_a_framed_video_to_obey_its_path(studio, texture, plan):
 def test_a_bad_plan_is_refused_with_no_photo(settings, named):
     with pytest.raises(CamViGError, match=named):
         Plan(**settings)
-
-
-def test_a_slide_keeps_its_subject_near_the_middle_of_a_reel():
-    survey = Survey.flat(1.5)
-    track = seen(Plan("slide_left", aspect=9 / 16).path_for(survey), survey, (0.5, 0.5))
-    assert 0.1 < np.ptp(track[:, 0, 0]) < 0.2
